@@ -1,0 +1,76 @@
+"""One table, with every move checked. The AEC environment, records and the terminal use it."""
+
+import numpy as np
+
+from .checks import GivenDeal, checked_action, illegal_move
+from .core import episode
+from .core.deal import legal_actions
+from .core.state import NOBODY, Array, Table, new_tables, pack
+from .errors import IllegalMoveError
+from .notation import ACTIONS, cards_in
+from .observation.encoding import observe
+from .observation.layout import layout_of
+from .rules import Rules
+
+
+class Game:
+    def __init__(self, rules: Rules, key: int = 0, given: GivenDeal | None = None) -> None:
+        self.rules = rules
+        self.packed = pack(rules)
+        self.layout = layout_of(rules)
+        self.tables = new_tables(1)
+        self.table: Table = self.tables[0]
+        (given or GivenDeal()).begin(rules, self.table, key)
+
+    def __getstate__(self) -> tuple[Rules, Array]:
+        return self.rules, self.tables
+
+    def __setstate__(self, state: tuple[Rules, Array]) -> None:
+        # `table` must stay a view into `tables`, which a plain copy would undo.
+        Game.__init__(self, state[0])
+        self.tables[:] = state[1]
+
+    @property
+    def seat(self) -> int:
+        """Who is to move."""
+        return int(self.table["seat"])
+
+    @property
+    def deal_over(self) -> bool:
+        return bool(self.table["winner"] != NOBODY)
+
+    @property
+    def over(self) -> bool:
+        return bool(self.table["over"])
+
+    def legal_actions(self) -> list[int]:
+        return [] if self.deal_over else cards_in(legal_actions(self.packed, self.table))
+
+    def observe(self, seat: int) -> dict[str, Array]:
+        observation = np.empty(self.layout.size, self.layout.dtype)
+        mask = np.empty(ACTIONS, np.int8)
+        observe(self.packed, self.layout.offsets, self.table, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def play(self, action: object) -> bool:
+        """Make a move, or raise and change nothing. Returns whether it ended the deal."""
+        move = checked_action(action)
+        if self.deal_over:
+            raise IllegalMoveError(f"the deal is over: seat {self.table.winner} is out")
+        if not legal_actions(self.packed, self.table) >> move & 1:
+            raise illegal_move(self.rules, self.table, move)
+        return episode.play(self.packed, self.table, move)
+
+    def next_deal(self, given: GivenDeal | None = None) -> None:
+        """Go on to the next deal of a series."""
+        episode.next_deal(self.packed, self.table)
+        (given or GivenDeal()).replace_hands(self.rules, self.table)
+
+    def collect_rewards(self) -> list[float]:
+        """Each seat's rewards since they were last collected."""
+        rewards: list[float] = self.table.rewards[: self.rules.players].tolist()
+        self.table.rewards[:] = 0
+        return rewards
+
+    def winners(self) -> list[int]:
+        return cards_in(episode.winners(self.packed, self.table))

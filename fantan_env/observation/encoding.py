@@ -1,0 +1,82 @@
+"""Writing a table into an observation, and reading a seat's knowledge back out."""
+
+import numpy as np
+
+from ..core.bits import Cards, lowest, without_lowest
+from ..core.deal import clear_table, left_of, legal_actions, open_cards, show_move
+from ..core.jit import compiled
+from ..core.state import MAX_TURNS, Array, Packed, Table
+from ..notation import CARDS, PASS
+from .layout import Offsets
+from .planes import copy_plane, read_cards, write_cards
+
+
+@compiled
+def read_mask(mask: Array) -> Cards:
+    return read_cards(mask, 0) | np.int64(mask[PASS] != 0) << PASS
+
+
+@compiled
+def observe(
+    rules: Packed, at: Offsets, table: Table, viewer: int, out: Array, mask: Array
+) -> Cards:
+    """Write a seat's observation and mask, and return the mask as a bitboard.
+
+    The viewer's hand is the only hidden thing that this reads.
+    """
+    write_cards(out, at.hand, table.hands[viewer])
+    write_cards(out, at.table, table.layout)
+    write_cards(out, at.open, open_cards(rules, table.layout))
+    copy_plane(out, at.round_played, table.round_played)
+    for place in range(rules.players):
+        seat = left_of(rules, viewer, place)
+        write_cards(out, at.played_by + CARDS * place, table.played[seat])
+        write_cards(out, at.passed_on + CARDS * place, table.passed_on[seat])
+        out[at.hand_sizes + place] = table.hand_sizes[seat]
+        out[at.passes + place] = table.passes[seat]
+        out[at.scores + place] = table.scores[seat]
+        out[at.dealer + place] = seat == table.dealer
+        out[at.leader + place] = seat == table.leader
+        out[at.to_move + place] = seat == table.seat and not table.over
+    out[at.passes_in_a_row] = table.passes_in_a_row
+    out[at.pot] = table.pot
+
+    legal = legal_actions(rules, table) if viewer == table.seat and not table.over else 0
+    write_cards(mask, 0, legal)
+    mask[PASS] = legal >> PASS
+    return legal
+
+
+@compiled
+def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> None:
+    """Rebuild the table as the viewer knows it: the viewer is seat 0, and other hands are empty.
+
+    Who played each card, and in which round, fixes every turn of the deal.
+    """
+    leader = turns = table.dealer = table.over = 0
+    for seat in range(rules.players):
+        table.hands[seat] = 0
+        table.scores[seat] = observation[at.scores + seat]
+        turns += np.int64(observation[at.passes + seat])
+        if observation[at.dealer + seat]:
+            table.dealer = seat
+        if observation[at.leader + seat]:
+            leader = seat
+    for card in range(CARDS):
+        turns += np.int64(observation[at.table + card])
+    turns = min(turns, MAX_TURNS)
+
+    table.moves[:turns] = PASS
+    for place in range(rules.players):
+        played = read_cards(observation, at.played_by + CARDS * left_of(rules, leader, place))
+        while played:
+            card = lowest(played)
+            turn = (np.int64(observation[at.round_played + card]) - 1) * rules.players + place
+            if 0 <= turn < turns:
+                table.moves[turn] = card
+            played = without_lowest(played)
+
+    clear_table(rules, table, leader)
+    for turn in range(turns):
+        show_move(rules, table, np.int64(table.moves[turn]))
+    table.hands[0] = read_cards(observation, at.hand)
