@@ -1,0 +1,20 @@
+"""Players for Fan Tan, and the tools that train and compare them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .agent import Agent, PolicyError
+    from .evaluation import evaluate
+    from .loading import load
+
+__all__ = ["Agent", "PolicyError", "evaluate", "load"]
+
+_HOMES = {"Agent": "agent", "PolicyError": "agent", "evaluate": "evaluation", "load": "loading"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `fantan --help` need not wait for Numba.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,10 +1,13 @@
 """One table, with every move checked. The AEC environment, records and the terminal use it."""
 
+import copy
+
 import numpy as np
 
 from .checks import GivenDeal, checked_action, illegal_move
 from .core import episode
-from .core.deal import legal_actions
+from .core.deal import legal_actions, take_turn
+from .core.hidden import redeal_hidden
 from .core.state import NOBODY, Array, Table, new_tables, pack
 from .errors import IllegalMoveError
 from .notation import ACTIONS, cards_in
@@ -65,6 +68,14 @@ class Game:
         """Go on to the next deal of a series."""
         episode.next_deal(self.packed, self.table)
         (given or GivenDeal()).replace_hands(self.rules, self.table)
+
+    def resampled(self, seat: int, key: int) -> "Game":
+        """A copy in which the cards hidden from a seat lie at random, wherever they could."""
+        other = copy.copy(self)
+        redeal_hidden(self.packed, self.table, seat, key, other.table)
+        for action in self.table.moves[: self.table.turn].tolist():
+            take_turn(self.packed, other.table, action)
+        return other
 
     def collect_rewards(self) -> list[float]:
         """Each seat's rewards since they were last collected."""

@@ -68,9 +68,7 @@ class FanTanGym(gymnasium.Env[Array, Any]):
 
     def action_masks(self) -> Array:
         """The legal actions, under the name that sb3-contrib looks for."""
-        if self._table.masks is None:
-            raise FanTanError("call reset() first")
-        return self._table.masks[0].astype(bool)  # type: ignore[no-any-return]
+        return self._table.action_masks()[0]  # type: ignore[no-any-return]
 
     def render(self) -> Any:
         """The table from the learner's seat."""
@@ -139,6 +137,4 @@ class FanTanVector(VectorEnv):  # type: ignore[type-arg]
         return observations, info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
 
     def action_masks(self) -> Array:
-        if self._tables.masks is None:
-            raise FanTanError("call reset() first")
-        return self._tables.masks.astype(bool)
+        return self._tables.action_masks()

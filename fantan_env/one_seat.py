@@ -37,7 +37,7 @@ class OneSeat:
         agents, self._leftward = _lineup(opponents, rules)
         self.seated = SeatedTables(rules, size, agents, caller_sees_forced_turns=forced_turns)
         self.seats = np.zeros(size, np.int64)
-        self.masks: Array | None = None
+        self._masks: Array | None = None
         self.reseed(None)
 
     def reseed(self, seed: int | None) -> None:
@@ -60,12 +60,10 @@ class OneSeat:
 
     def step(self, rows: Array, actions: Array) -> tuple[Array, Array]:
         """Move at these tables. Returns the caller's reward and `done` for every table."""
-        if self.masks is None:
-            raise FanTanError("call reset() first")
-        seated = self.seated
+        masks, seated = self.action_masks(), self.seated
         live = seated.waiting_for[rows] != FINISHED
         rows, actions = rows[live], actions[live]
-        legal = self.masks[rows, actions] != 0
+        legal = masks[rows, actions]
         for row, action in zip(rows[~legal], actions[~legal], strict=True):
             table = seated.tables[row]
             error = checks.illegal_move(self.rules, table, int(action))
@@ -78,9 +76,15 @@ class OneSeat:
 
     def observe(self) -> tuple[Array, Array]:
         """The caller's observation and mask at every table."""
-        observations, self.masks, _ = self.seated.observe(self.seated.rows, self.seats)
-        self.masks[self.seated.waiting_for == FINISHED, PASS] = 1
-        return observations, self.masks.copy()
+        observations, self._masks, _ = self.seated.observe(self.seated.rows, self.seats)
+        self._masks[self.seated.waiting_for == FINISHED, PASS] = 1
+        return observations, self._masks.copy()
+
+    def action_masks(self) -> Array:
+        """The masks last observed, as booleans."""
+        if self._masks is None:
+            raise FanTanError("call reset() first")
+        return self._masks.astype(bool)
 
 
 def _lineup(opponents: Any, rules: Rules) -> tuple[list[Player], Array]:

@@ -59,10 +59,12 @@ def clear_table(rules: Packed, table: Table, leader: int) -> None:
     table.round_played[:] = 0
     table.sevens_withheld[:] = 0
     for seat in range(rules.players):
-        table.played[seat] = table.passed_on[seat] = 0
+        table.played[seat] = table.passed_on[seat] = table.lacks[seat] = 0
         table.passes[seat] = table.fined_passes[seat] = 0
         table.hand_sizes[seat] = cards_due(rules, table.dealer, seat)
         table.pot += sum(antes(rules, table, seat))
+        if seat != leader:
+            table.lacks[seat] = rules.opening_card
 
 
 @compiled
@@ -113,6 +115,8 @@ def show_move(rules: Packed, table: Table, action: int) -> None:
     table.turn += 1
     if action == PASS:
         table.passed_on[seat] |= open_cards(rules, table.layout)
+        if not may_choose_to_pass(rules, table):
+            table.lacks[seat] |= open_cards(rules, table.layout)
         table.passes[seat] += 1
         table.passes_in_a_row += 1
         table.pot += rules.pass_stake

@@ -72,6 +72,7 @@ TABLE = record_type(
         ("scores", "i2", MAX_PLAYERS),
         ("played", "i8", MAX_PLAYERS),
         ("passed_on", "i8", MAX_PLAYERS),  # cards that were open when the seat passed
+        ("lacks", "i8", MAX_PLAYERS),  # cards that the seat provably does not hold
         # What is hidden.
         ("hands", "i8", MAX_PLAYERS),
         ("fined_passes", "i1", MAX_PLAYERS),

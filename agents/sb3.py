@@ -1,0 +1,112 @@
+"""Fan Tan for Stable-Baselines3: a fast `VecEnv`, and a trained model as an agent."""
+
+from typing import Any
+
+import numpy as np
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from fantan_env import checks, spaces
+from fantan_env.core.state import Array
+from fantan_env.errors import FanTanError, whole_number
+from fantan_env.one_seat import OneSeat
+from fantan_env.rules import Rules, resolve_rules
+
+__all__ = ["FanTanVecEnv", "ModelPolicy"]
+
+
+class FanTanVecEnv(VecEnv):
+    """One learning seat at each of many tables, which is asked only when it has a choice.
+
+    An episode in which it never has one is a single step that allows only the pass.
+    """
+
+    render_mode = None
+
+    def __init__(
+        self,
+        num_envs: int,
+        *,
+        opponents: Any = "heuristic",
+        seat: int | None = None,
+        seed: int | None = None,
+        on_illegal: str = "forfeit",
+        rules: Rules | None = None,
+        **rule_keywords: Any,
+    ) -> None:
+        self.rules = resolve_rules(rules, rule_keywords)
+        self.num_envs = whole_number("num_envs", num_envs, 1)
+        self._tables = OneSeat(
+            self.rules, num_envs, opponents, seat=seat, on_illegal=on_illegal, forced_turns=False
+        )
+        self._tables.reseed(seed)
+        super().__init__(num_envs, spaces.observation_space(self.rules), spaces.action_space())
+
+    def reset(self) -> Array:
+        deals = [checks.checked_deal(self.rules, options) for options in self._options]
+        if self._seeds[0] is not None:
+            self._tables.reseed(self._seeds[0])
+        for deal in dict.fromkeys(deals):
+            self._tables.deal(np.flatnonzero([deal == one for one in deals]), deal)
+        self._reset_seeds()
+        self._reset_options()
+        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        return self._tables.observe()[0]
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = checks.checked_actions(actions, (self.num_envs,))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        tables = self._tables
+        rewards, done = tables.step(tables.seated.rows, self._actions)
+        self._returns += rewards
+        self._lengths += 1
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        ended = np.flatnonzero(done)
+        last_seen, _, _ = tables.seated.observe(ended, tables.seats[ended])
+        for row, observation in zip(ended.tolist(), last_seen, strict=True):
+            infos[row] = {
+                "terminal_observation": observation,
+                "TimeLimit.truncated": False,
+                "episode": {"r": self._returns[row], "l": self._lengths[row]},
+            }
+        self._returns[ended] = self._lengths[ended] = 0
+        tables.deal(ended)
+        return tables.observe()[0], rewards.astype(np.float32), done, infos
+
+    def action_masks(self) -> Array:
+        return self._tables.action_masks()
+
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> Any:
+        if method_name != "action_masks":
+            raise FanTanError(f"the tables are one batch, with no method {method_name!r} each")
+        masks = self.action_masks()
+        return masks if indices is None else masks[list(self._get_indices(indices))]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        pass
+
+
+class ModelPolicy:
+    """A MaskablePPO model in the form that `load` and `evaluate` take. It always gets its mask."""
+
+    def __init__(self, model: MaskablePPO, *, sample: bool = False) -> None:
+        self._policy, self._sample = model.policy, sample
+
+    def act_batch(self, observations: Array, masks: Array) -> Array:
+        actions, _ = self._policy.predict(
+            observations, action_masks=masks.astype(bool), deterministic=not self._sample
+        )
+        return actions
