@@ -5,13 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from fantan_env.checks import checked_seed
-from fantan_env.core.chance import Stream
+from fantan_env.core.chance import derive, fill_with_children
 from fantan_env.core.state import Array
 from fantan_env.errors import FanTanError, MalformedError
 from fantan_env.notation import ACTIONS, CARDS
 from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules
-from fantan_env.seated import episode_keys
 
 
 class PolicyError(FanTanError):
@@ -50,8 +49,8 @@ class Agent:
         observations = layout_of(self.rules).checked(observations, rows=True)
         masks = self._checked_masks(masks, observations)
         self._calls += 1
-        rows = np.arange(len(masks))
-        keys = episode_keys(Stream.PLAY, self._seed, rows, np.full_like(rows, -self._calls))
+        keys = np.empty(len(masks), np.int64)
+        fill_with_children(derive(self._seed, self._calls), keys)
         return self.choose(observations, masks, keys)
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:

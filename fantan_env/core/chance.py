@@ -9,6 +9,7 @@ import numpy as np
 
 from .bits import Cards, count, nth
 from .jit import compiled
+from .state import Array
 
 Key = int
 
@@ -35,8 +36,14 @@ def derive(key: Key, index: int) -> Key:
 
 
 @compiled
+def fill_with_children(key: Key, children: Array) -> None:
+    for index in range(len(children)):
+        children[index] = derive(key, index)
+
+
+@compiled
 def episode_key(stream: int, seed: Key, table: int, episode: int) -> Key:
-    """The key from which one episode's dealer and shuffles come."""
+    """The parent of the keys for one episode's dealer and shuffles. Its top bits are not random."""
     drawn = derive(derive(derive(seed, 0), table), episode)
     return stream << _STREAM_SHIFT | drawn >> (63 - _STREAM_SHIFT)
 

@@ -1,0 +1,50 @@
+"""Command-line flags made from a dataclass's `setting` fields."""
+
+import argparse
+import dataclasses
+import functools
+from typing import Any
+
+from fantan_env.errors import FanTanError
+from fantan_env.rules import RULE_TYPES, VARIANTS, Rules
+from fantan_env.settings import read_setting, setting_types
+
+
+def add_settings(group: Any, owner: type) -> None:
+    """A flag for each setting. One that is not given is absent from the parsed arguments."""
+    kinds = setting_types(owner)
+    for field in dataclasses.fields(owner):
+        if field.name not in kinds:
+            continue
+        default = "" if field.default is None else f" (default: {field.default})"
+        options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if kinds[field.name] is not bool:
+            options = {
+                "type": functools.partial(_typed, field.name, kinds),
+                "metavar": {int: "N", float: "X", str: "TEXT"}[kinds[field.name]],
+            }
+        flag = "--" + field.name.replace("_", "-")
+        about = field.metadata["help"] + default
+        group.add_argument(flag, default=argparse.SUPPRESS, help=about, **options)
+
+
+def add_rules(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("rules")
+    group.add_argument("--variant", default=argparse.SUPPRESS, help=", ".join(VARIANTS))
+    add_settings(group, Rules)
+
+
+def given(arguments: argparse.Namespace, kinds: dict[str, type]) -> dict[str, Any]:
+    """The settings among `kinds` that were given as flags."""
+    return {name: value for name, value in vars(arguments).items() if name in kinds}
+
+
+def given_rules(arguments: argparse.Namespace) -> dict[str, Any]:
+    return given(arguments, RULE_TYPES)
+
+
+def _typed(name: str, kinds: dict[str, type], text: str) -> Any:
+    try:
+        return read_setting(name, text, kinds)[1]
+    except FanTanError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
