@@ -3,7 +3,8 @@
 Arm `2 * suit` runs up and arm `2 * suit + 1` runs down. Each has at most one open card.
 """
 
-from fantan_env.core.bits import Cards, count
+from fantan_env.core.bits import Cards, count, lowest
+from fantan_env.core.deal import open_cards
 from fantan_env.core.jit import compiled
 from fantan_env.core.state import Packed
 from fantan_env.notation import ROW
@@ -35,3 +36,24 @@ def needed_and_freed(cards: Cards, arm: int, hand: Cards) -> tuple[int, int]:
             mine |= mine >> shift
         outward = ~mine
     return count(cards & ~hand & ~outward), count(cards & outward)
+
+
+@compiled
+def card_at(rules: Packed, arm: int, depth: int) -> int:
+    """The card that lies `depth` steps out from an arm's seven."""
+    seven = lowest(rules.sevens) + ROW * (arm >> 1)
+    return seven - depth if arm & 1 else seven + depth
+
+
+@compiled
+def longest_arm(rules: Packed) -> int:
+    return max(count(arm_cards(rules, 0)), count(arm_cards(rules, 1)))
+
+
+@compiled
+def free_cards(rules: Packed, layout: Cards, hand: Cards) -> Cards:
+    """The cards that a hand can get rid of with no help from the others."""
+    reached = layout
+    while hand & open_cards(rules, reached):
+        reached |= hand & open_cards(rules, reached)
+    return reached & hand

@@ -16,13 +16,43 @@ from fantan_env.rules import Rules, resolve_rules
 __all__ = ["FanTanVecEnv", "ModelPolicy"]
 
 
-class FanTanVecEnv(VecEnv):
+class WholeBatchVecEnv(VecEnv):
+    """The chores of a `VecEnv` whose tables are one batch, rather than an object each."""
+
+    render_mode = None
+
+    def action_masks(self) -> Array:
+        raise NotImplementedError
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = checks.checked_actions(actions, (self.num_envs,))
+
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> Any:
+        if method_name != "action_masks":
+            raise FanTanError(f"the tables are one batch, with no method {method_name!r} each")
+        masks = self.action_masks()
+        return masks if indices is None else masks[list(self._get_indices(indices))]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        pass
+
+
+class FanTanVecEnv(WholeBatchVecEnv):
     """One learning seat at each of many tables, which is asked only when it has a choice.
 
     An episode in which it never has one is a single step that allows only the pass.
     """
-
-    render_mode = None
 
     def __init__(
         self,
@@ -54,9 +84,6 @@ class FanTanVecEnv(VecEnv):
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
         return self._tables.observe()[0]
 
-    def step_async(self, actions: Array) -> None:
-        self._actions = checks.checked_actions(actions, (self.num_envs,))
-
     def step_wait(self) -> VecEnvStepReturn:
         tables = self._tables
         rewards, done = tables.step(tables.seated.rows, self._actions)
@@ -77,26 +104,6 @@ class FanTanVecEnv(VecEnv):
 
     def action_masks(self) -> Array:
         return self._tables.action_masks()
-
-    def env_method(
-        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
-    ) -> Any:
-        if method_name != "action_masks":
-            raise FanTanError(f"the tables are one batch, with no method {method_name!r} each")
-        masks = self.action_masks()
-        return masks if indices is None else masks[list(self._get_indices(indices))]
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
-
-    def close(self) -> None:
-        pass
 
 
 class ModelPolicy:

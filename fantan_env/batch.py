@@ -159,8 +159,8 @@ def _step_tables(
                 table.rewards[seat] = 0
             if table.over or action == _FORFEIT:
                 done[row] = True
-                key = episode_key(np.int64(_PLAY), seed, row, episodes[row])
-                begin_episode(rules, table, key, np.int64(NOBODY))
+                key = episode_key(_PLAY, seed, row, episodes[row])
+                begin_episode(rules, table, key, NOBODY)
                 episodes[row] += 1
         seats[row] = table.seat
         legal[row] = observe(rules, at, table, table.seat, observations[row], masks[row])

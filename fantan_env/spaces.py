@@ -44,4 +44,4 @@ def _write_states(rules: Packed, at: Offsets, tables: Array, states: Array, mask
     for row in range(len(tables)):
         for seat in range(rules.players):
             write_cards(states[row], CARDS * seat, tables[row].hands[seat])
-        observe(rules, at, tables[row], np.int64(0), states[row, CARDS * rules.players :], mask)
+        observe(rules, at, tables[row], 0, states[row, CARDS * rules.players :], mask)

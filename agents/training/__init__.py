@@ -1,0 +1,1 @@
+"""Training: MaskablePPO on a batch of tables. This needs the `train` extra."""

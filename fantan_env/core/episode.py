@@ -19,7 +19,7 @@ def begin_episode(rules: Packed, table: Table, key: Key, dealer: int) -> None:
     table.key = key
     table.over = table.deals_finished = 0
     for seat in range(rules.players):
-        table.scores[seat] = table.rewards[seat] = 0
+        table.scores[seat] = table.rewards[seat] = table.total_wins[seat] = 0
         table.total_chips[seat] = table.total_cards_left[seat] = table.total_passes[seat] = 0
     table.dealer = below(derive(key, DEALER_DRAW), rules.players) if dealer == NOBODY else dealer
     _shuffle_and_deal(rules, table)
@@ -68,6 +68,7 @@ def points_in(rules: Packed, hand: Cards) -> int:
 @compiled
 def _settle(rules: Packed, table: Table) -> None:
     table.deals_finished += 1
+    table.total_wins[table.winner] += 1
     for seat in range(rules.players):
         chips = net_chips(rules, table, seat)
         points = points_in(rules, table.hands[seat])

@@ -26,7 +26,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "nogil": True,
-    "forceinline": True,
     "error_model": "numpy",
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
@@ -42,12 +41,35 @@ def compiled(function: Function) -> Function:
 
     That saves an atomic reference count on every array view. The GIL is released.
     """
+    return _jit(function, forceinline=True)
+
+
+def compiled_apart(function: Function) -> Function:
+    """Like `compiled`, for a function too large to be copied into each of its callers."""
+    return _jit(function, forceinline=False)
+
+
+def _jit(function: Function, forceinline: bool) -> Function:
     folder = _cache_folder(function.__module__)
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return numba.njit(cache=os.access(folder, os.W_OK), **_OPTIONS)(function)
+        cache = os.access(folder, os.W_OK)
+        dispatcher = numba.njit(cache=cache, forceinline=forceinline, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = usual
+    if not numba.config.DISABLE_JIT:
+        _compile_once_for_all_integers(dispatcher)
+    return dispatcher  # type: ignore[no-any-return]
+
+
+def _compile_once_for_all_integers(dispatcher: Any) -> None:
+    """Numba would compile a function anew for each constant, and each size of integer, passed."""
+    resolve = dispatcher.get_call_template
+
+    def widened(kind: Any) -> Any:
+        return numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
+
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(widened, kinds)), named)
 
 
 @functools.cache

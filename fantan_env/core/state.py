@@ -81,6 +81,7 @@ TABLE = record_type(
         # The episode's accounts.
         ("deals_finished", "i8"),
         ("total_chips", "i8", MAX_PLAYERS),
+        ("total_wins", "i4", MAX_PLAYERS),
         ("total_cards_left", "i4", MAX_PLAYERS),
         ("total_passes", "i4", MAX_PLAYERS),
         ("rewards", "f8", MAX_PLAYERS),  # earned, and not yet collected

@@ -1,0 +1,29 @@
+"""Writing files so that a crash never leaves half of one, and saying what made them."""
+
+import importlib.metadata
+import os
+import platform
+from pathlib import Path
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file with `data`, or raise and leave it as it was."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with open(partial, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def versions(*further: str) -> dict[str, str]:
+    """The versions of Python, of this package and of those that its figures depend on."""
+    names = ("fantan-env", "numpy", "numba", *further)
+    return {"python": platform.python_version()} | {
+        name: importlib.metadata.version(name) for name in names
+    }

@@ -1,0 +1,121 @@
+"""The actor and the critic in torch. `network/forward.py` is the actor's twin for play."""
+
+from typing import Any
+
+import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from torch import Tensor, nn
+from torch.nn.functional import relu
+
+from fantan_env.rules import Rules
+
+from ..network.features import UNOPENED
+from ..network.forward import POOLING
+from ..network.model import Architecture, Model
+
+_ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
+
+
+class Actor(nn.Module):
+    def __init__(self, rules: Rules, architecture: Architecture) -> None:
+        super().__init__()
+        self.rules, self.architecture = rules, architecture
+        self.layers = nn.ModuleDict(
+            {name: nn.Linear(*sizes) for name, sizes in architecture.layers(rules).items()}
+        )
+        with torch.no_grad():  # Begin with every choice about as likely as any other.
+            for name in {"score", "pass_score", "scores"} & self.layers.keys():
+                for parameter in self.layers[name].parameters():
+                    parameter *= 0.01
+
+    def forward(self, features: Tensor, legal: Tensor) -> Tensor:
+        """The log-probability of each arm, and then of the pass."""
+        flat = self.architecture.kind == "flat"
+        logits = self._flat(features) if flat else self._arms(features, legal)
+        return logits.masked_fill(~legal, _ILLEGAL).log_softmax(1)
+
+    def _flat(self, features: Tensor) -> Tensor:
+        layers = self.layers
+        return layers["scores"](relu(layers["second"](relu(layers["first"](features)))))
+
+    def _arms(self, features: Tensor, legal: Tensor) -> Tensor:
+        layers = self.layers
+        arms, table = split_arms(features, legal.shape[1] - 1, self._arm_size)
+        shared = layers["table_in"](table)
+        embedded = (layers["arm_in"](arms) + shared[:, None]).relu_()
+        context = relu(layers["context"](embedded.sum(1) * POOLING) + shared)
+
+        # Judge only the arms that can be played. A seven counts on both of its own.
+        own = torch.arange(arms.shape[1], device=legal.device)
+        choice = torch.where(arms[:, :, UNOPENED] > 0, own & ~1, own)
+        row, arm = legal.gather(1, choice).nonzero(as_tuple=True)
+        playable = embedded.flatten(0, 1).index_select(0, row * len(own) + arm)
+        judged = layers["arm_out"](playable) + layers["context_out"](context).index_select(0, row)
+        scores = layers["score"](layers["judge"](judged.relu_()).relu_())[:, 0]
+        logits = scores.new_zeros(choice.numel()).index_add(
+            0, row * len(own) + choice[row, arm], scores
+        )
+        return torch.cat([logits.view_as(choice), layers["pass_score"](context)], 1)
+
+    @property
+    def _arm_size(self) -> int:
+        return int(self.layers["arm_in"].in_features)  # type: ignore[arg-type]
+
+    def export(self) -> Model:
+        tensors = {name: t.cpu().numpy().copy() for name, t in self.layers.state_dict().items()}
+        return Model(self.rules, self.architecture, tensors)
+
+    def adopt(self, model: Model) -> None:
+        self.layers.load_state_dict({name: torch.tensor(t) for name, t in model.tensors.items()})
+
+
+class Critic(nn.Module):
+    """Values a position for every seat, counted leftward from the player to move."""
+
+    def __init__(self, arms: int, arm_size: int, table_size: int, width: int, players: int) -> None:
+        super().__init__()
+        self.arms, self.size = arms, arms * arm_size + table_size
+        self.arm_in = nn.Linear(arm_size, width // 2)
+        self.trunk = nn.Sequential(
+            nn.Linear(width // 2 + table_size, 2 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(2 * width, width),
+            nn.ReLU(inplace=True),
+            nn.Linear(width, players),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        arms, table = split_arms(features, self.arms, self.arm_in.in_features)
+        return self.trunk(torch.cat([self.arm_in(arms).relu_().sum(1), table], 1))
+
+
+def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:
+    return features[:, : arms * size].unflatten(1, (arms, size)).contiguous(), features[
+        :, arms * size :
+    ]
+
+
+class Policy(MaskableActorCriticPolicy):
+    """The actor reads the start of an observation, and the critic its end. They share nothing."""
+
+    def __init__(self, *arguments: Any, actor: Actor, critic: Critic, actor_size: int) -> None:
+        self._parts = actor, critic
+        self._actor_size = actor_size
+        super().__init__(*arguments)
+
+    def _build(self, lr_schedule: Any) -> None:
+        self.actor, self.critic = self._parts
+        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-8, fused=True)
+
+    def log_probabilities(self, observations: Tensor, masks: Tensor) -> Tensor:
+        return self.actor(observations[:, : self._actor_size], masks)
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.critic(obs[:, -self.critic.size :])
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        logs = self.log_probabilities(obs, action_masks)
+        entropy = -(logs.exp() * logs).sum(1)
+        return self.predict_values(obs), logs.gather(1, actions[:, None])[:, 0], entropy
