@@ -1,23 +1,71 @@
 """Showing a table: as text, as a picture, or in a window."""
 
+import importlib
 from typing import Any
 
+import gymnasium
+import numpy as np
+
 from ..core.state import Array, Table
-from ..errors import one_of
+from ..errors import FanTanError, one_of
 from ..rules import Rules
+from .scene import scene_of
+from .text import as_text
 
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
 
+_DRAWN_BY = {"rgb_array": ".picture", "human": ".window"}
+
 
 class Renderer:
-    """An environment's `render` and `close`."""
+    """An environment's `render` and `close`. It holds no window, so it pickles and copies."""
 
     def __init__(self, mode: str | None) -> None:
-        self.mode = mode and one_of("render_mode", mode, RENDER_METADATA["render_modes"])
+        modes = RENDER_METADATA["render_modes"]
+        self.mode = None if mode is None else one_of("render_mode", mode, modes)
+        self._opened = self._dismissed = False
+        if self.mode in _DRAWN_BY:
+            _require_graphics(self.mode)
 
     def render(self, rules: Rules, table: Table, viewer: int | None) -> str | Array | None:
         """The table as one seat sees it, or as a spectator does if `viewer` is None."""
-        raise NotImplementedError
+        if self.mode is None:
+            gymnasium.logger.warn(
+                "render() was called with no render mode. Make the environment with "
+                "render_mode='ansi', 'rgb_array' or 'human'."
+            )
+            return None
+        if not table.round_number:
+            raise FanTanError("call reset() first")
+        scene = scene_of(rules, table, viewer)
+        if self.mode == "ansi":
+            return as_text(scene)
+
+        from .picture import as_picture
+
+        if self.mode == "rgb_array":
+            return np.array(as_picture(scene))
+
+        from . import window
+
+        if not self._dismissed:
+            self._opened = window.show(as_picture(scene), RENDER_METADATA["render_fps"])
+            self._dismissed = not self._opened
+        return None
 
     def close(self) -> None:
-        pass
+        if self._opened:
+            from . import window
+
+            window.close()
+        self._opened = self._dismissed = False
+
+
+def _require_graphics(mode: str) -> None:
+    try:
+        importlib.import_module(_DRAWN_BY[mode], __name__)
+    except ModuleNotFoundError as error:
+        raise FanTanError(
+            f"render_mode={mode!r} needs the render extra ({error.name} is missing). "
+            'In the Fan Tan checkout, run: pip install ".[render]"'
+        ) from error
