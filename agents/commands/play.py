@@ -1,0 +1,125 @@
+"""`fantan play`: seat the players, and keep the record of their game."""
+
+import argparse
+import contextlib
+import dataclasses
+import itertools
+import secrets
+from pathlib import Path
+
+from fantan_env.checks import checked_seed
+from fantan_env.core.chance import Stream, derive, episode_key
+from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game import Game
+from fantan_env.record import Record, record_of_table
+from fantan_env.render.wording import counted
+from fantan_env.rules import Rules
+
+from ..agent import Agent
+from ..loading import load
+from . import flags
+from .terminal import Terminal
+
+_SHORT_SEEDS = 1_000_000  # A drawn seed is shown, to be typed again.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--against",
+        default="heuristic",
+        metavar="AGENTS",
+        help="one agent, or one for each other seat, from your left, with commas between "
+        "(default: heuristic)",
+    )
+    add("--seat", type=int, default=0, metavar="N", help="your seat (default: 0)")
+    add("--seed", type=int, metavar="N", help="fixes the dealer and the shuffles")
+    add("--hint", metavar="AGENT", help="show this agent's choice whenever you have one")
+    add(
+        "--record",
+        type=Path,
+        metavar="PATH",
+        help="a new file for the record (default: the first free fantan-game-N.txt)",
+    )
+    flags.add_rules(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    rules = Rules(**flags.given_rules(arguments))
+    seat = whole_number("--seat", arguments.seat, 0, rules.players - 1)
+    drawn = arguments.seed is None
+    seed = secrets.randbelow(_SHORT_SEEDS) if drawn else checked_seed(arguments.seed)
+    opponents = _opponents(arguments.against, rules, seat, seed)
+    adviser = None if arguments.hint is None else load(arguments.hint, rules=rules, seed=seed)
+    game = Game(rules, episode_key(int(Stream.PLAY), seed, 0, 0))
+
+    names = [opponents[one].name if one != seat else "you" for one in range(rules.players)]
+    players = ", ".join(f"seat {one}: {name}" for one, name in enumerate(names))
+    record = record_of_table(rules, game.table)
+    record = dataclasses.replace(record, comment=f"Seed {seed}; {players}")
+    path = _claim(arguments.record)
+    terminal = Terminal(game, seat, names, adviser)
+    try:
+        terminal.welcome(seed)
+        while not game.over:
+            if game.deal_over:
+                terminal.wait_for_next_deal()
+                game.next_deal()
+            _play_deal(game, opponents, terminal, record, path)
+            record = record.updated(game.table)
+            terminal.show_result()
+    except EOFError:
+        pass
+    finally:
+        _save(record.updated(game.table), path)
+        terminal.say(f"\nThe record is in {path}")
+
+
+def _play_deal(
+    game: Game, opponents: dict[int, Agent], terminal: Terminal, record: Record, path: Path
+) -> None:
+    while not game.deal_over:
+        seat, legal = game.seat, game.legal_actions()
+        if seat not in opponents:
+            _save(record.updated(game.table), path)  # in case the terminal is closed meanwhile
+            action = terminal.ask_for_move()
+        elif len(legal) > 1 or opponents[seat].sees_forced_turns:
+            action = opponents[seat].act(game.observe(seat))
+        else:
+            action = legal[0]
+        game.play(action)
+        terminal.announce(seat, action)
+
+
+def _opponents(against: str, rules: Rules, seat: int, seed: int) -> dict[int, Agent]:
+    """The agent in each other seat."""
+    names, others = [name.strip() for name in against.split(",")], rules.players - 1
+    if len(names) not in (1, others):
+        raise FanTanError(
+            f"--against names {counted(len(names), 'agent')}, but a game of {rules.players} "
+            f"has {counted(others, 'other seat')}; name one agent, or one for each seat"
+        )
+    seats = [(seat + place) % rules.players for place in range(1, rules.players)]
+    return {
+        one: load(name, rules=rules, seed=derive(seed, one))
+        for one, name in zip(seats, itertools.cycle(names))
+    }
+
+
+def _claim(path: Path | None) -> Path:
+    """Create the record's file now, so that no game is played and then lost."""
+    if path is not None:
+        if path.is_file() and path.stat().st_size:
+            raise FanTanError(f"{path} already exists; give --record a new name")
+        path.open("a").close()
+        return path
+    numbers = itertools.count(1)
+    while True:
+        path = Path(f"fantan-game-{next(numbers)}.txt")
+        with contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            return path
+
+
+def _save(record: Record, path: Path) -> None:
+    path.write_text(str(record), encoding="utf-8", errors="replace")
