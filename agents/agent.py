@@ -19,6 +19,7 @@ class PolicyError(FanTanError):
     def __init__(self, message: str, row: int = 0) -> None:
         super().__init__(message)
         self.row = row  # of the batch that it was asked about
+        self.record: str | None = None  # of the game so far, if the evaluator was running it
 
 
 class Agent:
@@ -27,6 +28,8 @@ class Agent:
     name = "agent"
     sha256: str | None = None  # of the file that it came from
     sees_forced_turns = False
+    thread_safe = True
+    slow = False  # takes milliseconds for a move, so it is evaluated in small pieces
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules

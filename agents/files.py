@@ -1,5 +1,6 @@
 """Writing files so that a crash never leaves half of one, and saying what made them."""
 
+import hashlib
 import importlib.metadata
 import os
 import platform
@@ -27,3 +28,8 @@ def versions(*further: str) -> dict[str, str]:
     return {"python": platform.python_version()} | {
         name: importlib.metadata.version(name) for name in names
     }
+
+
+def sha256(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

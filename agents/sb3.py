@@ -1,8 +1,10 @@
 """Fan Tan for Stable-Baselines3: a fast `VecEnv`, and a trained model as an agent."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
@@ -117,3 +119,15 @@ class ModelPolicy:
             observations, action_masks=masks.astype(bool), deterministic=not self._sample
         )
         return actions
+
+
+def load_zip(path: Path, rules: Rules, sample: bool) -> ModelPolicy:
+    """Unpickle a saved MaskablePPO, which can run any code that the file holds."""
+    try:
+        with torch.random.fork_rng(devices=[]):  # Loading reseeds torch.
+            model = MaskablePPO.load(path, device="cpu")
+    except Exception as error:
+        raise FanTanError(f"cannot load {path} as a MaskablePPO model: {error}") from error
+    if model.observation_space != spaces.observation_space(rules):
+        raise FanTanError(f"{path} was not trained on the observations of {rules}")
+    return ModelPolicy(model, sample=sample)

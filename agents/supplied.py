@@ -1,6 +1,7 @@
 """Other people's policies, behind the `Agent` interface. Nothing that they return is trusted."""
 
 import contextlib
+import contextvars
 import inspect
 import random
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from fantan_env.rules import Rules
 
 from .agent import Agent, PolicyError
 
+_reseeding = contextvars.ContextVar("reseeding", default=False)
+
 
 class Supplied(Agent):
     """A function of an observation, or an object with `act`, `act_batch` or both.
@@ -24,6 +27,7 @@ class Supplied(Agent):
     """
 
     sees_forced_turns = True
+    thread_safe = False
 
     def __init__(self, rules: Rules, policy: Any, name: str) -> None:
         super().__init__(rules)
@@ -31,6 +35,7 @@ class Supplied(Agent):
         if inspect.isclass(policy):
             with self._blamed(0):
                 policy = _WithRules(policy, rules)()
+        self.slow = getattr(policy, "slow", False) is True
         one = getattr(policy, "act", policy)
         many = getattr(policy, "act_batch", None)
         self._one = _WithRules(one, rules) if callable(one) else None
@@ -42,11 +47,16 @@ class Supplied(Agent):
             )
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        if not len(masks):
+            return np.empty_like(keys)
         if self._many:
+            _seed_globals(keys[0])
             actions = self._ask_all(self._many, observations, masks)
         else:
-            rows = range(len(masks))
-            actions = np.array([self._ask(row, observations, masks) for row in rows], np.int64)
+            actions = np.empty_like(keys)
+            for row, key in enumerate(keys):
+                _seed_globals(key)
+                actions[row] = self._ask(row, observations, masks)
         for row in np.flatnonzero(masks[np.arange(len(masks)), actions] == 0)[:1]:
             legal = ", ".join(f"{a} ({self.rules.name(a)})" for a in np.flatnonzero(masks[row]))
             message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
@@ -99,14 +109,21 @@ class _WithRules:
 
 
 @contextlib.contextmanager
-def global_randomness(seed: int | None = None) -> Iterator[None]:
-    """Seed `random` and `numpy.random` for a block, and put them back as they were after it."""
-    before = random.getstate(), np.random.get_state()
-    if seed is not None:
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
+def global_randomness() -> Iterator[None]:
+    """A block in which each question to a policy reseeds `random` and `numpy.random`.
+
+    That makes its draws repeat, however the games are batched. Both are restored afterwards.
+    """
+    before, token = (random.getstate(), np.random.get_state()), _reseeding.set(True)
     try:
         yield
     finally:
+        _reseeding.reset(token)
         random.setstate(before[0])
         np.random.set_state(before[1])
+
+
+def _seed_globals(key: int) -> None:
+    if _reseeding.get():
+        random.seed(int(key))
+        np.random.seed(key % 2**32)

@@ -46,9 +46,8 @@ class SeatedTables:
         # Tables with the same shuffle need different salts, or their agents would draw alike.
         self.salts = np.zeros((size, rules.players), np.int64)
         self.waiting_for = np.full(size, FINISHED)
-        self._asked_always = np.array(
-            [caller_sees_forced_turns, *(agent.sees_forced_turns for agent in agents)]
-        )
+        self.asking = self.rows[:0]  # the tables of the batch that an agent was last given
+        self._caller_sees_forced_turns = caller_sees_forced_turns
 
     def deal(self, rows: Array, keys: Array, dealer: int = NOBODY) -> None:
         """Begin an episode at these tables. Seat them, then call `advance`."""
@@ -84,7 +83,8 @@ class SeatedTables:
         return rewards
 
     def _play(self, rows: Array, actions: Array) -> None:
-        seats = self.seating, self._asked_always, self.waiting_for
+        always = [self._caller_sees_forced_turns, *(one.sees_forced_turns for one in self.agents)]
+        seats = self.seating, np.array(always), self.waiting_for
         spread(_play, len(rows), pack(self.rules), self.tables, *seats, rows, actions)
 
 

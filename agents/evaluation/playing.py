@@ -1,46 +1,59 @@
 """Playing shuffles: each one from every seat, with the others in the same order leftward."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from fantan_env.core.chance import Stream
 from fantan_env.core.state import Array
-from fantan_env.rules import Rules
+from fantan_env.record import record_of_table
+from fantan_env.rules import MAX_PLAYERS, Rules
 from fantan_env.seated import SeatedTables, episode_keys
 
-from ..agent import Agent
+from ..agent import Agent, PolicyError
 
-# Totals over an episode. The first four are reported for each deal, and the last for each series.
-TALLIES = ("chips", "win_rate", "cards_left", "passes", "series_won", "deals")
-_FIELDS = ("total_chips", "total_wins", "total_cards_left", "total_passes")
+# What is counted over an episode, and the field of a table that holds it for each seat.
+PER_DEAL = {
+    "chips": "total_chips",
+    "win_rate": "total_wins",
+    "cards_left": "total_cards_left",
+    "passes": "total_passes",
+    "points": "scores",
+}
+TALLIES = (*PER_DEAL, "series_won", "deals")
+WHOLE_WIN = math.lcm(*range(1, MAX_PLAYERS + 1))  # so that any share of a win is a whole number
 
 
 def play_shuffles(
-    rules: Rules,
-    lineup: Sequence[Agent],
-    salts: Sequence[int],
-    stream: Stream,
-    seed: int,
-    shuffles: range,
+    rules: Rules, lineup: Sequence[Agent], copy: int, stream: Stream, seed: int, shuffles: range
 ) -> Array:
-    """The first agent's `TALLIES`, as [shuffle, seat, tally]. Seat 0 is left of the dealer."""
-    players = rules.players
-    agents = list(dict.fromkeys(lineup))
+    """The first agent's `TALLIES`, as [shuffle, seat, tally]. Seat 0 is left of the dealer.
+
+    The others draw the same random numbers whoever that agent is. Its own depend on `copy`.
+    """
+    players, agents = rules.players, list(dict.fromkeys(lineup))
     seated = SeatedTables(rules, len(shuffles) * players, agents, caller_sees_forced_turns=False)
     seats = seated.rows % players
-    places = np.arange(players) - seats[:, None]
+    places = (np.arange(players) - seats[:, None]) % players
     seated.seating[:] = np.array([agents.index(agent) + 1 for agent in lineup])[places]
-    seated.salts[:] = np.array(salts)[places] + seats[:, None]
-    numbers = np.repeat(shuffles, players)
-    seated.deal(
-        seated.rows, episode_keys(stream, seed, numbers, np.zeros_like(numbers)), players - 1
-    )
-    seated.advance(seated.rows)
+    seated.salts[:] = np.where(places, places, players + copy) * players + seats[:, None]
+    numbers = np.repeat(np.arange(shuffles.start, shuffles.stop), players)
+    keys = episode_keys(stream, seed, numbers, np.zeros_like(numbers))
+    seated.deal(seated.rows, keys, dealer=players - 1)
+    try:
+        seated.advance(seated.rows)
+    except PolicyError as error:
+        row = seated.asking[error.row]
+        table = seated.tables[row]
+        where = f"shuffle {numbers[row]}, deal {table.deals_finished + 1}, turn {table.turn + 1}"
+        error.args = (f"{error} (seat {table.seat} at {where})",)
+        error.record = str(record_of_table(rules, table))
+        raise
 
     tables = seated.tables
     scores = tables["scores"][:, :players]
     lowest = scores == scores.min(axis=1, keepdims=True)
-    tallies = [tables[field][seated.rows, seats] for field in _FIELDS]
-    tallies += [lowest[seated.rows, seats] / lowest.sum(axis=1), tables["deals_finished"]]
-    return np.stack(tallies, axis=1).reshape(len(shuffles), players, len(TALLIES))
+    tallies = [tables[field][seated.rows, seats] for field in PER_DEAL.values()]
+    tallies += [lowest[seated.rows, seats] * WHOLE_WIN // lowest.sum(1), tables["deals_finished"]]
+    return np.stack(tallies, axis=1).astype(np.int32).reshape(len(shuffles), players, len(TALLIES))

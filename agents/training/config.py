@@ -39,12 +39,11 @@ class Config:
     epochs: int = setting(1, "passes over each rollout")
     learning_rate: float = setting(3e-3, "first learning rate; it falls in a line to 0")
     entropy: float = setting(0.02, "first weight of the entropy bonus; it falls in a line to 0")
-    gae_lambda: float = setting(0.9, "GAE's lambda, for each decision at the table")
+    gae_lambda: float = setting(0.8, "GAE's lambda, for each decision at the table")
     clip_range: float = setting(0.2, "PPO's limit on each change of probability")
-    muon: float = setting(0.0, "experiment")
 
-    checkpoints: int = setting(10, "evenly spaced checkpoints, each validated and kept")
-    validation_deals: int = setting(2000, "shuffles on which each checkpoint is validated")
+    checkpoints: int = setting(8, "evenly spaced checkpoints, each validated and kept")
+    validation_deals: int = setting(1000, "shuffles on which each checkpoint is validated")
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:

@@ -39,27 +39,25 @@ class Actor(nn.Module):
         return layers["scores"](relu(layers["second"](relu(layers["first"](features)))))
 
     def _arms(self, features: Tensor, legal: Tensor) -> Tensor:
-        layers = self.layers
-        arms, table = split_arms(features, legal.shape[1] - 1, self._arm_size)
+        layers, (rows, choices) = self.layers, legal.shape
+        arm_in: Any = layers["arm_in"]
+        arms, table = split_arms(features, choices - 1, arm_in.in_features)
         shared = layers["table_in"](table)
-        embedded = (layers["arm_in"](arms) + shared[:, None]).relu_()
-        context = relu(layers["context"](embedded.sum(1) * POOLING) + shared)
+        # In place, because passes over this tensor cost more than the multiplication does.
+        embedded = (shared + arm_in.bias).repeat(choices - 1, 1)
+        embedded.addmm_(arms, arm_in.weight.T).relu_()
+        pooled = embedded.unflatten(0, (-1, rows)).sum(0) * POOLING
+        context = relu(layers["context"](pooled) + shared)
 
         # Judge only the arms that can be played. A seven counts on both of its own.
-        own = torch.arange(arms.shape[1], device=legal.device)
-        choice = torch.where(arms[:, :, UNOPENED] > 0, own & ~1, own)
+        own = torch.arange(choices - 1, device=legal.device)
+        choice = torch.where(arms[:, UNOPENED].view(-1, rows).T > 0, own & ~1, own)
         row, arm = legal.gather(1, choice).nonzero(as_tuple=True)
-        playable = embedded.flatten(0, 1).index_select(0, row * len(own) + arm)
-        judged = layers["arm_out"](playable) + layers["context_out"](context).index_select(0, row)
+        judged = layers["arm_out"](embedded.index_select(0, arm * rows + row))
+        judged += layers["context_out"](context).index_select(0, row)
         scores = layers["score"](layers["judge"](judged.relu_()).relu_())[:, 0]
-        logits = scores.new_zeros(choice.numel()).index_add(
-            0, row * len(own) + choice[row, arm], scores
-        )
-        return torch.cat([logits.view_as(choice), layers["pass_score"](context)], 1)
-
-    @property
-    def _arm_size(self) -> int:
-        return int(self.layers["arm_in"].in_features)  # type: ignore[arg-type]
+        logits = scores.new_zeros(choice.shape).index_put((row, choice[row, arm]), scores, True)
+        return torch.cat([logits, layers["pass_score"](context)], 1)
 
     def export(self) -> Model:
         tensors = {name: t.cpu().numpy().copy() for name, t in self.layers.state_dict().items()}
@@ -86,13 +84,14 @@ class Critic(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         arms, table = split_arms(features, self.arms, self.arm_in.in_features)
-        return self.trunk(torch.cat([self.arm_in(arms).relu_().sum(1), table], 1))
+        pooled = self.arm_in(arms).relu_().unflatten(0, (self.arms, -1)).sum(0)
+        return self.trunk(torch.cat([pooled, table], 1))
 
 
 def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:
-    return features[:, : arms * size].unflatten(1, (arms, size)).contiguous(), features[
-        :, arms * size :
-    ]
+    """A row for each arm of each position, arm 0's first; and a row for each table."""
+    by_arm = features[:, : arms * size].unflatten(1, (arms, size)).transpose(0, 1)
+    return by_arm.reshape(-1, size), features[:, arms * size :]
 
 
 class Policy(MaskableActorCriticPolicy):

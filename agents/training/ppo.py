@@ -16,12 +16,25 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import get_device
 
 from fantan_env.core.state import Array
+from fantan_env.errors import FanTanError
 
 from .config import Config
 from .policy import Actor, Critic, Policy
 from .tables import PracticeTables
+
+_LOGGED = (
+    "loss",
+    "policy_gradient_loss",
+    "value_loss",
+    "entropy_loss",
+    "approx_kl",
+    "clip_fraction",
+    "explained_variance",
+    "learning_rate",
+)
 
 
 class SeatBuffer:
@@ -108,7 +121,7 @@ class SeatPPO(MaskablePPO):
             rollout_buffer_class=SeatBuffer,  # type: ignore[arg-type]
             rollout_buffer_kwargs={"players": config.rules.players},
             policy_kwargs={"actor": actor, "critic": critic, "actor_size": tables.actor_size},
-            device=config.device,
+            device=_usable(config.device),
         )
         self.set_logger(Logger(None, []))
 
@@ -116,13 +129,36 @@ class SeatPPO(MaskablePPO):
         """Play one rollout and learn from it. Returns the update's statistics."""
         self._current_progress_remaining = 1 - progress
         self.ent_coef = self.config.entropy * (1 - progress)
+        self.seconds.clear()
         self.collect_rollouts()
         with self._timed("learning"):
             self.train()
-        return {
-            name.removeprefix("train/"): float(value)
-            for name, value in self.logger.name_to_value.items()
-        }
+        logged = {name: float(self.logger.name_to_value[f"train/{name}"]) for name in _LOGGED}
+        return logged | {f"{part}_seconds": spent for part, spent in self.seconds.items()}
+
+    def weights_are_finite(self) -> bool:
+        return all(weights.isfinite().all() for weights in self.policy.parameters())
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """The weights and the optimiser's state, as safetensors can store them."""
+        named = {f"weights/{name}": value for name, value in self.policy.state_dict().items()}
+        for index, state in self.policy.optimizer.state_dict()["state"].items():
+            named |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+        return {name: value.cpu() for name, value in named.items()}
+
+    def load_tensors(self, tensors: dict[str, torch.Tensor]) -> None:
+        weights, optimizer = {}, self.policy.optimizer.state_dict()
+        for name, value in tensors.items():
+            match name.split("/"):
+                case ["weights", key]:
+                    weights[key] = value
+                case ["optimizer", index, key]:
+                    optimizer["state"].setdefault(int(index), {})[key] = value
+        try:
+            self.policy.load_state_dict(weights)
+        except RuntimeError:
+            raise FanTanError("the saved state does not fit the run's config.toml") from None
+        self.policy.optimizer.load_state_dict(optimizer)
 
     @torch.no_grad()
     def collect_rollouts(self, *unused: Any, **unused_too: Any) -> bool:
@@ -131,9 +167,12 @@ class SeatPPO(MaskablePPO):
         for step in range(self.n_steps):
             with self._timed("inference"):
                 buffer.observations[step], buffer.masks[step] = seen, tables.action_masks()
-                observations = self._tensor(seen)
-                logs = self.policy.log_probabilities(observations, self._tensor(buffer.masks[step]))
-                actions = torch.multinomial(logs.exp(), 1)
+                observations, masks = self._tensor(seen), self._tensor(buffer.masks[step])
+                logs = self.policy.log_probabilities(observations, masks)
+                # Adding Gumbel noise draws from the policy. Unlike `multinomial`, it lets a NaN
+                # through to where the trainer reports it.
+                noisy = logs.nan_to_num() - torch.empty_like(logs).exponential_().log()
+                actions = noisy.masked_fill(~masks, -torch.inf).argmax(1, keepdim=True)
                 buffer.actions[step], buffer.movers[step] = actions[:, 0].cpu(), tables.movers
                 buffer.log_probs[step] = logs.gather(1, actions)[:, 0].cpu()
                 buffer.values[step] = self.policy.predict_values(observations).cpu()
@@ -156,3 +195,12 @@ class SeatPPO(MaskablePPO):
         start = time.perf_counter()
         yield
         self.seconds[part] += time.perf_counter() - start
+
+
+def _usable(name: str) -> torch.device:
+    try:
+        device = get_device("auto") if name.lower() == "auto" else torch.device(name.lower())
+        torch.zeros(1, device=device).item()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise FanTanError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
+    return device

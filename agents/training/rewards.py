@@ -1,5 +1,6 @@
 """Rewards as the learner sees them: of about unit size, and spread over the deals of a series."""
 
+import contextlib
 import dataclasses
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import softmax
 
 from fantan_env.batch import BatchEnv
 from fantan_env.core.state import Array
+from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
 
@@ -44,14 +46,11 @@ class Shaper:
 
 
 def _random_deals(rules: Rules, reward: str) -> Array:
-    """Each seat's reward from some deals of random play, free of fines unless nothing else costs chips."""
-    fines_alone = (
-        reward == "chips"
-        and not dataclasses.replace(rules, voluntary_pass=False, reward=None).has_chips
-    )
-    batch = BatchEnv(
-        256, seed=0, rules=rules, series_to=None, reward=reward, voluntary_pass=fines_alone
-    )
+    """Each seat's reward from some single deals of random play."""
+    # Random passing would run up fines that no learner goes on paying.
+    with contextlib.suppress(FanTanError):  # Unless fines are the only chips there are.
+        rules = dataclasses.replace(rules, voluntary_pass=False, reward=reward)
+    batch = BatchEnv(256, seed=0, rules=rules, series_to=None, reward=reward)
     batch.reset()
     steps = (batch.step(batch.sample()) for _ in range(8 * rules.deck_size))
     return np.concatenate([step.rewards[step.done] for step in steps])

@@ -43,10 +43,7 @@ class PracticeTables(WholeBatchVecEnv):
             size = self.actor_size
         super().__init__(self.num_envs, Box(-np.inf, np.inf, (size,)), Discrete(self.arms + 1))
 
-        self.opponents = list(opponents)
-        self.seated = SeatedTables(
-            rules, self.num_envs, self.opponents, caller_sees_forced_turns=False
-        )
+        self.seated = SeatedTables(rules, self.num_envs, opponents, caller_sees_forced_turns=False)
         self.episodes = np.zeros(self.num_envs, np.int64)
         self._choices = np.zeros((self.num_envs, self.arms + 1), np.int64)
         self._shaper = Shaper(rules, self.num_envs)
@@ -59,7 +56,7 @@ class PracticeTables(WholeBatchVecEnv):
 
     def seat_rival(self, rival: Player) -> None:
         """In self-play, give every second seat at the pool's share of the tables to a rival."""
-        self.opponents[0] = rival
+        self.seated.agents = [rival]
         self.seated.seating[: round(self.config.pool_share * self.num_envs), 1::2] = CALLER + 1
 
     @property

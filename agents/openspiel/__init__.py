@@ -1,0 +1,11 @@
+"""Fan Tan for OpenSpiel. Importing this registers the game `"fantan"`."""
+
+import pyspiel
+
+from .game import FanTanGame, game_type, load_game
+from .ismcts import ISMCTS
+from .tree import GameTree
+
+__all__ = ["ISMCTS", "GameTree", "load_game"]
+
+pyspiel.register_game(game_type(), FanTanGame)

@@ -1,0 +1,88 @@
+"""Fan Tan as a `pyspiel.Game`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyspiel
+
+from fantan_env import limits
+from fantan_env.checks import checked_seat
+from fantan_env.notation import ACTIONS
+from fantan_env.rules import MAX_PLAYERS, Rules, resolve_rules
+
+from .observer import Observer
+from .parameters import PARAMETERS, read_parameters, write_parameters
+from .state import FanTanState
+
+NAME = "fantan"
+
+
+def game_type(rules: Rules | None = None) -> pyspiel.GameType:
+    rules, kinds = rules or Rules(), pyspiel.GameType
+    return kinds(
+        short_name=NAME,
+        long_name="Fan Tan",
+        dynamics=kinds.Dynamics.SEQUENTIAL,
+        chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=kinds.Information.IMPERFECT_INFORMATION,
+        utility=kinds.Utility.ZERO_SUM if _is_zero_sum(rules) else kinds.Utility.GENERAL_SUM,
+        reward_model=kinds.RewardModel.TERMINAL,
+        max_num_players=MAX_PLAYERS,
+        min_num_players=2,
+        provides_information_state_string=True,
+        provides_information_state_tensor=rules.series_to is None,
+        provides_observation_string=True,
+        provides_observation_tensor=True,
+        parameter_specification=PARAMETERS,
+    )
+
+
+class FanTanGame(pyspiel.Game):
+    def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
+        rules, dealer = read_parameters(parameters or {})
+        worst = limits.worst_return(rules)
+        best = {"chips": -worst * (rules.players - 1), "win": 1, "points": 0}[rules.reward_mode]
+        info = pyspiel.GameInfo(
+            num_distinct_actions=ACTIONS,
+            max_chance_outcomes=rules.players,
+            num_players=rules.players,
+            min_utility=worst,
+            max_utility=best,
+            utility_sum=0.0 if _is_zero_sum(rules) else None,
+            max_game_length=_most_deals(rules) * limits.most_rounds(rules) * rules.players,
+        )
+        super().__init__(game_type(rules), info, write_parameters(rules, dealer))
+        self.rules, self.dealer = rules, dealer
+
+    def new_initial_state(self) -> FanTanState:
+        return FanTanState(self)
+
+    def max_chance_nodes_in_history(self) -> int:
+        return (self.dealer is None) + _most_deals(self.rules) * self.rules.deck_size
+
+    def make_py_observer(self, kind: Any = None, parameters: Any = None) -> Observer:
+        if isinstance(kind, Mapping):  # Without a kind, C++ passes the parameters first.
+            kind, parameters = None, kind
+        default = pyspiel.IIGObservationType(perfect_recall=False)
+        return Observer(self.rules, kind or default, parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # OpenSpiel's own pickling would lose the attributes set in Python.
+        return FanTanGame, (write_parameters(self.rules, self.dealer),)
+
+
+def load_game(
+    *, dealer: int | None = None, rules: Rules | None = None, **rule_keywords: Any
+) -> FanTanGame:
+    """The game, from the keywords that every other constructor takes."""
+    rules = resolve_rules(rules, rule_keywords)
+    return FanTanGame(write_parameters(rules, checked_seat("dealer", dealer, rules)))
+
+
+def _is_zero_sum(rules: Rules) -> bool:
+    return rules.reward_mode != "points"
+
+
+def _most_deals(rules: Rules) -> int:
+    """A loose bound: someone scores in every deal."""
+    return rules.players * rules.series_to if rules.series_to else 1

@@ -1,0 +1,36 @@
+"""The layout of a run folder, and reading one without the training libraries."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from fantan_env.errors import FanTanError
+
+from .network.checkpoint import SUFFIX
+
+RUN_FORMAT_VERSION = 1
+SUMMARY = "run.json"
+
+
+def read_summary(run: Path) -> dict[str, Any]:
+    """A run's versions, progress and validation scores."""
+    path = run / SUMMARY
+    if not path.is_file():
+        raise FanTanError(f"{run} is not a run folder: it has no {SUMMARY}")
+    try:
+        summary: dict[str, Any] = json.loads(path.read_bytes())
+        version = summary["format_version"]
+    except (KeyError, TypeError, ValueError):
+        raise FanTanError(f"{path} is damaged") from None
+    if version != RUN_FORMAT_VERSION:
+        raise FanTanError(f"{run} has run format {version}, which this release cannot read")
+    return summary
+
+
+def checkpoint_path(run: Path, steps: int) -> Path:
+    return run / "checkpoints" / f"step-{steps:012d}{SUFFIX}"
+
+
+def checkpoints_of(run: Path) -> list[Path]:
+    """Every checkpoint in the folder, oldest first."""
+    return sorted((run / "checkpoints").glob(f"step-*{SUFFIX}"))

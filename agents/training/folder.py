@@ -1,0 +1,134 @@
+"""Writing a run folder so that it survives a kill at any moment.
+
+Replacing the state file is the one act that commits progress. Everything else is either written
+before it and trimmed back on resuming, or is made from it again.
+"""
+
+import csv
+import dataclasses
+import io
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors
+import safetensors.torch
+import tomli_w
+from torch import Tensor
+
+from fantan_env.aec import ENV_VERSION
+from fantan_env.errors import FanTanError
+
+from ..files import versions, write_atomically
+from ..network.checkpoint import BEST
+from ..runs import RUN_FORMAT_VERSION, SUMMARY, checkpoint_path, checkpoints_of, read_summary
+from .config import Config, make_config, read_settings
+
+CONFIG, METRICS, STATE, CURVE, _LOCK = (
+    "config.toml",
+    "metrics.csv",
+    "state.safetensors",
+    "curve.png",
+    ".lock",
+)
+
+
+@dataclasses.dataclass
+class Progress:
+    updates: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    finished: bool = False
+    best_steps: int | None = None
+    # For each checkpoint: steps, seconds, metric, against, mean, low and high.
+    validation: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+
+
+class RunFolder:
+    """Holds the folder's lock for as long as it is entered."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = filelock.FileLock(path / _LOCK, timeout=0)
+
+    def __enter__(self) -> "RunFolder":
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise FanTanError(f"another run is writing to {self.path}") from None
+        return self
+
+    def __exit__(self, *unused: object) -> None:
+        self._lock.release()
+
+    def refuse_if_used(self) -> None:
+        if self.path.exists() and any(
+            not entry.name.startswith(".") for entry in self.path.iterdir()
+        ):
+            raise FanTanError(
+                f"{self.path} is not empty, and a run is never overwritten; "
+                f"choose another --out, or go on with --resume {self.path}"
+            )
+
+    def create(self, config: Config) -> None:
+        self.refuse_if_used()
+        write_atomically(self.path / CONFIG, tomli_w.dumps(config.settings()).encode())
+
+    def read_config(self) -> Config:
+        if not (self.path / CONFIG).is_file():
+            raise FanTanError(f"{self.path} is not a run folder: it has no {CONFIG}")
+        if (self.path / SUMMARY).exists():
+            read_summary(self.path)
+        return make_config(read_settings(self.path / CONFIG))
+
+    def recover(self) -> tuple[Progress, dict[str, Tensor]]:
+        """The last state saved, if any. Whatever was written after it is dropped."""
+        progress, tensors = Progress(), {}
+        if (self.path / STATE).exists():
+            try:
+                with safetensors.safe_open(self.path / STATE, "pt") as file:
+                    progress = Progress(**json.loads(file.metadata()["progress"]))
+                    tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+                raise FanTanError(f"{self.path / STATE} is damaged: {error}") from None
+        elif (self.path / BEST).exists():
+            raise FanTanError(f"{self.path} cannot be resumed without its {STATE}")
+
+        newest_kept = checkpoint_path(self.path, progress.steps)
+        newest_kept.parent.mkdir(exist_ok=True)
+        for path in checkpoints_of(self.path):
+            if path > newest_kept:
+                path.unlink()
+        metrics = self.path / METRICS
+        lines = metrics.read_bytes().splitlines(keepends=True) if metrics.exists() else []
+        write_atomically(metrics, b"".join(lines[: progress.updates and progress.updates + 1]))
+        self._publish(progress)
+        return progress, tensors
+
+    def append_metrics(self, row: dict[str, float]) -> None:
+        text = io.StringIO()
+        csv.writer(text).writerows([row, row.values()] if row["update"] == 1 else [row.values()])
+        with open(self.path / METRICS, "ab") as file:
+            file.write(text.getvalue().encode())
+
+    def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
+        with open(self.path / METRICS, "ab") as file:
+            os.fsync(file.fileno())
+        stamp = {"progress": json.dumps(dataclasses.asdict(progress))}
+        write_atomically(self.path / STATE, safetensors.torch.save(tensors, stamp))
+        self._publish(progress)
+
+    def _publish(self, progress: Progress) -> None:
+        if progress.best_steps is not None:
+            best = checkpoint_path(self.path, progress.best_steps)
+            write_atomically(self.path / BEST, best.read_bytes())
+        summary = {
+            "format_version": RUN_FORMAT_VERSION,
+            "env_version": ENV_VERSION,
+            "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
+            **dataclasses.asdict(progress),
+        }
+        write_atomically(self.path / SUMMARY, json.dumps(summary, indent=2).encode())
