@@ -6,7 +6,7 @@ from fantan_env.core.bits import Cards, count, lowest
 from fantan_env.core.chance import Key, derive, fraction
 from fantan_env.core.jit import compiled
 from fantan_env.core.state import NOBODY, PASS_BIT, Array, Packed, Table, new_tables, pack
-from fantan_env.observation.encoding import read_mask, recall
+from fantan_env.observation.encoding import impossible_position, read_mask, recall_turn
 from fantan_env.observation.layout import Offsets, layout_of
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
@@ -40,6 +40,8 @@ class NetworkAgent(Agent):
             _choose(*game, self.new_net(), self._sample, new_tables(1)[0], *rows)
 
         spread(choose_rows, len(masks), grain=128)
+        if (actions == NOBODY).any():
+            raise impossible_position()
         return actions
 
 
@@ -56,13 +58,21 @@ def network_move(
     if count(legal) == 1:
         return lowest(legal)
     score_choices(trained, net, table, legal)
-    best, best_score = lowest(legal), -np.inf
+    if sample:  # The highest logit, with Gumbel noise added, is a draw from the softmax.
+        for choice in range(len(net.logits)):
+            net.logits[choice] -= np.log(-np.log(fraction(derive(key, choice))))
+    return net.choices[likeliest(net)]
+
+
+@compiled
+def likeliest(net: Net) -> int:
+    """The legal choice with the highest logit."""
+    best = NOBODY
     for choice in range(len(net.choices)):
-        if net.choices[choice] != NOBODY:
-            # The highest logit, with Gumbel noise added, is a draw from the softmax.
-            noise = -np.log(-np.log(fraction(derive(key, choice)))) if sample else 0.0
-            if net.logits[choice] + noise > best_score:
-                best, best_score = net.choices[choice], net.logits[choice] + noise
+        if net.choices[choice] != NOBODY and (
+            best == NOBODY or net.logits[choice] > net.logits[best]
+        ):
+            best = choice
     return best
 
 
@@ -81,6 +91,7 @@ def _choose(
 ) -> None:
     for row in range(len(masks)):
         legal = known_moves(trained, read_mask(masks[row]))
-        if count(legal) > 1:
-            recall(rules, at, observations[row], table)
-        actions[row] = network_move(trained, net, table, legal, sample, keys[row])
+        if count(legal) == 1 or recall_turn(rules, at, observations[row], legal, table):
+            actions[row] = network_move(trained, net, table, legal, sample, keys[row])
+        else:
+            actions[row] = NOBODY

@@ -16,9 +16,9 @@ from fantan_env.core.episode import step
 from fantan_env.core.hidden import redeal_hidden
 from fantan_env.core.jit import compiled
 from fantan_env.core.state import PASS_BIT, Array, Packed, Table, new_tables
-from fantan_env.errors import MalformedError, whole_number
+from fantan_env.errors import whole_number
 from fantan_env.game import Game
-from fantan_env.observation.encoding import recall
+from fantan_env.observation.encoding import impossible_position, recall_turn
 from fantan_env.rules import Rules, resolve_rules
 
 from .game import FanTanGame, load_game
@@ -32,6 +32,8 @@ class ISMCTS:
 
     The move depends only on the observation and these settings.
     """
+
+    slow = True
 
     def __init__(
         self,
@@ -55,9 +57,9 @@ class ISMCTS:
 
         known = Game(self.rules)
         seen = known.layout.checked(observation["observation"], rows=False)
-        recall(known.packed, known.layout.offsets, seen, known.table)
-        if known.seat != 0 or known.legal_actions() != legal:
-            raise MalformedError("the mask does not fit the observation of a seat that is to move")
+        allowed = sum(1 << action for action in legal)
+        if not recall_turn(known.packed, known.layout.offsets, seen, allowed, known.table):
+            raise impossible_position()
 
         game = _game(self.rules)
         chance = np.random.RandomState(zlib.crc32(seen.tobytes(), self._seed))

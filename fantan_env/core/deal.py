@@ -84,8 +84,7 @@ def open_cards(rules: Packed, layout: Cards) -> Cards:
 @compiled
 def may_choose_to_pass(rules: Packed, table: Table) -> bool:
     stalled = table.passes_in_a_row >= rules.players
-    must_open = rules.opening_card != 0 and table.layout == 0
-    return rules.voluntary_pass != 0 and not stalled and not must_open
+    return rules.voluntary_pass != 0 and not stalled
 
 
 @compiled

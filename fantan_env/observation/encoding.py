@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..core.bits import Cards, lowest, without_lowest
+from ..core.bits import Cards, count, has, lowest, without_lowest
 from ..core.deal import clear_table, left_of, legal_actions, open_cards, show_move
 from ..core.jit import compiled
-from ..core.state import MAX_TURNS, Array, Packed, Table
+from ..core.state import MAX_TURNS, NOBODY, Array, Packed, Table
+from ..errors import MalformedError
 from ..notation import CARDS, PASS
 from .layout import Offsets
 from .planes import copy_plane, read_cards, write_cards
@@ -48,10 +49,11 @@ def observe(
 
 
 @compiled
-def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> None:
+def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> bool:
     """Rebuild the table as the viewer knows it: the viewer is seat 0, and other hands are empty.
 
-    Who played each card, and in which round, fixes every turn of the deal.
+    Who played each card, and in which round, fixes every turn of the deal. Returns False if no
+    deal could go that way.
     """
     leader = turns = table.dealer = table.over = 0
     for seat in range(rules.players):
@@ -78,5 +80,32 @@ def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> None
 
     clear_table(rules, table, leader)
     for turn in range(turns):
-        show_move(rules, table, np.int64(table.moves[turn]))
-    table.hands[0] = read_cards(observation, at.hand)
+        move = np.int64(table.moves[turn])
+        if not _could_be_shown(rules, table, move):
+            return False
+        show_move(rules, table, move)
+    hand = table.hands[0] = read_cards(observation, at.hand)
+    fits = not hand & (table.layout | table.lacks[0] | ~rules.deck)
+    whole = table.layout == read_cards(observation, at.table)
+    return fits and whole and count(hand) == table.hand_sizes[0]
+
+
+@compiled
+def recall_turn(rules: Packed, at: Offsets, observation: Array, legal: Cards, table: Table) -> bool:
+    """`recall` for a viewer who is to move, and who may make all of these moves."""
+    if not recall(rules, at, observation, table):
+        return False
+    return table.seat == 0 and table.winner == NOBODY and not legal & ~legal_actions(rules, table)
+
+
+def impossible_position() -> MalformedError:
+    return MalformedError("no deal could lead to this observation and its mask")
+
+
+@compiled
+def _could_be_shown(rules: Packed, table: Table, move: int) -> bool:
+    if table.winner != NOBODY:
+        return False
+    if move == PASS:
+        return table.passes_in_a_row + 1 < rules.players * (1 + rules.voluntary_pass)
+    return has(open_cards(rules, table.layout) & ~table.lacks[table.seat], move) != 0

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.state import Array, new_tables, pack
 from ..notation import CARDS
 from ..rules import Rules
-from .encoding import recall
+from .encoding import impossible_position, recall
 from .layout import layout_of
 
 
@@ -41,7 +41,8 @@ def decode(observation: Array | Mapping[str, Array], rules: Rules) -> View:
     array = layout.checked(given, rows=False)
     part = {name: array[span] for name, span in layout.slices.items()}
     table = new_tables(1)[0]
-    recall(pack(rules), layout.offsets, array, table)
+    if not recall(pack(rules), layout.offsets, array, table):
+        raise impossible_position()
     moves = table.moves[: table.turn].tolist()
     return View(
         hand=_marked(part["hand"]),
