@@ -1,7 +1,9 @@
 """Writing files so that a crash never leaves half of one, and saying what made them."""
 
+import contextlib
 import hashlib
 import importlib.metadata
+import itertools
 import os
 import platform
 from pathlib import Path
@@ -20,6 +22,16 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def claim_numbered(stem: str) -> Path:
+    """Create the first of `stem-1.txt`, `stem-2.txt` and so on that is free."""
+    numbers = itertools.count(1)
+    while True:
+        path = Path(f"{stem}-{next(numbers)}.txt")
+        with contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            return path
 
 
 def versions(*further: str) -> dict[str, str]:

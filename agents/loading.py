@@ -36,7 +36,7 @@ def load(
     """Make an agent from a name, a run folder, a checkpoint, `module:attribute` or a policy.
 
     With no rules given, a checkpoint plays those that it was made for. `sample` makes a network
-    draw its moves instead of taking the likeliest. `allow_pickle` admits a Stable-Baselines3 `.zip`.
+    draw its moves instead of taking the likeliest. `allow_pickle` admits a MaskablePPO `.zip`.
     """
     if rules is None and not rule_keywords:
         rules = stored_rules(agent)
@@ -62,6 +62,14 @@ def stored_rules(agent: Any) -> Rules | None:
     text, _ = _split_worlds(os.fspath(agent).strip())
     path = None if _built_in(text) else _checkpoint_at(text)
     return load_model(path).rules if path else None
+
+
+def full_name(text: str) -> str:
+    """An agent's name in results: as it was given, but with a built-in agent's version."""
+    text = text.strip()
+    base, _ = _split_worlds(text)
+    name = _built_in(base)
+    return BUILT_IN[name] + text.removeprefix(base) if name else text
 
 
 def split_agents(text: str) -> list[str]:
@@ -100,7 +108,7 @@ def _from_text(text: str, rules: Rules, sample: bool, allow_pickle: bool) -> Age
 
     if worlds or name == "search":
         made = _searching(made, worlds or SEARCH_WORLDS)
-    made.name = BUILT_IN[name] + text.removeprefix(base) if name else text
+    made.name = full_name(text)
     made.sha256 = sha256(file) if file else None
     return made
 

@@ -33,4 +33,9 @@ def checkpoint_path(run: Path, steps: int) -> Path:
 
 def checkpoints_of(run: Path) -> list[Path]:
     """Every checkpoint in the folder, oldest first."""
-    return sorted((run / "checkpoints").glob(f"step-*{SUFFIX}"))
+    return sorted((run / "checkpoints").glob(f"step-{'[0-9]' * 12}{SUFFIX}"))
+
+
+def checkpoint_steps(run: Path) -> dict[str, int]:
+    """The path of every checkpoint, and the decisions that it had learned from."""
+    return {str(path): int(path.stem.removeprefix("step-")) for path in checkpoints_of(run)}

@@ -91,7 +91,9 @@ def lambda_returns(rollout: Rollout) -> Tensor:
 def learn(network: Network, optimizer: torch.optim.Optimizer, rollout: Rollout) -> None:
     returns = lambda_returns(rollout)
     decisions = returns.isfinite().nonzero()
-    for chosen in decisions[torch.randperm(len(decisions))].tensor_split(len(decisions) // MINIBATCH):
+    for chosen in decisions[torch.randperm(len(decisions))].tensor_split(
+        len(decisions) // MINIBATCH
+    ):
         at = chosen.unbind(1)
         policy, values = network(rollout.observations[at], rollout.masks[at])
         advantages = returns[at] - rollout.values[at]

@@ -38,7 +38,13 @@ def main() -> None:
     optimizer = torch.optim.Adam(ppo.parameters(), lr=3e-3)
 
     frames = FRAMES_PER_BATCH * (1 if flags.brief else 100)
-    collector = Collector(env, actor, frames_per_batch=FRAMES_PER_BATCH, total_frames=frames, auto_register_policy_transforms=False,)
+    collector = Collector(
+        env,
+        actor,
+        frames_per_batch=FRAMES_PER_BATCH,
+        total_frames=frames,
+        auto_register_policy_transforms=False,
+    )
     for rollout in collector:
         with torch.no_grad():
             decisions = add_advantages(rollout).reshape(-1)

@@ -9,6 +9,8 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from ..text import printable
+
 COMMANDS = {
     "train": "train an agent by self-play or against opponents",
     "evaluate": "compare agents, with confidence intervals",
@@ -44,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command = importlib.import_module(f".{name}", __name__)
         command.add_arguments(parsers[name])
-        return command.run(parsers[name].parse_args(argv[1:])) or 0
+        return command.run(parsers[name].parse_intermixed_args(argv[1:])) or 0
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return INTERRUPTED
@@ -54,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         complaint = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except FanTanError as error:
         complaint = str(error)
-    print(f"fantan {name}: error: {complaint}", file=sys.stderr)
+    print(f"fantan {name}: error: {printable(complaint)}", file=sys.stderr)
     return 1
 
 

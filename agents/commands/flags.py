@@ -10,11 +10,11 @@ from fantan_env.rules import RULE_TYPES, VARIANTS, Rules
 from fantan_env.settings import read_setting, setting_types
 
 
-def add_settings(group: Any, owner: type) -> None:
+def add_settings(group: Any, owner: type, without: str = "") -> None:
     """A flag for each setting. One that is not given is absent from the parsed arguments."""
     kinds = setting_types(owner)
     for field in dataclasses.fields(owner):
-        if field.name not in kinds:
+        if field.name not in kinds or field.name == without:
             continue
         default = "" if field.default is None else f" (default: {field.default})"
         options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
@@ -28,10 +28,11 @@ def add_settings(group: Any, owner: type) -> None:
         group.add_argument(flag, default=argparse.SUPPRESS, help=about, **options)
 
 
-def add_rules(parser: argparse.ArgumentParser) -> None:
+def add_rules(parser: argparse.ArgumentParser, without: str = "") -> Any:
     group = parser.add_argument_group("rules")
     group.add_argument("--variant", default=argparse.SUPPRESS, help=", ".join(VARIANTS))
-    add_settings(group, Rules)
+    add_settings(group, Rules, without)
+    return group
 
 
 def given(arguments: argparse.Namespace, kinds: dict[str, type]) -> dict[str, Any]:

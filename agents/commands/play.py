@@ -1,7 +1,6 @@
 """`fantan play`: seat the players, and keep the record of their game."""
 
 import argparse
-import contextlib
 import dataclasses
 import itertools
 import secrets
@@ -16,7 +15,8 @@ from fantan_env.render.wording import counted
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..loading import load
+from ..files import claim_numbered
+from ..loading import load, split_agents
 from . import flags
 from .terminal import Terminal
 
@@ -93,7 +93,7 @@ def _play_deal(
 
 def _opponents(against: str, rules: Rules, seat: int, seed: int) -> dict[int, Agent]:
     """The agent in each other seat."""
-    names, others = [name.strip() for name in against.split(",")], rules.players - 1
+    names, others = split_agents(against), rules.players - 1
     if len(names) not in (1, others):
         raise FanTanError(
             f"--against names {counted(len(names), 'agent')}, but a game of {rules.players} "
@@ -113,12 +113,7 @@ def _claim(path: Path | None) -> Path:
             raise FanTanError(f"{path} already exists; give --record a new name")
         path.open("a").close()
         return path
-    numbers = itertools.count(1)
-    while True:
-        path = Path(f"fantan-game-{next(numbers)}.txt")
-        with contextlib.suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            return path
+    return claim_numbered("fantan-game")
 
 
 def _save(record: Record, path: Path) -> None:

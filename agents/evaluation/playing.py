@@ -21,7 +21,8 @@ PER_DEAL = {
     "passes": "total_passes",
     "points": "scores",
 }
-TALLIES = (*PER_DEAL, "series_won", "deals")
+METRICS = (*PER_DEAL, "series_won")
+TALLIES = (*METRICS, "deals")
 WHOLE_WIN = math.lcm(*range(1, MAX_PLAYERS + 1))  # so that any share of a win is a whole number
 
 

@@ -91,8 +91,13 @@ def _connect_to_ray(address: str) -> int:
     import ray
     from ray.util.joblib import register_ray
 
+    from ..local_ray import start_local_ray
+
     try:
-        ray.init(address, ignore_reinit_error=True, logging_level="ERROR")
+        if not ray.is_initialized() and address == "local":
+            start_local_ray(thread_count())
+        elif not ray.is_initialized():
+            ray.init(address, logging_level="ERROR")
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise FanTanError(f"cannot reach Ray at {address}: {error}") from None
     register_ray()

@@ -34,6 +34,17 @@ def estimate(values: Array) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
+def unpaired_difference(ours: Array, theirs: Array) -> Estimate:
+    """Welch's interval for the difference between the means of two independent samples."""
+    mean, sizes = float(ours.mean() - theirs.mean()), np.array([len(ours), len(theirs)])
+    errors = np.array([ours.var(ddof=1), theirs.var(ddof=1)]) / sizes
+    if not errors.any():
+        return Estimate(mean, mean, mean)
+    freedom = errors.sum() ** 2 / (errors**2 / (sizes - 1)).sum()
+    margin = float(stdtrit(freedom, 0.975) * errors.sum() ** 0.5)
+    return Estimate(mean, mean - margin, mean + margin)
+
+
 def metrics(rules: Rules) -> list[str]:
     """What there is to report under these rules."""
     absent = {

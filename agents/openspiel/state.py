@@ -16,7 +16,7 @@ from fantan_env.game import Game
 from fantan_env.notation import cards_in
 from fantan_env.rules import Rules
 
-from .text import DealText, dealt_hands, deal_text, moves_made
+from .text import DealText, deal_text, dealt_hands, moves_made
 
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 

@@ -13,6 +13,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from fantan_env.threads import thread_count, using_threads
 
+from ..evaluation.reports.tables import figure, spaced
+from ..text import printable
 from .config import Config
 from .folder import Progress, RunFolder
 from .trainer import Trainer
@@ -63,9 +65,11 @@ class _Watcher(contextlib.ExitStack):
             self._board.add_scalar(f"{group}/{name}", value, progress.steps)
         for point in progress.validation[self._points :]:
             self._board.add_scalar(f"validation/{point['metric']}", point["mean"], point["steps"])
+            score = f"{spaced(point['metric'])} {figure(point, point['metric'])}"
             self._bar.console.print(
-                f"{point['steps']:>12,} decisions, {point['seconds']:5.0f} s: {point['metric']} "
-                f"{point['mean']:+.2f} ± {point['high'] - point['mean']:.2f} against {point['against']}",
+                f"{point['steps']:>12,} decisions, {point['seconds']:5.0f} s: "
+                f"{score} against {printable(point['against'])}",
+                emoji=False,
                 markup=False,
                 highlight=False,
             )

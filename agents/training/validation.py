@@ -7,6 +7,7 @@ from fantan_env.core.state import Array
 
 from ..agent import Agent
 from ..evaluation.match import Entrant, Match
+from ..evaluation.plans import in_episodes
 from ..evaluation.runner import Runner
 from ..evaluation.statistics import Estimate, direction, estimate, headline
 from .config import Config
@@ -19,7 +20,7 @@ def score(config: Config, agent: Agent, opponents: list[Agent]) -> Estimate:
 
 
 def is_clearly_worse(config: Config, newer: Agent, best: Agent, opponents: list[Agent]) -> bool:
-    """Later checkpoints are usually better by less than validation can see, so doubt favours them."""
+    """A later checkpoint is usually better by less than validation sees, so doubt favours it."""
     lead = _values(config, newer, opponents) - _values(config, best, opponents)
     return estimate(lead * direction(headline(config.rules))).high < 0
 
@@ -28,8 +29,7 @@ def _values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
     rules = config.rules
     table = itertools.islice(itertools.cycle(opponents), rules.players - 1)
     others = tuple(Entrant(one, one.name) for one in table)
-    # A series is many deals already.
-    deals = max(2, config.validation_deals // (1 + (rules.series_to or 0) // 4))
+    deals = in_episodes(config.validation_deals, rules)
     match = Match(Entrant(agent, agent.name), others, rules, deals, config.seed, Stream.VALIDATION)
     (result,) = Runner(batch_size=256).results([match])
     return result.values

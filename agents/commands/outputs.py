@@ -1,0 +1,91 @@
+"""What `evaluate` and `exploit` show and leave behind: progress, reports and faults."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from rich import progress as bars
+from rich.console import Console
+
+from fantan_env.errors import FanTanError
+
+from ..agent import PolicyError
+from ..evaluation.match import Match
+from ..evaluation.reports.page import as_page
+from ..evaluation.reports.sheet import as_csv
+from ..evaluation.runner import Runner
+from ..evaluation.study import Document
+from ..files import claim_numbered, write_atomically
+
+_REPORTS: dict[str, tuple[Callable[[Document], str], str]] = {
+    "json": (lambda document: json.dumps(document, indent=2) + "\n", "everything, as JSON"),
+    "csv": (as_csv, "a row for each match and seat"),
+    "html": (as_page, "a page with charts, which works offline"),
+}
+
+
+def add_report_arguments(group: argparse._ActionsContainer) -> None:
+    for name, (_, about) in _REPORTS.items():
+        group.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {about}")
+
+
+def check_report_paths(arguments: argparse.Namespace) -> None:
+    """Fail now, rather than after hours of play."""
+    paths = _report_paths(arguments)
+    for name, path in paths.items():
+        if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
+            raise FanTanError(f"--{name} {path}: give a file in a folder that can be written to")
+        if path.exists() and not path.is_file():
+            raise FanTanError(f"--{name} {path} is not an ordinary file")
+        if path.exists() and path.suffix.lower() in (".py", ".safetensors", ".toml", ".zip"):
+            raise FanTanError(f"--{name} would overwrite {path}, which is not a report")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise FanTanError("give each report a file of its own")
+
+
+def write_reports(arguments: argparse.Namespace, document: Document) -> None:
+    for name, path in _report_paths(arguments).items():
+        write_atomically(path, _REPORTS[name][0](document).encode(errors="replace"))
+
+
+def _report_paths(arguments: argparse.Namespace) -> dict[str, Path]:
+    return {name: path for name in _REPORTS if (path := getattr(arguments, name))}
+
+
+@contextlib.contextmanager
+def watched(runner: Runner, matches: Sequence[Match], label: str) -> Iterator[Runner]:
+    """The runner with a progress bar. A policy's fault is saved as a record."""
+    console = Console(stderr=True)
+    columns = bars.TextColumn(label), bars.BarColumn(), bars.MofNCompleteColumn()
+    bar = bars.Progress(
+        *columns,
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=2,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(label, total=sum(match.deals for match in matches))
+    logged_at = 0.0
+
+    def advance(shuffles: int) -> None:
+        nonlocal logged_at
+        bar.advance(task, shuffles)
+        (state,) = bar.tasks
+        if bar.disable and (state.elapsed or 0) > logged_at + 30:  # A log gets lines instead.
+            logged_at = state.elapsed or 0
+            console.print(f"{label}: {state.percentage:.0f}%", highlight=False)
+
+    try:
+        with contextlib.nullcontext() if bar.disable else bar:
+            yield dataclasses.replace(runner, on_progress=advance)
+    except PolicyError as error:
+        if not error.record:
+            raise
+        path = claim_numbered("fantan-fault")
+        path.write_text(error.record, encoding="utf-8")
+        raise FanTanError(f"{error}. To see the position: fantan replay {path}") from error

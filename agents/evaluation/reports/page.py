@@ -1,0 +1,48 @@
+"""The report as one web page, with no script and nothing to fetch."""
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import jinja2
+
+from ..comparison import Row
+from ..study import Document
+from .tables import figure, spaced, split_by, tables_of
+
+_TEMPLATE = Path(__file__).with_name("page.html")
+_MOST_TICKS = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Axis:
+    ticks: list[float]
+
+    @classmethod
+    def over(cls, values: Iterable[float]) -> "Axis":
+        """Round ticks that take in all the values, and zero."""
+        values = [0.0, *values]
+        span = max(values) - min(values) or 1.0
+        unit = 10.0 ** math.floor(math.log10(span / _MOST_TICKS))
+        step = next(unit * n for n in (1, 2, 5, 10) if span / (unit * n) <= _MOST_TICKS)
+        first = math.floor(min(values) / step)
+        last = max(first + 1, math.ceil(max(values) / step))
+        return cls([round(step * tick, 12) for tick in range(first, last + 1)])
+
+    @classmethod
+    def around(cls, estimates: Iterable[Row]) -> "Axis":
+        return cls.over(one[end] for one in estimates for end in ("low", "high"))
+
+    def at(self, value: float, start: float, end: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(start + share * (end - start), 1)
+
+
+def as_page(document: Document) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.globals.update(Axis=Axis, figure=figure, spaced=spaced, split_by=split_by)
+    template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
+    return template.render(document=document, tables=list(tables_of(document)))

@@ -1,0 +1,131 @@
+"""A document's findings as tables of text, which the terminal and the page both show."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ..comparison import Row
+from ..playing import METRICS
+from ..study import Document
+
+_ALL_PAIRS_UP_TO = 4  # agents; past that, only neighbours in the ranking are shown
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    kind: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = (0,)  # the columns that hold names rather than figures
+    estimates: Sequence[Row] = ()  # one for each row, to be drawn as a bar
+
+
+def figure(estimate: Row, metric: str, signed: bool = False) -> str:
+    mean, margin = estimate["mean"], (estimate["high"] - estimate["low"]) / 2
+    if metric == "rating":
+        return f"{mean:+.0f} ± {margin:.0f}"
+    sign = "+" if signed or metric == "chips" else ""
+    if metric in ("win_rate", "series_won"):
+        return f"{100 * mean:{sign}.1f}% ± {100 * margin:.1f}"
+    return f"{mean:{sign}.2f} ± {margin:.2f}"
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def split_by(rows: Iterable[Row], *keys: str) -> list[list[Row]]:
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return list(groups.values())
+
+
+def tables_of(document: Document) -> Iterator[Table]:
+    """Every table, the most telling first."""
+    yield from map(_ratings, split_by(document["ratings"], "players"))
+    yield from map(_leaderboard, split_by(document["leaderboard"], "players"))
+    yield from map(_methods, split_by(document["methods"], "players", "against"))
+    for rows in split_by(document["method_comparisons"], "players", "against"):
+        yield _differences("Differences between methods", rows)
+    for rows in split_by(document["comparisons"], "players", "against"):
+        yield _differences("Paired differences", _worth_showing(rows))
+    yield from map(_matrix, split_by(document["results"], "players"))
+    yield _matches(document["results"])
+    yield from map(_seats, split_by(document["results"], "players"))
+
+
+def _where(row: Row) -> str:
+    return f"{row['players']} players, against {row['against']}"
+
+
+def _ratings(rows: list[Row]) -> Table:
+    cells = [[row["agent"], figure(row["rating"], "rating")] for row in rows]
+    title = f"Ratings: {rows[0]['players']} players"
+    bars = [row["rating"] for row in rows]
+    return Table("leaderboard", title, ["agent", "Elo"], cells, estimates=bars)
+
+
+def _leaderboard(rows: list[Row]) -> Table:
+    metric = rows[0]["metric"]
+    cells = [[row["agent"], f"{row['deals']:,}", figure(row["score"], metric)] for row in rows]
+    header, bars = ["agent", "shuffles", spaced(metric)], [row["score"] for row in rows]
+    return Table("leaderboard", f"Leaderboard: {_where(rows[0])}", header, cells, estimates=bars)
+
+
+def _methods(rows: list[Row]) -> Table:
+    shown = [name for name in METRICS if name in rows[0]]
+    cells = [
+        [row["method"], str(len(row["runs"])), *(figure(row[name], name) for name in shown)]
+        for row in rows
+    ]
+    title, bars = f"Across training seeds: {_where(rows[0])}", [r[r["metric"]] for r in rows]
+    return Table("methods", title, ["method", "runs", *map(spaced, shown)], cells, estimates=bars)
+
+
+def _worth_showing(pairs: list[Row]) -> list[Row]:
+    by_agent = split_by(pairs, "agent")
+    return pairs if len(by_agent) < _ALL_PAIRS_UP_TO else [own[0] for own in by_agent]
+
+
+def _differences(title: str, rows: list[Row]) -> Table:
+    metric = rows[0]["metric"]
+    cells = [
+        [row["agent"], row["other"], figure(row["difference"], metric, True), row["verdict"]]
+        for row in rows
+    ]
+    header = ["agent", "minus", spaced(metric), "verdict"]
+    return Table("differences", f"{title}: {_where(rows[0])}", header, cells, words=(0, 1, 3))
+
+
+def _matrix(rows: list[Row]) -> Table:
+    metric = rows[0]["metric"]
+    found = {(row["agent"], row["against"]): figure(row[metric], metric) for row in rows}
+    agents, tables = (list(dict.fromkeys(names)) for names in zip(*found, strict=True))
+    tables.sort(key=lambda name: agents.index(name) if name in agents else -1)
+    cells = [[agent, *(found.get((agent, table), "") for table in tables)] for agent in agents]
+    title = f"Matrix: {spaced(metric)} against a table of each, {rows[0]['players']} players"
+    return Table("matrix", title, ["agent", *tables], cells)
+
+
+def _matches(rows: list[Row]) -> Table:
+    shown = [name for name in METRICS if name in rows[0]]
+    cells = [
+        [row["agent"], row["against"], str(row["players"]), f"{row['deals']:,}"]
+        + [figure(row[name], name) for name in shown]
+        for row in rows
+    ]
+    header = ["agent", "against", "players", "shuffles", *map(spaced, shown)]
+    return Table("matches", "Matches", header, cells, words=(0, 1))
+
+
+def _seats(rows: list[Row]) -> Table:
+    metric, players = rows[0]["metric"], rows[0]["players"]
+    cells = [
+        [row["agent"], row["against"], *(figure(seat[metric], metric) for seat in row["by_seat"])]
+        for row in rows
+    ]
+    header = ["agent", "against", *(f"seat {seat}" for seat in range(players - 1)), "dealer"]
+    title = f"By seat, from the dealer's left: {spaced(metric)}, {players} players"
+    return Table("seats", title, header, cells, words=(0, 1))

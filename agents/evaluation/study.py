@@ -1,0 +1,117 @@
+"""A study is a set of matches. Its document holds all that was found, and how to find it again."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fantan_env.aec import ENV_VERSION
+from fantan_env.errors import FanTanError
+
+from ..files import versions
+from . import comparison, curves
+from .comparison import Row, at_each_size, at_each_table
+from .match import Match, Result
+from .plans import SUITE
+from .statistics import headline, metrics
+
+RESULT_FORMAT_VERSION = 1
+MOST_BYTES = 100_000_000
+
+Document = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    kind: str  # versus, league or suite
+    matches: Sequence[Match]
+    methods: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    checkpoints: curves.Checkpoints = dataclasses.field(default_factory=dict)
+
+    def document(self, results: Sequence[Result]) -> Document:
+        """Plain JSON values, from the results of the first matches or of all."""
+        agents = self._agents()
+        found = self._ratings(results) if self.kind == "league" else self._rankings(results)
+        document = {
+            "format_version": RESULT_FORMAT_VERSION,
+            "env_version": ENV_VERSION,
+            "versions": versions("scipy", "choix"),
+            "kind": self.kind,
+            "suite": SUITE if self.kind == "suite" else None,
+            "complete": len(results) == len(self.matches),
+            "agents": agents,
+            "results": [_result_row(*pair) for pair in zip(self.matches, results, strict=False)],
+            **{key: [] for key in ("leaderboard", "comparisons", "ratings")},
+            **found,
+            **self._methods(results),
+        }
+        document["curves"] = [
+            *curves.validation_curves([agent["source"] for agent in agents.values()]),
+            *curves.checkpoint_curves(
+                self.checkpoints, found.get("leaderboard", []), found.get("ratings", [])
+            ),
+        ]
+        return json.loads(json.dumps(document, default=dataclasses.asdict))
+
+    def _agents(self) -> dict[str, Row]:
+        agents: dict[str, Row] = {}
+        for match in self.matches:
+            for entrant in (match.entrant, *match.opponents):
+                row = {"source": entrant.source, "sample": entrant.sample, "sha256": {}}
+                hashes = agents.setdefault(entrant.label, row)["sha256"]
+                if digest := entrant.agent(match.rules).sha256:
+                    hashes[str(match.rules.players)] = digest
+        return agents
+
+    def _rankings(self, results: Sequence[Result]) -> dict[str, list[Row]]:
+        sizes = at_each_size(results)
+        compared = sizes if self.kind == "suite" else at_each_table(results)
+        return {
+            "leaderboard": [row for size in sizes for row in comparison.leaderboard(size)],
+            "comparisons": [row for one in compared for row in comparison.paired_differences(one)],
+        }
+
+    def _ratings(self, results: Sequence[Result]) -> dict[str, list[Row]]:
+        from .ratings import ratings  # Its library is slow to import.
+
+        played = at_each_size(results)
+        planned = len(self.matches) // len({match.rules for match in self.matches})
+        return {
+            "ratings": [row for size in played if len(size) == planned for row in ratings(size)]
+        }
+
+    def _methods(self, results: Sequence[Result]) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {"methods": [], "method_comparisons": []}
+        for table in at_each_table(results):
+            found["methods"] += comparison.across_seeds(table, self.methods)
+            found["method_comparisons"] += comparison.method_differences(table, self.methods)
+        return found
+
+
+def read_document(path: Path) -> Document:
+    if path.stat().st_size > MOST_BYTES:
+        raise FanTanError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
+    try:
+        document: Document = json.loads(path.read_bytes())
+        version = document["format_version"]
+    except (KeyError, RecursionError, TypeError, ValueError):
+        raise FanTanError(f"{path} is not a result file from --json") from None
+    if version != RESULT_FORMAT_VERSION:
+        raise FanTanError(f"{path} has result format {version}, which this release cannot read")
+    return document
+
+
+def _result_row(match: Match, result: Result) -> Row:
+    return {
+        "agent": result.agent,
+        "against": result.against,
+        "players": match.rules.players,
+        "rules": match.rules.keywords(),
+        "deals": match.deals,
+        "seed": match.seed,
+        "stream": match.stream.name.lower(),
+        "metric": headline(match.rules),
+        **{name: getattr(result, name) for name in metrics(match.rules)},
+        "by_seat": result.by_seat,
+    }
