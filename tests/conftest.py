@@ -1,0 +1,27 @@
+import os
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def fantan(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder. Returns its output, or its complaint if it `fails`."""
+    from fantan_agents.commands import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, fails=False):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        assert bool(status) == fails, err
+        return err if fails else out
+
+    return run

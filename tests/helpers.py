@@ -1,0 +1,74 @@
+"""Games and positions that many tests use."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import oracle
+
+from fantan_env import BatchEnv, Rules
+from fantan_env.game import Game
+from fantan_env.observation.layout import layout_of
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "formats"
+RELATIVES = ["sevens", "badam_satti", "cinquillo", "mini"]
+EVERY_OPTION = [
+    *(Rules(players=players) for players in range(2, 9)),
+    *(Rules(players=players, voluntary_pass=True) for players in range(2, 9)),
+    *(Rules(variant=variant) for variant in RELATIVES),
+    *(Rules(variant=variant, voluntary_pass=True, series_to=8) for variant in RELATIVES),
+    *(Rules(players=5, series_to=12, reward=reward) for reward in ("chips", "win", "points")),
+    *(Rules(reward=reward) for reward in ("win", "points")),
+    Rules(ranks="23456789TJQKA", scoring="pips", reward="points"),
+    Rules(players=3, suits=1, start_rank="A", voluntary_pass=True),
+    Rules(players=5, suits=3, start_rank="K", opening_card="Kh"),
+    Rules(players=7, ante=3, short_hand_ante=0, pass_stake=2, card_stake=5),
+    Rules(players=6, voluntary_pass=True, pass_stake=100, fine=100, seven_fine=7, short_hand_ante=4),
+]
+SUITED = [" ".join(rank + suit for rank in "A23456789TJQK") for suit in "cdhs"]
+
+
+def fields(rules, observation):
+    return {name: observation[span].tolist() for name, span in layout_of(rules).slices.items()}
+
+
+def hands_in(rules, state):
+    planes = state[: 52 * rules.players].reshape(rules.players, 52)
+    return [{oracle.move_of(rules, card) for card in np.flatnonzero(plane)} for plane in planes]
+
+
+def dealer_in(rules, state):
+    return fields(rules, state[52 * rules.players :])["dealer"].index(1)
+
+
+def games_in_progress(rules, number, seed=0):
+    """Games at random points of random play, none of them over."""
+    draws = np.random.default_rng(seed)
+    while number:
+        game = Game(rules, int(draws.integers(2**60)))
+        for _ in range(draws.integers(rules.deck_size)):
+            if game.play(draws.choice(game.legal_actions())):
+                break
+        else:
+            number -= 1
+            yield game
+
+
+def positions(rules, tables=64, turns=40, seed=0):
+    """The observations and masks of random play."""
+    batch = BatchEnv(tables, rules=rules, seed=seed)
+    steps = [batch.reset(), *(batch.step(batch.sample()) for _ in range(turns))]
+    return (
+        np.concatenate([step.observation for step in steps]),
+        np.concatenate([step.action_mask for step in steps]),
+    )
+
+
+def python(*arguments, **options):
+    """Run a fresh interpreter, and return what it printed."""
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=500, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
