@@ -130,14 +130,16 @@ def test_a_round_of_passes_forces_a_play_until_a_card_is_played():
 
 def test_the_longest_stall_overflows_no_field():
     env = fantan_env.env(players=8, voluntary_pass=True)
-    env.reset(seed=0)
-    turns = 0
-    while not env.terminations["player_0"]:
-        assert env.observation_space("player_0").contains(env.last()[0])
-        env.step(np.flatnonzero(env.last()[0]["action_mask"])[-1])
-        turns += 1
-    assert turns > 400
-    assert len(fantan_env.decode(env.observe("player_0"), env.rules).moves) == turns
+    lengths = []
+    for seed in range(5):
+        env.reset(seed=seed)
+        lengths.append(0)
+        while not env.terminations["player_0"]:
+            assert env.observation_space("player_0").contains(env.last()[0])
+            env.step(np.flatnonzero(env.last()[0]["action_mask"])[-1])
+            lengths[-1] += 1
+        assert len(fantan_env.decode(env.observe("player_0"), env.rules).moves) == lengths[-1]
+    assert max(lengths) > 400
 
 
 def test_the_deal_moves_left_in_a_series():

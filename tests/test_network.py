@@ -1,0 +1,176 @@
+"""The policy network: its symmetry, its two forward passes, and its checkpoints."""
+
+import json
+from importlib import resources
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from helpers import games_in_progress, positions
+
+import fantan_agents
+from fantan_agents.network.agent import NetworkAgent
+from fantan_agents.network.checkpoint import load_model, save_model
+from fantan_agents.network.forward import score_choices
+from fantan_agents.network.model import Architecture
+from fantan_agents.training.config import Config
+from fantan_agents.training.policy import Actor
+from fantan_agents.training.ppo import SeatPPO
+from fantan_agents.training.tables import PracticeTables
+from fantan_env import PASS, FanTanError, Rules
+from fantan_env.checks import GivenDeal
+from fantan_env.core.deal import legal_actions
+from fantan_env.game import Game
+from fantan_env.notation import cards_in
+
+GAMES = [
+    Rules(),
+    Rules(players=2),
+    Rules(players=7, voluntary_pass=True, series_to=20),
+    Rules(variant="cinquillo"),
+    Rules(variant="mini"),
+]
+
+
+def random_actor(rules, kind="arms", width=24):
+    torch.manual_seed(0)
+    actor = Actor(rules, Architecture(kind, width, history=True))
+    for weights in actor.parameters():
+        torch.nn.init.normal_(weights, std=0.2)
+    return actor
+
+
+def scored(agent, game):
+    net = agent.new_net()
+    score_choices(game.packed, net, game.table, legal_actions(game.packed, game.table))
+    return net
+
+
+def logits_by_action(agent, game):
+    net = scored(agent, game)
+    return {int(a): float(logit) for a, logit in zip(net.choices, net.logits, strict=True) if a >= 0}
+
+
+@pytest.mark.parametrize("rules", GAMES, ids=repr)
+@pytest.mark.parametrize(("kind", "width"), [("arms", 24), ("arms", 70), ("flat", 20)])
+def test_the_compiled_pass_agrees_with_torch(rules, kind, width):
+    actor = random_actor(rules, kind, width)
+    agent = NetworkAgent(rules, actor.export())
+    for game in games_in_progress(rules, 25):
+        net = scored(agent, game)
+        legal = torch.tensor(net.choices >= 0)
+        assert sorted(net.choices[net.choices >= 0]) == game.legal_actions()
+        expected = actor(torch.tensor(net.features)[None], legal[None])[0][legal]
+        found = torch.tensor(net.logits).log_softmax(0)[legal]
+        torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(players=5, voluntary_pass=True)], ids=repr)
+def test_suits_can_be_permuted_and_arms_swapped(rules):
+    agent, draws = NetworkAgent(rules, random_actor(rules).export()), np.random.default_rng(0)
+    for game in games_in_progress(rules, 60):
+        rows = [list(range(13 * suit, 13 * suit + 13)) for suit in draws.permutation(4)]
+        image = [card for row in rows for card in row[:: draws.choice([1, -1])]] + [PASS]
+        dealt = (game.table.hands | game.table.played)[: rules.players]
+        hands = tuple(sum(1 << image[card] for card in cards_in(hand)) for hand in dealt)
+        mirror = Game(rules, given=GivenDeal(int(game.table.dealer), hands))
+        for move in game.table.moves[: game.table.turn]:
+            mirror.play(image[move])
+        expected = {image[a]: logit for a, logit in logits_by_action(agent, game).items()}
+        assert logits_by_action(agent, mirror) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(players=6, voluntary_pass=True)], ids=repr)
+def test_hidden_cards_reach_the_critic_and_never_the_actor(rules):
+    config = Config(rules, tables=40)
+    tables = PracticeTables(config, [])
+    policy, games = SeatPPO(config, tables).policy, list(games_in_progress(rules, 40))
+    policy.actor = random_actor(rules)
+    outputs = []
+    for version in (games, [game.resampled(game.seat, 1) for game in games]):
+        tables.seated.tables[:] = np.concatenate([game.tables for game in version])
+        seen, masks = torch.tensor(tables._observe()), torch.tensor(tables.action_masks())
+        outputs.append((policy.log_probabilities(seen, masks), policy.predict_values(seen)))
+    assert torch.equal(outputs[0][0], outputs[1][0])
+    assert not torch.equal(outputs[0][1], outputs[1][1])
+
+
+@pytest.mark.parametrize("rules", GAMES, ids=repr)
+def test_an_observation_tells_the_network_all_that_training_did(rules):
+    agent = NetworkAgent(rules, random_actor(rules).export())
+    for game in games_in_progress(rules, 60):
+        logits = logits_by_action(agent, game)
+        assert logits[agent.act(game.observe(game.seat))] == max(logits.values())
+
+
+def test_sampling_follows_the_softmax():
+    model = random_actor(Rules()).export()
+    agent = NetworkAgent(Rules(), model, sample=True)
+    agent.seed(0)
+    game = max(games_in_progress(Rules(), 20), key=lambda game: len(game.legal_actions()))
+    logits, seen = logits_by_action(agent, game), game.observe(game.seat)
+    actions = agent.act_batch(*(np.tile(array, (20_000, 1)) for array in seen.values()))
+    shares = [np.mean(actions == action) for action in logits]
+    assert shares == pytest.approx(torch.tensor([*logits.values()]).softmax(0), abs=0.015)
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    path = tmp_path / "net.safetensors"
+    save_model(path, random_actor(Rules(players=5)).export(), steps=1)
+    return path
+
+
+def test_a_checkpoint_keeps_its_rules_and_its_play(checkpoint):
+    loaded, rules = fantan_agents.load(checkpoint), Rules(players=5)
+    made = NetworkAgent(rules, random_actor(rules).export())
+    assert loaded.rules == rules
+    assert (loaded.act_batch(*positions(rules)) == made.act_batch(*positions(rules))).all()
+    with pytest.raises(FanTanError, match="made for other rules: players=5, not 4"):
+        fantan_agents.load(checkpoint, players=4)
+
+
+@pytest.mark.parametrize("kept", [0, 5, 100, -1])
+def test_a_truncated_checkpoint_is_refused(checkpoint, kept):
+    checkpoint.write_bytes(checkpoint.read_bytes()[:kept])
+    with pytest.raises(FanTanError, match="truncated"):
+        fantan_agents.load(checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("stamped", "stored", "complaint"),
+    [
+        ({"format_version": 2}, {}, "checkpoint format 2"),
+        ({"env_version": 9}, {}, "environment v9"),
+        ({"architecture": None}, {}, "stamp is missing or damaged"),
+        ({"rules": {"players": 4}}, {}, "lacks a tensor"),
+        ({}, {"score.bias": np.float32([np.nan])}, "not finite"),
+    ],
+)
+def test_an_altered_checkpoint_is_refused(checkpoint, stamped, stored, complaint):
+    with safetensors.safe_open(checkpoint, "numpy") as file:
+        stamp = json.loads(file.metadata()["fantan"]) | stamped
+    tensors = {name: t.copy() for name, t in load_model(checkpoint).tensors.items()} | stored
+    safetensors.numpy.save_file(tensors, checkpoint, {"fantan": json.dumps(stamp)})
+    with pytest.raises(FanTanError, match=complaint):
+        fantan_agents.load(checkpoint)
+
+
+@pytest.mark.parametrize("players", range(2, 9))
+def test_expert_beats_greedy_at_every_table_size(players):
+    assert fantan_agents.evaluate("expert", "greedy", players=players, deals=400).chips.low > 0
+
+
+def test_the_experts_are_small():
+    files = (resources.files("fantan_agents.experts") / f"expert-v1-{n}p.safetensors" for n in range(2, 9))
+    assert sum(len(file.read_bytes()) for file in files) < 2_000_000
+
+
+def test_expert_never_passes_by_choice_and_refuses_other_decks():
+    rules = Rules(voluntary_pass=True, series_to=50)
+    seen, masks = positions(rules)
+    actions = fantan_agents.load("expert", rules=rules).act_batch(seen, masks)
+    assert ((actions == PASS) == (masks.sum(1) == 1) * masks[:, PASS]).all()
+    with pytest.raises(FanTanError, match="made for other rules: ranks"):
+        fantan_agents.load("expert", variant="cinquillo")

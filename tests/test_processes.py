@@ -1,0 +1,77 @@
+"""Behaviour that only a fresh interpreter shows: imports, workers, the cache, and no JIT."""
+
+import os
+import shutil
+
+import pytest
+from helpers import ROOT, python
+
+import fantan_agents
+import fantan_env
+
+WORKERS = """
+import multiprocessing, sys, zlib
+import fantan_env
+from fantan_env.threads import thread_count
+
+def play(_):
+    batch = fantan_env.BatchEnv(4096, seed=0, threads=2)
+    batch.reset()
+    return zlib.crc32([batch.step(batch.sample()) for _ in range(5)][-1].observation), thread_count()
+
+if __name__ == "__main__":
+    here, _ = play(0)
+    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+        assert pool.map(play, range(2)) == [(here, 1)] * 2
+"""
+SOME_GAMES = """
+import fantan_agents
+for name, rules in [("expert", {}), ("random", {"voluntary_pass": True, "series_to": 5})]:
+    print(fantan_agents.evaluate(name, deals=3, **rules))
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_run_on_one_thread_after_the_batch_has_been_used(tmp_path, method):
+    (tmp_path / "workers.py").write_text(WORKERS)
+    assert python(tmp_path / "workers.py", method) == ""
+
+
+def test_the_core_plays_the_same_with_the_jit_off(capsys):
+    exec(SOME_GAMES)
+    plain = python("-c", SOME_GAMES, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert plain == capsys.readouterr().out
+
+
+def test_an_edit_in_another_file_is_not_hidden_by_the_cache(tmp_path):
+    shutil.copytree(ROOT / "fantan_env", tmp_path / "fantan_env")
+    script = (
+        "import sys; sys.stderr = sys.stdout\n"
+        "from fantan_env.core.chance import any_of; print(any_of(0, 0b1100))"
+    )
+    options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
+    cold, warm = (python("-c", script, **options) for _ in range(2))
+    assert (cold.split()[0], cold.split()[-1], warm) == ("Compiling", "2", "2\n")
+    bits = tmp_path / "fantan_env" / "core" / "bits.py"
+    bits.write_text(bits.read_text().replace("return lowest(cards)", "return lowest(cards) + 40"))
+    assert python("-c", script, **options).split()[-1] == "42"
+
+
+@pytest.mark.parametrize(
+    ("script", "absent"),
+    [
+        ("import fantan_agents.commands", {"numba", "numpy"}),
+        (
+            "import fantan_env; fantan_env.env(render_mode='ansi').reset()",
+            {"torch", "fantan_agents", "PIL", "pygame"},
+        ),
+        ("import fantan_agents; fantan_agents.evaluate('search@2', deals=2)", {"torch", "ray"}),
+    ],
+)
+def test_nothing_heavy_is_imported_unasked(script, absent):
+    assert not absent & set(python("-c", f"{script}\nimport sys; print(*sys.modules)").split())
+
+
+def test_the_public_names_exist():
+    for package in (fantan_env, fantan_agents):
+        assert all(getattr(package, name) is not None for name in package.__all__)

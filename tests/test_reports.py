@@ -1,0 +1,94 @@
+"""The reports, with the page in real Chromium."""
+
+import csv
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES
+from playwright.sync_api import sync_playwright
+
+NAMES = ["<script>document.title='run'<", "=1+1", "[red]:smile:\x1b[2J", '"><img src=x onerror=a>']
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture
+def odd_names(fantan):
+    """The terminal's report, beside the other three, on agents with awkward names."""
+    for name in NAMES:
+        shutil.copytree(FIXTURES / "run-1", name)
+    files = ["--json", "out.json", "--csv", "out.csv", "--html", "out.html"]
+    return fantan("evaluate", *NAMES, "--against", "greedy", "--deals", 50, "--by-seat", *files)
+
+
+@pytest.fixture
+def page():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield browser.new_context(offline=True).new_page()
+        browser.close()
+
+
+def test_names_stay_text_in_the_terminal(odd_names):
+    assert "\x1b" not in odd_names
+    assert all(name.replace("\x1b", r"\x1b") in odd_names for name in NAMES)
+
+
+@pytest.mark.usefixtures("odd_names")
+def test_the_sheet_has_the_figures_and_no_formula():
+    with open("out.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    whole = [row for row in rows if row["seat"] == "all"]
+    assert [row["agent"] for row in whole] == [NAMES[0], "'=1+1", *NAMES[2:]]
+    result = json.loads(Path("out.json").read_text())["results"][0]
+    assert float(whole[0]["chips_low"]) == result["chips"]["low"]
+    assert len(rows) == len(NAMES) * (1 + result["players"])
+
+
+@pytest.mark.usefixtures("odd_names")
+def test_the_page_works_offline_and_runs_no_name(page):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path("out.html").resolve().as_uri())
+    assert (page.title(), len(requests)) == ("Fan Tan results", 1)
+    assert page.locator("script, img").count() == 0
+    assert page.locator("#leaderboard td.words").all_text_contents() == NAMES
+    assert page.locator("#leaderboard .interval").count() == len(NAMES)
+    assert page.locator("#matrix tbody tr").count() == len(NAMES)
+    for section in ("#seats", "#curves"):
+        assert page.locator(f"{section} svg").count() == len(NAMES)
+        assert page.locator(f"{section} circle").first.is_visible()
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_runs_checkpoints_are_ranked_and_drawn(fantan):
+    run = FIXTURES / "run-1"
+    fantan("evaluate", run, "--checkpoints", "--league", "--deals", 30, "--json", "out.json")
+    (curve,) = json.loads(Path("out.json").read_text())["curves"]
+    saved = sorted(int(path.stem[5:]) for path in run.glob("checkpoints/*"))
+    assert (curve["metric"], [point["steps"] for point in curve["points"]]) == ("rating", saved)
+
+
+def test_a_saved_result_gives_the_same_reports_again(fantan, odd_names):
+    assert fantan("evaluate", "--show", "out.json", "--by-seat", "--html", "2.html") == odd_names
+    assert Path("2.html").read_bytes() == Path("out.html").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[1]", "not a result file"),
+        ("{", "not a result file"),
+        ('{"format_version": 1}', "is damaged"),
+        ('{"format_version": 2}', "result format 2"),
+    ],
+)
+def test_a_damaged_result_is_refused(fantan, text, complaint):
+    Path("bad.json").write_text(text)
+    assert complaint in fantan("evaluate", "--show", "bad.json", fails=True)

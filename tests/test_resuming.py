@@ -1,0 +1,134 @@
+"""Training survives signals, kills, a full disk and a NaN."""
+
+import csv
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+from helpers import ROOT
+
+import fantan_agents
+from fantan_agents.training.folder import RunFolder
+from fantan_agents.training.ppo import SeatPPO
+from fantan_agents.training.trainer import Trainer
+
+UPDATES = 6
+RUN = "train --tables 32 --rollout 8 --minibatch 256 --width 8 --validation-deals 4 --threads 1"
+SHORT = [*RUN.split(), "--steps", 256 * UPDATES, "--checkpoints", 3, "--out", "run"]
+
+
+class Killed(BaseException):
+    """Stands for `kill -9`: nothing in the program catches it."""
+
+
+def metrics():
+    with open("run/metrics.csv") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_whole(updates=UPDATES):
+    rows, summary = metrics(), json.loads(Path("run/run.json").read_text())
+    assert [int(row["update"]) for row in rows] == list(range(1, updates + 1))
+    rates = [float(row["learning_rate"]) for row in rows]
+    assert rates == pytest.approx([3e-3 * (1 - done / updates) for done in range(updates)])
+    assert (summary["finished"], summary["steps"]) == (True, 256 * updates)
+    saved = sorted(int(path.stem[5:]) for path in Path("run/checkpoints").glob("step-*"))
+    assert saved == [point["steps"] for point in summary["validation"]]
+    assert safetensors.torch.load_file("run/state.safetensors")["optimizer/0/step"] == updates
+    assert fantan_agents.load("run").rules.players == 4
+
+
+def on_call(patch, owner, name, number, effect):
+    """Have something happen just before the given call of a function."""
+    usual, calls = getattr(owner, name), []
+
+    def wrapper(*arguments):
+        calls.append(None)
+        if len(calls) == number:
+            effect(*arguments)
+        return usual(*arguments)
+
+    patch.setattr(owner, name, wrapper)
+
+
+def fail_with(error):
+    def effect(*arguments):
+        raise error
+
+    return effect
+
+
+@pytest.mark.parametrize("write", range(2, 19))
+def test_a_kill_before_any_write_loses_nothing(fantan, write):
+    with pytest.MonkeyPatch.context() as patch:
+        on_call(patch, os, "replace", write, fail_with(Killed))
+        with pytest.raises(Killed):
+            fantan(*SHORT)
+    with open("run/metrics.csv", "a") as file:
+        file.write("7,half a ro")
+    fantan("train", "--resume", "run")
+    assert_whole()
+
+
+def test_a_real_kill_and_a_second_writer(fantan):
+    longer = [*RUN.split(), "--steps", "51200", "--checkpoints", "20", "--out", "run"]
+    with subprocess.Popen([sys.executable, ROOT / "train.py", *longer[1:]]) as process:
+        while not Path("run/best.safetensors").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            assert "another run is writing" in fantan("train", "--resume", "run", fails=True)
+        finally:
+            process.kill()
+    fantan("train", "--resume", "run")
+    assert_whole(200)
+
+
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_the_pool_comes_back(fantan, kind):
+    with pytest.MonkeyPatch.context() as patch:
+        on_call(patch, SeatPPO, "learn_once", 3, lambda *unused: signal.raise_signal(kind))
+        assert "--resume run" in fantan(*SHORT, fails=True)
+    assert len(metrics()) == 3
+    with RunFolder(Path("run")) as folder:
+        trainer = Trainer(folder.read_config())
+        trainer.restore(folder)
+    assert (trainer.progress.updates, len(trainer._pool)) == (3, 2)
+    assert trainer._tables.episodes.all()
+    fantan("train", "--resume", "run")
+    assert_whole()
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(fantan):
+    with pytest.MonkeyPatch.context() as patch:
+        on_call(patch, os, "fsync", 10, fail_with(OSError(errno.ENOSPC, "No space left on device")))
+        assert "No space left on device" in fantan(*SHORT, fails=True)
+    assert fantan_agents.load("run").rules.players == 4
+    assert not list(Path("run").rglob("*.partial"))
+    fantan("train", "--resume", "run")
+    assert_whole()
+
+
+@pytest.mark.parametrize("part", ["actor", "critic"])
+def test_a_nan_stops_the_run_and_is_never_saved(fantan, part):
+    def poison(ppo, progress):
+        next(getattr(ppo.policy, part).parameters()).data.fill_(float("nan"))
+
+    with pytest.MonkeyPatch.context() as patch:
+        on_call(patch, SeatPPO, "learn_once", 4, poison)
+        assert "not a number at update 4" in fantan(*SHORT, fails=True)
+    fantan("train", "--resume", "run")
+    assert_whole()
+
+
+def test_resuming_what_is_not_a_run_says_so(fantan):
+    assert "is not a run folder" in fantan("train", "--resume", "nowhere", fails=True)
+    assert "takes no other settings" in fantan("train", "--resume", "x", "--seed", 1, fails=True)
