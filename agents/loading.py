@@ -14,11 +14,12 @@ from .files import sha256
 from .importing import imported
 from .network.agent import NetworkAgent
 from .network.checkpoint import BEST, SUFFIX, check_rules, load_model
+from .search.agent import SearchAgent
 from .supplied import Supplied, global_randomness
 
 # A name without its version means the latest. A version, once released, never changes its play.
 BUILT_IN = {name: f"{name}-v1" for name in (*BOTS, "expert", "search")}
-SEARCH_WORLDS, MOST_WORLDS = 48, 100_000
+SEARCH_WORLDS, MOST_WORLDS = 800, 100_000
 
 _EXPERTS = Path(__file__).with_name("experts")
 _EXPERT_IGNORES = ("reward", "series_to", "voluntary_pass", "fine", "seven_fine")
@@ -141,8 +142,6 @@ def _network(name: str, file: Path, rules: Rules, sample: bool, ignoring: tuple[
 
 
 def _searching(agent: Agent, worlds: int) -> Agent:
-    from .search import SearchAgent
-
     if not isinstance(agent, NetworkAgent):
         raise FanTanError(
             f"only a network can search: @{worlds} needs expert, a run or a checkpoint"

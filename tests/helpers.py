@@ -25,7 +25,9 @@ EVERY_OPTION = [
     Rules(players=3, suits=1, start_rank="A", voluntary_pass=True),
     Rules(players=5, suits=3, start_rank="K", opening_card="Kh"),
     Rules(players=7, ante=3, short_hand_ante=0, pass_stake=2, card_stake=5),
-    Rules(players=6, voluntary_pass=True, pass_stake=100, fine=100, seven_fine=7, short_hand_ante=4),
+    Rules(
+        players=6, voluntary_pass=True, pass_stake=100, fine=100, seven_fine=7, short_hand_ante=4
+    ),
 ]
 SUITED = [" ".join(rank + suit for rank in "A23456789TJQK") for suit in "cdhs"]
 

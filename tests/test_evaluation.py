@@ -107,7 +107,12 @@ def test_the_figures_are_those_of_the_oracle(players):
             game.play(action)
             deal.play(rules.name(action))
         passes = deal.moves.count((seat, "pass"))
-        found[:, shuffle, seat] = deal.chips[seat], deal.winner == seat, len(deal.hands[seat]), passes
+        found[:, shuffle, seat] = (
+            deal.chips[seat],
+            deal.winner == seat,
+            len(deal.hands[seat]),
+            passes,
+        )
     result = fantan_agents.evaluate(names[0], names[1:], rules=rules, deals=deals, seed=5)
     for name, values in zip(["chips", "win_rate", "cards_left", "passes"], found, strict=True):
         low, high = stats.ttest_1samp(values.mean(1), 0).confidence_interval()
@@ -167,7 +172,9 @@ def test_a_league_has_the_full_matrix_and_ratings(evaluate):
 
 
 def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
-    document = evaluate("--method a greedy heuristic expert --method b random bots.py:lowest --deals 40")
+    document = evaluate(
+        "--method a greedy heuristic expert --method b random bots.py:lowest --deals 40"
+    )
     means = [row["chips"]["mean"] for row in document["results"][:3]]
     low, high = stats.ttest_1samp(means, 0).confidence_interval()
     assert document["methods"][0]["chips"] == pytest.approx(
@@ -179,7 +186,9 @@ def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
 def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
     key = episode_key(int(Stream.SUITE), plans.SUITE_SEED, 0, 0)
     assert key == SUITE_KEY
-    assert {episode_key(int(one), 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(Stream)
+    assert {episode_key(int(one), 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(
+        Stream
+    )
     document = evaluate("--suite greedy --deals 50")
     assert [row["score"]["mean"] for row in document["leaderboard"]] == pytest.approx(SUITE_SCORES)
     assert (document["suite"], len(document["results"])) == ("standard-v1", 12)

@@ -8,19 +8,16 @@ import pytest
 import safetensors.numpy
 import torch
 from helpers import games_in_progress, positions
+from networks import logits_by_action, random_actor, scored
 
 import fantan_agents
 from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.network.checkpoint import load_model, save_model
-from fantan_agents.network.forward import score_choices
-from fantan_agents.network.model import Architecture
 from fantan_agents.training.config import Config
-from fantan_agents.training.policy import Actor
 from fantan_agents.training.ppo import SeatPPO
 from fantan_agents.training.tables import PracticeTables
 from fantan_env import PASS, FanTanError, Rules
 from fantan_env.checks import GivenDeal
-from fantan_env.core.deal import legal_actions
 from fantan_env.game import Game
 from fantan_env.notation import cards_in
 
@@ -31,25 +28,6 @@ GAMES = [
     Rules(variant="cinquillo"),
     Rules(variant="mini"),
 ]
-
-
-def random_actor(rules, kind="arms", width=24):
-    torch.manual_seed(0)
-    actor = Actor(rules, Architecture(kind, width, history=True))
-    for weights in actor.parameters():
-        torch.nn.init.normal_(weights, std=0.2)
-    return actor
-
-
-def scored(agent, game):
-    net = agent.new_net()
-    score_choices(game.packed, net, game.table, legal_actions(game.packed, game.table))
-    return net
-
-
-def logits_by_action(agent, game):
-    net = scored(agent, game)
-    return {int(a): float(logit) for a, logit in zip(net.choices, net.logits, strict=True) if a >= 0}
 
 
 @pytest.mark.parametrize("rules", GAMES, ids=repr)
@@ -163,7 +141,10 @@ def test_expert_beats_greedy_at_every_table_size(players):
 
 
 def test_the_experts_are_small():
-    files = (resources.files("fantan_agents.experts") / f"expert-v1-{n}p.safetensors" for n in range(2, 9))
+    files = (
+        resources.files("fantan_agents.experts") / f"expert-v1-{n}p.safetensors"
+        for n in range(2, 9)
+    )
     assert sum(len(file.read_bytes()) for file in files) < 2_000_000
 
 

@@ -65,7 +65,14 @@ def test_every_kind_of_game_trains_and_is_evaluated(fantan, flags):
 
 def test_an_advantage_is_the_movers_own():
     buffer = SeatBuffer(
-        4, Box(0, 1, (1,)), Discrete(2), torch.device("cpu"), n_envs=1, gae_lambda=1, gamma=1, players=3
+        4,
+        Box(0, 1, (1,)),
+        Discrete(2),
+        torch.device("cpu"),
+        n_envs=1,
+        gae_lambda=1,
+        gamma=1,
+        players=3,
     )
     buffer.movers[:, 0] = [2, 0, 1, 0]
     buffer.rewards[2, 0], buffer.ended[2] = [-1, 5, -4], 1

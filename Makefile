@@ -1,0 +1,48 @@
+# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
+
+.PHONY: train test lint bench examples leaderboard expert
+
+train: .venv/has-train
+	$(BIN)/python train.py --out $(RUN) $(FLAGS)
+	$(BIN)/python evaluate.py $(RUN) --against random --against greedy --against heuristic
+
+test: lint
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/two_minutes.py
+
+examples:
+	$(PYTHON) examples/run_all.py $(FLAGS)
+
+leaderboard: .venv/has-openspiel
+	mkdir -p results
+	$(BIN)/python evaluate.py --suite random greedy heuristic expert search \
+		fantan_agents.openspiel:ISMCTS --workers 2 --json results/suite.json --html results/suite.html
+
+expert: .venv/has-train
+	$(BIN)/python train.py --config recipes/expert-v1.toml --out runs/expert-4p
+	for players in 2 3 5 6 7 8; do \
+		$(BIN)/python train.py --config recipes/expert-v1.toml --players $$players \
+			--steps 12000000 --checkpoints 8 --out runs/expert-$${players}p || exit; \
+	done
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/has-%
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the $* extra into .venv"
+	$(INSTALL) --editable ".[$*]"
+	touch $@

@@ -1,0 +1,29 @@
+"""Networks with random weights, and what they make of a position."""
+
+import torch
+
+from fantan_agents.network.forward import score_choices
+from fantan_agents.network.model import Architecture
+from fantan_agents.training.policy import Actor
+from fantan_env.core.deal import legal_actions
+
+
+def random_actor(rules, kind="arms", width=24):
+    torch.manual_seed(0)
+    actor = Actor(rules, Architecture(kind, width, history=True))
+    for weights in actor.parameters():
+        torch.nn.init.normal_(weights, std=0.2)
+    return actor
+
+
+def scored(agent, game):
+    net = agent.new_net()
+    score_choices(game.packed, net, game.table, legal_actions(game.packed, game.table))
+    return net
+
+
+def logits_by_action(agent, game):
+    net = scored(agent, game)
+    return {
+        int(a): float(logit) for a, logit in zip(net.choices, net.logits, strict=True) if a >= 0
+    }

@@ -1,0 +1,55 @@
+"""The manual's examples run, its links lead somewhere, and its tables match the code."""
+
+import re
+
+import pytest
+from helpers import ROOT
+
+from fantan_agents.training.config import Config
+from fantan_env import Rules
+from fantan_env.observation.layout import FIELDS, layout_of
+from fantan_env.settings import setting_types
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", text_of(page), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    for example in examples(page):
+        exec(compile(example, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target).lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+
+def test_the_documented_observation_is_the_real_one():
+    rules, rows = Rules(), []
+    for field in FIELDS:
+        span, shape = layout_of(rules).slices[field.name], " × ".join(field.axes) or "1"
+        rows.append(f"| `{field.name}` | {shape} | `{span.start}:{span.stop}` | {field.meaning} |")
+    table = "\n".join(rows)
+    assert table in text_of("docs/environments.md"), f"The table should be:\n{table}"
+
+
+@pytest.mark.parametrize(("owner", "page"), [(Rules, "rules.md"), (Config, "training.md")])
+def test_every_setting_is_documented(owner, page):
+    assert [
+        name for name in setting_types(owner) if f"`{name}`" not in text_of(f"docs/{page}")
+    ] == []

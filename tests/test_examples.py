@@ -1,0 +1,15 @@
+"""The examples whose libraries the tests install. `make examples` runs them all."""
+
+import runpy
+import sys
+
+import pytest
+from helpers import ROOT
+
+
+@pytest.mark.parametrize("command", ["plain_ppo.py", "sb3_ppo.py", "sb3_ppo.py --gymnasium"])
+def test_an_example_trains_and_is_scored(command, monkeypatch, capsys):
+    script, *flags = command.split()
+    monkeypatch.setattr(sys, "argv", [script, "--brief", *flags])
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert "against random-v1, 50 shuffles: chips" in capsys.readouterr().out

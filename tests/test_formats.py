@@ -1,0 +1,41 @@
+"""Files written by each released format still open. Never regenerate `formats/`: add to it."""
+
+import json
+import shutil
+import zlib
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES, positions
+
+import fantan_agents
+from fantan_env import Rules
+
+
+def fingerprint(agent):
+    return zlib.crc32(agent.act_batch(*positions(agent.rules, tables=8)).astype("u1"))
+
+
+def test_checkpoint_format_1_plays_as_it_did():
+    agent = fantan_agents.load(FIXTURES / "run-1" / "best.safetensors")
+    assert (agent.rules, fingerprint(agent)) == (Rules(players=3), CHECKPOINT_PRINT)
+
+
+def test_run_format_1_is_resumed(fantan):
+    shutil.copytree(FIXTURES / "run-1", "run")
+    before = json.loads(Path("run/run.json").read_text())
+    fantan("train", "--resume", "run")
+    after = json.loads(Path("run/run.json").read_text())
+    assert (before["finished"], after["finished"]) == (False, True)
+    assert after["validation"][: len(before["validation"])] == before["validation"]
+
+
+def test_result_format_1_is_shown(fantan):
+    shown = fantan("evaluate", "--show", FIXTURES / "result-1.json", "--html", "a", "--csv", "b")
+    assert "heuristic-v1 is better" in shown
+    assert "heuristic-v1 is better" in Path("a").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("name", "players", "expected"), BUILT_IN_PRINTS)
+def test_a_versioned_agent_never_changes_its_play(name, players, expected):
+    assert fingerprint(fantan_agents.load(name, players=players, seed=0)) == expected
