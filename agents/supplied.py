@@ -58,7 +58,8 @@ class Supplied(Agent):
                 _seed_globals(key)
                 actions[row] = self._ask(row, observations, masks)
         for row in np.flatnonzero(masks[np.arange(len(masks)), actions] == 0)[:1]:
-            legal = ", ".join(f"{a} ({self.rules.name(a)})" for a in np.flatnonzero(masks[row]))
+            allowed = np.flatnonzero(masks[row]).tolist()
+            legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
             message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
             raise PolicyError(message, int(row))
         return actions

@@ -19,7 +19,7 @@ from .rules import Rules, resolve_rules
 ENV_VERSION = 0
 
 
-class FanTanAEC(AECEnv):  # type: ignore[type-arg]
+class FanTanAEC(AECEnv):
     """Checks its own input, so it needs none of PettingZoo's wrappers."""
 
     metadata = {  # noqa: RUF012
@@ -40,7 +40,7 @@ class FanTanAEC(AECEnv):  # type: ignore[type-arg]
         super().__init__()
         self.rules = resolve_rules(rules, rule_keywords)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = {
             agent: gymnasium.spaces.Dict(
                 observation=spaces.observation_space(self.rules), action_mask=spaces.mask_space()
@@ -84,7 +84,7 @@ class FanTanAEC(AECEnv):  # type: ignore[type-arg]
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
         self._just_paid = False
         if self.render_mode == "human":
             self.render()
@@ -96,7 +96,7 @@ class FanTanAEC(AECEnv):  # type: ignore[type-arg]
 
     def state(self) -> Array:
         """Every seat's hand (52 values each), and then seat 0's observation."""
-        return spaces.full_states(self.rules, self._game.tables)[0]  # type: ignore[no-any-return]
+        return spaces.full_states(self.rules, self._game.tables)[0]
 
     def step(self, action: int | None) -> None:
         game = self._game
@@ -149,6 +149,6 @@ def env(*, on_illegal: str = "forfeit", **keywords: Any) -> FanTanAEC:
     return FanTanAEC(on_illegal=on_illegal, **keywords)
 
 
-def parallel_env(**keywords: Any) -> ParallelEnv:  # type: ignore[type-arg]
+def parallel_env(**keywords: Any) -> ParallelEnv:
     """`env` behind PettingZoo's parallel interface. Only the mover's action is read."""
     return turn_based_aec_to_parallel(env(**keywords))

@@ -68,7 +68,7 @@ class FanTanGym(gymnasium.Env[Array, Any]):
 
     def action_masks(self) -> Array:
         """The legal actions, under the name that sb3-contrib looks for."""
-        return self._table.action_masks()[0]  # type: ignore[no-any-return]
+        return self._table.action_masks()[0]
 
     def render(self) -> Any:
         """The table from the learner's seat."""
@@ -79,7 +79,7 @@ class FanTanGym(gymnasium.Env[Array, Any]):
         self._renderer.close()
 
 
-class FanTanVector(VectorEnv):  # type: ignore[type-arg]
+class FanTanVector(VectorEnv):
     """`FanTanGym` at many tables. The step after an episode ends ignores its action and deals."""
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012

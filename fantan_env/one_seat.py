@@ -52,9 +52,8 @@ class OneSeat:
         else:
             for row, key in zip(rows, keys, strict=True):
                 given.begin(self.rules, self.seated.tables[row], key)
-        players = self.rules.players
-        drawn = self._fixed_seat is None
-        self.seats[rows] = drawn_seats(keys, players) if drawn else self._fixed_seat
+        players, fixed = self.rules.players, self._fixed_seat
+        self.seats[rows] = drawn_seats(keys, players) if fixed is None else fixed
         self.seated.seating[rows] = self._leftward[np.arange(players) - self.seats[rows, None]]
         self.seated.advance(rows)
 

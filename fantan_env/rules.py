@@ -100,9 +100,10 @@ class Rules:
         """The action for a card or `"pass"`."""
         if text.strip().lower() in ("pass", "p"):
             return PASS
-        rank, suit = clean_card(text)
+        card = clean_card(text)
+        rank, suit = card[0], card[1]
         if rank not in self.ranks or suit not in SUITS[: self.suits]:
-            raise MalformedError(f"{rank}{suit} is not in this deck")
+            raise MalformedError(f"{card} is not in this deck")
         return ROW * SUITS.index(suit) + self.ranks.index(rank)
 
     def name(self, action: int) -> str:

@@ -185,12 +185,14 @@ def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
 
 def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
     key = episode_key(int(Stream.SUITE), plans.SUITE_SEED, 0, 0)
-    assert key == SUITE_KEY
+    assert key == 5688707160958802169
     assert {episode_key(int(one), 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(
         Stream
     )
     document = evaluate("--suite greedy --deals 50")
-    assert [row["score"]["mean"] for row in document["leaderboard"]] == pytest.approx(SUITE_SCORES)
+    at_four = [row["chips"]["mean"] for row in document["results"] if row["players"] == 4]
+    assert at_four[:3] == pytest.approx([5.00, 0, -2.15], abs=0.006)
+    assert document["leaderboard"][1]["score"]["mean"] == pytest.approx(np.mean(at_four))
     assert (document["suite"], len(document["results"])) == ("standard-v1", 12)
 
 

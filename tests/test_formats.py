@@ -11,6 +11,8 @@ from helpers import FIXTURES, positions
 import fantan_agents
 from fantan_env import Rules
 
+BUILT_IN_PRINTS = []
+
 
 def fingerprint(agent):
     return zlib.crc32(agent.act_batch(*positions(agent.rules, tables=8)).astype("u1"))
@@ -18,7 +20,7 @@ def fingerprint(agent):
 
 def test_checkpoint_format_1_plays_as_it_did():
     agent = fantan_agents.load(FIXTURES / "run-1" / "best.safetensors")
-    assert (agent.rules, fingerprint(agent)) == (Rules(players=3), CHECKPOINT_PRINT)
+    assert (agent.rules, fingerprint(agent)) == (Rules(players=3), 1606288412)
 
 
 def test_run_format_1_is_resumed(fantan):

@@ -17,7 +17,8 @@ from fantan_env.threads import thread_count
 def play(_):
     batch = fantan_env.BatchEnv(4096, seed=0, threads=2)
     batch.reset()
-    return zlib.crc32([batch.step(batch.sample()) for _ in range(5)][-1].observation), thread_count()
+    steps = [batch.step(batch.sample()) for _ in range(5)]
+    return zlib.crc32(steps[-1].observation), thread_count()
 
 if __name__ == "__main__":
     here, _ = play(0)

@@ -71,10 +71,10 @@ def per_shuffle(tallies: Array, metric: str) -> Array:
     """One value for each shuffle, whose mean and spread give the metric and its interval."""
     totals = tallies[:, :, TALLIES.index(metric)].sum(axis=1)
     if metric == "series_won":
-        return totals / (WHOLE_WIN * tallies.shape[1])  # type: ignore[no-any-return]
+        return totals / (WHOLE_WIN * tallies.shape[1])
     deals = tallies[:, :, TALLIES.index("deals")].sum(axis=1)
     if (deals == deals[0]).all():
-        return totals / deals  # type: ignore[no-any-return]
+        return totals / deals
     # Series differ in length, so a figure per deal is a ratio. This is the delta method for it.
     ratio = totals.sum() / deals.sum()
-    return ratio + (totals - ratio * deals) / deals.mean()  # type: ignore[no-any-return]
+    return ratio + (totals - ratio * deals) / deals.mean()

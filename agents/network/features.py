@@ -7,7 +7,7 @@ Stored networks depend on every number in this file: a change needs a new checkp
 
 import numpy as np
 
-from fantan_env.core.bits import Cards, count, has
+from fantan_env.core.bits import Cards, as_int, count, has
 from fantan_env.core.deal import left_of, open_cards
 from fantan_env.core.episode import points_in
 from fantan_env.core.jit import compiled, compiled_apart
@@ -93,7 +93,7 @@ def _write_plays(rules: Packed, table: Table, out: Array) -> None:
     telling = unfinished & ~table.played[table.seat]
     layout, place = 0, left_of(rules, table.leader, rules.players - table.seat)
     for turn in range(table.turn):
-        card = np.int64(table.moves[turn])
+        card = as_int(table.moves[turn])
         if has(telling, card):
             arm = card // ROW * 2 + has(rules.lower, card)
             for side in range(arm, arm + 1 + has(rules.sevens, card)):
@@ -154,7 +154,7 @@ def _turns_open(rules: Packed, table: Table, arm: int, depth: int, last_turn: in
     if depth == 0:
         return last_turn + 1
     inner = card_at(rules, arm, depth - 1)
-    turn = (table.round_played[inner] - np.int64(1)) * rules.players
+    turn = (table.round_played[inner] - as_int(1)) * rules.players
     while 0 <= turn < last_turn and table.moves[turn] != inner:
         turn += 1
     return last_turn - turn

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from open_spiel.python.algorithms import ismcts, mcts
 
-from fantan_env.core.bits import count
+from fantan_env.core.bits import as_int, count
 from fantan_env.core.chance import any_of, derive
 from fantan_env.core.deal import legal_actions, take_turn
 from fantan_env.core.episode import step
@@ -87,9 +87,9 @@ def _redrawn_states(game: FanTanGame, known: Game, number: int, key: int) -> Ite
 @compiled
 def _redraw(rules: Packed, known: Table, key: int, worlds: Array) -> None:
     for index in range(len(worlds)):
-        redeal_hidden(rules, known, np.int64(0), derive(key, index), worlds[index])
+        redeal_hidden(rules, known, 0, derive(key, index), worlds[index])
         for turn in range(known.turn):
-            take_turn(rules, worlds[index], np.int64(known.moves[turn]))
+            take_turn(rules, worlds[index], as_int(known.moves[turn]))
 
 
 class _Playouts(mcts.Evaluator):

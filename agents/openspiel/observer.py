@@ -66,7 +66,7 @@ class Observer:
         # Seats are counted from the viewer, and a view that is no one player's starts at seat 0.
         seen = state.position.observe(player if self._own_hand else 0)["observation"]
         for field in _PUBLIC_FIELDS if self._public else ():
-            self.dict[field.name].flat = seen[spans[field.name]]
+            self.dict[field.name].flat[:] = seen[spans[field.name]]
         for row, seat in enumerate(self._seats_shown(player)):
             hand = state.position.observe(seat)["observation"][spans["hand"]]
             self.dict["hand"].reshape(-1, CARDS)[row] = hand

@@ -13,7 +13,7 @@ PARAMETERS = {name: _UNSET[kind] for name, kind in (RULE_TYPES | {"dealer": int}
 
 def read_parameters(parameters: Mapping[str, Any]) -> tuple[Rules, int | None]:
     """The rules, and the first dealer if it is fixed."""
-    given = {
+    given: dict[str, Any] = {
         name: None if value == "none" else value
         for name, value in parameters.items()
         if value != PARAMETERS.get(name)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fantan_env.core.bits import Cards, count
+from fantan_env.core.bits import Cards, as_int, count
 from fantan_env.core.deal import legal_actions, take_turn
 from fantan_env.core.jit import compiled, compiled_apart
 from fantan_env.core.state import Packed, Table
@@ -25,7 +25,7 @@ def replay_and_weigh(
     """
     likelihood = 1.0
     for turn in range(known.turn):
-        move, legal = np.int64(known.moves[turn]), legal_actions(rules, world)
+        move, legal = as_int(known.moves[turn]), legal_actions(rules, world)
         if world.seat != known.seat and count(legal) > 1:
             likelihood *= _chance_of(trained, net, world, legal, move)
             if likelihood < least:

@@ -26,7 +26,7 @@ class Actor(nn.Module):
         with torch.no_grad():  # Begin with every choice about as likely as any other.
             for name in {"score", "pass_score", "scores"} & self.layers.keys():
                 for parameter in self.layers[name].parameters():
-                    parameter *= 0.01
+                    parameter.mul_(0.01)
 
     def forward(self, features: Tensor, legal: Tensor) -> Tensor:
         """The log-probability of each arm, and then of the pass."""

@@ -34,7 +34,7 @@ class Shaper:
         if self._is_race:
             due = np.where(done[:, None], 0, self._prospects(scores[:, : self._rules.players]))
             rewards, self._paid = rewards + due - self._paid, due
-        return (rewards / (self._scale or 1)).astype(np.float32)  # type: ignore[no-any-return]
+        return (rewards / (self._scale or 1)).astype(np.float32)
 
     def _prospects(self, scores: Array) -> Array:
         """A rough guess at each seat's final reward. Leads count for more as the end nears."""
@@ -42,7 +42,7 @@ class Shaper:
         to_go = np.maximum(self._rules.series_to - scores.max(axis=1, keepdims=True), self._pace)
         chances = softmax(-scores / np.sqrt(self._pace * to_go), axis=1)
         players = self._rules.players
-        return (players * chances - 1) / (players - 1)  # type: ignore[no-any-return]
+        return (players * chances - 1) / (players - 1)
 
 
 def _random_deals(rules: Rules, reward: str) -> Array:

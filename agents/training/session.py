@@ -57,7 +57,8 @@ class _Watcher(contextlib.ExitStack):
             bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
         )
         done = config.progress(progress.steps, progress.seconds)
-        self._task = self._bar.add_task("Training", total=1, completed=done)
+        self._task = self._bar.add_task("Training", total=1)
+        self._bar.update(self._task, completed=done)
 
     def report(self, progress: Progress, row: dict[str, float]) -> None:
         for name, value in row.items():

@@ -76,7 +76,7 @@ class PracticeTables(WholeBatchVecEnv):
         return self._observe(), rewards, done, []
 
     def action_masks(self) -> Array:
-        return self._choices != NOBODY  # type: ignore[no-any-return]
+        return self._choices != NOBODY
 
     def _deal(self, rows: Array) -> None:
         """Deal until each table has a choice. A deal with none has nothing to teach."""

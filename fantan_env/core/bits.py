@@ -1,7 +1,9 @@
 """A set of cards is a bitboard: an integer whose bit `13 * suit + position` is that card."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import int64
 from numba.extending import intrinsic, overload
 
@@ -9,17 +11,20 @@ from .jit import compiled
 
 Cards = int
 
+# For a value from a narrow array, which would overflow in a shift. Compiled, `int` does not widen.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+
 
 def count(cards: Cards) -> int:
     return int(cards).bit_count()
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _popcount(typing_context: Any, cards: Any) -> Any:
     return int64(int64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
-@overload(count)  # type: ignore[untyped-decorator]
+@overload(count)
 def _count_when_compiled(cards):  # type: ignore[no-untyped-def]
     return lambda cards: _popcount(cards)
 

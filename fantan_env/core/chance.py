@@ -7,7 +7,7 @@ import enum
 
 import numpy as np
 
-from .bits import Cards, count, nth
+from .bits import Cards, as_int, count, nth
 from .jit import compiled
 from .state import Array
 
@@ -32,7 +32,7 @@ def derive(key: Key, index: int) -> Key:
     mixed = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((mixed ^ mixed >> np.uint64(31)) >> np.uint64(1))  # type: ignore[return-value]
+    return as_int((mixed ^ mixed >> np.uint64(31)) >> np.uint64(1))
 
 
 @compiled

@@ -59,7 +59,7 @@ def _jit(function: Function, forceinline: bool) -> Function:
         numba.config.CACHE_DIR = usual
     if not numba.config.DISABLE_JIT:
         _compile_once_for_all_integers(dispatcher)
-    return dispatcher  # type: ignore[no-any-return]
+    return dispatcher
 
 
 def _compile_once_for_all_integers(dispatcher: Any) -> None:
@@ -99,7 +99,7 @@ def _fingerprint(name: str) -> str:
     return digest.hexdigest()[:16]
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
+class _CompileNotice(event.Listener):
     """Explains the wait, once, when the cache is cold."""
 
     shown = False

@@ -1,8 +1,6 @@
 """Writing a table into an observation, and reading a seat's knowledge back out."""
 
-import numpy as np
-
-from ..core.bits import Cards, count, has, lowest, without_lowest
+from ..core.bits import Cards, as_int, count, has, lowest, without_lowest
 from ..core.deal import clear_table, left_of, legal_actions, open_cards, show_move
 from ..core.jit import compiled
 from ..core.state import MAX_TURNS, NOBODY, Array, Packed, Table
@@ -14,7 +12,7 @@ from .planes import copy_plane, read_cards, write_cards
 
 @compiled
 def read_mask(mask: Array) -> Cards:
-    return read_cards(mask, 0) | np.int64(mask[PASS] != 0) << PASS
+    return read_cards(mask, 0) | as_int(mask[PASS] != 0) << PASS
 
 
 @compiled
@@ -59,13 +57,13 @@ def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> bool
     for seat in range(rules.players):
         table.hands[seat] = 0
         table.scores[seat] = observation[at.scores + seat]
-        turns += np.int64(observation[at.passes + seat])
+        turns += as_int(observation[at.passes + seat])
         if observation[at.dealer + seat]:
             table.dealer = seat
         if observation[at.leader + seat]:
             leader = seat
     for card in range(CARDS):
-        turns += np.int64(observation[at.table + card])
+        turns += as_int(observation[at.table + card])
     turns = min(turns, MAX_TURNS)
 
     table.moves[:turns] = PASS
@@ -73,14 +71,14 @@ def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> bool
         played = read_cards(observation, at.played_by + CARDS * left_of(rules, leader, place))
         while played:
             card = lowest(played)
-            turn = (np.int64(observation[at.round_played + card]) - 1) * rules.players + place
+            turn = (as_int(observation[at.round_played + card]) - 1) * rules.players + place
             if 0 <= turn < turns:
                 table.moves[turn] = card
             played = without_lowest(played)
 
     clear_table(rules, table, leader)
     for turn in range(turns):
-        move = np.int64(table.moves[turn])
+        move = as_int(table.moves[turn])
         if not _could_be_shown(rules, table, move):
             return False
         show_move(rules, table, move)

@@ -60,10 +60,10 @@ class Layout:
             highest += [max(1, field.highest(rules))] * int(np.prod(field.shape(rules)))
             self.slices[field.name] = slice(start, len(highest))
         self.size = len(highest)
-        self.dtype = next(
+        self.dtype: Any = next(
             t for t in (np.uint8, np.int16, np.int32) if max(highest) <= np.iinfo(t).max
         )
-        self.high = np.array(highest, self.dtype)
+        self.high: Array = np.array(highest, self.dtype)
 
     def checked(self, observations: object, rows: bool) -> Array:
         """One observation, or rows of them, as an array that compiled code may safely read."""

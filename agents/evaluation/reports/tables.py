@@ -103,7 +103,7 @@ def _matrix(rows: list[Row]) -> Table:
     metric = rows[0]["metric"]
     found = {(row["agent"], row["against"]): figure(row[metric], metric) for row in rows}
     agents, tables = (list(dict.fromkeys(names)) for names in zip(*found, strict=True))
-    tables.sort(key=lambda name: agents.index(name) if name in agents else -1)
+    tables = agents if set(tables) == set(agents) else tables
     cells = [[agent, *(found.get((agent, table), "") for table in tables)] for agent in agents]
     title = f"Matrix: {spaced(metric)} against a table of each, {rows[0]['players']} players"
     return Table("matrix", title, ["agent", *tables], cells)
