@@ -10,7 +10,7 @@ from measuring import fantan, new_folder
 import fantan_agents
 from fantan_agents.evaluation.statistics import estimate
 
-STEPS, SEEDS, DEALS = 3_000_000, 3, 20_000
+STEPS, SEEDS, DEALS = 2_000_000, 3, 20_000
 OPPONENTS = ("heuristic", "expert")
 METHODS = {
     "everything": [],

@@ -7,6 +7,7 @@ its OpenMP layer dies after a fork, and its fallback layer dies if two threads e
 import contextlib
 import contextvars
 import functools
+import itertools
 import multiprocessing
 import os
 from collections.abc import Callable, Iterator
@@ -46,13 +47,15 @@ def spread(
     if rows < 2 * grain:
         return kernel(0, rows, *arguments)
     parts = min(threads or thread_count(), rows // grain)
-    edges = [rows * part // parts for part in range(parts + 1)]
+    # This thread does more, since the others take a while to wake, and so would it if it waited.
+    head_start = 2 * grain // 3
+    edges = [head_start + (rows - head_start) * part // parts for part in range(1, parts + 1)]
     others = [
-        _pool(os.getpid()).submit(kernel, edges[part], edges[part + 1], *arguments)
-        for part in range(1, parts)
+        _pool(os.getpid()).submit(kernel, start, stop, *arguments)
+        for start, stop in itertools.pairwise(edges)
     ]
     try:
-        kernel(0, edges[1], *arguments)
+        kernel(0, edges[0], *arguments)
     finally:
         for other in others:
             other.result()

@@ -46,6 +46,9 @@ def without_lowest(cards: Cards) -> Cards:
 
 @compiled
 def nth(cards: Cards, index: int) -> int:
-    for _ in range(index):
+    # The first few steps have no branch, since a random index cannot be predicted.
+    for step in range(4):
+        cards &= cards - (step < index)
+    for _ in range(4, index):
         cards = without_lowest(cards)
     return lowest(cards)

@@ -91,9 +91,8 @@ def may_choose_to_pass(rules: Packed, table: Table) -> bool:
 def legal_actions(rules: Packed, table: Table) -> Cards:
     """What the player to move may do, with the pass as bit 52."""
     playable = table.hands[table.seat] & open_cards(rules, table.layout)
-    if not playable or may_choose_to_pass(rules, table):
-        return playable | PASS_BIT
-    return playable
+    may_pass = (playable == 0) | may_choose_to_pass(rules, table)
+    return playable | PASS_BIT * may_pass
 
 
 @compiled

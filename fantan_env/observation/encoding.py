@@ -27,6 +27,8 @@ def observe(
     write_cards(out, at.table, table.layout)
     write_cards(out, at.open, open_cards(rules, table.layout))
     copy_plane(out, at.round_played, table.round_played)
+    # Read once here: the compiler must assume that any write to `out` could change them.
+    dealer, leader, mover = table.dealer, table.leader, NOBODY if table.over else table.seat
     for place in range(rules.players):
         seat = left_of(rules, viewer, place)
         write_cards(out, at.played_by + CARDS * place, table.played[seat])
@@ -34,13 +36,13 @@ def observe(
         out[at.hand_sizes + place] = table.hand_sizes[seat]
         out[at.passes + place] = table.passes[seat]
         out[at.scores + place] = table.scores[seat]
-        out[at.dealer + place] = seat == table.dealer
-        out[at.leader + place] = seat == table.leader
-        out[at.to_move + place] = seat == table.seat and not table.over
+        out[at.dealer + place] = seat == dealer
+        out[at.leader + place] = seat == leader
+        out[at.to_move + place] = seat == mover
     out[at.passes_in_a_row] = table.passes_in_a_row
     out[at.pot] = table.pot
 
-    legal = legal_actions(rules, table) if viewer == table.seat and not table.over else 0
+    legal = legal_actions(rules, table) if viewer == mover else 0
     write_cards(mask, 0, legal)
     mask[PASS] = legal >> PASS
     return legal
