@@ -21,8 +21,8 @@ class Axis:
 
     @classmethod
     def over(cls, values: Iterable[float]) -> "Axis":
-        """Round ticks that take in all the values, and zero."""
-        values = [0.0, *values]
+        """Round ticks that take in all the values."""
+        values = list(values)
         span = max(values) - min(values) or 1.0
         unit = 10.0 ** math.floor(math.log10(span / _MOST_TICKS))
         step = next(unit * n for n in (1, 2, 5, 10) if span / (unit * n) <= _MOST_TICKS)
@@ -31,8 +31,8 @@ class Axis:
         return cls([round(step * tick, 12) for tick in range(first, last + 1)])
 
     @classmethod
-    def around(cls, estimates: Iterable[Row]) -> "Axis":
-        return cls.over(one[end] for one in estimates for end in ("low", "high"))
+    def around(cls, estimates: Iterable[Row], *also: float) -> "Axis":
+        return cls.over([*also, *(one[end] for one in estimates for end in ("low", "high"))])
 
     def at(self, value: float, start: float, end: float) -> float:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
