@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fantan_env.rules import Rules
+from fantan_env.rules import Rules, resolve_rules
 
 from ..loading import load
 from .match import Entrant, Match, Result
@@ -26,16 +26,9 @@ def evaluate(
 
     `against` is one opponent for the whole table, or a list with one for each other seat.
     """
-    loaded = load(agent, rules=rules, **rule_keywords)
-    rules = loaded.rules
+    loaded = load(agent, rules=resolve_rules(rules, rule_keywords) if rule_keywords else rules)
+    entrant = Entrant(agent if isinstance(agent, str) else loaded, loaded.name)
     opponents = against if isinstance(against, list | tuple) else [against]
-    entrants = [Entrant(one, load(one, rules=rules).name) for one in opponents]
-    match = Match(
-        Entrant(agent if isinstance(agent, str) else loaded, loaded.name),
-        tuple(entrants),
-        rules,
-        deals,
-        seed,
-    )
-    (result,) = Runner(workers).results([match])
+    table = tuple(Entrant(one, load(one, rules=loaded.rules).name) for one in opponents)
+    (result,) = Runner(workers).results([Match(entrant, table, loaded.rules, deals, seed)])
     return result
