@@ -11,7 +11,19 @@ from helpers import FIXTURES, positions
 import fantan_agents
 from fantan_env import Rules
 
-BUILT_IN_PRINTS = []
+BUILT_IN_PRINTS = [
+    ("random-v1", 4, 678097668),
+    ("greedy-v1", 4, 917096374),
+    ("heuristic-v1", 4, 3690146790),
+    ("search-v1@200", 4, 2883298750),
+    ("expert-v1", 2, 1190812532),
+    ("expert-v1", 3, 3291460105),
+    ("expert-v1", 4, 2411267355),
+    ("expert-v1", 5, 3483319817),
+    ("expert-v1", 6, 508266441),
+    ("expert-v1", 7, 113287803),
+    ("expert-v1", 8, 6098740),
+]
 
 
 def fingerprint(agent):
