@@ -9,7 +9,7 @@ from fantan_env.errors import FanTanError
 from .network.checkpoint import SUFFIX
 
 RUN_FORMAT_VERSION = 1
-SUMMARY = "run.json"
+CONFIG, METRICS, SUMMARY = "config.toml", "metrics.csv", "run.json"
 
 
 def read_summary(run: Path) -> dict[str, Any]:

@@ -92,3 +92,9 @@ def test_a_saved_result_gives_the_same_reports_again(fantan, odd_names):
 def test_a_damaged_result_is_refused(fantan, text, complaint):
     Path("bad.json").write_text(text)
     assert complaint in fantan("evaluate", "--show", "bad.json", fails=True)
+
+
+@pytest.mark.parametrize("file", ["run.json", "metrics.csv", "best.safetensors"])
+def test_a_report_never_replaces_part_of_a_run(fantan, file):
+    shutil.copytree(FIXTURES / "run-1", "run")
+    assert "not a report" in fantan("evaluate", "run", "--json", f"run/{file}", fails=True)

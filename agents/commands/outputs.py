@@ -20,7 +20,9 @@ from ..evaluation.reports.sheet import as_csv
 from ..evaluation.runner import Runner
 from ..evaluation.study import Document
 from ..files import claim_numbered, write_atomically
+from ..runs import CONFIG, METRICS, SUMMARY
 
+_INPUT_SUFFIXES = (".py", ".safetensors", ".toml", ".zip")
 _REPORTS: dict[str, tuple[Callable[[Document], str], str]] = {
     "json": (lambda document: json.dumps(document, indent=2) + "\n", "everything, as JSON"),
     "csv": (as_csv, "a row for each match and seat"),
@@ -41,7 +43,7 @@ def check_report_paths(arguments: argparse.Namespace) -> None:
             raise FanTanError(f"--{name} {path}: give a file in a folder that can be written to")
         if path.exists() and not path.is_file():
             raise FanTanError(f"--{name} {path} is not an ordinary file")
-        if path.exists() and path.suffix.lower() in (".py", ".safetensors", ".toml", ".zip"):
+        if path.exists() and (path.suffix.lower() in _INPUT_SUFFIXES or _is_part_of_a_run(path)):
             raise FanTanError(f"--{name} would overwrite {path}, which is not a report")
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise FanTanError("give each report a file of its own")
@@ -50,6 +52,10 @@ def check_report_paths(arguments: argparse.Namespace) -> None:
 def write_reports(arguments: argparse.Namespace, document: Document) -> None:
     for name, path in _report_paths(arguments).items():
         write_atomically(path, _REPORTS[name][0](document).encode(errors="replace"))
+
+
+def _is_part_of_a_run(path: Path) -> bool:
+    return path.name in (SUMMARY, METRICS) and path.with_name(CONFIG).exists()
 
 
 def _report_paths(arguments: argparse.Namespace) -> dict[str, Path]:

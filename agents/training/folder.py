@@ -23,16 +23,18 @@ from fantan_env.errors import FanTanError
 
 from ..files import versions, write_atomically
 from ..network.checkpoint import BEST
-from ..runs import RUN_FORMAT_VERSION, SUMMARY, checkpoint_path, checkpoints_of, read_summary
+from ..runs import (
+    CONFIG,
+    METRICS,
+    RUN_FORMAT_VERSION,
+    SUMMARY,
+    checkpoint_path,
+    checkpoints_of,
+    read_summary,
+)
 from .config import Config, make_config, read_settings
 
-CONFIG, METRICS, STATE, CURVE, _LOCK = (
-    "config.toml",
-    "metrics.csv",
-    "state.safetensors",
-    "curve.png",
-    ".lock",
-)
+STATE, CURVE, _LOCK = "state.safetensors", "curve.png", ".lock"
 
 
 @dataclasses.dataclass
