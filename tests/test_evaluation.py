@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-from helpers import EVERY_OPTION
+from helpers import EVERY_OPTION, ROOT, python
 from scipy import stats
 
 import fantan_agents
@@ -209,12 +209,10 @@ def test_workers_and_batch_size_change_no_figure(evaluate, agents):
 
 
 def test_ray_changes_no_figure(evaluate):
-    ray = pytest.importorskip("ray")
     words = "expert bots.py:lucky --against random --deals 40"
-    try:
-        assert evaluate(f"{words} --ray local --batch-size 9") == evaluate(words)
-    finally:
-        ray.shutdown()
+    # In a process of its own, because Ray takes over the output streams.
+    python(ROOT / "evaluate.py", *f"{words} --ray local --batch-size 9 --json ray.json".split())
+    assert json.loads(Path("ray.json").read_text()) == evaluate(words)
 
 
 def test_every_form_of_a_policy_plays_alike_and_cannot_touch_the_game(evaluate):

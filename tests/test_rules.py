@@ -131,7 +131,7 @@ def test_a_round_of_passes_forces_a_play_until_a_card_is_played():
 def test_the_longest_stall_overflows_no_field():
     env = fantan_env.env(players=8, voluntary_pass=True)
     lengths = []
-    for seed in range(5):
+    for seed in range(40):
         env.reset(seed=seed)
         lengths.append(0)
         while not env.terminations["player_0"]:

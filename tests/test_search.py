@@ -117,7 +117,7 @@ def test_with_no_evidence_it_keeps_the_networks_move():
 
 def test_a_seed_repeats_its_moves():
     seen = positions(Rules(), tables=3, turns=55)
-    moves = [fantan_agents.load("search@200", seed=1).act_batch(*seen) for _ in range(2)]
+    moves = [fantan_agents.load("search", seed=1).act_batch(*seen) for _ in range(2)]
     assert (moves[0] == moves[1]).all()
     assert (moves[0] != fantan_agents.load("expert").act_batch(*seen)).any()
 

@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     study = _study(arguments)
     if arguments.precision is not None:
         pilot = pilot_for(study.matches)
-        with outputs.watched(runner, pilot, "Pilot") as watched:
+        with outputs.watched(runner, "Pilot") as watched:
             deals = deals_for(arguments.precision, pilot, watched)
         matches = [dataclasses.replace(match, deals=deals) for match in study.matches]
         study = dataclasses.replace(study, matches=matches)
@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
     results: list[Result] = []
     saved_at = time.monotonic()
     try:
-        with outputs.watched(runner, study.matches, "Shuffles") as watched:
+        with outputs.watched(runner, "Playing") as watched:
             for result in watched.results(study.matches):
                 results.append(result)
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rich import progress as bars
@@ -14,7 +14,6 @@ from rich.console import Console
 from fantan_env.errors import FanTanError
 
 from ..agent import PolicyError
-from ..evaluation.match import Match
 from ..evaluation.reports.page import as_page
 from ..evaluation.reports.sheet import as_csv
 from ..evaluation.runner import Runner
@@ -22,6 +21,7 @@ from ..evaluation.study import Document
 from ..files import claim_numbered, write_atomically
 from ..runs import CONFIG, METRICS, SUMMARY
 
+_SECONDS_BETWEEN_LINES = 30  # of progress in a log, where a bar cannot be drawn
 _INPUT_SUFFIXES = (".py", ".safetensors", ".toml", ".zip")
 _REPORTS: dict[str, tuple[Callable[[Document], str], str]] = {
     "json": (lambda document: json.dumps(document, indent=2) + "\n", "everything, as JSON"),
@@ -63,10 +63,10 @@ def _report_paths(arguments: argparse.Namespace) -> dict[str, Path]:
 
 
 @contextlib.contextmanager
-def watched(runner: Runner, matches: Sequence[Match], label: str) -> Iterator[Runner]:
+def watched(runner: Runner, label: str) -> Iterator[Runner]:
     """The runner with a progress bar. A policy's fault is saved as a record."""
     console = Console(stderr=True)
-    columns = bars.TextColumn(label), bars.BarColumn(), bars.MofNCompleteColumn()
+    columns = bars.TextColumn(label), bars.BarColumn(), bars.TaskProgressColumn()
     bar = bars.Progress(
         *columns,
         bars.TimeRemainingColumn(),
@@ -75,16 +75,16 @@ def watched(runner: Runner, matches: Sequence[Match], label: str) -> Iterator[Ru
         refresh_per_second=2,
         disable=not console.is_terminal,
     )
-    task = bar.add_task(label, total=sum(match.deals for match in matches))
+    task = bar.add_task(label, total=1)
     logged_at = 0.0
 
-    def advance(shuffles: int) -> None:
+    def advance(share: float) -> None:
         nonlocal logged_at
-        bar.advance(task, shuffles)
+        bar.update(task, completed=share)
         (state,) = bar.tasks
-        if bar.disable and (state.elapsed or 0) > logged_at + 30:  # A log gets lines instead.
+        if bar.disable and (state.elapsed or 0) > logged_at + _SECONDS_BETWEEN_LINES:
             logged_at = state.elapsed or 0
-            console.print(f"{label}: {state.percentage:.0f}%", highlight=False)
+            console.print(f"{label}: {share:.0%}", highlight=False)
 
     try:
         with contextlib.nullcontext() if bar.disable else bar:

@@ -62,6 +62,10 @@ class Match:
     def against(self) -> str:
         return ",".join(opponent.label for opponent in self.opponents)
 
+    @property
+    def slow(self) -> bool:
+        return any(agent.slow for agent in self.lineup())
+
     def lineup(self) -> list[Agent]:
         others = self.opponents * ((self.rules.players - 1) // len(self.opponents))
         return [entrant.agent(self.rules) for entrant in (self.entrant, *others)]

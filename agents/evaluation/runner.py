@@ -30,7 +30,7 @@ class Runner:
     workers: int | None = None  # by default every core, or one if a supplied policy plays
     batch_size: int | None = None  # shuffles in a chunk
     ray: str | None = None
-    on_progress: Callable[[int], None] = lambda shuffles: None
+    on_progress: Callable[[float], None] = lambda share: None  # given the share done
 
     def __post_init__(self) -> None:
         for name, most in (("workers", 4096), ("batch_size", _MOST_IN_A_BATCH)):
@@ -42,6 +42,8 @@ class Runner:
         thread_safe = all(agent.thread_safe for match in matches for agent in match.lineup())
         chunks = ((match, part) for match in matches for part in self._parts(match))
         played: list[Array] = []
+        # Work is counted in usual chunks, which take about the same time whoever plays.
+        done, work = 0.0, sum(match.deals / _usual_chunk(match) for match in matches)
         with self._pool(thread_safe) as (parallel, workers):
             while wave := list(itertools.islice(chunks, workers * _CHUNKS_FOR_EACH_WORKER)):
                 outcomes = parallel(joblib.delayed(_play_chunk)(*chunk) for chunk in wave)
@@ -49,14 +51,14 @@ class Runner:
                     if isinstance(outcome, PolicyError):
                         raise outcome
                     played.append(outcome)
-                    self.on_progress(len(part))
+                    done += len(part) / _usual_chunk(match)
+                    self.on_progress(done / work)
                     if part.stop == match.deals:
                         tallies, played = np.concatenate(played), []
                         yield result_of(match, tallies)
 
     def _parts(self, match: Match) -> Iterator[range]:
-        games = _GAMES_IF_SLOW if any(agent.slow for agent in match.lineup()) else _GAMES_IN_A_CHUNK
-        size = self.batch_size or games // match.rules.players
+        size = self.batch_size or _usual_chunk(match)
         return (
             range(start, min(start + size, match.deals)) for start in range(0, match.deals, size)
         )
@@ -71,6 +73,10 @@ class Runner:
             workers = min(self.workers or cores, cores)
         with joblib.parallel_config(backend), joblib.Parallel(workers, batch_size=1) as parallel:
             yield parallel, workers
+
+
+def _usual_chunk(match: Match) -> int:
+    return (_GAMES_IF_SLOW if match.slow else _GAMES_IN_A_CHUNK) // match.rules.players
 
 
 def _play_chunk(match: Match, shuffles: range) -> Array | PolicyError:
