@@ -116,10 +116,13 @@ def test_with_no_evidence_it_keeps_the_networks_move():
 
 
 def test_a_seed_repeats_its_moves():
-    seen = positions(Rules(), tables=3, turns=55)
+    batch, expert = fantan_env.BatchEnv(200, seed=0), fantan_agents.load("expert")
+    seen = batch.reset()[:2]
+    for _ in range(48):  # Late in a deal between experts, there is the most to find.
+        seen = batch.step(expert.act_batch(*seen))[:2]
     moves = [fantan_agents.load("search", seed=1).act_batch(*seen) for _ in range(2)]
     assert (moves[0] == moves[1]).all()
-    assert (moves[0] != fantan_agents.load("expert").act_batch(*seen)).any()
+    assert (moves[0] != expert.act_batch(*seen)).any()
 
 
 @pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
