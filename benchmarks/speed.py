@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
 import numpy as np
 from measuring import fantan, machine
 
@@ -55,6 +56,25 @@ def batch_step(threads: int | None) -> Work:
     batch = fantan_env.BatchEnv(TABLES, seed=0, threads=threads)
     batch.reset()
     return lambda: len(batch.step(batch.sample()).seat)
+
+
+def gymnasium_step() -> Work:
+    env = gymnasium.make("fantan_env:FanTan-v0")
+
+    def work() -> int:
+        info, steps, done = env.reset()[1], 0, False
+        while not done:
+            _, _, done, _, info = env.step(info["action_mask"].argmax())
+            steps += 1
+        return steps
+
+    return work
+
+
+def vector_step() -> Work:
+    env: Any = gymnasium.make_vec("fantan_env:FanTan-v0", num_envs=TABLES)
+    env.reset(seed=0)
+    return lambda: len(env.step(env.action_masks().argmax(1))[1])
 
 
 def pgx_step() -> Work:
@@ -114,6 +134,8 @@ def main() -> None:
     ours, alone, peer = rates(batch_step(None), batch_step(1), pgx_step())
     print(f"BatchEnv: {ours:,.0f} steps/s; Pgx {peer:,.0f}; {ours / peer:.1f}x")
     print(f"BatchEnv on one thread: {alone:,.0f} steps/s")
+    single, vector = rates(gymnasium_step(), vector_step())
+    print(f"Gymnasium: {single:,.0f} steps/s; its vector form {vector:,.0f}")
     print(f"expert: {rates(decisions('expert', TABLES))[0]:,.0f} decisions/s")
     with using_threads(1):
         print(f"search: {1000 / rates(decisions('search', 300))[0]:.1f} ms a decision")
