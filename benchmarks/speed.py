@@ -137,8 +137,10 @@ def main() -> None:
     single, vector = rates(gymnasium_step(), vector_step())
     print(f"Gymnasium: {single:,.0f} steps/s; its vector form {vector:,.0f}")
     print(f"expert: {rates(decisions('expert', TABLES))[0]:,.0f} decisions/s")
+    searching = decisions("search", 300)
+    print(f"search: {1000 / rates(searching)[0]:.1f} ms a decision")
     with using_threads(1):
-        print(f"search: {1000 / rates(decisions('search', 300))[0]:.1f} ms a decision")
+        print(f"search on one thread: {1000 / rates(searching)[0]:.1f} ms a decision")
 
     fantan("evaluate", "expert", "--deals", 2)  # The times below are for a warm start.
     for flags in (
