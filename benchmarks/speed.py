@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import gymnasium
@@ -16,7 +17,7 @@ import fantan_agents
 import fantan_env
 from fantan_env.threads import using_threads
 
-TABLES, ROUNDS, SECONDS = 4096, 7, 1.0
+TABLES, ROUNDS, SECONDS, PROCESSES = 4096, 7, 1.0, 9
 
 Work = Callable[[], int]  # does some work, and says how much
 
@@ -104,6 +105,24 @@ def pgx_step() -> Work:
     return work
 
 
+def batch_rates() -> list[float]:
+    return rates(batch_step(os.cpu_count()), batch_step(1), pgx_step())
+
+
+def compare_batches() -> None:
+    """Pgx's speed differs widely from one process to the next, so one is not enough."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        runs = np.array([pool.submit(batch_rates).result() for _ in range(PROCESSES)])
+    ours, alone, peer = runs.T / 1e6
+    for name, found in (
+        ("BatchEnv, million steps/s", ours),
+        ("BatchEnv on one thread", alone),
+        ("Pgx", peer),
+        ("BatchEnv over Pgx", ours / peer),
+    ):
+        print(f"{name}: {np.median(found):.1f}, from {found.min():.1f} to {found.max():.1f}")
+
+
 def decisions(name: str, number: int) -> Work:
     """Positions from whole deals of `expert` play, leaving out those that offer no choice."""
     batch, expert = fantan_env.BatchEnv(number // 20, seed=0), fantan_agents.load("expert")
@@ -131,9 +150,7 @@ def main() -> None:
     print(machine())
     ours, peer = rates(aec_game(fantan_env.env()), aec_game(tictactoe.env()))
     print(f"AEC: {ours:,.0f} steps/s; tic-tac-toe {peer:,.0f}; {ours / peer:.1f}x")
-    ours, alone, peer = rates(batch_step(None), batch_step(1), pgx_step())
-    print(f"BatchEnv: {ours:,.0f} steps/s; Pgx {peer:,.0f}; {ours / peer:.1f}x")
-    print(f"BatchEnv on one thread: {alone:,.0f} steps/s")
+    compare_batches()
     single, vector = rates(gymnasium_step(), vector_step())
     print(f"Gymnasium: {single:,.0f} steps/s; its vector form {vector:,.0f}")
     print(f"expert: {rates(decisions('expert', TABLES))[0]:,.0f} decisions/s")
