@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fantan_env.errors import FanTanError
+from fantan_env.errors import FanTanError, MalformedError
 
 from .network.checkpoint import SUFFIX
 
-RUN_FORMAT_VERSION = 1
+RUN_FORMAT_VERSION = 2  # Format 1 is the same, but for the settings that its config.toml lacks.
 CONFIG, METRICS, SUMMARY = "config.toml", "metrics.csv", "run.json"
 
 
@@ -21,8 +21,10 @@ def read_summary(run: Path) -> dict[str, Any]:
         summary: dict[str, Any] = json.loads(path.read_bytes())
         version = summary["format_version"]
     except (KeyError, TypeError, ValueError):
-        raise FanTanError(f"{path} is damaged") from None
-    if version != RUN_FORMAT_VERSION:
+        raise MalformedError(
+            f"{path} is damaged; fantan train --resume would write it again"
+        ) from None
+    if version not in (1, RUN_FORMAT_VERSION):
         raise FanTanError(f"{run} has run format {version}, which this release cannot read")
     return summary
 

@@ -4,7 +4,7 @@ import torch
 
 from fantan_agents.network.forward import score_choices
 from fantan_agents.network.model import Architecture
-from fantan_agents.training.policy import Actor
+from fantan_agents.training.actor import Actor
 from fantan_env.core.deal import legal_actions
 
 

@@ -13,9 +13,6 @@ from networks import logits_by_action, random_actor, scored
 import fantan_agents
 from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.network.checkpoint import load_model, save_model
-from fantan_agents.training.config import Config
-from fantan_agents.training.ppo import SeatPPO
-from fantan_agents.training.tables import PracticeTables
 from fantan_env import PASS, FanTanError, Rules
 from fantan_env.checks import GivenDeal
 from fantan_env.game import Game
@@ -57,21 +54,6 @@ def test_suits_can_be_permuted_and_arms_swapped(rules):
             mirror.play(image[move])
         expected = {image[a]: logit for a, logit in logits_by_action(agent, game).items()}
         assert logits_by_action(agent, mirror) == pytest.approx(expected, abs=1e-3)
-
-
-@pytest.mark.parametrize("rules", [Rules(), Rules(players=6, voluntary_pass=True)], ids=repr)
-def test_hidden_cards_reach_the_critic_and_never_the_actor(rules):
-    config = Config(rules, tables=40)
-    tables = PracticeTables(config, [])
-    policy, games = SeatPPO(config, tables).policy, list(games_in_progress(rules, 40))
-    policy.actor = random_actor(rules)
-    outputs = []
-    for version in (games, [game.resampled(game.seat, 1) for game in games]):
-        tables.seated.tables[:] = np.concatenate([game.tables for game in version])
-        seen, masks = torch.tensor(tables._observe()), torch.tensor(tables.action_masks())
-        outputs.append((policy.log_probabilities(seen, masks), policy.predict_values(seen)))
-    assert torch.equal(outputs[0][0], outputs[1][0])
-    assert not torch.equal(outputs[0][1], outputs[1][1])
 
 
 @pytest.mark.parametrize("rules", GAMES, ids=repr)

@@ -1,15 +1,16 @@
 """`fantan train`."""
 
 import argparse
+import contextlib
 import datetime
 import shlex
+import signal
 import sys
 from pathlib import Path
 from typing import Any
 
-from fantan_env.errors import FanTanError
-
-from ..training.config import CONFIG_TYPES, Config, make_config, read_settings
+from ..runs import CONFIG
+from ..training.config import CONFIG_TYPES, Config, is_own, with_file
 from . import INTERRUPTED, flags
 
 
@@ -30,11 +31,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    from_file = read_settings(arguments.config) if arguments.config else {}
-    from_flags = flags.given(arguments, CONFIG_TYPES)
-    if from_flags.keys() & {"minutes", "steps"}:
-        from_file = {name: v for name, v in from_file.items() if name not in ("minutes", "steps")}
-    return from_file | from_flags
+    return with_file(arguments.config, flags.given(arguments, CONFIG_TYPES))
 
 
 def new_folder(arguments: argparse.Namespace, kind: str) -> Path:
@@ -43,22 +40,31 @@ def new_folder(arguments: argparse.Namespace, kind: str) -> Path:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = given_settings(arguments)
-    if arguments.resume and (settings or arguments.out):
-        raise FanTanError("--resume takes no other settings: a run keeps those in its config.toml")
-    path = arguments.resume or new_folder(arguments, "train")
-    return train_and_tell(path, None if arguments.resume else make_config(settings))
+    if arguments.resume:
+        return train_and_tell(arguments.out, settings | {"resume": arguments.resume})
+    return train_and_tell(new_folder(arguments, "train"), settings)
 
 
-def train_and_tell(path: Path, config: Config | None) -> int:
+def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
+    """Call `fantan_agents.train`, and return the command's exit status."""
+    from ..training.process import handling_stop_signals
     from ..training.session import train
 
-    progress = train(path, config).progress
-    done = f"{progress.steps:,} decisions in {progress.seconds:.0f} s"
-    if not progress.finished:
-        print(
-            f"Stopped after {done}. Go on with: fantan train --resume {shlex.quote(str(path))}",
-            file=sys.stderr,
-        )
+    path = settings.get("resume", out)
+    # What the user named is imported only if they name it again.
+    code = {
+        name: text for name in ("network", "critic") if is_own(text := settings.get(name) or "")
+    }
+    try:
+        with handling_stop_signals(signal.default_int_handler):
+            done = train(out=out, verbose=True, **settings)
+    except KeyboardInterrupt:
+        if (path / CONFIG).exists():
+            again = [f"--{name}={text}" for name, text in code.items()]
+            command = shlex.join(["fantan", "train", "--resume", str(path), *again])
+            with contextlib.suppress(OSError):  # After a hang-up there is no terminal.
+                print(f"Stopped. Go on with: {command}", file=sys.stderr)
         return INTERRUPTED
-    print(f"Learned from {done}. The agent is {path}")
+    name = f"{path}+{code['network']}" if "network" in code else path
+    print(f"Learned from {done.steps:,} decisions in {done.seconds:.0f} s. The agent is {name}")
     return 0

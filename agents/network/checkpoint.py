@@ -21,6 +21,10 @@ BEST = f"best{SUFFIX}"  # within a run folder
 
 
 def save_model(path: Path, model: Model, steps: int) -> None:
+    write_atomically(path, checkpoint_bytes(model, steps))
+
+
+def checkpoint_bytes(model: Model, steps: int) -> bytes:
     stamp = {
         "format_version": FORMAT_VERSION,
         "env_version": ENV_VERSION,
@@ -28,7 +32,7 @@ def save_model(path: Path, model: Model, steps: int) -> None:
         "architecture": dataclasses.asdict(model.architecture),
         "steps": steps,
     }
-    write_atomically(path, safetensors.numpy.save(model.tensors, {"fantan": json.dumps(stamp)}))
+    return safetensors.numpy.save(model.tensors, {"fantan": json.dumps(stamp)})
 
 
 def load_model(path: Path) -> Model:
@@ -72,7 +76,8 @@ def _check_versions(path: Path, format_version: int, env_version: int) -> None:
 
 def _check_tensors(path: Path, model: Model) -> None:
     """The compiled forward pass checks no bounds, so every shape is checked here."""
-    if model.architecture.kind not in KINDS or model.architecture.width < 2:
+    kind, width = model.architecture.kind, model.architecture.width
+    if kind not in KINDS or not isinstance(width, int) or width < 2:
         raise FanTanError(f"{path} has an unknown architecture, {model.architecture}")
     for layer, (inputs, outputs) in model.architecture.layers(model.rules).items():
         for name, shape in ((f"{layer}.weight", (outputs, inputs)), (f"{layer}.bias", (outputs,))):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import tomllib
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -27,40 +28,65 @@ class Config:
     device: str = setting("cpu", "torch device for learning: cpu, cuda, mps or auto")
     threads: int | None = setting(None, "CPU threads; by default, every core")
 
-    network: str = setting("arms", "arms, which uses the game's symmetry, or flat")
+    network: str = setting("arms", "arms, which uses the game's symmetry; flat; or file.py:Net")
     width: int = setting(64, "units in each layer; the flat network has four times as many")
     history: bool = setting(True, "tell the network what opponents' plays and passes hint")
+    critic: str | None = setting(None, "your own critic, as file.py:Critic")
     critic_sees_hands: bool = setting(True, "show hidden hands to the critic, never to the actor")
-    pool_share: float = setting(0.25, "share of self-play tables that seat a past snapshot")
 
-    tables: int = setting(1024, "tables played at once")
-    rollout: int = setting(24, "decisions at each table between updates")
-    minibatch: int = setting(1024, "decisions in each gradient step")
+    # Where a default is None, `_DEFAULTS` has one for each learner.
+    every_move: bool = setting(None, "value every legal move, not only the one played (default)")
+    optimizer: str = setting(None, "soap (the default) or adam")
+    pool_share: float = setting(None, "share of self-play tables that seat a past snapshot")
+    tables: int = setting(None, "tables played at once")
+    rollout: int = setting(None, "decisions at each table between updates")
+    minibatch: int | None = setting(None, "decisions in each gradient step; by default it grows")
     epochs: int = setting(1, "passes over each rollout")
-    learning_rate: float = setting(3e-3, "first learning rate; it falls in a line to 0")
-    entropy: float = setting(0.02, "first weight of the entropy bonus; it falls in a line to 0")
-    gae_lambda: float = setting(0.8, "GAE's lambda, for each decision at the table")
+    learning_rate: float = setting(None, "first learning rate; it falls in a line to 0")
+    entropy: float = setting(None, "first weight of the entropy bonus; it falls in a line")
+    final_entropy: float = setting(0.0, "last weight of the entropy bonus")
+    gae_lambda: float = setting(0.8, "the lambda of the returns, for each decision at the table")
     clip_range: float = setting(0.2, "PPO's limit on each change of probability")
 
     checkpoints: int = setting(8, "evenly spaced checkpoints, each validated and kept")
-    validation_deals: int = setting(1000, "shuffles on which each checkpoint is validated")
+    validation_deals: int = setting(None, "shuffles to validate each on; more in a longer run")
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
             raise FanTanError("give minutes or steps, not both")
         for name, kind in setting_types(Config).items():
-            value = getattr(self, name)
-            if value is None and self.__dataclass_fields__[name].default is not None:
+            if getattr(self, name) is not None:
+                self.__dict__[name] = _checked(name, kind, getattr(self, name))
+            elif self.__dataclass_fields__[name].default is not None:
                 raise FanTanError(f"{name} cannot be none")
-            if value is not None and kind is int:
-                whole_number(name, value, *_WHOLE_LIMITS.get(name, (1, None)))
-            if value is not None and kind is float and not 0 <= value <= _HIGHEST.get(name, 1):
-                raise FanTanError(f"{name} must be from 0 to {_HIGHEST.get(name, 1)}, not {value}")
+        self.__dict__.update(
+            {name: value for name, value in self._defaults().items() if getattr(self, name) is None}
+        )
+        self.__dict__["optimizer"] = one_of("optimizer", self.optimizer, ("soap", "adam"))
+        if not is_own(self.network):
+            self.__dict__["network"] = one_of("network", self.network, KINDS)
         if self.minutes == 0:
             raise FanTanError("minutes must be above 0")
         if self.tables * self.rollout > _MOST_ROWS:
             raise FanTanError(f"tables × rollout must be at most {_MOST_ROWS:,}")
-        object.__setattr__(self, "network", one_of("network", self.network, KINDS))
+        if self.every_move and not self.critic_sees_hands:
+            raise FanTanError("every_move needs a critic that sees hands; turn off both or neither")
+
+    def _defaults(self) -> dict[str, Any]:
+        every_move = self.critic_sees_hands if self.every_move is None else self.every_move
+        defaults = _DEFAULTS[every_move] | {"every_move": every_move}
+        if self.init and every_move:
+            defaults["learning_rate"] = _FINE_TUNING_RATE
+        steps = self.steps or (self.minutes or DEFAULT_MINUTES) * _ROUGH_STEPS_A_MINUTE
+        # About a fortieth of the run's time.
+        deals = int(steps / self.checkpoints / 1000)
+        return defaults | {"validation_deals": min(max(deals, 50), 2000)}
+
+    def minibatch_after(self, steps: int) -> int:
+        """Early on, many steps count for more than exact ones."""
+        return self.minibatch or 256 << sum(
+            steps > edge for edge in (500_000, 2_000_000, 8_000_000)
+        )
 
     @property
     def architecture(self) -> Architecture:
@@ -76,26 +102,59 @@ class Config:
             return min(1.0, steps / self.steps)
         return min(1.0, seconds / 60 / (self.minutes or DEFAULT_MINUTES))
 
-    def settings(self) -> dict[str, Any]:
+    def keywords(self) -> dict[str, Any]:
         """What `make_config` needs to make this again."""
         own = {name: getattr(self, name) for name in setting_types(Config)}
-        both = self.rules.keywords() | {name: v for name, v in own.items() if v is not None}
-        return {name: "none" if value is None else value for name, value in both.items()}
+        return self.rules.keywords() | {name: v for name, v in own.items() if v is not None}
 
+
+_LEARNERS = {
+    "optimizer": ("adam", "soap"),
+    "pool_share": (0.25, 0.0),
+    "tables": (1024, 256),
+    "rollout": (24, 16),
+    "minibatch": (1024, None),
+    "learning_rate": (3e-3, 8e-3),
+    "entropy": (0.02, 0.4),
+}
+# Without `every_move`, and with it.
+_DEFAULTS: list[dict[str, Any]] = [
+    {name: pair[every_move] for name, pair in _LEARNERS.items()} for every_move in (False, True)
+]
+_FINE_TUNING_RATE = 2e-3
+_ROUGH_STEPS_A_MINUTE = 1_000_000
 
 _WHOLE_LIMITS = {
     "seed": (0, 2**32 - 1),
     "width": (2, 1024),
     "minibatch": (2, None),
     "tables": (2, None),
-    "validation_deals": (2, None),
+    "validation_deals": (2, 1_000_000),
     "checkpoints": (1, 999),
     "threads": (1, 1024),
 }
-_HIGHEST = {"minutes": 1e6}
+_HIGHEST = {"minutes": 1e6, "entropy": 10, "final_entropy": 10}
 _MOST_ROWS = 2**22
 
 CONFIG_TYPES = RULE_TYPES | setting_types(Config)
+
+
+def _checked(name: str, kind: type, value: Any) -> Any:
+    if kind is int:
+        return whole_number(name, value, *_WHOLE_LIMITS.get(name, (1, None)))
+    if kind is float:
+        highest = _HIGHEST.get(name, 1)
+        if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= highest:
+            return float(value)
+        raise FanTanError(f"{name} must be from 0 to {highest}, not {value!r}")
+    if kind is bool and value not in (True, False):
+        raise FanTanError(f"{name} must be True or False, not {value!r}")
+    return kind(value)
+
+
+def is_own(network: str) -> bool:
+    """Whether a `network` setting stands for a user's module."""
+    return ":" in network or network.startswith("<")
 
 
 def make_config(settings: dict[str, Any]) -> Config:
@@ -110,3 +169,11 @@ def read_settings(path: str | Path) -> dict[str, Any]:
         return dict(read_setting(key, value, CONFIG_TYPES) for key, value in typed.items())
     except (tomllib.TOMLDecodeError, MalformedError) as error:
         raise MalformedError(f"{path}: {error}") from None
+
+
+def with_file(path: str | Path | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a TOML file, if there is one, overridden by those given."""
+    from_file = read_settings(path) if path else {}
+    if given.keys() & {"minutes", "steps"}:
+        from_file = {name: v for name, v in from_file.items() if name not in ("minutes", "steps")}
+    return from_file | given

@@ -1,10 +1,10 @@
 """What the critic is told, which includes every hand. It exists only during training."""
 
-from fantan_env.core.bits import count, has
+from fantan_env.core.bits import count, lowest, without_lowest
 from fantan_env.core.chips import net_chips
 from fantan_env.core.deal import left_of, open_cards
 from fantan_env.core.episode import points_in
-from fantan_env.core.jit import compiled, compiled_apart
+from fantan_env.core.jit import compiled
 from fantan_env.core.state import Array, Packed, Table
 
 from ..arms import arm_cards, card_at, free_cards, longest_arm, needed_and_freed
@@ -23,16 +23,25 @@ def critic_table_size(rules: Packed) -> int:
     return _PER_SEAT * rules.players
 
 
-@compiled_apart
-def write_critic_features(rules: Packed, table: Table, out: Array) -> None:
-    """For each arm, who holds each card to come; then a summary of each seat's prospects."""
-    out[:] = 0
+@compiled
+def write_critic_features(
+    start: int, stop: int, rules: Packed, tables: Array, undealt: Array, out: Array
+) -> None:
+    """For each arm, who holds each card to come; then a summary of each seat's prospects.
+
+    Of a table that is `undealt`, only the scores are told.
+    """
     arms, size = 2 * rules.suits, critic_arm_size(rules)
-    for place in range(rules.players):
-        seat, summary = left_of(rules, table.seat, place), out[arms * size + place * _PER_SEAT :]
-        _summarise(rules, table, seat, summary)
-    for arm in range(arms):
-        _write_arm(rules, table, arm, out[arm * size :], out[arms * size :])
+    for row in range(start, stop):
+        table, summaries = tables[row], out[row, arms * size :]
+        out[row, :] = 0
+        for place in range(rules.players):
+            seat, summary = left_of(rules, table.seat, place), summaries[place * _PER_SEAT :]
+            _write_score(rules, table, seat, summary)
+            if not undealt[row]:
+                _summarise(rules, table, seat, summary)
+        for arm in range(0 if undealt[row] else arms):
+            _write_arm(rules, table, arm, out[row, arm * size :], summaries)
 
 
 @compiled
@@ -40,28 +49,34 @@ def _write_arm(rules: Packed, table: Table, arm: int, row: Array, summaries: Arr
     left = arm_cards(rules, arm) & ~table.layout
     played = count(arm_cards(rules, arm) & table.layout)
     row[0] = played == 0
-    unwilling = 0  # seats further in, which have nothing beyond and so no wish to open the way
-    for step in range(count(left)):
-        card, place = card_at(rules, arm, played + step), 0
-        while not has(table.hands[left_of(rules, table.seat, place)], card):
-            place += 1
-        row[1 + step * rules.players + place] = 1
+    if not left:
+        return
+    first, outermost = card_at(rules, arm, played), 0
+    for place in range(rules.players):
         hand = table.hands[left_of(rules, table.seat, place)]
+        # A bit for each seat's outermost card, numbered from the end of the arm.
+        outermost |= 1 << needed_and_freed(left, arm, hand)[1]
+        held = hand & left
+        while held:
+            row[1 + abs(lowest(held) - first) * rules.players + place] = 1
+            held = without_lowest(held)
+    outermost &= (1 << count(left)) - 1
+    for place in range(rules.players):
+        hand, at = table.hands[left_of(rules, table.seat, place)], place * _PER_SEAT
         needed, freed = needed_and_freed(left, arm, hand)
-        if freed == count(left) - step - 1:  # the seat's outermost card
-            summary = summaries[place * _PER_SEAT :]
-            summary[NEEDED] += needed / 8
-            summary[WORST_ARM] = max(summary[WORST_ARM], needed / 4)
-            summary[NEEDY_ARMS] += (needed > 0) / 4
-            summary[AT_MERCY] += unwilling / 4
-            summary[WITHHOLDING] += freed / 8
-            unwilling += 1
+        # Seats further in have nothing beyond, and so no wish to open the way.
+        unwilling = count(outermost >> freed + 1)
+        summaries[at + NEEDED] += needed / 8
+        summaries[at + WORST_ARM] = max(summaries[at + WORST_ARM], needed / 4)
+        summaries[at + NEEDY_ARMS] += (needed > 0) / 4
+        summaries[at + AT_MERCY] += unwilling / 4
+        summaries[at + WITHHOLDING] += (hand & left != 0) * freed / 8
 
 
 @compiled
 def _summarise(rules: Packed, table: Table, seat: int, summary: Array) -> None:
     hand, share = table.hands[seat], rules.deck_size / rules.players
-    free, target = count(free_cards(rules, table.layout, hand)), max(1, rules.series_to)
+    free = count(free_cards(rules, table.layout, hand))
     usual_points = rules.points[card_at(rules, 0, 0)]
     stake = max(1, rules.ante, rules.pass_stake, rules.card_stake)
     # Differences from the mover's hand decide most deals, so they get a scale of their own.
@@ -76,5 +91,10 @@ def _summarise(rules: Packed, table: Table, seat: int, summary: Array) -> None:
     summary[ALL_FREE] = free == count(hand)
     summary[POINTS] = points_in(rules, hand) / (share * usual_points)
     summary[CHIPS] = (net_chips(rules, table, seat) + count(hand) * rules.card_stake) / (4 * stake)
+
+
+@compiled
+def _write_score(rules: Packed, table: Table, seat: int, summary: Array) -> None:
+    target, usual_points = max(1, rules.series_to), rules.points[card_at(rules, 0, 0)]
     summary[SCORE] = table.scores[seat] / target
     summary[LEAD] = (table.scores[seat] - table.scores[table.seat]) / (target * usual_points) ** 0.5

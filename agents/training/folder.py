@@ -4,6 +4,7 @@ Replacing the state file is the one act that commits progress. Everything else i
 before it and trimmed back on resuming, or is made from it again.
 """
 
+import contextlib
 import csv
 import dataclasses
 import io
@@ -19,10 +20,11 @@ import tomli_w
 from torch import Tensor
 
 from fantan_env.aec import ENV_VERSION
-from fantan_env.errors import FanTanError
+from fantan_env.errors import FanTanError, MalformedError
 
 from ..files import versions, write_atomically
-from ..network.checkpoint import BEST
+from ..network.checkpoint import BEST, save_model
+from ..network.model import Model
 from ..runs import (
     CONFIG,
     METRICS,
@@ -32,9 +34,11 @@ from ..runs import (
     checkpoints_of,
     read_summary,
 )
-from .config import Config, make_config, read_settings
+from .config import Config, read_settings
+from .curve import draw_curve
 
 STATE, CURVE, _LOCK = "state.safetensors", "curve.png", ".lock"
+_COUNTS = ("update", "steps")
 
 
 @dataclasses.dataclass
@@ -53,6 +57,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._columns: list[str] = []
         self._lock = filelock.FileLock(path / _LOCK, timeout=0)
 
     def __enter__(self) -> "RunFolder":
@@ -77,14 +82,18 @@ class RunFolder:
 
     def create(self, config: Config) -> None:
         self.refuse_if_used()
-        write_atomically(self.path / CONFIG, tomli_w.dumps(config.settings()).encode())
+        settings = {name: "none" if v is None else v for name, v in config.keywords().items()}
+        write_atomically(self.path / CONFIG, tomli_w.dumps(settings).encode())
+        checkpoint_path(self.path, 0).parent.mkdir()
 
-    def read_config(self) -> Config:
+    def read_settings(self) -> dict[str, Any]:
         if not (self.path / CONFIG).is_file():
             raise FanTanError(f"{self.path} is not a run folder: it has no {CONFIG}")
         if (self.path / SUMMARY).exists():
-            read_summary(self.path)
-        return make_config(read_settings(self.path / CONFIG))
+            with contextlib.suppress(MalformedError):  # It is made again from the state.
+                read_summary(self.path)
+        # Format 1 had one learner, and no setting for it.
+        return {"every_move": False} | read_settings(self.path / CONFIG)
 
     def recover(self) -> tuple[Progress, dict[str, Tensor]]:
         """The last state saved, if any. Whatever was written after it is dropped."""
@@ -93,7 +102,8 @@ class RunFolder:
             try:
                 with safetensors.safe_open(self.path / STATE, "pt") as file:
                     progress = Progress(**json.loads(file.metadata()["progress"]))
-                    tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                    # Copies: Windows cannot replace a file that a tensor keeps mapped.
+                    tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
                 raise FanTanError(f"{self.path / STATE} is damaged: {error}") from None
         elif (self.path / BEST).exists():
@@ -110,11 +120,30 @@ class RunFolder:
         self._publish(progress)
         return progress, tensors
 
+    def read_metrics(self) -> list[dict[str, float]]:
+        """The rows that `recover` kept."""
+        rows = csv.DictReader((self.path / METRICS).read_text(encoding="utf-8").splitlines())
+        self._columns = list(rows.fieldnames or [])
+        try:
+            return [
+                {name: (int if name in _COUNTS else float)(text) for name, text in row.items()}
+                for row in rows
+            ]
+        except (TypeError, ValueError):
+            raise FanTanError(f"{self.path / METRICS} is damaged at line {rows.line_num}") from None
+
     def append_metrics(self, row: dict[str, float]) -> None:
         text = io.StringIO()
-        csv.writer(text).writerows([row, row.values()] if row["update"] == 1 else [row.values()])
+        self._columns = self._columns or list(row)  # A resumed run keeps those that it began with.
+        writer = csv.DictWriter(text, self._columns, extrasaction="ignore")
+        if row["update"] == 1:
+            writer.writeheader()
+        writer.writerow(row)
         with open(self.path / METRICS, "ab") as file:
             file.write(text.getvalue().encode())
+
+    def add_checkpoint(self, model: Model, steps: int) -> None:
+        save_model(checkpoint_path(self.path, steps), model, steps)
 
     def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
         with open(self.path / METRICS, "ab") as file:
@@ -122,6 +151,10 @@ class RunFolder:
         stamp = {"progress": json.dumps(dataclasses.asdict(progress))}
         write_atomically(self.path / STATE, safetensors.torch.save(tensors, stamp))
         self._publish(progress)
+
+    def draw(self, progress: Progress) -> None:
+        if progress.validation:
+            write_atomically(self.path / CURVE, draw_curve(progress.validation))
 
     def _publish(self, progress: Progress) -> None:
         if progress.best_steps is not None:

@@ -1,120 +1,62 @@
-"""The actor and the critic in torch. `network/forward.py` is the actor's twin for play."""
+"""An actor and a critic, as the one policy that Stable-Baselines3 expects. They share nothing."""
 
 from typing import Any
 
 import torch
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from torch import Tensor, nn
-from torch.nn.functional import relu
+from torch import Tensor
 
-from fantan_env.rules import Rules
+from fantan_env.errors import FanTanError
 
-from ..network.features import UNOPENED
-from ..network.forward import POOLING
-from ..network.model import Architecture, Model
-
-_ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
-
-
-class Actor(nn.Module):
-    def __init__(self, rules: Rules, architecture: Architecture) -> None:
-        super().__init__()
-        self.rules, self.architecture = rules, architecture
-        self.layers = nn.ModuleDict(
-            {name: nn.Linear(*sizes) for name, sizes in architecture.layers(rules).items()}
-        )
-        with torch.no_grad():  # Begin with every choice about as likely as any other.
-            for name in {"score", "pass_score", "scores"} & self.layers.keys():
-                for parameter in self.layers[name].parameters():
-                    parameter.mul_(0.01)
-
-    def forward(self, features: Tensor, legal: Tensor) -> Tensor:
-        """The log-probability of each arm, and then of the pass."""
-        flat = self.architecture.kind == "flat"
-        logits = self._flat(features) if flat else self._arms(features, legal)
-        return logits.masked_fill(~legal, _ILLEGAL).log_softmax(1)
-
-    def _flat(self, features: Tensor) -> Tensor:
-        layers = self.layers
-        return layers["scores"](relu(layers["second"](relu(layers["first"](features)))))
-
-    def _arms(self, features: Tensor, legal: Tensor) -> Tensor:
-        layers, (rows, choices) = self.layers, legal.shape
-        arm_in: Any = layers["arm_in"]
-        arms, table = split_arms(features, choices - 1, arm_in.in_features)
-        shared = layers["table_in"](table)
-        # In place, because passes over this tensor cost more than the multiplication does.
-        embedded = (shared + arm_in.bias).repeat(choices - 1, 1)
-        embedded.addmm_(arms, arm_in.weight.T).relu_()
-        pooled = embedded.unflatten(0, (-1, rows)).sum(0) * POOLING
-        context = relu(layers["context"](pooled) + shared)
-
-        # Judge only the arms that can be played. A seven counts on both of its own.
-        own = torch.arange(choices - 1, device=legal.device)
-        choice = torch.where(arms[:, UNOPENED].view(-1, rows).T > 0, own & ~1, own)
-        row, arm = legal.gather(1, choice).nonzero(as_tuple=True)
-        judged = layers["arm_out"](embedded.index_select(0, arm * rows + row))
-        judged += layers["context_out"](context).index_select(0, row)
-        scores = layers["score"](layers["judge"](judged.relu_()).relu_())[:, 0]
-        logits = scores.new_zeros(choice.shape).index_put((row, choice[row, arm]), scores, True)
-        return torch.cat([logits, layers["pass_score"](context)], 1)
-
-    def export(self) -> Model:
-        tensors = {name: t.cpu().numpy().copy() for name, t in self.layers.state_dict().items()}
-        return Model(self.rules, self.architecture, tensors)
-
-    def adopt(self, model: Model) -> None:
-        self.layers.load_state_dict({name: torch.tensor(t) for name, t in model.tensors.items()})
-
-
-class Critic(nn.Module):
-    """Values a position for every seat, counted leftward from the player to move."""
-
-    def __init__(self, arms: int, arm_size: int, table_size: int, width: int, players: int) -> None:
-        super().__init__()
-        self.arms, self.size = arms, arms * arm_size + table_size
-        self.arm_in = nn.Linear(arm_size, width // 2)
-        self.trunk = nn.Sequential(
-            nn.Linear(width // 2 + table_size, 2 * width),
-            nn.ReLU(inplace=True),
-            nn.Linear(2 * width, width),
-            nn.ReLU(inplace=True),
-            nn.Linear(width, players),
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        arms, table = split_arms(features, self.arms, self.arm_in.in_features)
-        pooled = self.arm_in(arms).relu_().unflatten(0, (self.arms, -1)).sum(0)
-        return self.trunk(torch.cat([pooled, table], 1))
-
-
-def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:
-    """A row for each arm of each position, arm 0's first; and a row for each table."""
-    by_arm = features[:, : arms * size].unflatten(1, (arms, size)).transpose(0, 1)
-    return by_arm.reshape(-1, size), features[:, arms * size :]
+from .soap import Soap
 
 
 class Policy(MaskableActorCriticPolicy):
-    """The actor reads the start of an observation, and the critic its end. They share nothing."""
+    """The critic is not a function of the observation, so the rollout buffer consults it."""
 
-    def __init__(self, *arguments: Any, actor: Actor, critic: Critic, actor_size: int) -> None:
-        self._parts = actor, critic
-        self._actor_size = actor_size
+    def __init__(self, *arguments: Any, actor: Any, critic: Any, optimizer: str) -> None:
+        self._parts = actor, critic, optimizer
         super().__init__(*arguments)
 
     def _build(self, lr_schedule: Any) -> None:
-        self.actor, self.critic = self._parts
-        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-8, fused=True)
+        self.actor, self.critic, optimizer = self._parts
+        groups = [{"params": list(part.parameters())} for part in (self.actor, self.critic)]
+        if optimizer == "soap":
+            self.optimizer = Soap(groups, lr_schedule(1))
+        else:
+            self.optimizer = torch.optim.Adam(groups, lr_schedule(1), fused=True)
 
-    def log_probabilities(self, observations: Tensor, masks: Tensor) -> Tensor:
-        return self.actor(observations[:, : self._actor_size], masks)
+    def log_probabilities(self, seen: dict[str, Tensor]) -> Tensor:
+        return self.actor.log_probabilities(seen["features"], seen["choices"])
 
-    def predict_values(self, obs: Any) -> Tensor:
-        return self.critic(obs[:, -self.critic.size :])
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        return self.action_dist.proba_distribution(self.log_probabilities(obs))
 
-    def evaluate_actions(
-        self, obs: Any, actions: Tensor, action_masks: Any = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        logs = self.log_probabilities(obs, action_masks)
-        entropy = -(logs.exp() * logs).sum(1)
-        return self.predict_values(obs), logs.gather(1, actions[:, None])[:, 0], entropy
+    def is_finite(self) -> bool:
+        return all(weights.isfinite().all() for weights in self.parameters())
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The weights and the optimiser's state, as safetensors can store them."""
+        named = {f"weights/{name}": value for name, value in self.state_dict().items()}
+        for index, state in self.optimizer.state_dict()["state"].items():
+            named |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+        # Copies, since safetensors refuses weights that two layers share.
+        return {name: value.cpu().contiguous().clone() for name, value in named.items()}
+
+    def load_tensors(self, tensors: dict[str, Tensor]) -> None:
+        weights, optimizer = {}, self.optimizer.state_dict()
+        for name, value in tensors.items():
+            match name.split("/"):
+                case ["weights", key]:
+                    weights[key] = value
+                case ["optimizer", index, key]:
+                    optimizer["state"].setdefault(int(index), {})[key] = value
+        try:
+            self.load_state_dict(weights)
+        except RuntimeError:
+            raise FanTanError("the saved state does not fit the run's network and critic") from None
+        needed = "mean" if isinstance(self.optimizer, Soap) else "exp_avg"
+        if any(needed not in state for state in optimizer["state"].values()):
+            raise FanTanError("the saved state is of another optimizer than config.toml names")
+        self.optimizer.load_state_dict(optimizer)

@@ -1,200 +1,197 @@
-"""MaskablePPO for tables at which the mover changes from step to step.
-
-Stable-Baselines3 credits each row with the rewards of the rows after it, which here are other
-players' turns. So the rollout and the buffer keep a value and a reward for every seat, and a
-decision's advantage is its own seat's. The update is MaskablePPO's own.
-"""
+"""MaskablePPO for tables at which the mover changes from step to step."""
 
 import collections
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import get_device
+from stable_baselines3.common.utils import explained_variance, get_device
+from torch import Tensor
 
 from fantan_env.core.state import Array
 from fantan_env.errors import FanTanError
 
+from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
 from .config import Config
-from .policy import Actor, Critic, Policy
+from .policy import Policy
+from .positions import Positions
 from .tables import PracticeTables
 
-_LOGGED = (
-    "loss",
-    "policy_gradient_loss",
-    "value_loss",
-    "entropy_loss",
-    "approx_kl",
-    "clip_fraction",
-    "explained_variance",
-    "learning_rate",
-)
-
-
-class SeatBuffer:
-    """One rollout. Its arrays are made once, so memory stays flat."""
-
-    def __init__(
-        self,
-        steps: int,
-        observation_space: Any,
-        action_space: Any,
-        device: torch.device,
-        *,
-        n_envs: int,
-        gae_lambda: float,
-        gamma: float,
-        players: int,
-    ) -> None:
-        self._device, self._decay, self._gamma = device, gae_lambda, gamma
-        self.observations = np.zeros((steps, n_envs, *observation_space.shape), np.float32)
-        self.masks = np.zeros((steps, n_envs, action_space.n), bool)
-        self.actions, self.movers = np.zeros((2, steps, n_envs), np.int64)
-        self.log_probs, self.advantages, self.ended = np.zeros((3, steps, n_envs), np.float32)
-        self.rewards = np.zeros((steps, n_envs, players), np.float32)  # by seat
-        self.values, self.returns = np.zeros((2, steps, n_envs, players), np.float32)  # by place
-
-    def compute_advantages(self, last_values: Array, last_movers: Array) -> None:
-        """Generalised advantage estimation, for all seats along each table's own steps."""
-        ahead, trace = _rotated(last_values, -last_movers), 0
-        for step in reversed(range(len(self.values))):
-            values = _rotated(self.values[step], -self.movers[step])
-            carried = self._gamma * (1 - self.ended[step, :, None])
-            trace = self.rewards[step] + carried * (ahead + self._decay * trace) - values
-            by_place = _rotated(trace, self.movers[step])
-            self.advantages[step], self.returns[step] = by_place[:, 0], self.values[step] + by_place
-            ahead = values
-
-    def get(self, batch_size: int) -> Iterator[MaskableRolloutBufferSamples]:
-        parts = (
-            self.observations,
-            self.actions,
-            self.values,
-            self.log_probs,
-            self.advantages,
-            self.returns,
-            self.masks,
-        )
-        columns = [torch.from_numpy(part).flatten(0, 1) for part in parts]
-        rows = self.actions.size
-        for batch in torch.randperm(rows).tensor_split(max(1, rows // batch_size)):
-            seen, actions, values, logs, advantages, returns, masks = (
-                column.index_select(0, batch).to(self._device) for column in columns
-            )
-            yield MaskableRolloutBufferSamples(
-                seen, actions, values.flatten(), logs, advantages, returns.flatten(), masks
-            )
-
-
-def _rotated(rows: Array, by: Array) -> Array:
-    """Each row, beginning from its column `by`."""
-    columns = (np.arange(rows.shape[1]) + by[:, None]) % rows.shape[1]
-    return np.take_along_axis(rows, columns, axis=1)
+# A borrowed actor would be led astray by a new critic, so it eases in over this many decisions.
+_CRITIC_HEAD_START = 200_000
 
 
 class SeatPPO(MaskablePPO):
+    """`learn` is Stable-Baselines3's own. It calls `after_update`, which says whether to go on."""
+
     policy: Policy
     rollout_buffer: Any
 
-    def __init__(self, config: Config, tables: PracticeTables) -> None:
+    def __init__(self, config: Config, tables: PracticeTables, actor: Any, critic: Any) -> None:
         self.config, self.tables = config, tables
-        self.seconds: dict[str, float] = collections.defaultdict(float)
-        torch.manual_seed(config.seed)
-        actor = Actor(config.rules, config.architecture)
-        critic = Critic(tables.arms, *tables.critic_sizes, config.width, config.rules.players)
+        self.after_update: Callable[[dict[str, float]], bool] | None = None
+        self.updates, self._going_on = 0, True
+        self.settled = True  # False from an update's first step until `after_update` has checked it
+        self._seconds: dict[str, float] = collections.defaultdict(float)
         super().__init__(
             Policy,
             tables,
             learning_rate=lambda remaining: config.learning_rate * remaining,
             n_steps=config.rollout,
-            batch_size=config.minibatch,
+            batch_size=config.minibatch_after(0),
             n_epochs=config.epochs,
             gamma=1.0,
             gae_lambda=config.gae_lambda,
             clip_range=config.clip_range,
-            rollout_buffer_class=SeatBuffer,  # type: ignore[arg-type]
-            rollout_buffer_kwargs={"players": config.rules.players},
-            policy_kwargs={"actor": actor, "critic": critic, "actor_size": tables.actor_size},
+            ent_coef=config.entropy,
+            rollout_buffer_class=EveryMoveBuffer if config.every_move else SampledBuffer,  # type: ignore[arg-type]
+            rollout_buffer_kwargs={
+                "players": config.rules.players,
+                "judged_shape": critic.read(tables.positions()).shape[1:],
+            },
+            policy_kwargs={"actor": actor, "critic": critic, "optimizer": config.optimizer},
+            stats_window_size=1000,
             device=_usable(config.device),
         )
         self.set_logger(Logger(None, []))
 
-    def learn_once(self, progress: float) -> dict[str, float]:
-        """Play one rollout and learn from it. Returns the update's statistics."""
-        self._current_progress_remaining = 1 - progress
-        self.ent_coef = self.config.entropy * (1 - progress)
-        self.seconds.clear()
-        self.collect_rollouts()
-        with self._timed("learning"):
-            self.train()
-        logged = {name: float(self.logger.name_to_value[f"train/{name}"]) for name in _LOGGED}
-        return logged | {f"{part}_seconds": spent for part, spent in self.seconds.items()}
-
-    def weights_are_finite(self) -> bool:
-        return all(weights.isfinite().all() for weights in self.policy.parameters())
-
-    def tensors(self) -> dict[str, torch.Tensor]:
-        """The weights and the optimiser's state, as safetensors can store them."""
-        named = {f"weights/{name}": value for name, value in self.policy.state_dict().items()}
-        for index, state in self.policy.optimizer.state_dict()["state"].items():
-            named |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
-        return {name: value.cpu() for name, value in named.items()}
-
-    def load_tensors(self, tensors: dict[str, torch.Tensor]) -> None:
-        weights, optimizer = {}, self.policy.optimizer.state_dict()
-        for name, value in tensors.items():
-            match name.split("/"):
-                case ["weights", key]:
-                    weights[key] = value
-                case ["optimizer", index, key]:
-                    optimizer["state"].setdefault(int(index), {})[key] = value
-        try:
-            self.policy.load_state_dict(weights)
-        except RuntimeError:
-            raise FanTanError("the saved state does not fit the run's config.toml") from None
-        self.policy.optimizer.load_state_dict(optimizer)
-
     @torch.no_grad()
-    def collect_rollouts(self, *unused: Any, **unused_too: Any) -> bool:
-        tables, buffer = self.tables, self.rollout_buffer
-        seen: Any = tables.reset() if self._last_obs is None else self._last_obs
-        for step in range(self.n_steps):
+    def collect_rollouts(
+        self,
+        env: Any,
+        callback: BaseCallback,
+        rollout_buffer: Any,
+        n_rollout_steps: int,
+        use_masking: bool = True,
+    ) -> bool:
+        if not self._going_on:
+            return False
+        # Its own generator, so that neither the user's code nor another run can disturb this one.
+        self._draws = np.random.default_rng([self.config.seed, self.updates, 1])
+        self._seconds.clear()
+        self.policy.set_training_mode(False)
+        rollout_buffer.reset()
+        callback.on_rollout_start()
+        # Callbacks look these variables up by the names that Stable-Baselines3 gives them.
+        for n_steps in range(n_rollout_steps):  # noqa: B007
             with self._timed("inference"):
-                buffer.observations[step], buffer.masks[step] = seen, tables.action_masks()
-                observations, masks = self._tensor(seen), self._tensor(buffer.masks[step])
-                logs = self.policy.log_probabilities(observations, masks)
-                # Adding Gumbel noise draws from the policy. Unlike `multinomial`, it lets a NaN
-                # through to where the trainer reports it.
-                noisy = logs.nan_to_num() - torch.empty_like(logs).exponential_().log()
-                actions = noisy.masked_fill(~masks, -torch.inf).argmax(1, keepdim=True)
-                buffer.actions[step], buffer.movers[step] = actions[:, 0].cpu(), tables.movers
-                buffer.log_probs[step] = logs.gather(1, actions)[:, 0].cpu()
-                buffer.values[step] = self.policy.predict_values(observations).cpu()
+                seen: Any = self._last_obs
+                obs_tensor = {name: self._tensor(rows) for name, rows in seen.items()}
+                action_masks = env.action_masks()
+                log_probs = self.policy.log_probabilities(obs_tensor).cpu().numpy()
+                actions = self._drawn(log_probs, action_masks)
+                rollout_buffer.add_choice(env, self._judge, seen, log_probs, actions)
             with self._timed("environment"):
-                seen, buffer.rewards[step], buffer.ended[step], _ = tables.step(
-                    buffer.actions[step]
-                )
+                new_obs, rewards, dones, infos = env.step(actions)
+                rollout_buffer.add_outcome(env, dones)
+                self._update_info_buffer([infos[row] for row in np.flatnonzero(dones)])
+            self._last_obs, self._last_episode_starts = new_obs, dones
+            self.num_timesteps += env.num_envs
+            callback.update_locals(locals())
+            if not callback.on_step():
+                return False
         with self._timed("inference"):
-            last_values = self.policy.predict_values(self._tensor(seen)).cpu().numpy()
-            buffer.compute_advantages(last_values, tables.movers)
-        self._last_obs = seen
-        self.num_timesteps += self.n_steps * self.n_envs
+            rollout_buffer.finish(env, self._judge)
+        callback.on_rollout_end()
         return True
 
-    def _tensor(self, array: Array) -> torch.Tensor:
+    def train(self) -> None:
+        buffer, optimizer = self.rollout_buffer, self.policy.optimizer
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(optimizer)
+        if self.config.init:
+            optimizer.param_groups[0]["lr"] *= min(1, self.num_timesteps / _CRITIC_HEAD_START) ** 2
+        if not self.config.minibatch:
+            self.batch_size = self.config.minibatch_after(self.num_timesteps)
+        found, self.settled = [], False
+        with self._timed("learning"):
+            for _ in range(self.n_epochs):
+                for batch in buffer.get(self.batch_size, self._draws):
+                    losses = self._losses(batch)
+                    optimizer.zero_grad()
+                    losses["loss"].backward()
+                    for group in optimizer.param_groups:
+                        torch.nn.utils.clip_grad_norm_(
+                            group["params"], self.max_grad_norm, foreach=True
+                        )
+                    optimizer.step()
+                    found.append(torch.stack(list(losses.values())).detach())
+                self._n_updates += 1
+        measured = dict(zip(losses, torch.stack(found).mean(0).tolist(), strict=True)) | {
+            "explained_variance": float(
+                explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+            ),
+            "learning_rate": self.lr_schedule(self._current_progress_remaining),
+        }
+        spent = {f"{part}_seconds": seconds for part, seconds in self._seconds.items()}
+        for group, figures in (("train", measured), ("time", spent)):
+            for name, value in figures.items():
+                self.logger.record(f"{group}/{name}", value)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.updates += 1
+        self._going_on = not self.after_update or self.after_update(measured | spent)
+
+    @torch.no_grad()
+    def warm_up(self) -> None:
+        """Deal, and run each kernel once, so that none is compiled on the clock."""
+        self._last_obs, now = self.tables.reset(), self.tables.positions()
+        if self.config.every_move:
+            now.after(np.arange(1), self.tables.choices[:1].max(1))
+
+    def set_progress(self, done: float) -> None:
+        self._current_progress_remaining = 1 - done
+
+    def _losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        """PPO's loss, summed over each position's moves by their weights."""
+        remaining, rows = self._current_progress_remaining, len(batch.weights)
+        logs = self.policy.log_probabilities(batch.seen)
+        moved = (logs - batch.log_probs).clamp(-20, 20)
+        ratio, limit = moved.exp(), self.clip_range(remaining)  # type: ignore[operator]
+        clipped = ratio.clamp(1 - limit, 1 + limit)
+        gains = batch.weights * batch.advantages
+        policy_loss = -torch.min(gains * ratio, gains * clipped).sum() / rows
+        entropy_loss = (logs.exp() * logs).sum() / rows
+        value_loss = torch.nn.functional.mse_loss(self.policy.critic(batch.judged), batch.returns)
+        bonus = self.ent_coef * remaining + self.config.final_entropy * (1 - remaining)
+        loss = policy_loss + bonus * entropy_loss + self.vf_coef * value_loss
+        with torch.no_grad():
+            divergence = (batch.weights * (ratio - 1 - moved)).sum() / rows
+            clip_fraction = (batch.weights * (ratio != clipped)).sum() / rows
+        return {
+            "loss": loss,
+            "policy_gradient_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy_loss": entropy_loss,
+            "approx_kl": divergence,
+            "clip_fraction": clip_fraction,
+        }
+
+    def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
+        """A run may be timed instead of counted, so `set_progress` does this."""
+
+    def _drawn(self, log_probs: Array, legal: Array) -> Array:
+        """The highest, with Gumbel noise added. A NaN is left for the loss to report."""
+        noisy = np.nan_to_num(log_probs) + self._draws.gumbel(size=legal.shape)
+        return np.where(legal, noisy, -np.inf).argmax(1)
+
+    def _judge(self, positions: Positions) -> tuple[Array, Array]:
+        judged = self.policy.critic.read(positions)
+        return judged, self.policy.critic(self._tensor(judged)).cpu().numpy()
+
+    def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
     @contextlib.contextmanager
     def _timed(self, part: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.seconds[part] += time.perf_counter() - start
+        self._seconds[part] += time.perf_counter() - start
 
 
 def _usable(name: str) -> torch.device:

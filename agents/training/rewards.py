@@ -1,15 +1,19 @@
 """Rewards as the learner sees them: of about unit size, and spread over the deals of a series."""
 
-import contextlib
 import dataclasses
 
 import numpy as np
 from scipy.special import softmax
 
-from fantan_env.batch import BatchEnv
+from fantan_env.core.chance import Stream
 from fantan_env.core.state import Array
-from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
+from fantan_env.seated import CALLER, SeatedTables, episode_keys
+
+from ..bots import Bot
+from .positions import Positions
+
+_SAMPLE = 1024
 
 
 class Shaper:
@@ -19,22 +23,20 @@ class Shaper:
     is the same.
     """
 
-    def __init__(self, rules: Rules, tables: int) -> None:
+    def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._is_race = rules.series_to is not None and rules.reward_mode == "win"
-        self._paid = np.zeros((tables, rules.players))
-        points = _random_deals(rules, "points")
-        self._pace = -points.mean()
-        if self._is_race:
-            self._scale = self._prospects(-points).std()
-        else:
-            self._scale = _random_deals(rules, rules.reward_mode).std()
+        deals = _random_deals(rules)
+        self._pace = deals.scores.mean()
+        spread = (self._prospects(deals.scores) if self._is_race else deals.returns()).std()
+        self.scale = float(spread) or 1.0
 
-    def shaped(self, rewards: Array, scores: Array, done: Array) -> Array:
+    def earned(self, positions: Positions) -> Array:
+        """All that each seat has been paid so far."""
+        earned = positions.returns()
         if self._is_race:
-            due = np.where(done[:, None], 0, self._prospects(scores[:, : self._rules.players]))
-            rewards, self._paid = rewards + due - self._paid, due
-        return (rewards / (self._scale or 1)).astype(np.float32)
+            earned += np.where(positions.over[:, None], 0, self._prospects(positions.scores))
+        return (earned / self.scale).astype(np.float32)
 
     def _prospects(self, scores: Array) -> Array:
         """A rough guess at each seat's final reward. Leads count for more as the end nears."""
@@ -45,12 +47,11 @@ class Shaper:
         return (players * chances - 1) / (players - 1)
 
 
-def _random_deals(rules: Rules, reward: str) -> Array:
-    """Each seat's reward from some single deals of random play."""
-    # Random passing would run up fines that no learner goes on paying.
-    with contextlib.suppress(FanTanError):  # Unless fines are the only chips there are.
-        rules = dataclasses.replace(rules, voluntary_pass=False, reward=reward)
-    batch = BatchEnv(256, seed=0, rules=rules, series_to=None, reward=reward)
-    batch.reset()
-    steps = (batch.step(batch.sample()) for _ in range(8 * rules.deck_size))
-    return np.concatenate([step.rewards[step.done] for step in steps])
+def _random_deals(rules: Rules) -> Positions:
+    """The ends of some single deals of random play."""
+    rules = dataclasses.replace(rules, series_to=None, reward=rules.reward_mode)
+    seated = SeatedTables(rules, _SAMPLE, [Bot(rules, "random")], caller_sees_forced_turns=False)
+    seated.seating[:] = CALLER + 1
+    seated.deal(seated.rows, episode_keys(Stream.PLAY, 0, seated.rows, seated.rows))
+    seated.advance(seated.rows)
+    return Positions(rules, seated.tables, seated.seating == CALLER, np.ones(_SAMPLE, bool))

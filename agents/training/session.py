@@ -1,95 +1,146 @@
-"""A run as a person sees it: a progress bar, TensorBoard, and a clean stop on Ctrl-C."""
+"""`train`: one run, from its keywords to its agent."""
 
 import contextlib
-import signal
-import threading
-from collections.abc import Iterator
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-import torch
-from rich import progress as bars
-from rich.console import Console
-from torch.utils.tensorboard import SummaryWriter
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.logger import Logger
 
-from fantan_env.threads import thread_count, using_threads
+from fantan_env.errors import FanTanError
+from fantan_env.rules import Rules
 
-from ..evaluation.reports.tables import figure, spaced
-from ..text import printable
-from .config import Config
-from .folder import Progress, RunFolder
+from ..agent import Agent
+from .config import with_file
+from .folder import RunFolder
+from .plan import new_plan, resumed_plan
+from .process import holding_back_signals, torch_threads
 from .trainer import Trainer
+from .watching import Board, progress_bar
+
+Place = str | os.PathLike[str]
 
 
-def train(path: Path, config: Config | None) -> Trainer:
-    """Begin a run in a folder or, with no config, go on with the one that is there."""
-    folder, is_new = RunFolder(path), config is not None
-    if config is None:
-        config = folder.read_config()
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """What `train` gives back.
+
+    Attributes:
+        agent: The best checkpoint.
+        metrics: A dict for each update, as in `metrics.csv`.
+        validation: A dict for each checkpoint, with its `steps`, `mean`, `low` and `high`.
+        steps: Decisions learned from.
+        seconds: Time spent, leaving out compilation.
+        finished: False if a callback stopped the run.
+        path: The run folder, if there is one.
+    """
+
+    agent: Agent
+    metrics: list[dict[str, float]] = dataclasses.field(repr=False)
+    validation: list[dict[str, Any]] = dataclasses.field(repr=False)
+    steps: int
+    seconds: float
+    finished: bool
+    path: Path | None
+
+
+def train(
+    *,
+    out: Place | None = None,
+    resume: Place | None = None,
+    config: Place | None = None,
+    callback: Any = None,
+    logger: Logger | None = None,
+    verbose: bool = False,
+    rules: Rules | None = None,
+    **settings: Any,
+) -> Run:
+    """Train an agent with PPO, by self-play or against `opponents`.
+
+    Ctrl-C, SIGTERM, SIGHUP and an exception in a callback all save the run before they take effect.
+
+    Args:
+        out: A new folder for the run. Without one, nothing is written.
+        resume: The folder of a run to go on with. It keeps its settings, but a `network`, `critic`
+            or `opponents` that were Python objects must be given again.
+        config: A TOML file of settings, which keywords override.
+        callback: A function that is given each update's metrics and may return False to stop the
+            run, a Stable-Baselines3 callback, or a list of either.
+        logger: A Stable-Baselines3 logger, whose outputs are given every update's figures.
+        verbose: Show a progress bar and each validation score.
+        rules: The rules, unless they are given as keywords.
+        **settings: Any flag of `fantan train`, such as `minutes=2` or `players=5`. `network` and
+            `critic` take a class or function that makes a torch module from the rules. `opponents`
+            and `init` take anything that `load` does, and `opponents` also takes a list.
+    """
+    callbacks, watchers = _by_kind(callback)
+    if not isinstance(logger, Logger | None):
+        raise FanTanError("logger must be one from stable_baselines3.common.logger.configure")
+    place, settings = resume or out, with_file(config and Path(config), settings)
+    folder = RunFolder(Path(place)) if place else None
+    if folder and resume:
+        if out or rules:
+            raise FanTanError("--resume takes no other settings: a run keeps its folder and rules")
+        plan = resumed_plan(folder.read_settings(), settings)
     else:
-        folder.refuse_if_used()
-    with using_threads(config.threads):
-        torch.set_num_threads(thread_count())
-        trainer = Trainer(config)
-        with folder, _stop_on_signals() as stop:
-            if is_new:
-                folder.create(config)
+        plan = new_plan(settings, rules)
+        if folder:
+            folder.refuse_if_used()
+
+    with torch_threads(plan.config.threads), _memory_explained(), contextlib.ExitStack() as stack:
+        trainer = Trainer(plan)
+        if not resume:
+            trainer.start()
+        if folder:
+            stack.enter_context(folder)
+        if folder and resume:
             trainer.restore(folder)
-            with _Watcher(path, config, trainer.progress) as watcher:
-                trainer.run(folder, watcher.report, stop.is_set)
-    return trainer
+        must_stop = stack.enter_context(holding_back_signals())
+        if folder and not resume:
+            folder.create(plan.config)
+            trainer.folder = folder
 
-
-class _Watcher(contextlib.ExitStack):
-    def __init__(self, path: Path, config: Config, progress: Progress) -> None:
-        super().__init__()
-        self._config, self._points = config, len(progress.validation)
-        # TensorBoard hides whatever an earlier process logged past the point of resuming.
-        self._board = self.enter_context(
-            SummaryWriter(str(path / "tensorboard"), purge_step=progress.steps + 1)
-        )
-        columns = (
-            bars.TextColumn("{task.description}"),
-            bars.BarColumn(),
-            bars.TaskProgressColumn(),
-            bars.TimeRemainingColumn(),
-        )
-        self._bar = self.enter_context(
-            bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
-        )
-        done = config.progress(progress.steps, progress.seconds)
-        self._task = self._bar.add_task("Training", total=1)
-        self._bar.update(self._task, completed=done)
-
-    def report(self, progress: Progress, row: dict[str, float]) -> None:
-        for name, value in row.items():
-            group = "time" if name.endswith("seconds") else "train"
-            self._board.add_scalar(f"{group}/{name}", value, progress.steps)
-        for point in progress.validation[self._points :]:
-            self._board.add_scalar(f"validation/{point['metric']}", point["mean"], point["steps"])
-            score = f"{spaced(point['metric'])} {figure(point, point['metric'])}"
-            self._bar.console.print(
-                f"{point['steps']:>12,} decisions, {point['seconds']:5.0f} s: "
-                f"{score} against {printable(point['against'])}",
-                emoji=False,
-                markup=False,
-                highlight=False,
+        outputs = list(logger.output_formats) if logger else []
+        if folder:
+            outputs.append(
+                stack.enter_context(contextlib.closing(Board(folder.path, trainer.progress.steps)))
             )
-        self._points = len(progress.validation)
-        self._bar.update(
-            self._task,
-            completed=self._config.progress(progress.steps, progress.seconds),
-            description=f"{progress.steps / progress.seconds:,.0f} decisions/s",
-        )
+        trainer.model.set_logger(Logger(logger.dir if logger else place and str(place), outputs))
+        if verbose:
+            watchers.insert(0, stack.enter_context(progress_bar(plan.config, trainer.progress)))
+        trainer.run([*callbacks, ConvertCallback(lambda *unused: not must_stop())], watchers)
+
+    progress, agent = trainer.progress, trainer.best
+    agent.name = str(place or "trained")
+    figures = progress.validation, progress.steps, progress.seconds, progress.finished
+    return Run(agent, trainer.metrics, *figures, folder.path if folder else None)
+
+
+def _by_kind(callback: Any) -> tuple[list[BaseCallback], list[Callable[..., Any]]]:
+    """Stable-Baselines3's callbacks, and the functions."""
+    given = (
+        callback if isinstance(callback, list | tuple) else [] if callback is None else [callback]
+    )
+    functions = [one for one in given if not isinstance(one, BaseCallback)]
+    for one in functions:
+        if not callable(one) or isinstance(one, type):
+            raise FanTanError(
+                f"a callback is a function of the metrics or a BaseCallback object, not {one!r}"
+            )
+    return [one for one in given if isinstance(one, BaseCallback)], functions
 
 
 @contextlib.contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a request to stop after the update in hand."""
-    stop = threading.Event()
-    kinds = (signal.SIGINT, signal.SIGTERM)
-    usual = [signal.signal(kind, lambda *unused: stop.set()) for kind in kinds]
+def _memory_explained() -> Iterator[None]:
     try:
-        yield stop
-    finally:
-        for kind, handler in zip(kinds, usual, strict=True):
-            signal.signal(kind, handler)
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # Torch has no class of its own for this on the CPU.
+        if isinstance(error, RuntimeError) and "allocate" not in str(error):
+            raise
+        raise FanTanError(
+            "there is too little memory for this run; lower tables, rollout, minibatch or width"
+        ) from error

@@ -4,110 +4,130 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from fantan_env.core.chance import Stream
-from fantan_env.core.deal import legal_actions
-from fantan_env.core.jit import compiled
-from fantan_env.core.state import NOBODY, Array, Packed, pack
-from fantan_env.errors import FanTanError
+from fantan_env.core.state import NOBODY, Array
+from fantan_env.errors import FanTanError, IllegalMoveError
+from fantan_env.notation import PASS
 from fantan_env.seated import CALLER, FINISHED, Player, SeatedTables, episode_keys
-from fantan_env.threads import spread
 
-from ..network.features import arm_size, feature_size, table_size, write_choices, write_features
 from ..sb3 import WholeBatchVecEnv
 from .config import Config
-from .critic_features import critic_arm_size, critic_table_size, write_critic_features
+from .positions import Positions
 from .rewards import Shaper
 
 _MOST_REDEALS = 1000
+_BOUNDS = {"features": (-np.inf, np.inf), "choices": (NOBODY, PASS)}
 
 
 class PracticeTables(WholeBatchVecEnv):
     """Each step is one real choice at every table, by whichever of the learner's seats has it.
 
-    An observation is the actor's features and then the critic's. An action is an arm, or the pass.
-    The reward has a column for each seat.
+    An action is an arm, or the pass. An observation has the `features` that the actor reads, and
+    the card on offer for each action as `choices`. The reward is the mover's own, and `rewards`
+    has every seat's. An episode's `r` is the return of seat 0, which is always the learner's.
     """
 
-    def __init__(self, config: Config, opponents: Sequence[Player]) -> None:
-        self.config, rules = config, config.rules
-        self.num_envs, self.arms = config.tables, 2 * rules.suits
-        packed = pack(rules)
-        self.actor_size = int(feature_size(packed))
-        if config.critic_sees_hands:
-            self.critic_sizes = int(critic_arm_size(packed)), int(critic_table_size(packed))
-            size = self.actor_size + self.arms * self.critic_sizes[0] + self.critic_sizes[1]
-        else:
-            self.critic_sizes = int(arm_size(packed)), int(table_size(packed))
-            size = self.actor_size
-        super().__init__(self.num_envs, Box(-np.inf, np.inf, (size,)), Discrete(self.arms + 1))
-
-        self.seated = SeatedTables(rules, self.num_envs, opponents, caller_sees_forced_turns=False)
-        self.episodes = np.zeros(self.num_envs, np.int64)
-        self._choices = np.zeros((self.num_envs, self.arms + 1), np.int64)
-        self._shaper = Shaper(rules, self.num_envs)
-        if not config.self_play:
+    def __init__(self, config: Config, actor: Any, opponents: Sequence[Player]) -> None:
+        self.config, self._actor, self._seed = config, actor, config.seed
+        self.rules, self.num_envs = config.rules, config.tables
+        self.seated = SeatedTables(
+            self.rules, self.num_envs, opponents, caller_sees_forced_turns=False
+        )
+        self.episodes, self._lengths = np.zeros((2, self.num_envs), np.int64)
+        self.shaper = Shaper(self.rules)
+        if opponents:
             # The dealer is random, so seat 0 is as good as any.
             others = self.seated.seating[:, 1:]
             others[:] = (
                 np.random.default_rng(config.seed).integers(len(opponents), size=others.shape) + 1
             )
+        self._deal(self.seated.rows)
+        seen = self._observe()
+        self._nothing = {name: np.zeros_like(rows[0]) for name, rows in seen.items()}
+        spaces = {
+            name: Box(*_BOUNDS[name], row.shape, row.dtype) for name, row in self._nothing.items()
+        }
+        super().__init__(self.num_envs, Dict(spaces), Discrete(2 * self.rules.suits + 1))
 
     def seat_rival(self, rival: Player) -> None:
         """In self-play, give every second seat at the pool's share of the tables to a rival."""
         self.seated.agents = [rival]
         self.seated.seating[: round(self.config.pool_share * self.num_envs), 1::2] = CALLER + 1
 
-    @property
-    def movers(self) -> Array:
-        return self.seated.tables["seat"].copy()
+    def positions(self) -> Positions:
+        """The tables as they stand, until the next step."""
+        learning = self.seated.seating == CALLER
+        return Positions(self.rules, self.seated.tables, learning, np.zeros(self.num_envs, bool))
 
-    def reset(self) -> Array:
+    def reset(self) -> dict[str, Array]:
+        if any(self._options):
+            raise FanTanError("training deals its own cards; for given deals, use FanTanVecEnv")
+        if self._seeds[0] is not None:
+            self._seed, self.episodes[:] = self._seeds[0], 0
+        self._reset_seeds()
         self._deal(self.seated.rows)
+        self._stagger()
         return self._observe()
 
-    def step_wait(self) -> Any:
-        seated = self.seated
-        seated.advance(seated.rows, self._choices[seated.rows, self._actions])
-        done = seated.waiting_for == FINISHED
-        rewards = self._shaper.shaped(seated.collect_rewards(), seated.tables["scores"], done)
-        self._deal(np.flatnonzero(done))
-        return self._observe(), rewards, done, []
+    def step_wait(self) -> VecEnvStepReturn:
+        seated, before = self.seated, self.positions()
+        legal = self.action_masks()
+        if self._actions.max() >= legal.shape[1] or not legal[seated.rows, self._actions].all():
+            raise IllegalMoveError("each action must be one that action_masks() allows")
+        movers, had = before.movers, self.shaper.earned(before)
+        seated.advance(seated.rows, self.choices[seated.rows, self._actions])
+        after = self.positions()
+        self.rewards, done = self.shaper.earned(after) - had, after.over
+        self._lengths += 1
+
+        ended = np.flatnonzero(done)
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        figures = ended, after.returns()[ended, 0], self._lengths[ended]
+        for row, total, length in zip(*(one.tolist() for one in figures), strict=True):
+            infos[row] = {
+                "terminal_observation": dict(self._nothing),  # Nobody is left to move.
+                "TimeLimit.truncated": False,
+                "episode": {"r": total, "l": length},
+            }
+        self._deal(ended)
+        return self._observe(), self.rewards[seated.rows, movers], done, infos
 
     def action_masks(self) -> Array:
-        return self._choices != NOBODY
+        return self.choices != NOBODY
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise FanTanError(
+            f"{attr_name} cannot be set during a run; begin another from this one, with init="
+        )
 
     def _deal(self, rows: Array) -> None:
         """Deal until each table has a choice. A deal with none has nothing to teach."""
+        self._lengths[rows] = 0
         for _ in range(_MOST_REDEALS):
             if not len(rows):
                 return
-            keys = episode_keys(Stream.PLAY, self.config.seed, rows, self.episodes[rows])
+            keys = episode_keys(Stream.PLAY, self._seed, rows, self.episodes[rows])
             self.episodes[rows] += 1
             self.seated.deal(rows, keys)
             self.seated.advance(rows)
-            self.seated.tables["rewards"][rows] = 0
             rows = rows[self.seated.waiting_for[rows] == FINISHED]
-        raise FanTanError(
-            f"there is nothing to learn: {self.config.rules} hardly ever offer a choice"
-        )
+        raise FanTanError(f"there is nothing to learn: {self.rules} hardly ever offer a choice")
 
-    def _observe(self) -> Array:
-        rows = np.empty((self.num_envs, *self.observation_space.shape), np.float32)  # type: ignore[misc]
-        game = pack(self.config.rules), self.seated.tables, self.config.history
-        spread(_describe, self.num_envs, *game, rows, self._choices, grain=256)
-        return rows
+    def _stagger(self) -> None:
+        """Play some random cards, so that a rollout is not all from one stage of the deal."""
+        draws = np.random.default_rng([self._seed, self.episodes.sum()])
+        choices_in_a_deal = self.rules.deck_size * (self.seated.seating == CALLER).mean() / 2
+        starts = draws.random(self.num_envs) * choices_in_a_deal
+        for turn in range(1, int(choices_in_a_deal)):
+            rows, choices = np.flatnonzero(starts > turn), self.positions().choices()[:, :-1]
+            picks = ((choices != NOBODY) * (1 + draws.random(choices.shape))).argmax(1)
+            self.seated.advance(rows, choices[rows, picks[rows]])
+            self._deal(np.flatnonzero(self.seated.waiting_for == FINISHED))
 
-
-@compiled
-def _describe(
-    start: int, stop: int, rules: Packed, tables: Array, history: bool, rows: Array, choices: Array
-) -> None:
-    size = feature_size(rules)
-    for row in range(start, stop):
-        table = tables[row]
-        write_features(rules, table, history, rows[row, :size])
-        if rows.shape[1] > size:
-            write_critic_features(rules, table, rows[row, size:])
-        write_choices(rules, table.layout, legal_actions(rules, table), choices[row])
+    def _observe(self) -> dict[str, Array]:
+        positions = self.positions()
+        self.choices = positions.choices()
+        return {"features": self._actor.read(positions.tables), "choices": self.choices.copy()}

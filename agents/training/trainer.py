@@ -1,137 +1,192 @@
-"""The training loop: learn, log, and at intervals validate and save."""
+"""What happens around the updates: logging, validating, choosing the best, and saving."""
 
 import dataclasses
 import math
 import time
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from stable_baselines3.common.callbacks import BaseCallback
 
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
-from ..evaluation.statistics import headline
-from ..files import write_atomically
-from ..loading import load, split_agents
+from ..evaluation.statistics import estimate, headline
+from ..loading import load
 from ..network.agent import NetworkAgent
-from ..network.checkpoint import load_model, save_model
+from ..network.checkpoint import load_model
+from ..network.seeding import seeded_torch
 from ..runs import checkpoint_path, checkpoints_of
 from . import validation
-from .config import Config
-from .curve import draw_curve
-from .folder import CURVE, Progress, RunFolder
+from .actor import Actor
+from .critic import Critic
+from .folder import Progress, RunFolder
+from .plan import Plan
 from .ppo import SeatPPO
+from .starting import start_from
 from .tables import PracticeTables
 
+Row = dict[str, float]
+
 _SECONDS_BETWEEN_SAVES = 30
+_ENDLESS = 2**62
 
 
 class Trainer:
-    """Making one checks the whole config, and writes nothing."""
+    """Making one checks the whole plan, and writes nothing. `start` or `restore` comes next."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.config = plan, plan.config
+        self.folder: RunFolder | None = None
         self.progress = Progress()
-        names = [validation.YARDSTICK] if config.self_play else split_agents(config.opponents)
-        self._yardsticks = [load(name, rules=config.rules) for name in names]
-        self._tables = PracticeTables(config, [] if config.self_play else self._yardsticks)
-        self._ppo = SeatPPO(config, self._tables)
-        if config.init:
-            self._start_from(load(config.init, rules=config.rules))
+        self.metrics: list[Row] = []
+        opponents = plan.opponents()
+        self._yardsticks = opponents or [load(validation.YARDSTICK, rules=self.config.rules)]
+        with seeded_torch(self.config.seed):
+            self._actor = Actor(self.config.rules, self.config.architecture)
+            critic = Critic(self.config)
+        self._tables = PracticeTables(self.config, self._actor, opponents)
+        self.model = SeatPPO(self.config, self._tables, self._actor, critic)
         self._pool: list[Agent] = []
-        # Compile now, while the clock is stopped.
-        self._tables.reset()
-        validation.score(
-            dataclasses.replace(config, validation_deals=2), self._player(), self._yardsticks
-        )
+        self._best: Any = None
 
-    def run(
-        self,
-        folder: RunFolder,
-        report: Callable[[Progress, dict[str, float]], None],
-        stop: Callable[[], bool],
-    ) -> None:
-        """Train until the end, or until told to stop. `restore` must come first."""
-        config, progress = self.config, self.progress
-        started = time.monotonic() - progress.seconds
-        saved_at = progress.seconds
-        while not progress.finished and not stop():
-            row = self._update()
-            progress.seconds = row["seconds"] = time.monotonic() - started
-            folder.append_metrics(row)
-            done = config.progress(progress.steps, progress.seconds)
-            progress.finished = done >= 1
-            is_due = progress.finished or done * config.checkpoints >= len(progress.validation) + 1
-            if is_due:
-                self._checkpoint(folder)
-            if is_due or progress.seconds - saved_at > _SECONDS_BETWEEN_SAVES:
-                folder.save(progress, self._state())
-                saved_at = progress.seconds
-            report(progress, row)
-        if not progress.finished:
-            if progress.steps and not checkpoint_path(folder.path, progress.steps).exists():
-                self._checkpoint(folder)
-            folder.save(progress, self._state())
+    @property
+    def best(self) -> Agent:
+        return self._best or self._actor.agent()
+
+    def start(self) -> None:
+        if self.config.init:
+            start_from(self._plan.source(), self._actor, self._tables)
+        self._warm_up()
 
     def restore(self, folder: RunFolder) -> None:
-        """Take up a folder's run where it was last saved, which for a new one is the start."""
-        self.progress, tensors = folder.recover()
+        """Take up a folder's run where it was last saved."""
+        self.folder, (self.progress, tensors) = folder, folder.recover()
+        self.metrics = folder.read_metrics()
         if not tensors:
-            return
-        self._tables.episodes[:] = tensors.pop("episodes")
-        self._ppo.load_tensors(tensors)
-        self._pool = [self._rival(path) for path in checkpoints_of(folder.path)]
+            return self.start()
+        # Past every deal that any table has had, however many tables there were.
+        self._tables.episodes[:] = int(tensors.pop("episodes").max())
+        self.model.policy.load_tensors(tensors)
+        self.model.updates, self.model.num_timesteps = self.progress.updates, self.progress.steps
+        models = {path: load_model(path) for path in checkpoints_of(folder.path)}
+        rules, best_steps = self.config.rules, self.progress.best_steps
+        self._pool = [NetworkAgent(rules, model, sample=True) for model in models.values()]
+        if best_steps is not None:
+            self._best = NetworkAgent(rules, models[checkpoint_path(folder.path, best_steps)])
+        return self._warm_up()
 
-    def _update(self) -> dict[str, float]:
-        config, progress = self.config, self.progress
-        draws = np.random.default_rng([config.seed, progress.updates])
-        torch.manual_seed(int(draws.integers(2**63)))
-        if config.self_play and config.pool_share and self._pool:
+    def run(self, callbacks: list[BaseCallback], watchers: list[Callable[[Row], Any]]) -> None:
+        """Train until the end, or until a callback or a watcher returns False, and save."""
+        if self.progress.finished:
+            return self._draw()
+        self._save()
+        self._drawn_at = self.progress.seconds
+        self._started = time.monotonic() - self.progress.seconds
+        self._prepare_update()
+        self.model.after_update = lambda measured: self._after_update(measured, watchers)
+        to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else _ENDLESS
+        try:
+            self.model.learn(to_go, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except Exception:
+            if self.model.settled:
+                self._stop_early()
+            raise
+        finally:
+            self.model.after_update = None  # A cycle, which would keep the buffers alive.
+        self._stop_early()
+        return self._draw()
+
+    def _warm_up(self) -> None:
+        """Compile while the clock is stopped, and score the network that the run begins with."""
+        self.model.warm_up()
+        self._score = float(
+            validation.values(self.config, self._actor.agent(), self._yardsticks).mean()
+        )
+
+    def _prepare_update(self) -> None:
+        self.model.set_progress(self._done())
+        if self.config.self_play and self.config.pool_share and self._pool:
+            draws = np.random.default_rng([self.config.seed, self.progress.updates])
             self._tables.seat_rival(self._pool[draws.integers(len(self._pool))])
-        measured = self._ppo.learn_once(config.progress(progress.steps, progress.seconds))
-        if not math.isfinite(measured["loss"]) or not self._ppo.weights_are_finite():
+
+    def _after_update(self, measured: Row, watchers: list[Callable[[Row], Any]]) -> bool:
+        config, progress, model = self.config, self.progress, self.model
+        if not math.isfinite(measured["loss"]) or not model.policy.is_finite():
             raise FanTanError(
                 f"the loss is not a number at update {progress.updates + 1}; the last checkpoint "
                 "is untouched. A lower learning_rate may help"
             )
-        progress.updates += 1
-        progress.steps += config.tables * config.rollout
-        return {"update": progress.updates, "steps": progress.steps, "seconds": 0} | measured
+        was_due = int(self._done() * config.checkpoints)
+        progress.updates, progress.steps = model.updates, model.num_timesteps
+        progress.seconds = time.monotonic() - self._started
+        progress.finished = self._done() >= 1
+        is_due = int(self._done() * config.checkpoints) > was_due
+        if is_due:
+            self._checkpoint()
+        counts = {"update": progress.updates, "steps": progress.steps, "seconds": progress.seconds}
+        row = counts | measured | {"validation": self._score}
+        self.metrics.append(row)
+        if self.folder:
+            self.folder.append_metrics(row)
+        if is_due or progress.seconds - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self._save()
+        model.settled = True
+        if (
+            is_due
+            and not progress.finished
+            and progress.seconds - self._drawn_at > _SECONDS_BETWEEN_SAVES
+        ):
+            self._draw()
+        model.dump_logs(progress.updates)
+        self._prepare_update()
+        answers = [watch(dict(row)) for watch in watchers]
+        return not progress.finished and all(one is None or bool(one) for one in answers)
 
-    def _checkpoint(self, folder: RunFolder) -> None:
-        config, progress, player = self.config, self.progress, self._player()
-        path = checkpoint_path(folder.path, progress.steps)
-        save_model(path, player.model, progress.steps)
-        self._pool.append(self._rival(path))
+    def _stop_early(self) -> None:
+        """Save, and then keep the newest weights as a checkpoint outside the schedule."""
+        progress = self.progress
+        if not progress.finished:
+            self._save()
+            if progress.steps > max((point["steps"] for point in progress.validation), default=0):
+                self._checkpoint()
+                self._save()
 
-        score = validation.score(config, player, self._yardsticks)
+    def _done(self) -> float:
+        return self.config.progress(self.progress.steps, self.progress.seconds)
+
+    def _checkpoint(self) -> None:
+        config, progress, player = self.config, self.progress, self._actor.agent()
+        values = validation.values(config, player, self._yardsticks)
+        is_best = self._best is None or not validation.is_clearly_worse(
+            config,
+            validation.lead_head_to_head(config, player, self._best)
+            if config.self_play
+            else values - validation.values(config, self._best, self._yardsticks),
+        )
+        if self.folder:
+            self.folder.add_checkpoint(player.model, progress.steps)
+        if is_best:
+            self._best, progress.best_steps = player, progress.steps
+        if config.pool_share:
+            self._pool.append(self._actor.agent(sample=True))
+
+        score, metric = estimate(values), headline(config.rules)
         against = validation.YARDSTICK if config.self_play else config.opponents
         point = {"steps": progress.steps, "seconds": progress.seconds, "against": against}
-        progress.validation.append(
-            point | {"metric": headline(config.rules)} | dataclasses.asdict(score)
-        )
-        write_atomically(folder.path / CURVE, draw_curve(progress.validation))
-        if progress.best_steps is not None:
-            best = load(checkpoint_path(folder.path, progress.best_steps), rules=config.rules)
-            table = [best] if config.self_play else self._yardsticks
-            if validation.is_clearly_worse(config, player, best, table):
-                return
-        progress.best_steps = progress.steps
+        progress.validation.append(point | {"metric": metric} | dataclasses.asdict(score))
+        self._score = score.mean
+        self.model.logger.record(f"validation/{metric}", score.mean)
 
-    def _player(self) -> NetworkAgent:
-        return NetworkAgent(self.config.rules, self._ppo.policy.actor.export())
+    def _save(self) -> None:
+        self._saved_at = self.progress.seconds
+        if self.folder:
+            episodes = {"episodes": torch.from_numpy(self._tables.episodes)}
+            self.folder.save(self.progress, self.model.policy.tensors() | episodes)
 
-    def _rival(self, path: Path) -> Agent:
-        return NetworkAgent(self.config.rules, load_model(path), sample=True)
-
-    def _state(self) -> dict[str, Tensor]:
-        return self._ppo.tensors() | {"episodes": torch.from_numpy(self._tables.episodes)}
-
-    def _start_from(self, agent: Agent) -> None:
-        wanted = self.config.architecture
-        if not isinstance(agent, NetworkAgent) or agent.model.architecture != wanted:
-            raise FanTanError(f"init needs a network with {wanted}, which {agent.name} is not")
-        self._ppo.policy.actor.adopt(agent.model)
+    def _draw(self) -> None:
+        self._drawn_at = self.progress.seconds
+        if self.folder:
+            self.folder.draw(self.progress)

@@ -1,6 +1,6 @@
 """Scoring checkpoints on deals that neither training nor evaluation ever draws."""
 
-import itertools
+import numpy as np
 
 from fantan_env.core.chance import Stream
 from fantan_env.core.state import Array
@@ -9,27 +9,49 @@ from ..agent import Agent
 from ..evaluation.match import Entrant, Match
 from ..evaluation.plans import in_episodes
 from ..evaluation.runner import Runner
-from ..evaluation.statistics import Estimate, direction, estimate, headline
+from ..evaluation.statistics import direction, estimate, headline
 from .config import Config
 
 YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
+_TABLES_OF_A_MIX = 8
+_FAIR_SHARE = {"chips": 0, "win_rate": 1, "series_won": 1}  # of the whole table's total
 
 
-def score(config: Config, agent: Agent, opponents: list[Agent]) -> Estimate:
-    return estimate(_values(config, agent, opponents))
+def values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
+    """The agent's result on each validation shuffle. Opponents are mixed as in training."""
+    rules, tables = config.rules, _mixed_tables(config, opponents)
+    deals = max(2, in_episodes(config.validation_deals, rules) // len(tables))
+    matches = [
+        Match(
+            Entrant(agent, agent.name),
+            tuple(Entrant(one, one.name) for one in table),
+            rules,
+            deals,
+            config.seed + (number << 32),
+            Stream.VALIDATION,
+        )
+        for number, table in enumerate(tables)
+    ]
+    return np.concatenate([result.values for result in Runner(batch_size=256).results(matches)])
 
 
-def is_clearly_worse(config: Config, newer: Agent, best: Agent, opponents: list[Agent]) -> bool:
+def lead_head_to_head(config: Config, newer: Agent, best: Agent) -> Array:
+    """What the newer agent makes at a table of the best, beyond what the best would make."""
+    total = _FAIR_SHARE.get(headline(config.rules))
+    usual = values(config, best, [best]) if total is None else total / config.rules.players
+    return values(config, newer, [best]) - usual
+
+
+def is_clearly_worse(config: Config, lead: Array) -> bool:
     """A later checkpoint is usually better by less than validation sees, so doubt favours it."""
-    lead = _values(config, newer, opponents) - _values(config, best, opponents)
     return estimate(lead * direction(headline(config.rules))).high < 0
 
 
-def _values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
-    rules = config.rules
-    table = itertools.islice(itertools.cycle(opponents), rules.players - 1)
-    others = tuple(Entrant(one, one.name) for one in table)
-    deals = in_episodes(config.validation_deals, rules)
-    match = Match(Entrant(agent, agent.name), others, rules, deals, config.seed, Stream.VALIDATION)
-    (result,) = Runner(batch_size=256).results([match])
-    return result.values
+def _mixed_tables(config: Config, opponents: list[Agent]) -> list[list[Agent]]:
+    """Random tables, over which each opponent has each seat equally often."""
+    if len(opponents) == 1:
+        return [opponents]
+    turns = np.arange(len(opponents)).repeat(-(-_TABLES_OF_A_MIX // len(opponents)))
+    seats = np.tile(turns, (config.rules.players - 1, 1))
+    drawn = np.random.default_rng(config.seed).permuted(seats, axis=1)
+    return [[opponents[index] for index in table] for table in drawn.T]

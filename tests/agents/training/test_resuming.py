@@ -15,9 +15,7 @@ import safetensors.torch
 from helpers import ROOT
 
 import fantan_agents
-from fantan_agents.training.folder import RunFolder
 from fantan_agents.training.ppo import SeatPPO
-from fantan_agents.training.trainer import Trainer
 
 UPDATES = 6
 RUN = "train --tables 32 --rollout 8 --minibatch 256 --width 8 --validation-deals 4 --threads 1"
@@ -37,7 +35,7 @@ def assert_whole(updates=UPDATES):
     rows, summary = metrics(), json.loads(Path("run/run.json").read_text())
     assert [int(row["update"]) for row in rows] == list(range(1, updates + 1))
     rates = [float(row["learning_rate"]) for row in rows]
-    assert rates == pytest.approx([3e-3 * (1 - done / updates) for done in range(updates)])
+    assert rates == pytest.approx([8e-3 * (1 - done / updates) for done in range(updates)])
     assert (summary["finished"], summary["steps"]) == (True, 256 * updates)
     saved = sorted(int(path.stem[5:]) for path in Path("run/checkpoints").glob("step-*"))
     assert saved == [point["steps"] for point in summary["validation"]]
@@ -65,7 +63,7 @@ def fail_with(error):
     return effect
 
 
-@pytest.mark.parametrize("write", range(2, 19))
+@pytest.mark.parametrize("write", range(2, 17))
 def test_a_kill_before_any_write_loses_nothing(fantan, write):
     with pytest.MonkeyPatch.context() as patch:
         on_call(patch, os, "replace", write, fail_with(Killed))
@@ -78,7 +76,7 @@ def test_a_kill_before_any_write_loses_nothing(fantan, write):
 
 
 def test_a_real_kill_and_a_second_writer(fantan):
-    longer = [*RUN.split(), "--steps", "51200", "--checkpoints", "20", "--out", "run"]
+    longer = [*RUN.split(), "--steps", "15360", "--checkpoints", "10", "--out", "run"]
     with subprocess.Popen([sys.executable, ROOT / "train.py", *longer[1:]]) as process:
         while not Path("run/best.safetensors").exists():
             assert process.poll() is None
@@ -89,27 +87,26 @@ def test_a_real_kill_and_a_second_writer(fantan):
         finally:
             process.kill()
     fantan("train", "--resume", "run")
-    assert_whole(200)
+    assert_whole(60)
 
 
-@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_the_pool_comes_back(fantan, kind):
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_saves_and_leaves_the_schedule_as_it_was(fantan, kind):
+    usual = signal.getsignal(kind)
     with pytest.MonkeyPatch.context() as patch:
-        on_call(patch, SeatPPO, "learn_once", 3, lambda *unused: signal.raise_signal(kind))
+        on_call(patch, SeatPPO, "train", 3, lambda *unused: signal.raise_signal(kind))
         assert "--resume run" in fantan(*SHORT, fails=True)
-    assert len(metrics()) == 3
-    with RunFolder(Path("run")) as folder:
-        trainer = Trainer(folder.read_config())
-        trainer.restore(folder)
-    assert (trainer.progress.updates, len(trainer._pool)) == (3, 2)
-    assert trainer._tables.episodes.all()
+    assert (len(metrics()), signal.getsignal(kind)) == (3, usual)
     fantan("train", "--resume", "run")
     assert_whole()
+    assert [path.stem[-4:] for path in sorted(Path("run/checkpoints").iterdir())] == [
+        f"{256 * update:04}" for update in (2, 3, 4, 6)
+    ]
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(fantan):
     with pytest.MonkeyPatch.context() as patch:
-        on_call(patch, os, "fsync", 10, fail_with(OSError(errno.ENOSPC, "No space left on device")))
+        on_call(patch, os, "fsync", 13, fail_with(OSError(errno.ENOSPC, "No space left on device")))
         assert "No space left on device" in fantan(*SHORT, fails=True)
     assert fantan_agents.load("run").rules.players == 4
     assert not list(Path("run").rglob("*.partial"))
@@ -119,11 +116,11 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(fantan):
 
 @pytest.mark.parametrize("part", ["actor", "critic"])
 def test_a_nan_stops_the_run_and_is_never_saved(fantan, part):
-    def poison(ppo, progress):
+    def poison(ppo):
         next(getattr(ppo.policy, part).parameters()).data.fill_(float("nan"))
 
     with pytest.MonkeyPatch.context() as patch:
-        on_call(patch, SeatPPO, "learn_once", 4, poison)
+        on_call(patch, SeatPPO, "train", 4, poison)
         assert "not a number at update 4" in fantan(*SHORT, fails=True)
     fantan("train", "--resume", "run")
     assert_whole()
@@ -131,4 +128,5 @@ def test_a_nan_stops_the_run_and_is_never_saved(fantan, part):
 
 def test_resuming_what_is_not_a_run_says_so(fantan):
     assert "is not a run folder" in fantan("train", "--resume", "nowhere", fails=True)
-    assert "takes no other settings" in fantan("train", "--resume", "x", "--seed", 1, fails=True)
+    old = ROOT / "tests/formats/run-1"
+    assert "takes no other settings" in fantan("train", "--resume", old, "--seed", 1, fails=True)

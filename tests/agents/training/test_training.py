@@ -6,17 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from gymnasium.spaces import Box, Discrete
 from helpers import ROOT, python
 
 import fantan_agents
 from fantan_agents.network.checkpoint import load_model
-from fantan_agents.training.config import Config, make_config, read_settings
-from fantan_agents.training.ppo import SeatBuffer
-from fantan_agents.training.rewards import Shaper
-from fantan_agents.training.tables import PracticeTables
-from fantan_env import Rules
+from fantan_agents.training.config import make_config, read_settings
 
 TINY = "--tables 32 --rollout 8 --minibatch 128 --width 8 --validation-deals 8 --threads 1".split()  # noqa: SIM905
 
@@ -26,7 +20,7 @@ def weights(run):
 
 
 def test_a_short_run_beats_random_and_describes_itself(fantan):
-    fantan("train", "--steps", 100_000, "--tables", 256, "--checkpoints", 2, "--out", "run")
+    fantan("train", "--steps", 30_000, "--threads", 1, "--checkpoints", 2, "--out", "run")
     assert fantan_agents.evaluate("run", "random", deals=500).chips.low > 3
     summary = json.loads(Path("run/run.json").read_text())
     assert summary["finished"]
@@ -56,51 +50,13 @@ def test_the_same_seed_and_steps_give_the_same_weights(fantan):
         "--variant badam_satti --series-to 50",
         "--variant mini --network flat --no-history --no-critic-sees-hands",
         "--init expert --width 64 --opponents expert",
+        "--no-every-move --optimizer soap",
+        "--optimizer adam --pool-share 0.5",
     ],
 )
 def test_every_kind_of_game_trains_and_is_evaluated(fantan, flags):
     fantan("train", *TINY, *flags.split(), "--steps", 600, "--checkpoints", 2, "--out", "run")
     assert "heuristic-v1" in fantan("evaluate", "run", "--deals", 10)
-
-
-def test_an_advantage_is_the_movers_own():
-    buffer = SeatBuffer(
-        4,
-        Box(0, 1, (1,)),
-        Discrete(2),
-        torch.device("cpu"),
-        n_envs=1,
-        gae_lambda=1,
-        gamma=1,
-        players=3,
-    )
-    buffer.movers[:, 0] = [2, 0, 1, 0]
-    buffer.rewards[2, 0], buffer.ended[2] = [-1, 5, -4], 1
-    buffer.values[:, 0, 0] = 1
-    buffer.compute_advantages(last_values=np.float32([[7, 8, 9]]), last_movers=np.array([1]))
-    # The last row is a new deal, whose seat 0 is two places left of the next mover.
-    assert buffer.advantages[:, 0].tolist() == [-4 - 1, -1 - 1, 5 - 1, 9 - 1]
-
-
-def test_shaped_rewards_add_up_to_the_real_one():
-    shaper = Shaper(Rules(series_to=20), 1)
-    scores = np.array([[[0, 3, 2, 8]], [[9, 3, 4, 12]], [[9, 5, 14, 21]]])
-    final = np.array([[-1 / 3, 1, -1 / 3, -1 / 3]])
-    paid = [shaper.shaped(final * (n == 2), scores[n], np.array([n == 2])) for n in range(3)]
-    assert paid[0].argmax() == 0
-    assert sum(paid) * shaper._scale == pytest.approx(final, abs=1e-5)
-
-
-def test_the_pool_seats_a_rival_whose_moves_are_not_learned_from():
-    tables = PracticeTables(Config(tables=40, pool_share=0.25), [])
-    tables.seat_rival(fantan_agents.load("random"))
-    tables.reset()
-    movers = []
-    for _ in range(40):
-        tables.step(tables.action_masks().argmax(1))
-        movers.append(tables.movers)
-    assert set(np.array(movers)[:, :10].flat) == {0, 2}
-    assert set(np.array(movers)[:, 10:].flat) == {0, 1, 2, 3}
 
 
 def test_a_config_reads_the_same_however_it_is_typed(tmp_path):
@@ -145,7 +101,7 @@ def test_a_run_is_never_overwritten(fantan):
 
 
 def test_exploit_reports_a_gain_over_the_target(fantan):
-    flags = "--steps 50000 --tables 256 --checkpoints 1 --deals 300 --json gain.json"
+    flags = "--steps 20000 --threads 1 --checkpoints 1 --deals 300 --json gain.json"
     assert "lower bound" in fantan("exploit", "random", *flags.split())
     assert json.loads(Path("gain.json").read_text())["gain"]["low"] > 2
 

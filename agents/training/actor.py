@@ -1,0 +1,97 @@
+"""The built-in actor in torch. `network/forward.py` is its twin for play."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import relu
+
+from fantan_env.core.jit import compiled
+from fantan_env.core.state import NOBODY, Array, Packed, pack
+from fantan_env.rules import Rules
+from fantan_env.threads import spread
+
+from ..network.agent import NetworkAgent
+from ..network.features import UNOPENED, feature_size, write_features
+from ..network.forward import POOLING
+from ..network.model import Architecture, Model
+
+ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
+
+
+class Actor(nn.Module):
+    def __init__(self, rules: Rules, architecture: Architecture) -> None:
+        super().__init__()
+        self.rules, self.architecture = rules, architecture
+        self.layers = nn.ModuleDict(
+            {name: nn.Linear(*sizes) for name, sizes in architecture.layers(rules).items()}
+        )
+        with torch.no_grad():  # Begin with every choice about as likely as any other.
+            for name in {"score", "pass_score", "scores"} & self.layers.keys():
+                for parameter in self.layers[name].parameters():
+                    parameter.mul_(0.01)
+
+    def read(self, tables: Array) -> Array:
+        """What the player to move at each table is told."""
+        rules = pack(self.rules)
+        features = np.empty((len(tables), feature_size(rules)), np.float32)
+        spread(_read, len(tables), rules, tables, self.architecture.history, features, grain=256)
+        return features
+
+    def log_probabilities(self, features: Tensor, choices: Tensor) -> Tensor:
+        return self(features, choices != NOBODY)
+
+    def forward(self, features: Tensor, legal: Tensor) -> Tensor:
+        """The log-probability of each arm, and then of the pass."""
+        flat = self.architecture.kind == "flat"
+        logits = self._flat(features) if flat else self._arms(features, legal)
+        return logits.masked_fill(~legal, ILLEGAL).log_softmax(1)
+
+    def _flat(self, features: Tensor) -> Tensor:
+        layers = self.layers
+        return layers["scores"](relu(layers["second"](relu(layers["first"](features)))))
+
+    def _arms(self, features: Tensor, legal: Tensor) -> Tensor:
+        layers, (rows, choices) = self.layers, legal.shape
+        arm_in: Any = layers["arm_in"]
+        arms, table = split_arms(features, choices - 1, arm_in.in_features)
+        shared = layers["table_in"](table)
+        # In place, because passes over this tensor cost more than the multiplication does.
+        embedded = (shared + arm_in.bias).repeat(choices - 1, 1)
+        embedded.addmm_(arms, arm_in.weight.T).relu_()
+        pooled = embedded.unflatten(0, (-1, rows)).sum(0) * POOLING
+        context = relu(layers["context"](pooled) + shared)
+
+        # Judge only the arms that can be played. A seven counts on both of its own.
+        own = torch.arange(choices - 1, device=legal.device)
+        choice = torch.where(arms[:, UNOPENED].view(-1, rows).T > 0, own & ~1, own)
+        row, arm = legal.gather(1, choice).nonzero(as_tuple=True)
+        judged = layers["arm_out"](embedded.index_select(0, arm * rows + row))
+        judged += layers["context_out"](context).index_select(0, row)
+        scores = layers["score"](layers["judge"](judged.relu_()).relu_())[:, 0]
+        logits = scores.new_zeros(choice.shape).index_put((row, choice[row, arm]), scores, True)
+        return torch.cat([logits, layers["pass_score"](context)], 1)
+
+    def export(self) -> Model:
+        tensors = {name: t.cpu().numpy().copy() for name, t in self.layers.state_dict().items()}
+        return Model(self.rules, self.architecture, tensors)
+
+    def agent(self, *, sample: bool = False) -> NetworkAgent:
+        """A player with a copy of the present weights."""
+        return NetworkAgent(self.rules, self.export(), sample=sample)
+
+    def adopt(self, model: Model) -> None:
+        self.layers.load_state_dict({name: torch.tensor(t) for name, t in model.tensors.items()})
+
+
+def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:
+    """A row for each arm of each position, arm 0's first; and a row for each table."""
+    by_arm = features[:, : arms * size].unflatten(1, (arms, size)).transpose(0, 1)
+    return by_arm.reshape(-1, size), features[:, arms * size :]
+
+
+@compiled
+def _read(start: int, stop: int, rules: Packed, tables: Array, history: bool, out: Array) -> None:
+    for row in range(start, stop):
+        write_features(rules, tables[row], history, out[row])

@@ -1,0 +1,199 @@
+"""A rollout, and the two ways of turning it into advantages.
+
+Stable-Baselines3 credits each row with the rewards of the rows after it, which here are other
+players' turns. So these keep a value for every seat, and a move's advantage is its own seat's.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fantan_env.core.state import Array
+
+from .positions import Positions, rotated
+from .tables import PracticeTables
+
+# Gives what the critic is told of some positions, and their values, counted from each mover.
+Judge = Callable[[Positions], tuple[Array, Array]]
+
+
+class Minibatch(NamedTuple):
+    seen: dict[str, Tensor]
+    log_probs: Tensor  # [n, choices], when the rollout was played
+    weights: Tensor  # [n, choices]: how much each move's advantage counts
+    advantages: Tensor  # [n, choices]
+    judged: Tensor  # what the critic is told
+    returns: Tensor  # [n, players]: what it should answer
+
+
+class SeatBuffer:
+    """Each array is [step, table, ...]. They are made once, so memory stays flat."""
+
+    def __init__(
+        self,
+        steps: int,
+        observation_space: Any,
+        action_space: Any,
+        device: torch.device,
+        *,
+        n_envs: int,
+        gae_lambda: float,
+        gamma: float,
+        players: int,
+        judged_shape: tuple[int, ...],
+    ) -> None:
+        self.buffer_size, self.n_envs, self.device = steps, n_envs, device
+        self.gae_lambda, self.gamma, self.pos = gae_lambda, gamma, 0
+        self._rows = np.arange(n_envs)
+
+        def zeros(*shape: int, dtype: Any = np.float32) -> Array:
+            return np.zeros((steps, n_envs, *shape), dtype)
+
+        self.observations = {
+            name: zeros(*space.shape, dtype=space.dtype)
+            for name, space in observation_space.items()
+        }
+        self.actions, self.movers = zeros(dtype=np.int64), zeros(dtype=np.int64)
+        self.log_probs, self.weights, self.advantages = (zeros(action_space.n) for _ in range(3))
+        self.ended, self.judged = zeros(1, dtype=bool), zeros(*judged_shape)
+        # Rewards are by seat. Values and returns are counted from the judged position's mover.
+        self.rewards, self.values, self.returns = (zeros(players) for _ in range(3))
+
+    def reset(self) -> None:
+        self.pos = 0
+
+    def add_choice(
+        self,
+        tables: PracticeTables,
+        judge: Judge,
+        seen: dict[str, Array],
+        log_probs: Array,
+        actions: Array,
+    ) -> None:
+        """Note a step, just before the tables take it."""
+        for name, rows in seen.items():
+            self.observations[name][self.pos] = rows
+        self.log_probs[self.pos], self.actions[self.pos] = log_probs, actions
+        self.movers[self.pos] = tables.positions().movers
+        self._appraise(tables, judge)
+
+    def add_outcome(self, tables: PracticeTables, ended: Array) -> None:
+        self.rewards[self.pos], self.ended[self.pos, :, 0] = tables.rewards, ended
+        self.pos += 1
+
+    def finish(self, tables: PracticeTables, judge: Judge) -> None:
+        """Work out the returns, and advantages of mean 0 and variance 1."""
+        self._look_back(tables, judge)
+        rows = self.actions.size
+        self.advantages -= (self.weights * self.advantages).sum() / rows
+        self.advantages /= np.sqrt((self.weights * self.advantages**2).sum() / rows) + 1e-8
+
+    def get(self, batch_size: int, draws: np.random.Generator) -> Iterator[Minibatch]:
+        rows = self.actions.size
+        for batch in torch.from_numpy(draws.permutation(rows)).tensor_split(
+            max(1, rows // batch_size)
+        ):
+            seen = {name: self._taken(part, batch) for name, part in self.observations.items()}
+            parts = (getattr(self, name) for name in Minibatch._fields[1:])
+            yield Minibatch(seen, *(self._taken(part, batch) for part in parts))
+
+    def _taken(self, part: Array, batch: Tensor) -> Tensor:
+        return torch.from_numpy(part).flatten(0, 1).index_select(0, batch).to(self.device)
+
+    def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
+        raise NotImplementedError
+
+    def _look_back(self, tables: PracticeTables, judge: Judge) -> None:
+        raise NotImplementedError
+
+
+class SampledBuffer(SeatBuffer):
+    """Generalised advantage estimation, of the one move that was played."""
+
+    def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
+        self.judged[self.pos], self.values[self.pos] = judge(tables.positions())
+
+    def _look_back(self, tables: PracticeTables, judge: Judge) -> None:
+        last = tables.positions()
+        ahead, trace = last.by_seat(judge(last)[1]), 0
+        for step in reversed(range(self.buffer_size)):
+            values = rotated(self.values[step], -self.movers[step])
+            to_come = np.where(self.ended[step], 0, ahead + self.gae_lambda * trace)
+            trace = self.rewards[step] + to_come - values
+            by_place = rotated(trace, self.movers[step])
+            self.advantages[step], self.returns[step] = (
+                by_place[:, :1],
+                self.values[step] + by_place,
+            )
+            ahead = values
+        self.weights[:] = self.actions[..., None] == np.arange(self.weights.shape[2])
+
+
+class EveryMoveBuffer(SeatBuffer):
+    """Each legal move is worth what it earns at once, plus the critic's value of where it leads.
+
+    The critic learns on the successors of the moves played. A successor's target comes from the
+    next choice at its table, so it is stored a step late, beside that choice.
+    """
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        # By seat: the worth of the move played, and the mean over the policy's moves.
+        self._played, self._expected = np.zeros((2, *self.rewards.shape), np.float32)
+        blank = (np.zeros_like(part[0]) for part in (self.judged, self.values, self.movers))
+        # One for each step, and first the last of the rollout before.
+        self._successors = [_Successors(*blank, self.rewards[0].copy(), ~self.ended[0])]
+
+    def reset(self) -> None:
+        super().reset()
+        del self._successors[:-1]
+
+    def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
+        step, now, legal = self.pos, tables.positions(), tables.action_masks()
+        rows, choices = legal.nonzero()
+        after = now.after(rows, tables.choices[legal])
+        judged, values = judge(after)
+        values[after.over] = 0
+        at_once = tables.shaper.earned(after) - tables.shaper.earned(now)[rows]
+        worth = at_once + after.by_seat(values)
+
+        self.weights[step] = np.exp(self.log_probs[step])
+        shares = self.weights[step][legal][:, None] * worth
+        self._expected[step] = np.add.reduceat(shares, np.searchsorted(rows, self._rows))
+        gains = worth - self._expected[step, rows]
+        self.advantages[step] = 0
+        self.advantages[step][legal] = gains[np.arange(len(rows)), self.movers[step, rows]]
+
+        played = np.flatnonzero(choices == self.actions[step, rows])
+        self._played[step] = worth[played]
+        parts = judged, values, after.movers, -at_once, after.over[:, None]
+        self._successors.append(_Successors(*(part[played] for part in parts)))
+
+    def add_outcome(self, tables: PracticeTables, ended: Array) -> None:
+        self._successors[-1].later[:] += tables.rewards
+        self._successors[-1].ended[:, 0] = ended
+        super().add_outcome(tables, ended)
+
+    def _look_back(self, tables: PracticeTables, judge: Judge) -> None:
+        """Expected Sarsa(λ), in which the luck of which move was drawn cancels out."""
+        outcome = self._played[-1]
+        for step in reversed(range(self.buffer_size)):
+            value = self._expected[step] + self.gae_lambda * (outcome - self._played[step])
+            before = self._successors[step]
+            to_come = np.where(before.ended, 0, value)
+            self.judged[step], self.values[step] = before.judged, before.values
+            self.returns[step] = rotated(before.later + to_come, before.movers)
+            outcome = self.rewards[step - 1] + to_come
+
+
+class _Successors(NamedTuple):
+    """Where the moves played at one step led."""
+
+    judged: Array
+    values: Array
+    movers: Array
+    later: Array  # rewards by seat, from there to the learner's next choice
+    ended: Array  # whether the episode ended before that choice

@@ -1,0 +1,67 @@
+"""Borrowing what belongs to the whole process, and giving it back."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from fantan_env.threads import thread_count, using_threads
+
+_STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+_counting = threading.Lock()
+_usual_threads: list[int] = []  # the same number, once for each run that is going
+
+
+@contextlib.contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    """Use so many threads, in torch and in our kernels. Runs on other threads may overlap."""
+    with _counting:
+        present = torch.get_num_threads()  # This also keeps other threads' settings out of ours.
+        _usual_threads.append(_usual_threads[0] if _usual_threads else present)
+    try:
+        with using_threads(threads):
+            torch.set_num_threads(thread_count())
+            yield
+    finally:
+        with _counting:
+            torch.set_num_threads(_usual_threads.pop())
+
+
+@contextlib.contextmanager
+def handling_stop_signals(handler: Callable[[int, Any], Any]) -> Iterator[None]:
+    """Only the main thread gets signals. One that is ignored, as under `nohup`, stays so."""
+    kinds = _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
+    usual = {
+        kind: signal.signal(kind, handler)
+        for kind in kinds
+        if signal.getsignal(kind) not in (signal.SIG_IGN, None)
+    }
+    try:
+        yield
+    finally:
+        for kind, before in usual.items():
+            signal.signal(kind, before)
+
+
+@contextlib.contextmanager
+def holding_back_signals() -> Iterator[Callable[[], bool]]:
+    """Delay a signal to stop until the block ends. Gives a way to ask whether one is waiting.
+
+    A second Ctrl-C does not wait.
+    """
+    waiting: list[int] = []
+
+    def hold(kind: int, frame: Any) -> None:
+        if kind == signal.SIGINT and waiting:
+            raise KeyboardInterrupt
+        waiting.append(kind)
+
+    with handling_stop_signals(hold):
+        yield lambda: bool(waiting)
+    if waiting:
+        signal.raise_signal(waiting[0])
