@@ -7,10 +7,18 @@ if TYPE_CHECKING:
     from .agent import Agent, PolicyError
     from .evaluation import evaluate
     from .loading import load
+    from .training.session import Run, train
 
-__all__ = ["Agent", "PolicyError", "evaluate", "load"]
+__all__ = ["Agent", "PolicyError", "Run", "evaluate", "load", "train"]
 
-_HOMES = {"Agent": "agent", "PolicyError": "agent", "evaluate": "evaluation", "load": "loading"}
+_HOMES = {
+    "Agent": "agent",
+    "PolicyError": "agent",
+    "evaluate": "evaluation",
+    "load": "loading",
+    "Run": "training.session",
+    "train": "training.session",
+}
 
 
 def __getattr__(name: str) -> Any:
