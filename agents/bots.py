@@ -1,66 +1,47 @@
-"""The baseline bots. None passes by choice, and ties go to the lowest action."""
+"""The baseline bots as agents. At a table, the core makes their moves without asking them."""
 
 import numpy as np
 
-from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
-from fantan_env.core.chance import any_of
+from fantan_env.arrays import Array
+from fantan_env.core.bots import BOTS, RANDOM, bot_move
 from fantan_env.core.jit import compiled
-from fantan_env.core.state import Array, Packed, pack
-from fantan_env.notation import PASS, ROW
-from fantan_env.observation.layout import Offsets, layout_of
+from fantan_env.notation import PASS
+from fantan_env.observation.encoding import read_mask
+from fantan_env.observation.layout import layout_of
 from fantan_env.observation.planes import read_cards
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
 
-from .agent import Agent
-from .arms import arm_cards, beyond, needed_and_freed
+from .agent import Agent, one_hot
 
-BOTS = ("random", "greedy", "heuristic")
-RANDOM, GREEDY, HEURISTIC = range(len(BOTS))
+__all__ = ["BOTS", "Bot"]
 
 
 class Bot(Agent):
     def __init__(self, rules: Rules, style: str) -> None:
         super().__init__(rules)
         self._style = BOTS.index(style)
+        self.bot_style = None if self._foreign else self._style
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        actions = np.empty(len(masks), np.int64)
-        game = pack(self.rules), layout_of(self.rules).offsets
+        actions, game = np.empty(len(masks), np.int64), layout_of(self.rules).packed
         spread(_choose, len(masks), *game, self._style, observations, masks, keys, actions)
         return actions
 
-
-@compiled
-def _worth(rules: Packed, style: int, hand: Cards, card: int) -> int:
-    """How much a bot likes a card, looking along its arm, or along both for a seven."""
-    worth, suit = 0, card // ROW
-    for arm in (2 * suit, 2 * suit + 1):
-        if has(arm_cards(rules, arm), card):
-            further = beyond(arm_cards(rules, arm), arm, card)
-            needed, freed = needed_and_freed(further, arm, hand)
-            worth += count(further & hand) if style == GREEDY else 2 * needed - freed
-    return worth
-
-
-@compiled
-def _favourite(rules: Packed, style: int, hand: Cards, playable: Cards) -> int:
-    best, best_worth = PASS, 0
-    while playable:
-        card = lowest(playable)
-        worth = _worth(rules, style, hand, card)
-        if best == PASS or worth > best_worth:
-            best, best_worth = card, worth
-        playable = without_lowest(playable)
-    return best
+    def chances(self, observations: Array, masks: Array) -> Array:
+        if self._style != RANDOM:
+            return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
+        allowed = masks.astype(float)
+        allowed[allowed[:, :PASS].any(axis=1), PASS] = 0
+        return allowed / allowed.sum(axis=1, keepdims=True)
 
 
 @compiled
 def _choose(
     start: int,
     stop: int,
-    rules: Packed,
-    at: Offsets,
+    rules: Array,
+    at: Array,
     style: int,
     observations: Array,
     masks: Array,
@@ -68,10 +49,5 @@ def _choose(
     actions: Array,
 ) -> None:
     for row in range(start, stop):
-        playable = read_cards(masks[row], 0)
-        if style == RANDOM and playable:
-            actions[row] = any_of(keys[row], playable)
-        else:
-            actions[row] = _favourite(
-                rules, style, read_cards(observations[row], at.hand), playable
-            )
+        hand = read_cards(observations[row], at[0].hand)
+        actions[row] = bot_move(rules[0], style, hand, read_mask(masks[row]), keys[row])

@@ -8,6 +8,19 @@ import os
 import platform
 from pathlib import Path
 
+from fantan_env import FanTanError, Game
+from fantan_env.game.record import MOST_RECORD_BYTES
+from fantan_env.settings import read_text
+
+
+def read_record(path: str | Path) -> list[Game]:
+    """Every position of the record in a file."""
+    text = read_text(path, MOST_RECORD_BYTES)
+    try:
+        return list(Game.replay(text))
+    except FanTanError as error:
+        raise type(error)(f"{path}, {error}") from None
+
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file with `data`, or raise and leave it as it was."""

@@ -11,11 +11,12 @@ from fantan_env.rules import Rules, resolve_rules
 from .agent import Agent
 from .bots import BOTS, Bot
 from .files import sha256
+from .foreign import borrowed_generators
 from .importing import imported
 from .network.agent import NetworkAgent
 from .network.checkpoint import BEST, SUFFIX, check_rules, load_model
 from .search.agent import SearchAgent
-from .supplied import Supplied, global_randomness
+from .supplied import Supplied
 
 # A name without its version means the latest. A version, once released, never changes its play.
 BUILT_IN = {name: f"{name}-v1" for name in (*BOTS, "expert", "search")}
@@ -157,5 +158,5 @@ def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Ag
         )
     from .sb3 import load_zip
 
-    with global_randomness():
+    with borrowed_generators(0):  # Loading reseeds them.
         return Supplied(rules, load_zip(file, rules, sample), str(file))

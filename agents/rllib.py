@@ -10,7 +10,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.wrappers.pettingzoo_env import PettingZooEnv
 
 import fantan_env
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 
 __all__ = ["FanTanMultiAgentEnv", "MaskedModule", "ModulePolicy"]

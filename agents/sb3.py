@@ -9,11 +9,12 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from fantan_env import checks, spaces
-from fantan_env.core.state import Array
-from fantan_env.errors import FanTanError, whole_number
-from fantan_env.one_seat import OneSeat
-from fantan_env.rules import Rules, resolve_rules
+from fantan_env.arrays import Array
+from fantan_env.envs import spaces
+from fantan_env.envs.one_seat import OneSeat
+from fantan_env.errors import FanTanError
+from fantan_env.game import checks
+from fantan_env.rules import Rules
 
 __all__ = ["FanTanVecEnv", "ModelPolicy"]
 
@@ -56,53 +57,36 @@ class FanTanVecEnv(WholeBatchVecEnv):
     An episode in which it never has one is a single step that allows only the pass.
     """
 
-    def __init__(
-        self,
-        num_envs: int,
-        *,
-        opponents: Any = "heuristic",
-        seat: int | None = None,
-        seed: int | None = None,
-        on_illegal: str = "forfeit",
-        rules: Rules | None = None,
-        **rule_keywords: Any,
-    ) -> None:
-        self.rules = resolve_rules(rules, rule_keywords)
-        self.num_envs = whole_number("num_envs", num_envs, 1)
-        self._tables = OneSeat(
-            self.rules, num_envs, opponents, seat=seat, on_illegal=on_illegal, forced_turns=False
-        )
-        self._tables.reseed(seed)
-        super().__init__(num_envs, spaces.observation_space(self.rules), spaces.action_space())
+    def __init__(self, num_envs: int, **keywords: Any) -> None:
+        tables = self._tables = OneSeat(num_envs, False, **keywords)
+        self.rules = tables.rules
+        super().__init__(tables.size, tables.observation_space, tables.action_space)
 
     def reset(self) -> Array:
-        deals = [checks.checked_deal(self.rules, options) for options in self._options]
+        deals = [checks.checked_options(self.rules, options) for options in self._options]
         if self._seeds[0] is not None:
             self._tables.reseed(self._seeds[0])
-        for deal in dict.fromkeys(deals):
-            self._tables.deal(np.flatnonzero([deal == one for one in deals]), deal)
+        seen = self._tables.deal(self._tables.rows, deals)
         self._reset_seeds()
         self._reset_options()
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
-        return self._tables.observe()[0]
+        return seen.observations
 
     def step_wait(self) -> VecEnvStepReturn:
-        tables = self._tables
-        rewards, done = tables.step(tables.seated.rows, self._actions)
+        last_seen, _, rewards, done = self._tables.step(self._actions)
         self._returns += rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         ended = np.flatnonzero(done)
-        last_seen, _, _ = tables.seated.observe(ended, tables.seats[ended])
-        for row, observation in zip(ended.tolist(), last_seen, strict=True):
+        for row, observation in zip(ended.tolist(), last_seen[ended], strict=True):
             infos[row] = {
                 "terminal_observation": observation,
                 "TimeLimit.truncated": False,
                 "episode": {"r": self._returns[row], "l": self._lengths[row]},
             }
         self._returns[ended] = self._lengths[ended] = 0
-        tables.deal(ended)
-        return tables.observe()[0], rewards.astype(np.float32), done, infos
+        seen = self._tables.deal(ended).observations if len(ended) else last_seen
+        return seen, rewards.astype(np.float32), done, infos
 
     def action_masks(self) -> Array:
         return self._tables.action_masks()

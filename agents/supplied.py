@@ -1,82 +1,78 @@
 """Other people's policies, behind the `Agent` interface. Nothing that they return is trusted."""
 
 import contextlib
-import contextvars
+import functools
 import inspect
-import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fantan_env.checks import checked_action, checked_actions
-from fantan_env.core.state import Array
-from fantan_env.errors import FanTanError, MalformedError
+from fantan_env.arrays import Array
+from fantan_env.errors import FanTanError, PolicyError
+from fantan_env.game.checks import checked_actions
 from fantan_env.rules import Rules
 
-from .agent import Agent, PolicyError
-
-_reseeding = contextvars.ContextVar("reseeding", default=False)
+from .agent import Agent
+from .foreign import ask_each, blamed, borrowed_generators
 
 
 class Supplied(Agent):
     """A function of an observation, or an object with `act`, `act_batch` or both.
 
     A class is made into an object first. Any of these is also given `rules` if it has an argument
-    of that name.
+    of that name. An object may have `probabilities` too.
     """
 
     sees_forced_turns = True
     thread_safe = False
+    _foreign = True
 
     def __init__(self, rules: Rules, policy: Any, name: str) -> None:
         super().__init__(rules)
         self.name = name
         if inspect.isclass(policy):
-            with self._blamed(0):
-                policy = _WithRules(policy, rules)()
+            with borrowed_generators(0), blamed(name, 0):
+                policy = with_rules(policy, rules)()
         self.slow = getattr(policy, "slow", False) is True
-        one = getattr(policy, "act", policy)
-        many = getattr(policy, "act_batch", None)
-        self._one = _WithRules(one, rules) if callable(one) else None
-        self._many = _WithRules(many, rules) if callable(many) else None
+        methods = getattr(policy, "act", policy), *(getattr(policy, n, None) for n in _OPTIONAL)
+        self._one, self._many, self._chances = (
+            with_rules(method, rules) if callable(method) else None for method in methods
+        )
         if not (self._one or self._many):
             raise FanTanError(
                 f"{name} is not an agent: give a name, a path, a function of the observation, "
                 "or an object with act or act_batch"
             )
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        if not len(masks):
-            return np.empty_like(keys)
-        if self._many:
-            _seed_globals(keys[0])
-            actions = self._ask_all(self._many, observations, masks)
-        else:
-            actions = np.empty_like(keys)
-            for row, key in enumerate(keys):
-                _seed_globals(key)
-                actions[row] = self._ask(row, observations, masks)
-        for row in np.flatnonzero(masks[np.arange(len(masks)), actions] == 0)[:1]:
-            allowed = np.flatnonzero(masks[row]).tolist()
-            legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
-            message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
-            raise PolicyError(message, int(row))
-        return actions
+    @property
+    def knows_probabilities(self) -> bool:
+        return self._chances is not None
 
-    def _ask(self, row: int, observations: Array, masks: Array) -> int:
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        if self._many:
+            return self._ask_all(self._many, observations, masks)
         assert self._one
-        seen = {"observation": observations[row].copy(), "action_mask": masks[row].copy()}
-        with self._blamed(row):
-            answer = self._one(seen)
-        with self._blamed(row, MalformedError):
-            return checked_action(answer)
+        return ask_each(self.name, self._one, observations, masks, keys)
+
+    def chances(self, observations: Array, masks: Array) -> Array:
+        if not self._chances:
+            return super().chances(observations, masks)
+        with blamed(self.name, 0):
+            answer = np.array(self._chances(observations.copy(), masks.copy()), float)
+        fits = answer.shape == masks.shape and (answer >= 0).all()
+        if not fits or not np.allclose([answer.sum(1), (answer * masks).sum(1)], 1, atol=1e-4):
+            raise PolicyError(
+                f"{self.name} gave bad probabilities: each row of {masks.shape} must sum to 1 "
+                "over its legal actions, and be 0 elsewhere"
+            )
+        return answer * masks
 
     def _ask_all(self, many: Callable[..., Any], observations: Array, masks: Array) -> Array:
         def ask(rows: slice) -> Array:
-            with self._blamed(rows.start):
+            with blamed(self.name, rows.start):
                 answer = many(observations[rows].copy(), masks[rows].copy())
-            with self._blamed(rows.start, MalformedError):
+            with blamed(self.name, rows.start, bad_action=True):
                 return checked_actions(answer, (len(masks[rows]),))
 
         try:
@@ -86,45 +82,13 @@ class Supplied(Agent):
                 ask(slice(row, row + 1))
             raise
 
-    @contextlib.contextmanager
-    def _blamed(self, row: int, kind: type[Exception] = Exception) -> Iterator[None]:
-        try:
-            yield
-        except (kind, SystemExit) as error:
-            what = f"raised {type(error).__name__}" if kind is Exception else "gave a bad action"
-            raise PolicyError(f"{self.name} {what}: {error}", row) from error
+
+_OPTIONAL = ("act_batch", "probabilities")
 
 
-class _WithRules:
-    """A callable that is handed the rules if it asks for them. It pickles if the callable does."""
-
-    def __init__(self, function: Callable[..., Any], rules: Rules) -> None:
-        self._function = function
-        self._keywords = {}
-        with contextlib.suppress(ValueError):  # Some built-ins have no signature.
-            if "rules" in inspect.signature(function).parameters:
-                self._keywords = {"rules": rules}
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self._function(*arguments, **self._keywords)
-
-
-@contextlib.contextmanager
-def global_randomness() -> Iterator[None]:
-    """A block in which each question to a policy reseeds `random` and `numpy.random`.
-
-    That makes its draws repeat, however the games are batched. Both are restored afterwards.
-    """
-    before, token = (random.getstate(), np.random.get_state()), _reseeding.set(True)
-    try:
-        yield
-    finally:
-        _reseeding.reset(token)
-        random.setstate(before[0])
-        np.random.set_state(before[1])
-
-
-def _seed_globals(key: int) -> None:
-    if _reseeding.get():
-        random.seed(int(key))
-        np.random.seed(key % 2**32)
+def with_rules(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:
+    """The callable, handed the rules if it asks for them."""
+    with contextlib.suppress(ValueError):  # Some built-ins have no signature.
+        if "rules" in inspect.signature(function).parameters:
+            return functools.partial(function, rules=rules)
+    return function

@@ -8,9 +8,9 @@ from tianshou.algorithm.algorithm_base import Policy
 from tianshou.data import Batch, to_numpy
 
 from fantan_env import checks, spaces
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
+from fantan_env.envs.one_seat import OneSeat
 from fantan_env.errors import FanTanError, whole_number
-from fantan_env.one_seat import OneSeat
 from fantan_env.rules import Rules, resolve_rules
 
 __all__ = ["Critic", "FanTanVectorEnv", "MaskedActor", "TianshouPolicy"]

@@ -10,11 +10,11 @@ from torchrl.data import Binary, Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase, ExplorationType, set_exploration_type
 
 from fantan_env import checks
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
+from fantan_env.envs.one_seat import OneSeat
 from fantan_env.errors import whole_number
 from fantan_env.notation import ACTIONS
 from fantan_env.observation.layout import layout_of
-from fantan_env.one_seat import OneSeat
 from fantan_env.rules import Rules, resolve_rules
 
 __all__ = ["ActorPolicy", "FanTanTorchEnv"]

@@ -3,26 +3,35 @@
 import gymnasium
 import pettingzoo
 
-from .aec import ENV_VERSION, env, parallel_env, raw_env
-from .batch import BatchEnv, Step
+from .envs.aec import env, parallel_env, raw_env
+from .envs.batch import BatchEnv, Step
 from .errors import FanTanError, IllegalMoveError, MalformedError
+from .game import POT, Game, Games, Payment
 from .notation import PASS
-from .observation.view import View, decode
-from .rules import Rules
+from .observation.symmetry import Symmetries
+from .observation.view import View, decode, history, slices
+from .rules import ENV_VERSION, Rules
 
 __all__ = [
     "PASS",
+    "POT",
     "BatchEnv",
     "FanTanError",
+    "Game",
+    "Games",
     "IllegalMoveError",
     "MalformedError",
+    "Payment",
     "Rules",
     "Step",
+    "Symmetries",
     "View",
     "decode",
     "env",
+    "history",
     "parallel_env",
     "raw_env",
+    "slices",
 ]
 
 gymnasium.register(

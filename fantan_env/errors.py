@@ -17,6 +17,15 @@ class IllegalMoveError(FanTanError):
     """A well-formed move that the rules do not allow in this position."""
 
 
+class PolicyError(FanTanError):
+    """A supplied policy raised, or gave an action that cannot be played."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row  # of the batch that it was asked about
+        self.record: str | None = None  # of the game so far, if it was seated at a table
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Word a complaint about an unknown name, with the nearest known one."""
     known = list(known)

@@ -1,9 +1,12 @@
 """Bounds on what can happen under given rules, for sizing observations and pricing a forfeit."""
 
-import numpy as np
-
-from .core.state import Array, pack
+from .notation import RANKS
 from .rules import Rules
+
+
+def points_for(rules: Rules, rank: str) -> int:
+    """What a card left in hand scores."""
+    return RANKS.index(rank) + 1 if rules.scoring == "pips" else 1
 
 
 def most_rounds(rules: Rules) -> int:
@@ -15,14 +18,18 @@ def most_passes_in_a_row(rules: Rules) -> int:
     return rules.players * (2 if rules.voluntary_pass else 1) - 1
 
 
+def most_turns(rules: Rules) -> int:
+    return most_rounds(rules) * rules.players
+
+
 def largest_pot(rules: Rules) -> int:
     antes = rules.players * (rules.ante + rules.short_hand_ante)
     return antes + rules.deck_size * most_passes_in_a_row(rules) * rules.pass_stake
 
 
 def highest_score(rules: Rules) -> int:
-    worst_hand = np.sort(pack(rules).points)[-rules.largest_hand :].sum()
-    return (rules.series_to or 1) - 1 + int(worst_hand)
+    points = sorted(points_for(rules, rank) for rank in rules.ranks * rules.suits)
+    return (rules.series_to or 1) - 1 + sum(points[-rules.largest_hand :])
 
 
 def worst_return(rules: Rules) -> int:
@@ -40,12 +47,3 @@ def worst_return(rules: Rules) -> int:
     # In each deal, every seat but one scores.
     deals = rules.players * ((rules.series_to or 1) - 1) // (rules.players - 1) + 1
     return -per_deal * deals
-
-
-def forfeit_rewards(rules: Rules, offender: int) -> Array:
-    """What each seat is paid when one of them forfeits, so that cheating never pays."""
-    worst = worst_return(rules)
-    share = 0.0 if rules.reward_mode == "points" else -worst / (rules.players - 1)
-    rewards = np.full(rules.players, share)
-    rewards[offender] = worst
-    return rewards

@@ -35,6 +35,16 @@ def clean_card(text: str) -> str:
     return rank + suit
 
 
+def counted(number: int, noun: str) -> str:
+    """`1 card`, `2 cards`, `3 passes`."""
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number} {noun}{ending}"
+
+
 def cards_in(bitboard: int) -> list[int]:
     """The actions whose bits are set, lowest first."""
-    return [action for action in range(ACTIONS) if int(bitboard) >> action & 1]
+    cards, left = [], int(bitboard)
+    while left:
+        cards.append((left & -left).bit_length() - 1)
+        left &= left - 1
+    return cards

@@ -7,6 +7,7 @@ from .errors import FanTanError, MalformedError, one_of, unknown, whole_number
 from .notation import PASS, RANKS, ROW, SUITS, clean_card, clean_ranks
 from .settings import setting, setting_types
 
+ENV_VERSION = 0  # changes with the observation, the rewards, or the deals that a seed gives
 MAX_PLAYERS = 8
 MAX_STAKE = 100
 MAX_SERIES = 1000

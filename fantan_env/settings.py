@@ -44,12 +44,12 @@ def read_setting(key: str, value: object, kinds: dict[str, type]) -> tuple[str, 
         raise MalformedError(f"{name} must be {_WANTED[kind]}, not {text[:40]!r}") from None
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     """Read a file that a person may have typed, refusing an oversized one unread."""
     with open(path, "rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise FanTanError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes")
+        data = file.read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise FanTanError(f"{path} is over the limit of {most_bytes:,} bytes")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:

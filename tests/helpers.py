@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import oracle
 
-from fantan_env import BatchEnv, Rules
-from fantan_env.game import Game
+from fantan_env import BatchEnv, Game, Rules
+from fantan_env.game.seated import SeatedTables
 from fantan_env.observation.layout import layout_of
 
 ROOT = Path(__file__).parent.parent
@@ -49,13 +49,33 @@ def games_in_progress(rules, number, seed=0):
     """Games at random points of random play, none of them over."""
     draws = np.random.default_rng(seed)
     while number:
-        game = Game(rules, int(draws.integers(2**60)))
+        game = Game(rules=rules, seed=int(draws.integers(2**60)))
         for _ in range(draws.integers(rules.deck_size)):
             if game.play(draws.choice(game.legal_actions())):
                 break
         else:
             number -= 1
             yield game
+
+
+def game_with_key(rules, key, dealer=-1):
+    """The game that a shuffle's key gives, as in evaluation."""
+    seated = SeatedTables(rules, 1, [], caller_sees_forced_turns=True)
+    seated.deal(seated.rows, np.array([key]), dealer)
+    return seated.game(0)
+
+
+def hands_of(game):
+    """The hands as the oracle takes them."""
+    return [set(map(game.rules.name, game.hand(seat))) for seat in range(game.rules.players)]
+
+
+def dealt_hands(game):
+    """Each seat's cards as they were dealt."""
+    return tuple(
+        tuple(sorted({*game.hand(seat), *(a for s, a in game.moves if s == seat)} - {52}))
+        for seat in range(game.rules.players)
+    )
 
 
 def positions(rules, tables=64, turns=40, seed=0):

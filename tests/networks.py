@@ -5,7 +5,11 @@ import torch
 from fantan_agents.network.forward import score_choices
 from fantan_agents.network.model import Architecture
 from fantan_agents.training.actor import Actor
-from fantan_env.core.deal import legal_actions
+from fantan_env.core.jit import compiled
+from fantan_env.core.state import pack
+from fantan_env.game.single import table_of
+
+_score_choices = compiled(score_choices)
 
 
 def random_actor(rules, kind="arms", width=24):
@@ -18,7 +22,8 @@ def random_actor(rules, kind="arms", width=24):
 
 def scored(agent, game):
     net = agent.new_net()
-    score_choices(game.packed, net, game.table, legal_actions(game.packed, game.table))
+    legal = sum(1 << action for action in game.legal_actions())
+    _score_choices(pack(game.rules), net, table_of(game)[0], legal)
     return net
 
 

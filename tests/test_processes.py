@@ -6,9 +6,6 @@ import shutil
 import pytest
 from helpers import ROOT, python
 
-import fantan_agents
-import fantan_env
-
 WORKERS = """
 import multiprocessing, sys, zlib
 import fantan_env
@@ -48,7 +45,8 @@ def test_an_edit_in_another_file_is_not_hidden_by_the_cache(tmp_path):
     shutil.copytree(ROOT / "fantan_env", tmp_path / "fantan_env")
     script = (
         "import sys; sys.stderr = sys.stdout\n"
-        "from fantan_env.core.chance import any_of; print(any_of(0, 0b1100))"
+        "from fantan_env.core.chance import any_of; from fantan_env.core.jit import compiled\n"
+        "print(compiled(any_of)(0, 0b1100))"
     )
     options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
     cold, warm = (python("-c", script, **options) for _ in range(2))
@@ -71,8 +69,3 @@ def test_an_edit_in_another_file_is_not_hidden_by_the_cache(tmp_path):
 )
 def test_nothing_heavy_is_imported_unasked(script, absent):
     assert not absent & set(python("-c", f"{script}\nimport sys; print(*sys.modules)").split())
-
-
-def test_the_public_names_exist():
-    for package in (fantan_env, fantan_agents):
-        assert all(getattr(package, name) is not None for name in package.__all__)

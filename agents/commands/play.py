@@ -1,18 +1,15 @@
 """`fantan play`: seat the players, and keep the record of their game."""
 
 import argparse
-import dataclasses
 import itertools
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 
-from fantan_env.checks import checked_seed
-from fantan_env.core.chance import Stream, derive, episode_key
-from fantan_env.errors import FanTanError, whole_number
-from fantan_env.game import Game
-from fantan_env.record import Record, record_of_table
-from fantan_env.render.wording import counted
-from fantan_env.rules import Rules
+from fantan_env import FanTanError, Game, Rules
+from fantan_env.errors import whole_number
+from fantan_env.game.keys import checked_seed, child_key
+from fantan_env.notation import counted
 
 from ..agent import Agent
 from ..files import claim_numbered
@@ -51,43 +48,44 @@ def run(arguments: argparse.Namespace) -> None:
     seed = secrets.randbelow(_SHORT_SEEDS) if drawn else checked_seed(arguments.seed)
     opponents = _opponents(arguments.against, rules, seat, seed)
     adviser = None if arguments.hint is None else load(arguments.hint, rules=rules, seed=seed)
-    game = Game(rules, episode_key(int(Stream.PLAY), seed, 0, 0))
+    game = Game(rules=rules, seed=seed)
 
     names = [opponents[one].name if one != seat else "you" for one in range(rules.players)]
     players = ", ".join(f"seat {one}: {name}" for one, name in enumerate(names))
-    record = record_of_table(rules, game.table)
-    record = dataclasses.replace(record, comment=f"Seed {seed}; {players}")
     path = _claim(arguments.record)
+
+    def save() -> None:
+        path.write_text(game.record(f"Seed {seed}; {players}"), encoding="utf-8", errors="replace")
+
     terminal = Terminal(game, seat, names, adviser)
     try:
         terminal.welcome(seed)
         while not game.over:
-            if game.deal_over:
+            if game.deal > 1:
                 terminal.wait_for_next_deal()
-                game.next_deal()
-            _play_deal(game, opponents, terminal, record, path)
-            record = record.updated(game.table)
+            _play_deal(game, opponents, terminal, save)
             terminal.show_result()
     except EOFError:
         pass
     finally:
-        _save(record.updated(game.table), path)
+        save()
         terminal.say(f"\nThe record is in {path}")
 
 
 def _play_deal(
-    game: Game, opponents: dict[int, Agent], terminal: Terminal, record: Record, path: Path
+    game: Game, opponents: dict[int, Agent], terminal: Terminal, save: Callable[[], None]
 ) -> None:
-    while not game.deal_over:
+    ended = False
+    while not ended:
         seat, legal = game.seat, game.legal_actions()
         if seat not in opponents:
-            _save(record.updated(game.table), path)  # in case the terminal is closed meanwhile
+            save()  # in case the terminal is closed meanwhile
             action = terminal.ask_for_move()
         elif len(legal) > 1 or opponents[seat].sees_forced_turns:
             action = opponents[seat].act(game.observe(seat))
         else:
             action = legal[0]
-        game.play(action)
+        ended = game.play(action)
         terminal.announce(seat, action)
 
 
@@ -101,7 +99,7 @@ def _opponents(against: str, rules: Rules, seat: int, seed: int) -> dict[int, Ag
         )
     seats = [(seat + place) % rules.players for place in range(1, rules.players)]
     return {
-        one: load(name, rules=rules, seed=derive(seed, one))
+        one: load(name, rules=rules, seed=child_key(seed, one))
         for one, name in zip(seats, itertools.cycle(names))
     }
 
@@ -114,7 +112,3 @@ def _claim(path: Path | None) -> Path:
         path.open("a").close()
         return path
     return claim_numbered("fantan-game")
-
-
-def _save(record: Record, path: Path) -> None:
-    path.write_text(str(record), encoding="utf-8", errors="replace")

@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from fantan_env.checks import checked_seat
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game import Game
-from fantan_env.ledger import ledger
-from fantan_env.record_reader import read_record
+from fantan_env.game.checks import checked_seat
+from fantan_env.render.ledger import ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
+from ..files import read_record
 from ..loading import load
 
 _PNG_SCALE = 2
@@ -28,24 +28,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    record = read_record(arguments.file)
-    rules = record.rules
-    viewer = checked_seat("--seat", arguments.seat, rules)
+    positions = read_record(arguments.file)
+    viewer = checked_seat("--seat", arguments.seat, positions[0].rules)
     if arguments.stop_after is not None:
-        moves = sum(len(deal.moves) for deal in record.deals)
-        record = record.cut_after(whole_number("--stop-after", arguments.stop_after, 0, moves))
+        # Each deal's first position comes after no move.
+        ends = [
+            0,
+            *(n for n in range(1, len(positions)) if positions[n].deal == positions[n - 1].deal),
+        ]
+        moves = whole_number("--stop-after", arguments.stop_after, 0, len(ends) - 1)
+        positions = positions[: ends[moves] + 1]
     for out in filter(None, (arguments.gif, arguments.png)):
         if out.exists() and out.samefile(arguments.file):
             raise FanTanError(f"{out} is the record itself; give the picture another name")
 
-    game = record.final_position()
-    scene = scene_of(rules, game.table, viewer)
-    print(as_text(scene), ledger(record), sep="\n\n", flush=True)
+    game = positions[-1]
+    scene = scene_of(game, viewer)
+    print(as_text(scene), ledger(positions), sep="\n\n", flush=True)
     # The drawing modules need the render extra, so they are imported only when wanted.
     if arguments.gif:
         from fantan_env.render.animation import write_gif
 
-        write_gif([scene_of(rules, at.table, viewer) for at in record.positions()], arguments.gif)
+        write_gif([scene_of(at, viewer) for at in positions], arguments.gif)
         print(f"\nWrote {arguments.gif}")
     if arguments.png:
         from fantan_env.render.picture import as_picture
@@ -57,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _answer(name: str, seed: int, game: Game) -> str:
-    if game.deal_over:
+    if not game.legal_actions():
         raise FanTanError("the deal is over, so nobody can be asked to move; use --stop-after")
     agent = load(name, rules=game.rules, seed=seed)
     action = agent.act(game.observe(game.seat))

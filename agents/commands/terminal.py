@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from fantan_env.checks import illegal_move
 from fantan_env.errors import FanTanError
 from fantan_env.game import Game
-from fantan_env.ledger import deal_ledger
-from fantan_env.notation import PASS, RANKS, words
+from fantan_env.notation import PASS, RANKS, counted, words
+from fantan_env.render.ledger import deal_ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
-from fantan_env.render.wording import counted
 
 from ..agent import Agent
 
@@ -63,7 +61,7 @@ class Terminal:
         if legal == [PASS]:
             self.say("You have no card to play.", "yellow")
             return PASS
-        self._show_table()
+        self._show_table(game)
         if PASS in legal and game.rules.has_chips:
             self.say(self._price_of_a_pass(), "dim")
         if self._adviser and len(legal) > 1:
@@ -77,13 +75,15 @@ class Terminal:
                 self.say(_HELP, "dim")
                 continue
             try:
-                return self._understood(typed, legal)
+                return self._understood(typed)
             except FanTanError as error:
                 self.say(f"Try again: {error}.", "yellow")
 
     def show_result(self) -> None:
-        self._show_table()
-        self.say(f"\n{deal_ledger(self._game.rules, self._game.table)}")
+        ended = self._game.last_deal
+        assert ended
+        self._show_table(ended)
+        self.say(f"\n{deal_ledger(ended)}")
 
     def wait_for_next_deal(self) -> None:
         """Let a person read the ledger. Piped input holds only moves, so it is not asked."""
@@ -91,8 +91,8 @@ class Terminal:
         if sys.stdin.isatty():
             self._read("Press Enter for the next deal. ")
 
-    def _show_table(self) -> None:
-        scene = scene_of(self._game.rules, self._game.table, self._seat)
+    def _show_table(self, game: Game) -> None:
+        scene = scene_of(game, self._seat)
         self.say(f"\n{as_text(scene, self._names)}")
 
     def _price_of_a_pass(self) -> str:
@@ -108,8 +108,7 @@ class Terminal:
             raise EOFError
         return typed
 
-    def _understood(self, typed: str, legal: list[int]) -> int:
+    def _understood(self, typed: str) -> int:
         action = self._game.rules.action(typed)
-        if action not in legal:
-            raise illegal_move(self._game.rules, self._game.table, action)
+        self._game.copy().play(action)  # An illegal move raises, with the reason.
         return action

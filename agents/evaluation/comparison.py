@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 
 from .match import Result
 from .statistics import Estimate, direction, estimate, headline, metrics, unpaired_difference

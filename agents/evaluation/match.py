@@ -4,9 +4,9 @@ import dataclasses
 import functools
 from typing import Any
 
-from fantan_env.core.chance import Stream
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
 from ..agent import Agent

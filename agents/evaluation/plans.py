@@ -4,8 +4,8 @@ import collections
 import itertools
 from collections.abc import Sequence
 
-from fantan_env.core.chance import Stream
 from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
 from ..loading import full_name, stored_rules

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fantan_env.core.chance import Stream
-from fantan_env.core.state import Array
-from fantan_env.record import record_of_table
+from fantan_env.arrays import Array
+from fantan_env.game.keys import Stream, episode_keys
+from fantan_env.game.seated import SeatedTables
 from fantan_env.rules import MAX_PLAYERS, Rules
-from fantan_env.seated import SeatedTables, episode_keys
 
 from ..agent import Agent, PolicyError
 
@@ -45,11 +44,9 @@ def play_shuffles(
     try:
         seated.advance(seated.rows)
     except PolicyError as error:
-        row = seated.asking[error.row]
-        table = seated.tables[row]
-        where = f"shuffle {numbers[row]}, deal {table.deals_finished + 1}, turn {table.turn + 1}"
-        error.args = (f"{error} (seat {table.seat} at {where})",)
-        error.record = str(record_of_table(rules, table))
+        game = seated.game(error.row)
+        where = f"shuffle {numbers[error.row]}, deal {game.deal}, turn {len(game.moves) + 1}"
+        error.args = (f"{error} (seat {game.seat} at {where})",)
         raise
 
     tables = seated.tables

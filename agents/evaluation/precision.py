@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fantan_env.core.chance import Stream
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
+from fantan_env.game.keys import Stream
 
 from .comparison import at_each_table
 from .match import MOST_DEALS, Match

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import choix
 import numpy as np
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 
 from .comparison import Row
 from .match import Result

@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 import joblib
 import numpy as np
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.threads import thread_count, using_threads
 
 from ..agent import PolicyError
-from ..supplied import global_randomness
 from .match import Match, Result, result_of
 from .playing import play_shuffles
 
@@ -82,8 +81,7 @@ def _usual_chunk(match: Match) -> int:
 def _play_chunk(match: Match, shuffles: range) -> Array | PolicyError:
     """A fault is returned, not raised, so that the chunks before it are kept."""
     lineup = match.lineup()
-    all_built_in = all(agent.thread_safe for agent in lineup)
-    with using_threads(1), contextlib.nullcontext() if all_built_in else global_randomness():
+    with using_threads(1):
         try:
             return play_shuffles(
                 match.rules, lineup, match.entrant.copy, match.stream, match.seed, shuffles

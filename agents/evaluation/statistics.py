@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from scipy.special import stdtrit
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.rules import Rules
 
 from .playing import PER_DEAL, TALLIES, WHOLE_WIN

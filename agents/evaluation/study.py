@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fantan_env.aec import ENV_VERSION
 from fantan_env.errors import FanTanError
+from fantan_env.rules import ENV_VERSION
 
 from ..files import versions
 from . import comparison, curves

@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from fantan_env.arrays import Array
 from fantan_env.core.bits import Cards, count, lowest
 from fantan_env.core.chance import Key, derive, fraction
-from fantan_env.core.jit import compiled
-from fantan_env.core.state import NOBODY, PASS_BIT, Array, Packed, Table, new_tables, pack
+from fantan_env.core.jit import compiled, inlined
+from fantan_env.core.state import NOBODY, PASS_BIT, Packed, Table, new_tables, pack
+from fantan_env.notation import ACTIONS
 from fantan_env.observation.encoding import impossible_position, read_mask, recall_turn
 from fantan_env.observation.layout import Offsets, layout_of
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
 
-from ..agent import Agent
+from ..agent import Agent, one_hot
 from .forward import Net, new_net, score_choices, stacked_weights
 from .model import Model
 
@@ -32,12 +34,24 @@ class NetworkAgent(Agent):
         return new_net(self.model, self._weights)
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        actions = np.empty(len(masks), np.int64)
+        return self._run(observations, masks, keys, np.empty((len(masks), 0)))
+
+    def chances(self, observations: Array, masks: Array) -> Array:
+        logits = np.full((len(masks), ACTIONS), -np.inf)
+        actions = self._run(observations, masks, np.zeros(len(masks), np.int64), logits)
+        if not self._sample:
+            return one_hot(actions)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def _run(self, observations: Array, masks: Array, keys: Array, logits: Array) -> Array:
+        """The action for each row. If `logits` has columns, it is filled and nothing is drawn."""
+        actions, sample = np.empty(len(masks), np.int64), self._sample and not logits.size
         game = pack(self.rules), layout_of(self.rules).offsets, pack(self.model.rules)
 
         def choose_rows(start: int, stop: int) -> None:
-            rows = (array[start:stop] for array in (observations, masks, keys, actions))
-            _choose(*game, self.new_net(), self._sample, new_tables(1)[0], *rows)
+            rows = (array[start:stop] for array in (observations, masks, keys, actions, logits))
+            _choose(*game, self.new_net(), sample, new_tables(1)[0], *rows)
 
         spread(choose_rows, len(masks), grain=128)
         if (actions == NOBODY).any():
@@ -45,13 +59,13 @@ class NetworkAgent(Agent):
         return actions
 
 
-@compiled
+@inlined
 def known_moves(trained: Packed, legal: Cards) -> Cards:
     """The legal actions that a network trained under these rules has learned to choose among."""
     return legal if trained.voluntary_pass or legal == PASS_BIT else legal & ~PASS_BIT
 
 
-@compiled
+@inlined
 def network_move(
     trained: Packed, net: Net, table: Table, legal: Cards, sample: bool, key: Key
 ) -> int:
@@ -64,7 +78,7 @@ def network_move(
     return net.choices[likeliest(net)]
 
 
-@compiled
+@inlined
 def likeliest(net: Net) -> int:
     """The legal choice with the highest logit."""
     best = NOBODY
@@ -88,10 +102,14 @@ def _choose(
     masks: Array,
     keys: Array,
     actions: Array,
+    logits: Array,
 ) -> None:
     for row in range(len(masks)):
-        legal = known_moves(trained, read_mask(masks[row]))
+        legal, actions[row] = known_moves(trained, read_mask(masks[row])), NOBODY
         if count(legal) == 1 or recall_turn(rules, at, observations[row], legal, table):
             actions[row] = network_move(trained, net, table, legal, sample, keys[row])
-        else:
-            actions[row] = NOBODY
+            if logits.shape[1]:
+                logits[row, actions[row]] = 0
+                for choice in range(len(net.choices) if count(legal) > 1 else 0):
+                    if net.choices[choice] != NOBODY:
+                        logits[row, net.choices[choice]] = net.logits[choice]

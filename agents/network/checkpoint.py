@@ -8,9 +8,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from fantan_env.aec import ENV_VERSION
 from fantan_env.errors import FanTanError
-from fantan_env.rules import Rules
+from fantan_env.rules import ENV_VERSION, Rules
 
 from ..files import write_atomically
 from .model import KINDS, Architecture, Model

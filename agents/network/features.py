@@ -7,15 +7,16 @@ Stored networks depend on every number in this file: a change needs a new checkp
 
 import numpy as np
 
+from fantan_env.arrays import Array
+from fantan_env.core.arms import arm_cards, card_at, free_cards, longest_arm, needed_and_freed
 from fantan_env.core.bits import Cards, as_int, count, has
 from fantan_env.core.deal import left_of, open_cards
 from fantan_env.core.episode import points_in
-from fantan_env.core.jit import compiled, compiled_apart
-from fantan_env.core.state import MAX_TURNS, NOBODY, Array, Packed, Table
+from fantan_env.core.history import turn_of
+from fantan_env.core.jit import apart, inlined
+from fantan_env.core.state import MAX_TURNS, NOBODY, Packed, Table
 from fantan_env.notation import PASS, ROW
 from fantan_env.rules import MAX_PLAYERS
-
-from ..arms import arm_cards, card_at, free_cards, longest_arm, needed_and_freed
 
 # An arm's row: these, then two for each card still to come, then some for each opponent.
 UNOPENED, MINE, POINTS, NEEDED, FREED, _FIRST_CARD = range(6)
@@ -30,24 +31,25 @@ _SATURATED = 2 * _COUNTS / (_COUNTS + 2)
 _LAPS = _COUNTS // np.maximum(1, np.arange(MAX_PLAYERS + 1))[:, None]  # [players, turns]
 
 
-@compiled
+@inlined
 def arm_size(rules: Packed) -> int:
     return _FIRST_CARD + 2 * longest_arm(rules) + _PER_OPPONENT * (rules.players - 1)
 
 
-@compiled
+@inlined
 def table_size(rules: Packed) -> int:
     return _PER_SEAT * rules.players + _OVERALL
 
 
-@compiled
+@inlined
 def feature_size(rules: Packed) -> int:
     return 2 * rules.suits * arm_size(rules) + table_size(rules)
 
 
-@compiled_apart
+@apart
 def write_features(rules: Packed, table: Table, history: bool, out: Array) -> None:
-    out[:] = 0
+    for index in range(len(out)):
+        out[index] = 0
     size, needed = arm_size(rules), 0
     for arm in range(2 * rules.suits):
         needed += _write_holding(rules, table, arm, out[arm * size :])
@@ -57,7 +59,7 @@ def write_features(rules: Packed, table: Table, history: bool, out: Array) -> No
     _write_table(rules, table, needed, out[2 * rules.suits * size :])
 
 
-@compiled
+@inlined
 def write_choices(rules: Packed, layout: Cards, legal: Cards, choices: Array) -> None:
     """The legal action on each arm, or NOBODY, and then the pass. A seven is its upper arm's."""
     for arm in range(2 * rules.suits):
@@ -68,7 +70,7 @@ def write_choices(rules: Packed, layout: Cards, legal: Cards, choices: Array) ->
     choices[2 * rules.suits] = PASS if has(legal, PASS) else NOBODY
 
 
-@compiled
+@inlined
 def _write_holding(rules: Packed, table: Table, arm: int, row: Array) -> int:
     """My cards on an arm, read outward from its next card. Returns how many others' I need."""
     hand, cards = table.hands[table.seat], arm_cards(rules, arm)
@@ -84,25 +86,25 @@ def _write_holding(rules: Packed, table: Table, arm: int, row: Array) -> int:
     return needed
 
 
-@compiled
+@inlined
 def _write_plays(rules: Packed, table: Table, out: Array) -> None:
     """What each opponent's plays hint about each arm that is still unfinished."""
     unfinished = 0
     for arm in range(2 * rules.suits):
         unfinished |= arm_cards(rules, arm) if arm_cards(rules, arm) & ~table.layout else 0
     telling = unfinished & ~table.played[table.seat]
-    layout, place = 0, left_of(rules, table.leader, rules.players - table.seat)
-    for turn in range(table.turn):
-        card = as_int(table.moves[turn])
+    layout, first = 0, left_of(rules, table.leader, rules.players - table.seat)
+    for number in range(count(table.layout)):
+        card = as_int(table.plays[number])
         if has(telling, card):
-            arm = card // ROW * 2 + has(rules.lower, card)
+            arm, turn = card // ROW * 2 + has(rules.lower, card), turn_of(rules, table, card)
+            place = left_of(rules, first, turn - _LAPS[rules.players, turn] * rules.players)
             for side in range(arm, arm + 1 + has(rules.sevens, card)):
                 _write_play(rules, table, layout, turn, side, place, out)
-        layout |= 1 << card & rules.deck
-        place = left_of(rules, place)
+        layout |= 1 << card
 
 
-@compiled
+@inlined
 def _write_play(
     rules: Packed, table: Table, layout: Cards, turn: int, arm: int, place: int, out: Array
 ) -> None:
@@ -124,7 +126,7 @@ def _write_play(
     hints[FORCED] += weight * _SHARED[count(possible)]
 
 
-@compiled
+@inlined
 def _write_silences(rules: Packed, table: Table, out: Array) -> None:
     """What each opponent has done while an arm's next card lay open."""
     players, me = rules.players, table.seat
@@ -142,28 +144,25 @@ def _write_silences(rules: Packed, table: Table, out: Array) -> None:
                     hints[SKIPPED] = _SATURATED[_LAPS[players, turns + place]]
 
 
-@compiled
+@inlined
 def _hints_start(rules: Packed, arm: int, place: int) -> int:
     """Where the part of an arm's row that is about one opponent begins."""
     return (arm + 1) * arm_size(rules) - (rules.players - place) * _PER_OPPONENT
 
 
-@compiled
+@inlined
 def _turns_open(rules: Packed, table: Table, arm: int, depth: int, last_turn: int) -> int:
     """How many turns, up to and including `last_turn`, a card had been open for."""
     if depth == 0:
         return last_turn + 1
-    inner = card_at(rules, arm, depth - 1)
-    turn = (table.round_played[inner] - as_int(1)) * rules.players
-    while 0 <= turn < last_turn and table.moves[turn] != inner:
-        turn += 1
-    return last_turn - turn
+    return last_turn - turn_of(rules, table, card_at(rules, arm, depth - 1))
 
 
-@compiled
+@inlined
 def _write_table(rules: Packed, table: Table, needed: int, row: Array) -> None:
     me, hand = table.seat, table.hands[table.seat]
     share, target, highest = rules.deck_size / rules.players, max(1, rules.series_to), 0
+    scored = rules.series_to > 0  # A network for single deals has only ever seen scores of 0.
     spread = (target * rules.points[card_at(rules, 0, 0)]) ** 0.5
     for place in range(rules.players):
         seat, part = left_of(rules, me, place), row[_OVERALL + place * _PER_SEAT :]
@@ -171,7 +170,7 @@ def _write_table(rules: Packed, table: Table, needed: int, row: Array) -> None:
         for nearly_out in (1, 2, 3):
             part[nearly_out] = table.hand_sizes[seat] == nearly_out
         part[4] = _SATURATED[table.passes[seat]]
-        part[5] = (table.scores[seat] - table.scores[me]) / spread
+        part[5] = scored * (table.scores[seat] - table.scores[me]) / spread
         highest = max(highest, table.scores[seat])
     free = count(free_cards(rules, table.layout, hand))
     row[0] = count(hand & open_cards(rules, table.layout)) / 3
@@ -179,4 +178,4 @@ def _write_table(rules: Packed, table: Table, needed: int, row: Array) -> None:
     row[2] = _SATURATED[count(hand) - free]
     row[3] = needed / 10
     row[4] = table.passes_in_a_row / rules.players
-    row[5] = highest / target
+    row[5] = scored * highest / target

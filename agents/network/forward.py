@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fantan_env.arrays import Array
 from fantan_env.core.bits import Cards
-from fantan_env.core.jit import compiled, compiled_apart
-from fantan_env.core.state import NOBODY, Array, Packed, Table, pack
+from fantan_env.core.jit import apart, inlined
+from fantan_env.core.state import NOBODY, Packed, Table, pack
 
 from .features import UNOPENED, arm_size, feature_size, write_choices, write_features
 from .linear import BLOCK, linear
@@ -66,7 +67,7 @@ def _aligned_zeros(*shape: int) -> Array:
     return room[start : start + size].view(np.float32).reshape(shape)
 
 
-@compiled_apart
+@apart
 def score_choices(rules: Packed, net: Net, table: Table, legal: Cards) -> None:
     """Fill `net.choices` and `net.logits` for the player to move. An illegal choice gets -inf."""
     write_features(rules, table, net.history, net.features)
@@ -80,7 +81,7 @@ def score_choices(rules: Packed, net: Net, table: Table, legal: Cards) -> None:
             net.logits[choice] = -np.inf
 
 
-@compiled
+@inlined
 def _run_flat(net: Net) -> None:
     first, second = net.hidden[0], net.hidden[1]
     _relu(_layer(net, FIRST, net.features, first))
@@ -90,12 +91,12 @@ def _run_flat(net: Net) -> None:
         net.logits[choice] = first[choice]
 
 
-@compiled
+@inlined
 def _run_arms(net: Net, arms: int, size: int) -> None:
     shared, this, that = net.hidden[arms], net.hidden[arms + 1], net.hidden[arms + 2]
     _layer(net, TABLE_IN, net.features[arms * size :], shared)
     pooled, context = this, that
-    pooled[:] = 0
+    _clear(pooled)
     for arm in range(arms):
         embedded = _layer(net, ARM_IN, net.features[arm * size : (arm + 1) * size], net.hidden[arm])
         _add(pooled, _relu(_add(embedded, shared, 1.0)), POOLING)
@@ -104,7 +105,7 @@ def _run_arms(net: Net, arms: int, size: int) -> None:
         net.logits[arms] = _layer(net, PASS_SCORE, context, this)[0]
 
     _layer(net, CONTEXT_OUT, context, shared)
-    net.logits[:arms] = 0
+    _clear(net.logits[:arms])
     for arm in range(arms):
         # A seven is worth what it is worth on both its arms.
         choice = arm & ~1 if net.features[arm * size + UNOPENED] else arm
@@ -114,20 +115,26 @@ def _run_arms(net: Net, arms: int, size: int) -> None:
             net.logits[choice] += _layer(net, SCORE, that, this)[0]
 
 
-@compiled
+@inlined
 def _layer(net: Net, layer: int, inputs: Array, out: Array) -> Array:
     linear(net.weights[layer], inputs, out)
     return out
 
 
-@compiled
+@inlined
+def _clear(values: Array) -> None:
+    for unit in range(len(values)):
+        values[unit] = 0
+
+
+@inlined
 def _add(total: Array, part: Array, scale: float) -> Array:
     for unit in range(len(total)):
         total[unit] += np.float32(scale) * part[unit]
     return total
 
 
-@compiled
+@inlined
 def _relu(values: Array) -> Array:
     for unit in range(len(values)):
         values[unit] = values[unit] if values[unit] > 0 else np.float32(0)

@@ -10,9 +10,9 @@ from typing import Any
 from llvmlite import ir
 from numba import void
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
+from fantan_env.core.jit import compiled_as
 
 BLOCK = 64  # a layer's inputs and outputs are handled this many at a time
 
@@ -71,11 +71,8 @@ def _generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-@intrinsic
 def _linear(typing_context: Any, weights: Any, inputs: Any, out: Any) -> Any:
     return void(weights, inputs, out), _generate
 
 
-overload(linear)(
-    lambda weights, inputs, out: lambda weights, inputs, out: _linear(weights, inputs, out)
-)
+compiled_as(linear, _linear)

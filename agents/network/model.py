@@ -2,7 +2,8 @@
 
 import dataclasses
 
-from fantan_env.core.state import Array, pack
+from fantan_env.arrays import Array
+from fantan_env.core.state import pack
 from fantan_env.rules import Rules
 
 from .features import arm_size, feature_size, table_size

@@ -6,7 +6,7 @@ from typing import Any
 import pyspiel
 
 from fantan_env import limits
-from fantan_env.checks import checked_seat
+from fantan_env.game.checks import checked_seat
 from fantan_env.notation import ACTIONS
 from fantan_env.rules import MAX_PLAYERS, Rules, resolve_rules
 
@@ -49,7 +49,7 @@ class FanTanGame(pyspiel.Game):
             min_utility=worst,
             max_utility=best,
             utility_sum=0.0 if _is_zero_sum(rules) else None,
-            max_game_length=_most_deals(rules) * limits.most_rounds(rules) * rules.players,
+            max_game_length=_most_deals(rules) * limits.most_turns(rules),
         )
         super().__init__(game_type(rules), info, write_parameters(rules, dealer))
         self.rules, self.dealer = rules, dealer

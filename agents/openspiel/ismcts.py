@@ -1,26 +1,20 @@
 """OpenSpiel's information-set Monte Carlo tree search, as a policy for our evaluator."""
 
-import copy
 import functools
 import zlib
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from open_spiel.python.algorithms import ismcts, mcts
 
-from fantan_env.core.bits import as_int, count
-from fantan_env.core.chance import any_of, derive
-from fantan_env.core.deal import legal_actions, take_turn
-from fantan_env.core.episode import step
-from fantan_env.core.hidden import redeal_hidden
-from fantan_env.core.jit import compiled
-from fantan_env.core.state import PASS_BIT, Array, Packed, Table, new_tables
+from fantan_env import Games, Rules
+from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
-from fantan_env.game import Game
-from fantan_env.observation.encoding import impossible_position, recall_turn
-from fantan_env.rules import Rules, resolve_rules
+from fantan_env.observation.layout import Observation, layout_of
+from fantan_env.rules import resolve_rules
 
+from ..agent import Agent
+from ..loading import load
 from .game import FanTanGame, load_game
 from .state import FanTanState
 
@@ -34,6 +28,7 @@ class ISMCTS:
     """
 
     slow = True
+    libraries = ("open_spiel",)  # whose versions a result records
 
     def __init__(
         self,
@@ -50,89 +45,52 @@ class ISMCTS:
         self._playouts = whole_number("playouts", playouts, 1)
         self._seed = whole_number("seed", seed, 0) % 2**32
 
-    def act(self, observation: Mapping[str, Array]) -> int:
-        legal = np.flatnonzero(observation["action_mask"]).tolist()
-        if len(legal) == 1:
-            return int(legal[0])
-
-        known = Game(self.rules)
-        seen = known.layout.checked(observation["observation"], rows=False)
-        allowed = sum(1 << action for action in legal)
-        if not recall_turn(known.packed, known.layout.offsets, seen, allowed, known.table):
-            raise impossible_position()
-
-        game = _game(self.rules)
+    def act(self, observation: Observation) -> int:
+        seen = layout_of(self.rules).checked(observation, rows=False)
         chance = np.random.RandomState(zlib.crc32(seen.tobytes(), self._seed))
+        worlds = Games.from_observation(
+            observation, self.rules, worlds=self._simulations + 1, seed=_seed(chance)
+        )
+        game, drawn = _game(self.rules), iter(worlds)
+        root = FanTanState(game, next(drawn))
+        if len(root.legal_actions()) == 1:
+            return int(root.legal_actions()[0])
         bot = ismcts.ISMCTSBot(
             game,
             _Playouts(self._playouts, chance),
             uct_c=_spread_of_returns(self.rules),
             max_simulations=self._simulations,
             random_state=chance,
+            # The default differs between OpenSpiel's releases.
+            child_selection_policy=ismcts.ChildSelectionPolicy.UCT,
         )
-        states = _redrawn_states(game, known, self._simulations, _key(chance))
-        bot.set_resampler(lambda state, seat: next(states))
-        return int(bot.step(FanTanState(game, known)))
-
-
-def _redrawn_states(game: FanTanGame, known: Game, number: int, key: int) -> Iterator[FanTanState]:
-    """Like `resample_from_infostate`, but with no history, and each is good until the next."""
-    worlds, position = known.tables.repeat(number), copy.copy(known)
-    _redraw(known.packed, known.table, key, worlds)
-    for world in worlds.view(np.uint8).reshape(number, -1):  # Bytes copy faster than records.
-        position.tables.view(np.uint8)[:] = world
-        yield FanTanState(game, position)
-
-
-@compiled
-def _redraw(rules: Packed, known: Table, key: int, worlds: Array) -> None:
-    for index in range(len(worlds)):
-        redeal_hidden(rules, known, 0, derive(key, index), worlds[index])
-        for turn in range(known.turn):
-            take_turn(rules, worlds[index], as_int(known.moves[turn]))
+        # Like `resample_from_infostate`, but with no history to replay.
+        bot.set_resampler(lambda state, seat: FanTanState(game, next(drawn)))
+        return int(bot.step(root))
 
 
 class _Playouts(mcts.Evaluator):
     def __init__(self, playouts: int, chance: np.random.RandomState) -> None:
         self._playouts, self._chance = playouts, chance
-        self._scratch = new_tables(1)
 
     def prior(self, state: FanTanState) -> list[tuple[int, float]]:
         actions = state.legal_actions()
         return [(action, 1 / len(actions)) for action in actions]
 
     def evaluate(self, state: FanTanState) -> Array:
-        position, means = state.position, np.zeros(state.rules.players)
-        key = _key(self._chance)
-        _play_out(position.packed, position.tables, self._scratch, key, self._playouts, means)
-        return means
-
-
-@compiled
-def _play_out(
-    rules: Packed, start: Array, scratch: Array, key: int, playouts: int, means: Array
-) -> None:
-    """Average the returns of games in which every seat plays a random card whenever it can."""
-    for playout in range(playouts):
-        scratch[0] = start[0]
-        table = scratch[0]
-        draw = table.key = derive(key, playout)
-        while not table.over:
-            legal = legal_actions(rules, table)
-            draw = derive(draw, -1)  # The children from 0 up shuffle a series' later deals.
-            step(rules, table, any_of(draw, legal & ~PASS_BIT if count(legal) > 1 else legal))
-        for seat in range(rules.players):
-            means[seat] += table.rewards[seat] / playouts
+        games = Games.of([state.position] * self._playouts)
+        return games.play_out(_random(state.rules), seed=_seed(self._chance)).mean(axis=0)
 
 
 @functools.cache
 def _spread_of_returns(rules: Rules) -> float:
     """The standard deviation of a return in random play, which sets the scale for exploring."""
-    returns = np.zeros((_GAMES_FOR_SPREAD, rules.players))
-    for key, row in enumerate(returns):
-        game = Game(rules, key)
-        _play_out(game.packed, game.tables, new_tables(1), key, 1, row)
-    return float(returns.std())
+    return float(Games(_GAMES_FOR_SPREAD, rules=rules, seed=0).play_out("random").std())
+
+
+@functools.cache
+def _random(rules: Rules) -> Agent:
+    return load("random", rules=rules)
 
 
 @functools.cache
@@ -140,5 +98,5 @@ def _game(rules: Rules) -> FanTanGame:
     return load_game(rules=rules)
 
 
-def _key(chance: np.random.RandomState) -> int:
+def _seed(chance: np.random.RandomState) -> int:
     return int(chance.random_sample() * 2**53)

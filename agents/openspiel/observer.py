@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import FIELDS, layout_of

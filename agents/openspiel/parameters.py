@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fantan_env.checks import checked_seat
+from fantan_env.game.checks import checked_seat
 from fantan_env.rules import RULE_TYPES, Rules
 
 # OpenSpiel fills in each parameter that is left out, so a true default would override a variant.

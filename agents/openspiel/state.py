@@ -9,14 +9,10 @@ from typing import Any
 
 import pyspiel
 
-from fantan_env.checks import GivenDeal
-from fantan_env.core.state import NOBODY
-from fantan_env.errors import FanTanError, IllegalMoveError, whole_number
-from fantan_env.game import Game
-from fantan_env.notation import cards_in
-from fantan_env.rules import Rules
+from fantan_env import FanTanError, Game, IllegalMoveError, Rules
+from fantan_env.errors import whole_number
 
-from .text import DealText, deal_text, dealt_hands, moves_made
+from .text import DealText, deal_text, dealt_hands, deck_of
 
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 
@@ -26,11 +22,10 @@ class FanTanState(pyspiel.State):
 
     def __init__(self, game: Any, position: Game | None = None) -> None:
         super().__init__(game)
-        dealer = NOBODY if game.dealer is None else game.dealer
         # While chance deals, the position holds stand-in hands, which nothing shows.
-        self.position = position or Game(game.rules, given=GivenDeal(dealer))
-        self._needs_dealer = position is None and dealer == NOBODY
-        self._undealt = [] if position else cards_in(self.position.packed["deck"])
+        self.position = position or Game(rules=game.rules, dealer=game.dealer, seed=0)
+        self._needs_dealer = position is None and game.dealer is None
+        self._undealt = [] if position else deck_of(self.rules)
         self._holders: list[int] = []  # of the cards dealt so far
         self._earlier_deals: list[DealText] = []
         self._refresh()
@@ -60,7 +55,7 @@ class FanTanState(pyspiel.State):
     def returns(self) -> list[float]:
         if not self.position.over:
             return [0.0] * self.rules.players
-        return self.position.table["rewards"][: self.rules.players].tolist()
+        return self.position.returns()
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         if not self._undealt:
@@ -68,8 +63,7 @@ class FanTanState(pyspiel.State):
         seats = range(self.rules.players)
         if self._needs_dealer:
             return [(seat, 1 / len(seats)) for seat in seats]
-        due = self.position.table["hand_sizes"].tolist()
-        room = [due[seat] - self._holders.count(seat) for seat in seats]
+        room = [len(self.position.hand(seat)) - self._holders.count(seat) for seat in seats]
         return [(seat, room[seat] / len(self._undealt)) for seat in seats if room[seat]]
 
     def _legal_actions(self, player: int) -> list[int]:
@@ -86,9 +80,10 @@ class FanTanState(pyspiel.State):
         if self._undealt:
             self._apply_chance(action)
         elif self.position.play(action) and not self.position.over:
-            self._earlier_deals.append(deal_text(self.position))
-            self.position.next_deal()
-            self._undealt, self._holders = cards_in(self.position.packed["deck"]), []
+            ended = self.position.last_deal
+            assert ended
+            self._earlier_deals.append(deal_text(ended))
+            self._undealt, self._holders = deck_of(self.rules), []
         self._refresh()
 
     def _apply_chance(self, seat: int) -> None:
@@ -96,16 +91,15 @@ class FanTanState(pyspiel.State):
             raise IllegalMoveError(f"chance cannot choose seat {seat} here")
         if self._needs_dealer:
             self._needs_dealer = False
-            GivenDeal(seat).begin(self.rules, self.position.table, key=0)
+            self.position = Game(rules=self.rules, dealer=seat, seed=0)
             return
         self._holders.append(seat)
         del self._undealt[0]
         if not self._undealt:
-            hands = [0] * self.rules.players
-            deck = cards_in(self.position.packed["deck"])
-            for card, holder in zip(deck, self._holders, strict=True):
-                hands[holder] |= 1 << card
-            GivenDeal(hands=tuple(hands)).replace_hands(self.rules, self.position.table)
+            hands: list[list[int]] = [[] for _ in range(self.rules.players)]
+            for card, holder in zip(deck_of(self.rules), self._holders, strict=True):
+                hands[holder].append(card)
+            self.position.redeal(hands)
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "FanTanState":
         """A state that the player cannot tell from this one, with this deal's other hands redrawn.
@@ -115,13 +109,14 @@ class FanTanState(pyspiel.State):
         player = whole_number("player", player, 0, self.rules.players - 1)
         if self.position.over:
             raise FanTanError("the game is over, so there is nothing to resample")
-        history, moves = self.history(), moves_made(self.position)
+        history, moves = self.history(), self.position.moves
         actions = history[: len(history) - len(moves) - len(self._holders)]
         if not self._undealt:
-            world = self.position.resampled(player, int(sampler() * 2**53))
-            hands = enumerate(dealt_hands(world))
-            holders = {card: seat for seat, hand in hands for card in cards_in(hand)}
-            actions += [holders[card] for card in sorted(holders)] + moves
+            world = self.position.resample(player, int(sampler() * 2**53))
+            hands = enumerate(dealt_hands(world, moves))
+            holders = {card: seat for seat, hand in hands for card in hand}
+            actions += [holders[card] for card in sorted(holders)]
+            actions += [action for _, action in moves]
         state = FanTanState(self.get_game())
         for action in actions:
             state.apply_action(action)
@@ -143,5 +138,5 @@ class FanTanState(pyspiel.State):
         lines = [deal.shown(range(self.rules.players), public=True) for deal in self.deals()]
         if self._undealt and not self._needs_dealer:
             holders = " ".join(map(str, self._holders))
-            lines.append(f"seat {self.position.table['dealer']} is dealing: {holders}")
+            lines.append(f"seat {self.position.dealer} is dealing: {holders}")
         return "\n".join(lines)

@@ -4,15 +4,13 @@ import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fantan_env.core.state import pack
-from fantan_env.game import Game
-from fantan_env.notation import PASS, cards_in
-from fantan_env.rules import Rules
+from fantan_env import PASS, Game, Rules, decode
+from fantan_env.notation import ROW
 
 
 class DealText(NamedTuple):
     rules: Rules
-    hands: list[int]  # a bitboard for each seat
+    hands: list[list[int]]
     public: str
 
     def shown(self, seats: Iterable[int], *, public: bool) -> str:
@@ -22,40 +20,43 @@ class DealText(NamedTuple):
 
 def deal_text(position: Game) -> DealText:
     """The hands as they were dealt, and every move since."""
-    tables, rules = position.tables, position.rules
-    moves = " ".join(map(_names(rules).__getitem__, moves_made(position)))
-    public = f"dealer {tables['dealer'][0]}; moves from seat {tables['leader'][0]}: {moves}"
-    if position.deal_over:
-        public += f"; scores {tables['scores'][0, : rules.players].tolist()}"
-    return DealText(rules, dealt_hands(position), public)
+    moves = position.moves
+    leader, actions = moves[0][0] if moves else position.seat, [action for _, action in moves]
+    public = f"dealer {position.dealer}; moves from seat {leader}: "
+    public += _spelled(position.rules, actions)
+    if position.winner is not None:
+        public += f"; scores {position.scores}"
+    return DealText(position.rules, dealt_hands(position, moves), public)
 
 
 def table_text(position: Game) -> DealText:
     """The hands and the table as they are now."""
-    table, rules = position.table, position.rules
+    rules, view = position.rules, decode(position.observe(0), position.rules)
+    played = [turn for turn, (_, action) in enumerate(view.moves, 1) if action != PASS]
     public = (
-        f"table: {_spelled(rules, int(table['layout']))}; "
-        f"cards {table['hand_sizes'][: rules.players].tolist()}; "
-        f"scores {table['scores'][: rules.players].tolist()}; pot {table['pot']}; "
-        f"passes in a row {table['passes_in_a_row']}; "
+        f"table: {_spelled(rules, view.table)}; cards {list(view.hand_sizes)}; "
+        f"scores {position.scores}; pot {view.pot}; "
+        f"passes in a row {len(view.moves) - max(played, default=0)}; "
     ) + ("over" if position.over else f"seat {position.seat} to move")
-    return DealText(rules, table["hands"][: rules.players].tolist(), public)
+    return DealText(rules, list(map(position.hand, range(rules.players))), public)
 
 
-def dealt_hands(position: Game) -> list[int]:
-    dealt = position.tables["hands"] | position.tables["played"]
-    return dealt[0, : position.rules.players].tolist()
+def dealt_hands(position: Game, moves: list[tuple[int, int]]) -> list[list[int]]:
+    hands = list(map(position.hand, range(position.rules.players)))
+    for seat, action in moves:
+        if action != PASS:
+            hands[seat].append(action)
+    return list(map(sorted, hands))
 
 
-def moves_made(position: Game) -> list[int]:
-    return position.tables["moves"][0, : position.tables["turn"][0]].tolist()
+def deck_of(rules: Rules) -> list[int]:
+    return [ROW * suit + place for suit in range(rules.suits) for place in range(len(rules.ranks))]
 
 
-@functools.lru_cache(maxsize=4096)
-def _spelled(rules: Rules, cards: int) -> str:
-    return " ".join([name for card, name in _names(rules).items() if cards >> card & 1])
+def _spelled(rules: Rules, actions: Iterable[int]) -> str:
+    return " ".join(map(_names(rules).__getitem__, actions))
 
 
 @functools.cache
 def _names(rules: Rules) -> dict[int, str]:
-    return {action: rules.name(action) for action in [*cards_in(pack(rules).deck), PASS]}
+    return {action: rules.name(action) for action in [*deck_of(rules), PASS]}

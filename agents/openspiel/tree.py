@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyspiel
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
-from fantan_env.game import Game
+from fantan_env.game import Games
 from fantan_env.rules import Rules, resolve_rules
 
+from ..agent import one_hot
 from ..loading import load
 from .game import load_game
 from .state import FanTanState
@@ -58,18 +59,17 @@ class GameTree:
         self.game = pyspiel.load_efg_game("\n".join(lines) + "\n")
 
     def policy(self, agent: Any) -> pyspiel.TabularPolicy:
-        """The one move that an agent makes in each information state. It is asked once."""
+        """An agent's `probabilities` in each information state, or else the one move it gives."""
         choices = [choice for own in self._choices for choice in own.values()]
-        actions = load(agent, rules=self.rules, seed=0).act_batch(
-            np.array([choice.observation for choice in choices]),
-            np.array([choice.mask for choice in choices]),
-        )
+        player = load(agent, rules=self.rules, seed=0)
+        seen = np.array([c.observation for c in choices]), np.array([c.mask for c in choices])
+        knows = player.knows_probabilities
+        rows = player.probabilities(*seen) if knows else one_hot(player.act_batch(*seen))
         table = {}
-        for choice, action in zip(choices, actions, strict=True):
-            chosen = np.flatnonzero(choice.mask) == action
+        for choice, row in zip(choices, rows, strict=True):
             # How OpenSpiel spells an EFG game's information states.
             key = f"{choice.seat}-{choice.seat}-{choice.number}-"
-            table[key] = list(enumerate(chosen.astype(float).tolist()))
+            table[key] = list(enumerate(row[choice.mask != 0].tolist()))
         return pyspiel.TabularPolicy(table)
 
     def gains(self, policy: pyspiel.Policy) -> list[float]:
@@ -112,5 +112,5 @@ class GameTree:
 
 
 def _count_deals(rules: Rules) -> int:
-    sizes = Game(rules).table["hand_sizes"].tolist()
+    sizes = Games(1, rules=rules).hands()[0].sum(axis=1).tolist()
     return math.factorial(rules.deck_size) // math.prod(map(math.factorial, sizes))

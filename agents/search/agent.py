@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fantan_env.arrays import Array
 from fantan_env.core.bits import Cards, count, lowest
 from fantan_env.core.chance import Key, derive, fraction
 from fantan_env.core.hidden import redeal_hidden
-from fantan_env.core.jit import compiled, compiled_apart
-from fantan_env.core.state import NOBODY, Array, Packed, new_tables, pack
+from fantan_env.core.jit import apart, compiled, inlined
+from fantan_env.core.state import NOBODY, Packed, new_tables, pack
 from fantan_env.observation.encoding import impossible_position, read_mask, recall_turn
 from fantan_env.observation.layout import Offsets, layout_of
 from fantan_env.threads import spread
@@ -80,7 +81,7 @@ def _choose(
     return _search(rules, trained, net, notes, worlds, legal, key)
 
 
-@compiled_apart
+@apart
 def _search(
     rules: Packed, trained: Packed, net: Net, notes: Notes, worlds: int, legal: Cards, key: Key
 ) -> int:
@@ -90,6 +91,9 @@ def _search(
     for choice in range(len(notes.moves)):
         notes.moves[choice], notes.logits[choice] = net.choices[choice], net.logits[choice]
         notes.gains[choice] = notes.squares[choice] = 0
+
+    for seat in range(rules.players):
+        world.scores[seat] = known.scores[seat]
 
     mean_weight = total = total_of_squares = 0.0
     playouts = 0
@@ -111,7 +115,7 @@ def _search(
     return notes.moves[_best_supported(notes, usual, total, total**2 / total_of_squares)]
 
 
-@compiled
+@inlined
 def _try_every_move(
     rules: Packed, trained: Packed, net: Net, notes: Notes, usual: int, weight: float
 ) -> None:
@@ -126,7 +130,7 @@ def _try_every_move(
             notes.squares[choice] += weight * gain**2
 
 
-@compiled
+@inlined
 def _best_supported(notes: Notes, usual: int, total_weight: float, effective_worlds: float) -> int:
     """Evidence is the mean gain over its root mean square, for each world: it has no unit."""
     best, best_margin = usual, 0.0

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fantan_env.core.bits import Cards, as_int, count
+from fantan_env.core.bits import Cards, count
 from fantan_env.core.deal import legal_actions, take_turn
-from fantan_env.core.jit import compiled, compiled_apart
+from fantan_env.core.history import next_move
+from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import Packed, Table
 
 from ..network.agent import known_moves, likeliest
@@ -15,7 +16,7 @@ from ..network.forward import Net, score_choices
 _SHARPNESS, _WHIM = 2.0, 0.03
 
 
-@compiled_apart
+@apart
 def replay_and_weigh(
     rules: Packed, trained: Packed, net: Net, known: Table, world: Table, least: float
 ) -> float:
@@ -24,8 +25,8 @@ def replay_and_weigh(
     Gives up, returning 0, as soon as that falls below `least`.
     """
     likelihood = 1.0
-    for turn in range(known.turn):
-        move, legal = as_int(known.moves[turn]), legal_actions(rules, world)
+    while world.turn < known.turn:
+        move, legal = next_move(known, world), legal_actions(rules, world)
         if world.seat != known.seat and count(legal) > 1:
             likelihood *= _chance_of(trained, net, world, legal, move)
             if likelihood < least:
@@ -34,7 +35,7 @@ def replay_and_weigh(
     return likelihood
 
 
-@compiled
+@inlined
 def _chance_of(trained: Packed, net: Net, table: Table, legal: Cards, move: int) -> float:
     score_choices(trained, net, table, known_moves(trained, legal))
     highest, chosen, total = net.logits[likeliest(net)], 0.0, 0.0

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
+from fantan_env.arrays import Array
 from fantan_env.core.jit import compiled
-from fantan_env.core.state import NOBODY, Array, Packed, pack
+from fantan_env.core.state import NOBODY, Packed, pack
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 
 from .positions import Positions, rotated
 from .tables import PracticeTables

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fantan_env.core.state import Array, pack
+from fantan_env.arrays import Array
+from fantan_env.core.state import pack
 from fantan_env.threads import spread
 
 from ..network.features import arm_size, table_size

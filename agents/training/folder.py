@@ -19,8 +19,8 @@ import safetensors.torch
 import tomli_w
 from torch import Tensor
 
-from fantan_env.aec import ENV_VERSION
 from fantan_env.errors import FanTanError, MalformedError
+from fantan_env.rules import ENV_VERSION
 
 from ..files import versions, write_atomically
 from ..network.checkpoint import BEST, save_model

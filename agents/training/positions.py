@@ -5,11 +5,13 @@ import functools
 
 import numpy as np
 
+from fantan_env.arrays import Array
 from fantan_env.core.bits import count, lowest
 from fantan_env.core.deal import legal_actions
 from fantan_env.core.episode import step
 from fantan_env.core.jit import compiled
-from fantan_env.core.state import Array, Packed, pack
+from fantan_env.core.state import Packed, pack
+from fantan_env.game.many import games_at
 from fantan_env.notation import CARDS
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
@@ -43,7 +45,7 @@ class Positions:
 
     def returns(self) -> Array:
         """Each seat's rewards so far."""
-        return self.tables["rewards"][:, : self.rules.players].copy()
+        return games_at(self.rules, self.tables).returns()
 
     def choices(self) -> Array:
         """The legal action on each arm, or NOBODY, and then the pass."""

@@ -14,7 +14,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import explained_variance, get_device
 from torch import Tensor
 
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 from scipy.special import softmax
 
-from fantan_env.core.chance import Stream
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
+from fantan_env.game.keys import Stream, episode_keys
+from fantan_env.game.seated import CALLER, SeatedTables
 from fantan_env.rules import Rules
-from fantan_env.seated import CALLER, SeatedTables, episode_keys
 
 from ..bots import Bot
 from .positions import Positions

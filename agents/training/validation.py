@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fantan_env.core.chance import Stream
-from fantan_env.core.state import Array
+from fantan_env.arrays import Array
+from fantan_env.game.keys import Stream
 
 from ..agent import Agent
 from ..evaluation.match import Entrant, Match

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from numba import int64
-from numba.extending import intrinsic, overload
 
-from .jit import compiled
+from .jit import compiled_as, inlined
 
 Cards = int
 
@@ -19,32 +18,29 @@ def count(cards: Cards) -> int:
     return int(cards).bit_count()
 
 
-@intrinsic
 def _popcount(typing_context: Any, cards: Any) -> Any:
     return int64(int64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
-@overload(count)
-def _count_when_compiled(cards):  # type: ignore[no-untyped-def]
-    return lambda cards: _popcount(cards)
+compiled_as(count, _popcount)
 
 
-@compiled
+@inlined
 def has(cards: Cards, card: int) -> int:
     return cards >> card & 1
 
 
-@compiled
+@inlined
 def lowest(cards: Cards) -> int:
     return count((cards & -cards) - 1)
 
 
-@compiled
+@inlined
 def without_lowest(cards: Cards) -> Cards:
     return cards & (cards - 1)
 
 
-@compiled
+@inlined
 def nth(cards: Cards, index: int) -> int:
     # The first few steps have no branch, since a random index cannot be predicted.
     for step in range(4):

@@ -8,8 +8,7 @@ import enum
 import numpy as np
 
 from .bits import Cards, as_int, count, nth
-from .jit import compiled
-from .state import Array
+from .jit import inlined
 
 Key = int
 
@@ -26,7 +25,7 @@ class Stream(enum.IntEnum):
     SUITE = 4
 
 
-@compiled
+@inlined
 def derive(key: Key, index: int) -> Key:
     """The `index`-th child of a key: 63 random bits."""
     mixed = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -35,31 +34,25 @@ def derive(key: Key, index: int) -> Key:
     return as_int((mixed ^ mixed >> np.uint64(31)) >> np.uint64(1))
 
 
-@compiled
-def fill_with_children(key: Key, children: Array) -> None:
-    for index in range(len(children)):
-        children[index] = derive(key, index)
-
-
-@compiled
+@inlined
 def episode_key(stream: int, seed: Key, table: int, episode: int) -> Key:
     """The parent of the keys for one episode's dealer and shuffles. Its top bits are not random."""
     drawn = derive(derive(derive(seed, 0), table), episode)
     return stream << _STREAM_SHIFT | drawn >> (63 - _STREAM_SHIFT)
 
 
-@compiled
+@inlined
 def below(key: Key, bound: int) -> int:
     """A whole number from 0 to `bound - 1`, for bounds up to 127."""
     return (key >> 7) * bound >> 56
 
 
-@compiled
+@inlined
 def fraction(key: Key) -> float:
     """A number strictly between 0 and 1."""
     return ((key >> 11) + 0.5) / 2.0**52
 
 
-@compiled
+@inlined
 def any_of(key: Key, cards: Cards) -> int:
     return nth(cards, below(key, count(cards)))

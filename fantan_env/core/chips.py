@@ -1,11 +1,11 @@
 """Who pays what in a deal."""
 
 from .bits import count
-from .jit import compiled
+from .jit import inlined
 from .state import Packed, Table
 
 
-@compiled
+@inlined
 def antes(rules: Packed, table: Table, seat: int) -> tuple[int, int]:
     """A seat's ante, and its extra ante for a short hand."""
     dealt = table.hand_sizes[seat] + count(table.played[seat])
@@ -13,7 +13,7 @@ def antes(rules: Packed, table: Table, seat: int) -> tuple[int, int]:
     return rules.ante, rules.short_hand_ante if short else 0
 
 
-@compiled
+@inlined
 def pot_payments(rules: Packed, table: Table, seat: int) -> tuple[int, int, int, int, int]:
     """What a seat pays the pot: its two antes, passes, the rest of its fines, and cards left."""
     ante, short_hand = antes(rules, table, seat)
@@ -22,18 +22,24 @@ def pot_payments(rules: Packed, table: Table, seat: int) -> tuple[int, int, int,
     return ante, short_hand, passes, fines, table.hand_sizes[seat] * rules.card_stake
 
 
-@compiled
+@inlined
 def seven_fines(rules: Packed, table: Table, offender: int, claimant: int) -> int:
     """What one seat owes another for passing with sevens in hand."""
     return rules.seven_fine * table.sevens_withheld[offender, claimant]
 
 
-@compiled
+@inlined
 def net_chips(rules: Packed, table: Table, seat: int) -> int:
     """A seat's gain on a finished deal, in which the winner takes the pot."""
-    net = -sum(pot_payments(rules, table, seat))
+    net = -_paid_in(rules, table, seat)
     for other in range(rules.players):
         net += seven_fines(rules, table, other, seat) - seven_fines(rules, table, seat, other)
         if seat == table.winner:
-            net += sum(pot_payments(rules, table, other))
+            net += _paid_in(rules, table, other)
     return net
+
+
+@inlined
+def _paid_in(rules: Packed, table: Table, seat: int) -> int:
+    ante, short_hand, passes, fines, cards_left = pot_payments(rules, table, seat)
+    return ante + short_hand + passes + fines + cards_left

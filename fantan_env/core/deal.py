@@ -1,34 +1,34 @@
 """One deal: dealing the cards, what may be played, and taking a turn."""
 
-from ..notation import PASS
+from ..notation import CARDS, PASS
 from .bits import Cards, count, lowest, without_lowest
 from .chance import Key, below, derive
 from .chips import antes
-from .jit import compiled
+from .jit import inlined
 from .state import NOBODY, PASS_BIT, Packed, Table
 
 
-@compiled
+@inlined
 def left_of(rules: Packed, seat: int, places: int = 1) -> int:
     """The seat `places` to the left, for up to one lap of the table."""
     seat += places
     return seat - rules.players if seat >= rules.players else seat
 
 
-@compiled
+@inlined
 def cards_due(rules: Packed, dealer: int, seat: int) -> int:
     """A seat's share when the deck goes round one card at a time, from the dealer's left."""
     place = (seat - dealer - 1) % rules.players
     return (rules.deck_size - place + rules.players - 1) // rules.players
 
 
-@compiled
+@inlined
 def deal_cards(rules: Packed, table: Table, key: Key) -> None:
     """Give each card to a random place among those still empty: a uniform shuffle."""
     for seat in range(rules.players):
         table.hands[seat] = 0
-    # The turn log is idle between deals, so it holds the empty places.
-    places, seat = table.moves, table.dealer
+    # The list of plays is idle between deals, so it holds the empty places.
+    places, seat = table.plays, table.dealer
     for index in range(rules.deck_size):
         places[index] = seat = left_of(rules, seat)
     deck = rules.deck
@@ -39,7 +39,7 @@ def deal_cards(rules: Packed, table: Table, key: Key) -> None:
         deck = without_lowest(deck)
 
 
-@compiled
+@inlined
 def begin_deal(rules: Packed, table: Table) -> None:
     """Start play from the dealer and hands that the table has been given."""
     leader = left_of(rules, table.dealer)
@@ -49,31 +49,34 @@ def begin_deal(rules: Packed, table: Table) -> None:
     clear_table(rules, table, leader)
 
 
-@compiled
+@inlined
 def clear_table(rules: Packed, table: Table, leader: int) -> None:
     """Set everything but the hands as it is before the first turn, with the antes in the pot."""
     table.seat = table.leader = leader
     table.turn = table.layout = table.passes_in_a_row = table.pot = 0
     table.round_number = 1
     table.winner = NOBODY
-    table.round_played[:] = 0
-    table.sevens_withheld[:] = 0
+    for card in range(CARDS):
+        table.round_played[card] = table.plays[card] = 0
     for seat in range(rules.players):
+        for claimant in range(rules.players):
+            table.sevens_withheld[seat, claimant] = 0
         table.played[seat] = table.passed_on[seat] = table.lacks[seat] = 0
         table.passes[seat] = table.fined_passes[seat] = 0
         table.hand_sizes[seat] = cards_due(rules, table.dealer, seat)
-        table.pot += sum(antes(rules, table, seat))
+        ante, short_hand = antes(rules, table, seat)
+        table.pot += ante + short_hand
         if seat != leader:
             table.lacks[seat] = rules.opening_card
 
 
-@compiled
+@inlined
 def neighbours(rules: Packed, cards: Cards) -> Cards:
     """The cards one step further from the seven than any of these."""
     return (cards << 1 & rules.upper) | (cards >> 1 & rules.lower)
 
 
-@compiled
+@inlined
 def open_cards(rules: Packed, layout: Cards) -> Cards:
     """The cards that could be played now, whoever holds them."""
     if rules.opening_card and not layout:
@@ -81,13 +84,13 @@ def open_cards(rules: Packed, layout: Cards) -> Cards:
     return (rules.sevens | neighbours(rules, layout)) & ~layout
 
 
-@compiled
+@inlined
 def may_choose_to_pass(rules: Packed, table: Table) -> bool:
     stalled = table.passes_in_a_row >= rules.players
     return rules.voluntary_pass != 0 and not stalled
 
 
-@compiled
+@inlined
 def legal_actions(rules: Packed, table: Table) -> Cards:
     """What the player to move may do, with the pass as bit 52."""
     playable = table.hands[table.seat] & open_cards(rules, table.layout)
@@ -95,7 +98,7 @@ def legal_actions(rules: Packed, table: Table) -> Cards:
     return playable | PASS_BIT * may_pass
 
 
-@compiled
+@inlined
 def take_turn(rules: Packed, table: Table, action: int) -> None:
     """Make a legal move."""
     if action != PASS:
@@ -105,11 +108,10 @@ def take_turn(rules: Packed, table: Table, action: int) -> None:
     show_move(rules, table, action)
 
 
-@compiled
+@inlined
 def show_move(rules: Packed, table: Table, action: int) -> None:
     """The part of a turn that everyone sees. All passes look alike here."""
     seat = table.seat
-    table.moves[table.turn] = action
     table.turn += 1
     if action == PASS:
         table.passed_on[seat] |= open_cards(rules, table.layout)
@@ -119,6 +121,7 @@ def show_move(rules: Packed, table: Table, action: int) -> None:
         table.passes_in_a_row += 1
         table.pot += rules.pass_stake
     else:
+        table.plays[count(table.layout)] = action
         table.layout |= 1 << action
         table.played[seat] |= 1 << action
         table.round_played[action] = table.round_number
@@ -131,7 +134,7 @@ def show_move(rules: Packed, table: Table, action: int) -> None:
         table.round_number += 1
 
 
-@compiled
+@inlined
 def _note_irregularity(rules: Packed, table: Table) -> None:
     """Remember a voluntary pass, to be paid for when the deal ends."""
     offender = table.seat

@@ -4,8 +4,8 @@ from .bits import Cards, count, has, lowest, without_lowest
 from .chance import Key, below, derive
 from .chips import net_chips
 from .deal import begin_deal, deal_cards, left_of, take_turn
-from .jit import compiled
-from .state import CHIPS, NOBODY, POINTS, WIN, Packed, Table
+from .jit import apart, inlined
+from .state import CHIPS, NOBODY, POINTS, Packed, Table
 
 Seats = int  # a bitboard of seats
 
@@ -13,41 +13,41 @@ Seats = int  # a bitboard of seats
 DEALER_DRAW, SHUFFLE_DRAW, SEAT_DRAW, PLAYERS_DRAW = range(4)
 
 
-@compiled
+@inlined
 def begin_episode(rules: Packed, table: Table, key: Key, dealer: int) -> None:
     """Shuffle and deal. If the dealer is NOBODY, one is drawn."""
     table.key = key
     table.over = table.deals_finished = 0
     for seat in range(rules.players):
-        table.scores[seat] = table.rewards[seat] = table.total_wins[seat] = 0
+        table.scores[seat] = table.total_wins[seat] = 0
         table.total_chips[seat] = table.total_cards_left[seat] = table.total_passes[seat] = 0
     table.dealer = below(derive(key, DEALER_DRAW), rules.players) if dealer == NOBODY else dealer
     _shuffle_and_deal(rules, table)
 
 
-@compiled
+@inlined
 def next_deal(rules: Packed, table: Table) -> None:
     table.dealer = left_of(rules, table.dealer)
     _shuffle_and_deal(rules, table)
 
 
-@compiled
+@apart
 def _shuffle_and_deal(rules: Packed, table: Table) -> None:
     deal_cards(rules, table, derive(derive(table.key, SHUFFLE_DRAW), table.deals_finished))
     begin_deal(rules, table)
 
 
-@compiled
+@inlined
 def play(rules: Packed, table: Table, action: int) -> bool:
     """Make a legal move, and settle the deal if that ends it. Returns whether it did."""
     take_turn(rules, table, action)
     if table.winner == NOBODY:
         return False
-    _settle(rules, table)
+    settle(rules, table)
     return True
 
 
-@compiled
+@inlined
 def step(rules: Packed, table: Table, action: int) -> bool:
     """Like `play`, but a series goes straight on to its next deal."""
     deal_ended = play(rules, table, action)
@@ -56,7 +56,7 @@ def step(rules: Packed, table: Table, action: int) -> bool:
     return deal_ended
 
 
-@compiled
+@inlined
 def points_in(rules: Packed, hand: Cards) -> int:
     points = 0
     while hand:
@@ -65,30 +65,49 @@ def points_in(rules: Packed, hand: Cards) -> int:
     return points
 
 
-@compiled
-def _settle(rules: Packed, table: Table) -> None:
+@apart
+def settle(rules: Packed, table: Table) -> None:
     table.deals_finished += 1
     table.total_wins[table.winner] += 1
     for seat in range(rules.players):
-        chips = net_chips(rules, table, seat)
-        points = points_in(rules, table.hands[seat])
-        table.scores[seat] += points
-        table.total_chips[seat] += chips
+        table.scores[seat] += points_in(rules, table.hands[seat])
+        table.total_chips[seat] += net_chips(rules, table, seat)
         table.total_cards_left[seat] += table.hand_sizes[seat]
         table.total_passes[seat] += table.passes[seat]
-        if rules.reward == CHIPS:
-            table.rewards[seat] += chips
-        elif rules.reward == POINTS:
-            table.rewards[seat] -= points
         if table.scores[seat] >= rules.series_to:
             table.over = 1
-    if table.over and rules.reward == WIN:
+
+
+@inlined
+def forfeit(table: Table) -> None:
+    """End the episode in mid-deal, at the cost of the player to move."""
+    table.over = 1
+
+
+@inlined
+def returns(rules: Packed, table: Table, seat: int) -> float:
+    """A seat's rewards so far."""
+    forfeited = table.over and table.winner == NOBODY
+    earned = _forfeit_reward(rules, seat == table.seat) if forfeited else 0.0
+    if rules.reward == CHIPS:
+        earned += float(table.total_chips[seat])
+    elif rules.reward == POINTS:
+        earned -= float(table.scores[seat])
+    elif table.over and not forfeited:
         best = winners(rules, table)
-        for seat in range(rules.players):
-            table.rewards[seat] += win_reward(rules, has(best, seat) / count(best))
+        earned += win_reward(rules, has(best, seat) / count(best))
+    return earned
 
 
-@compiled
+@inlined
+def _forfeit_reward(rules: Packed, is_offender: bool) -> float:
+    """The offender gets the worst that play could give, so that cheating never pays."""
+    if is_offender:
+        return float(rules.worst_return)
+    return 0.0 if rules.reward == POINTS else -rules.worst_return / (rules.players - 1)
+
+
+@inlined
 def winners(rules: Packed, table: Table) -> Seats:
     """The seats with the lowest total. After a single deal, that is whoever went out."""
     best, least = 0, table.scores[0]
@@ -100,13 +119,13 @@ def winners(rules: Packed, table: Table) -> Seats:
     return best
 
 
-@compiled
+@inlined
 def win_reward(rules: Packed, share: float) -> float:
     """The reward for a share of the win, scaled so that it is 1 at most and sums to zero."""
     return (rules.players * share - 1) / (rules.players - 1)
 
 
-@compiled
+@inlined
 def turn_key(table: Table, salt: Key) -> Key:
     """Randomness for the player to move, which depends on nothing but the game's progress."""
     key = derive(derive(table.key, PLAYERS_DRAW), salt)

@@ -3,11 +3,11 @@
 from .bits import has, lowest, without_lowest
 from .chance import Key, below, derive
 from .deal import clear_table
-from .jit import compiled
+from .jit import apart, inlined
 from .state import Packed, Table
 
 
-@compiled
+@apart
 def redeal_hidden(rules: Packed, table: Table, viewer: int, key: Key, world: Table) -> bool:
     """Set `world` to the start of a deal in which the table's moves could all have been made.
 
@@ -43,7 +43,7 @@ def redeal_hidden(rules: Packed, table: Table, viewer: int, key: Key, world: Tab
     return True
 
 
-@compiled
+@inlined
 def _seats_barred(rules: Packed, table: Table, card: int) -> int:
     barred = 0
     for seat in range(rules.players):
@@ -51,7 +51,7 @@ def _seats_barred(rules: Packed, table: Table, card: int) -> int:
     return barred
 
 
-@compiled
+@inlined
 def _place(rules: Packed, table: Table, card: int, key: Key, world: Table) -> bool:
     """Put a card in a random empty place, among the hands that can hold it."""
     room, places = world.hand_sizes, 0

@@ -1,8 +1,8 @@
-"""The one way that this project calls Numba.
+"""The one way that this project calls Numba. Compiled code allocates nothing, and frees the GIL.
 
 Numba checks a cached function against its own file alone, so it would go on running the old
-rules after an edit to a function or constant that it takes from another file. Here each module's
-cache folder is named for the text of that module and of all the project's modules beneath it.
+rules after an edit to a function or constant that it takes from another file. Here a kernel's
+cache file is named for the text of its module and of all the project's modules beneath it.
 """
 
 import ast
@@ -11,6 +11,8 @@ import functools
 import hashlib
 import importlib.util
 import os
+import pickle
+import secrets
 import sys
 import warnings
 from collections.abc import Callable
@@ -19,17 +21,18 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, compiler, serialize
+from numba.extending import lower_builtin, register_jitable, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "nogil": True,
+    "_nrt": False,  # saves an atomic reference count on every array view
     "error_model": "numpy",
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 if numba.config.DISABLE_JIT:
     # The random numbers wrap round on purpose.
@@ -37,48 +40,81 @@ if numba.config.DISABLE_JIT:
 
 
 def compiled(function: Function) -> Function:
-    """Compile a function that allocates nothing: its caller gives it any arrays to fill.
-
-    That saves an atomic reference count on every array view. The GIL is released.
-    """
-    return _jit(function, forceinline=True)
-
-
-def compiled_apart(function: Function) -> Function:
-    """Like `compiled`, for a function too large to be copied into each of its callers."""
-    return _jit(function, forceinline=False)
-
-
-def _jit(function: Function, forceinline: bool) -> Function:
-    folder = _cache_folder(function.__module__)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
-        cache = os.access(folder, os.W_OK)
-        dispatcher = numba.njit(cache=cache, forceinline=forceinline, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = usual
+    """A kernel, for Python to call. It takes in an array some 20 times faster than a record."""
+    kernel = numba.njit(nogil=True, **_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
-        _compile_once_for_all_integers(dispatcher)
-    return dispatcher
+        kernel._cache = _Cache(function)
+    return kernel
 
 
-def _compile_once_for_all_integers(dispatcher: Any) -> None:
-    """Numba would compile a function anew for each constant, and each size of integer, passed."""
-    resolve = dispatcher.get_call_template
+def inlined(function: Function) -> Function:
+    """A helper that is compiled into each kernel that calls it. To Python it stays plain Python."""
+    return register_jitable(forceinline=True, **_HELPER_OPTIONS)(function)
 
-    def widened(kind: Any) -> Any:
-        return numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
 
-    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(widened, kinds)), named)
+def apart(function: Function) -> Function:
+    """Like `inlined`, for a helper too large to be copied to each place that calls it."""
+    return register_jitable(**_HELPER_OPTIONS)(function)
+
+
+def compiled_as(function: Callable[..., Any], intrinsic: Callable[..., Any]) -> None:
+    """Have kernels use a few LLVM instructions in place of a plain function.
+
+    `intrinsic` is written as for `numba.extending.intrinsic`: from types, a signature and a
+    generator of code. Wrapping that in an overload would cost a compilation for each.
+    """
+
+    def signature(*kinds: Any) -> Any:
+        return intrinsic(None, *kinds)[0]
+
+    def generate(context: Any, builder: Any, typed: Any, values: Any) -> Any:
+        return intrinsic(None, *typed.args)[1](context, builder, typed, values)
+
+    type_callable(function)(lambda context: functools.wraps(function)(signature))
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(generate)
+
+
+class _Cache(caching.NullCache):
+    """A file for each kernel, with a checksum. One that is damaged or cannot be kept is a miss."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._name = function.__module__, function.__qualname__
+        self._text = _fingerprint(self._module)  # now, in case the files are edited later
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with contextlib.suppress(OSError):
+            digest, _, data = self._path(signature, context.codegen()).read_bytes().partition(b" ")
+            if digest == _digest(data).encode():
+                return compiler.CompileResult._rebuild(context, *pickle.loads(data))
+        _explain_the_wait()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        path, data = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+        partial = path.with_name(secrets.token_hex())
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(f"{_digest(data)} ".encode() + data)
+                os.replace(partial, path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        machine = codegen.magic_tuple(), numba.__version__, sys.version, numba.config.BOUNDSCHECK
+        made_from = repr((self._text, self._name, signature, machine))
+        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("fantan"))
+        return root / f"{self._module}-{_digest(made_from.encode())}"
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
 
 
 @functools.cache
-def _cache_folder(module: str) -> Path:
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("fantan"))
-    folder = root / f"{module}-{_fingerprint(module)}"
-    with contextlib.suppress(OSError):  # With nowhere to write, each process compiles afresh.
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder
+def _explain_the_wait() -> None:
+    print("Compiling Fan Tan for this machine; later runs reuse it.", file=sys.stderr)
 
 
 @functools.cache
@@ -86,31 +122,12 @@ def _fingerprint(name: str) -> str:
     """A digest of a module's text and, in turn, of each project module that it imports from."""
     module = sys.modules[name]
     source = Path(str(module.__file__)).read_bytes()
-    digest = hashlib.sha256(source)
+    beneath = []
     for node in ast.parse(source).body:
         if isinstance(node, ast.ImportFrom):
             relative = "." * node.level + (node.module or "")
             origin = importlib.util.resolve_name(relative, module.__package__)
             for alias in node.names if origin.startswith("fantan_") else ():
                 submodule = f"{origin}.{alias.name}"
-                digest.update(
-                    _fingerprint(submodule if submodule in sys.modules else origin).encode()
-                )
-    return digest.hexdigest()[:16]
-
-
-class _CompileNotice(event.Listener):
-    """Explains the wait, once, when the cache is cold."""
-
-    shown = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.shown and started.data["dispatcher"].__module__.startswith("fantan_"):
-            self.shown = True
-            print("Compiling Fan Tan for this machine; later runs reuse it.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
+                beneath.append(_fingerprint(submodule if submodule in sys.modules else origin))
+    return _digest(source + "".join(beneath).encode())

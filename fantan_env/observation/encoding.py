@@ -1,21 +1,22 @@
 """Writing a table into an observation, and reading a seat's knowledge back out."""
 
+from ..arrays import Array
 from ..core.bits import Cards, as_int, count, has, lowest, without_lowest
 from ..core.deal import clear_table, left_of, legal_actions, open_cards, show_move
-from ..core.jit import compiled
-from ..core.state import MAX_TURNS, NOBODY, Array, Packed, Table
+from ..core.jit import apart, inlined
+from ..core.state import NOBODY, Packed, Table
 from ..errors import MalformedError
 from ..notation import CARDS, PASS
 from .layout import Offsets
 from .planes import copy_plane, read_cards, write_cards
 
 
-@compiled
+@inlined
 def read_mask(mask: Array) -> Cards:
     return read_cards(mask, 0) | as_int(mask[PASS] != 0) << PASS
 
 
-@compiled
+@inlined
 def observe(
     rules: Packed, at: Offsets, table: Table, viewer: int, out: Array, mask: Array
 ) -> Cards:
@@ -48,14 +49,16 @@ def observe(
     return legal
 
 
-@compiled
+@apart
 def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> bool:
     """Rebuild the table as the viewer knows it: the viewer is seat 0, and other hands are empty.
 
     Who played each card, and in which round, fixes every turn of the deal. Returns False if no
     deal could go that way.
     """
-    leader = turns = table.dealer = table.over = 0
+    layout = read_cards(observation, at.table)
+    leader, turns = 0, count(layout)
+    table.dealer = table.over = 0
     for seat in range(rules.players):
         table.hands[seat] = 0
         table.scores[seat] = observation[at.scores + seat]
@@ -64,33 +67,31 @@ def recall(rules: Packed, at: Offsets, observation: Array, table: Table) -> bool
             table.dealer = seat
         if observation[at.leader + seat]:
             leader = seat
-    for card in range(CARDS):
-        turns += as_int(observation[at.table + card])
-    turns = min(turns, MAX_TURNS)
-
-    table.moves[:turns] = PASS
-    for place in range(rules.players):
-        played = read_cards(observation, at.played_by + CARDS * left_of(rules, leader, place))
-        while played:
-            card = lowest(played)
-            turn = (as_int(observation[at.round_played + card]) - 1) * rules.players + place
-            if 0 <= turn < turns:
-                table.moves[turn] = card
-            played = without_lowest(played)
 
     clear_table(rules, table, leader)
-    for turn in range(turns):
-        move = as_int(table.moves[turn])
+    for _ in range(turns):
+        move = _move_seen(rules, at, observation, table)
         if not _could_be_shown(rules, table, move):
             return False
         show_move(rules, table, move)
     hand = table.hands[0] = read_cards(observation, at.hand)
     fits = not hand & (table.layout | table.lacks[0] | ~rules.deck)
-    whole = table.layout == read_cards(observation, at.table)
-    return fits and whole and count(hand) == table.hand_sizes[0]
+    return fits and table.layout == layout and count(hand) == table.hand_sizes[0]
 
 
-@compiled
+@inlined
+def _move_seen(rules: Packed, at: Offsets, observation: Array, table: Table) -> int:
+    """The open card that the table's mover is shown to have played in this round, or the pass."""
+    cards = read_cards(observation, at.played_by + CARDS * table.seat)
+    cards &= open_cards(rules, table.layout)
+    while cards:
+        if observation[at.round_played + lowest(cards)] == table.round_number:
+            return lowest(cards)
+        cards = without_lowest(cards)
+    return PASS
+
+
+@inlined
 def recall_turn(rules: Packed, at: Offsets, observation: Array, legal: Cards, table: Table) -> bool:
     """`recall` for a viewer who is to move, and who may make all of these moves."""
     if not recall(rules, at, observation, table):
@@ -102,7 +103,7 @@ def impossible_position() -> MalformedError:
     return MalformedError("no deal could lead to this observation and its mask")
 
 
-@compiled
+@inlined
 def _could_be_shown(rules: Packed, table: Table, move: int) -> bool:
     if table.winner != NOBODY:
         return False

@@ -2,17 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import limits
-from ..core.state import Array, record_type
+from ..arrays import Array
+from ..core.state import pack, record_type
 from ..errors import MalformedError
-from ..notation import CARDS
+from ..notation import ACTIONS, CARDS
 from ..rules import Rules
 
+Observation = Mapping[str, Array] | Array  # the PettingZoo dict, or the bare array
 Offsets = Any  # a record of where each field starts
 
 
@@ -64,19 +66,37 @@ class Layout:
             t for t in (np.uint8, np.int16, np.int32) if max(highest) <= np.iinfo(t).max
         )
         self.high: Array = np.array(highest, self.dtype)
+        # The rules and the offsets as arrays of one record, which is how a kernel takes them.
+        self.packed: tuple[Array, Array] = pack(rules).base, self.offsets.base
+
+    @staticmethod
+    def array_in(observations: object) -> Array:
+        """The array of a PettingZoo dict, or the array itself."""
+        is_dict = isinstance(observations, Mapping)
+        try:
+            return np.asarray(observations["observation"] if is_dict else observations)  # type: ignore[index]
+        except (KeyError, ValueError):
+            raise MalformedError(
+                "an observation is an array of numbers, or a dict with one under 'observation'"
+            ) from None
 
     def checked(self, observations: object, rows: bool) -> Array:
         """One observation, or rows of them, as an array that compiled code may safely read."""
-        array = np.asarray(observations)
+        array = self.array_in(observations)
         if array.dtype.kind not in "iuf" or array.shape[rows:] != (self.size,):
             shape = f"(n, {self.size})" if rows else f"({self.size},)"
             raise MalformedError(
                 f"expected numbers of shape {shape} as the observation under {self.rules}, "
                 f"not {array.dtype} of shape {array.shape}"
             )
-        if not ((array >= 0) & (array <= self.high)).all():
+        whole = array.dtype.kind != "f" or (array == array.round()).all()
+        if not whole or not ((array >= 0) & (array <= self.high)).all():
             raise MalformedError(f"the observation has values that {self.rules} cannot produce")
-        return np.ascontiguousarray(array, self.dtype)
+        return np.require(array, self.dtype, "CW")
+
+    def blank(self, rows: int) -> tuple[Array, Array]:
+        """Room for so many observations and masks."""
+        return np.empty((rows, self.size), self.dtype), np.empty((rows, ACTIONS), np.int8)
 
 
 layout_of = functools.cache(Layout)

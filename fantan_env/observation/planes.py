@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import int64, void
-from numba.extending import intrinsic, overload
 
+from ..arrays import Array
 from ..core.bits import Cards
-from ..core.state import Array
+from ..core.jit import compiled_as
 from ..notation import CARDS
 
 _POSITIONS = np.arange(CARDS)
@@ -54,7 +54,6 @@ def _nonzero(builder: Any, vector: Any) -> Any:
     return builder.icmp_unsigned("!=", vector, vector.type(None))
 
 
-@intrinsic
 def _write(typing_context: Any, out: Any, start: Any, cards: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         eight_bytes = builder.bitcast(values[2], ir.VectorType(ir.IntType(8), 8))
@@ -70,7 +69,6 @@ def _write(typing_context: Any, out: Any, start: Any, cards: Any) -> Any:
     return void(out, int64, int64), generate
 
 
-@intrinsic
 def _read(typing_context: Any, source: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         plane = builder.load(
@@ -81,7 +79,6 @@ def _read(typing_context: Any, source: Any, start: Any) -> Any:
     return int64(source, int64), generate
 
 
-@intrinsic
 def _copy(typing_context: Any, out: Any, start: Any, source: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         origin = _vector_at(context, builder, source, values[2], _INT64(0), CARDS)
@@ -94,6 +91,6 @@ def _copy(typing_context: Any, out: Any, start: Any, source: Any) -> Any:
     return void(out, int64, source), generate
 
 
-overload(write_cards)(lambda out, start, cards: lambda out, start, cards: _write(out, start, cards))
-overload(read_cards)(lambda source, start: lambda source, start: _read(source, start))
-overload(copy_plane)(lambda out, start, plane: lambda out, start, plane: _copy(out, start, plane))
+compiled_as(write_cards, _write)
+compiled_as(read_cards, _read)
+compiled_as(copy_plane, _copy)

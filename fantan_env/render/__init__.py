@@ -6,9 +6,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ..core.state import Array, Table
+from ..arrays import Array
 from ..errors import FanTanError, one_of
-from ..rules import Rules
+from ..game import Game
 from .scene import scene_of
 from .text import as_text
 
@@ -27,7 +27,7 @@ class Renderer:
         if self.mode in _DRAWN_BY:
             _require_graphics(self.mode)
 
-    def render(self, rules: Rules, table: Table, viewer: int | None) -> str | Array | None:
+    def render(self, game: Game | None, viewer: int | None) -> str | Array | None:
         """The table as one seat sees it, or as a spectator does if `viewer` is None."""
         if self.mode is None:
             gymnasium.logger.warn(
@@ -35,9 +35,9 @@ class Renderer:
                 "render_mode='ansi', 'rgb_array' or 'human'."
             )
             return None
-        if not table.round_number:
+        if game is None:
             raise FanTanError("call reset() first")
-        scene = scene_of(rules, table, viewer)
+        scene = scene_of(game, viewer)
         if self.mode == "ansi":
             return as_text(scene)
 
@@ -59,6 +59,22 @@ class Renderer:
 
             window.close()
         self._opened = self._dismissed = False
+
+
+class Rendering:
+    """Gives an environment a `render_mode` that takes effect when it is set."""
+
+    _renderer: Renderer
+
+    @property
+    def render_mode(self) -> str | None:
+        """`"ansi"`, `"rgb_array"`, `"human"` or None."""
+        return self._renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        old, self._renderer = self._renderer, Renderer(mode)
+        old.close()
 
 
 def _require_graphics(mode: str) -> None:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from PIL import Image
 
-from ..notation import ROW
+from ..notation import ROW, counted
 from . import cards, sprites
 from .scene import Scene
-from .wording import counted
 
 WIDTH = 960
 

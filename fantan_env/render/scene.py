@@ -1,15 +1,15 @@
 """What one viewer may see of a table. The text and the picture are drawn from this alone."""
 
 import dataclasses
-from collections.abc import Container
 
-from ..core import chips, episode
-from ..core.deal import open_cards
-from ..core.state import NOBODY, Table, pack
-from ..notation import PASS, cards_in
-from ..record import deal_number
+import numpy as np
+
+from ..game import POT, Game
+from ..notation import PASS, counted
+from ..observation.layout import layout_of
 from ..rules import Rules
-from .wording import counted, counts_points, listed_seats
+from .ledger import net_chips
+from .wording import counts_points, listed_seats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,51 +86,41 @@ class Scene:
         return tallies
 
 
-def scene_of(rules: Rules, table: Table, viewer: int | None = None) -> Scene:
-    """The table as one seat sees it, or as a spectator does."""
-    packed, mover = pack(rules), int(table.seat)
-    finished = table.winner != NOBODY
-    going_on = not finished and not table.over
+def scene_of(game: Game, viewer: int | None = None) -> Scene:
+    """The game as one seat sees it, or as a spectator does."""
+    rules, moves, paid = game.rules, game.moves, game.payments()
+    going_on = game.winner is None and not game.over
     seen = range(rules.players) if viewer is None else [viewer]
-    playable = {seat: table.hands[seat] & open_cards(packed, table.layout) for seat in seen}
+    open_cards = np.flatnonzero(game.observe(0)["observation"][layout_of(rules).slices["open"]])
+    playable = {seat: frozenset(game.hand(seat)) & set(open_cards.tolist()) for seat in seen}
 
     last_move = None
-    if table.turn:
-        seat, action = (mover - 1) % rules.players, int(table.moves[table.turn - 1])
+    if moves:
+        seat, action = moves[-1]
         last_move = Move(seat, action, by_choice=action == PASS and bool(playable.get(seat)))
-    series_ended = finished and table.over and rules.series_to
+    settled = rules.has_chips and game.winner is not None
+    seats = tuple(
+        Seat(
+            hand_size=len(game.hand(seat)),
+            passes=moves.count((seat, PASS)),
+            score=game.scores[seat],
+            hand=tuple(game.hand(seat)) if seat in seen else None,
+            net_chips=net_chips(paid, seat) if settled and seat in seen else None,
+        )
+        for seat in range(rules.players)
+    )
     return Scene(
         rules=rules,
         viewer=viewer,
-        seats=tuple(_seat(rules, table, seat, seat in seen) for seat in range(rules.players)),
-        layout=frozenset(cards_in(table.layout)),
-        playable=frozenset(cards_in(playable.get(mover, 0) if going_on else 0)),
-        pot=_pot(rules, table, seen),
-        deal=deal_number(table),
-        dealer=int(table.dealer),
+        seats=seats,
+        layout=frozenset(action for _, action in moves) - {PASS},
+        playable=playable.get(game.seat, frozenset()) if going_on else frozenset(),
+        pot=sum(p.chips for p in paid if p.payee == POT and (p.payer in seen or not p.is_fine)),
+        deal=game.deal,
+        dealer=game.dealer,
         last_move=last_move,
-        to_move=mover if going_on else None,
-        winner=int(table.winner) if finished else None,
-        series_winners=tuple(cards_in(episode.winners(packed, table) if series_ended else 0)),
-        forfeited_by=mover if table.over and not finished else None,
-    )
-
-
-def _pot(rules: Rules, table: Table, seen: Container[int]) -> int:
-    """At the end of a deal the pot gains the cards left, and the fines that the viewer knows of."""
-    pot = table.pot
-    for seat in range(rules.players) if table.winner != NOBODY else ():
-        *_, fines, cards_left = chips.pot_payments(pack(rules), table, seat)
-        pot += cards_left + (fines if seat in seen else 0)
-    return int(pot)
-
-
-def _seat(rules: Rules, table: Table, seat: int, seen: bool) -> Seat:
-    settled = seen and rules.has_chips and table.winner != NOBODY
-    return Seat(
-        hand_size=int(table.hand_sizes[seat]),
-        passes=int(table.passes[seat]),
-        score=int(table.scores[seat]),
-        hand=tuple(cards_in(table.hands[seat])) if seen else None,
-        net_chips=int(chips.net_chips(pack(rules), table, seat)) if settled else None,
+        to_move=game.seat if going_on else None,
+        winner=game.winner,
+        series_winners=tuple(game.winners() if rules.series_to else ()),
+        forfeited_by=game.seat if game.over and game.winner is None else None,
     )

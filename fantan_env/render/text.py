@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..notation import ROW
+from ..notation import ROW, counted
 from .scene import Scene
-from .wording import counted
 
 _CARDS_PER_LINE = 18
 

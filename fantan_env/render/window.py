@@ -1,16 +1,14 @@
 """A window that shows pictures. pygame has one, which every environment in a process shares."""
 
 import os
+from unittest import mock
 
 from PIL import Image
 
 from ..errors import FanTanError
 
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-# SDL would otherwise turn SIGTERM into a request to close the window, and the program would go on.
-os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-
-import pygame
+with mock.patch.dict(os.environ, PYGAME_HIDE_SUPPORT_PROMPT="1"):
+    import pygame
 
 _UNWATCHED_DRIVERS = ("dummy", "offscreen")
 _clock = pygame.time.Clock()
@@ -35,7 +33,9 @@ def close() -> None:
 
 def _screen(size: tuple[int, int]) -> pygame.Surface:
     try:
-        pygame.display.init()
+        # SDL would turn SIGTERM into a request to close the window, and the program would go on.
+        with mock.patch.dict(os.environ, SDL_NO_SIGNAL_HANDLERS="1"):
+            pygame.display.init()
         screen = pygame.display.get_surface()
         if screen is None or screen.get_size() != size:
             screen = pygame.display.set_mode(size)

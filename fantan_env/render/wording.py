@@ -5,12 +5,6 @@ from collections.abc import Sequence
 from ..rules import Rules
 
 
-def counted(number: int, noun: str) -> str:
-    """`1 card`, `2 cards`, `3 passes`."""
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number} {noun}{ending}"
-
-
 def listed_seats(seats: Sequence[int]) -> str:
     """`seat 1`, or `seats 0, 2 and 3`."""
     *most, last = map(str, seats)

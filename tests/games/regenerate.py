@@ -5,13 +5,16 @@ ledger, and read the diff. It leaves version-1.txt alone: that file stands for t
 people already have.
 """
 
+import sys
 from pathlib import Path
 
-from fantan_env import Rules
-from fantan_env.core.chance import derive
-from fantan_env.game import Game
-from fantan_env.ledger import ledger
-from fantan_env.record import Record, record_of_table
+sys.path.append(str(Path(__file__).parents[1]))
+
+from helpers import game_with_key
+
+from fantan_env import Game, Rules
+from fantan_env.game.keys import child_key
+from fantan_env.render.ledger import ledger
 
 GAMES = {
     "fantan": Rules(players=5),
@@ -24,21 +27,17 @@ GAMES = {
 }
 
 
-def random_game(rules: Rules, key: int = 1) -> Record:
+def random_game(rules: Rules, key: int = 1) -> Game:
     """A whole episode of random legal moves, the same on every machine."""
-    game = Game(rules, key)
-    record = record_of_table(rules, game.table)
+    game = game_with_key(rules, key)
     while not game.over:
-        if game.deal_over:
-            game.next_deal()
-        key, legal = derive(key, 0), game.legal_actions()
-        if game.play(legal[key % len(legal)]):
-            record = record.updated(game.table)
-    return record
+        key, legal = child_key(key, 0), game.legal_actions()
+        game.play(legal[key % len(legal)])
+    return game
 
 
 if __name__ == "__main__":
     for name, rules in GAMES.items():
-        record = random_game(rules)
-        Path(__file__).with_name(f"{name}.txt").write_text(str(record))
-        Path(__file__).with_name(f"{name}.ledger").write_text(ledger(record) + "\n")
+        record = random_game(rules).record()
+        Path(__file__).with_name(f"{name}.txt").write_text(record)
+        Path(__file__).with_name(f"{name}.ledger").write_text(ledger(Game.replay(record)) + "\n")

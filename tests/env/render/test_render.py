@@ -5,24 +5,23 @@ import pickle
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pygame
 import pytest
+from helpers import ROOT
 from pettingzoo.test import render_test
 
 import fantan_env
+from fantan_agents.files import read_record
 from fantan_env import PASS, FanTanError, Rules
-from fantan_env.checks import checked_deal
 from fantan_env.game import Game
-from fantan_env.record_reader import read_record
 from fantan_env.render import Renderer, cards
 from fantan_env.render.scene import scene_of
 from fantan_env.rules import VARIANTS
 
-FOLDER = Path(__file__).with_name("games")
+FOLDER = ROOT / "tests" / "games"
 MINI = Rules(variant="mini", voluntary_pass=True)
 HANDS = ["5c 7c 7d 9d", "6c 8c 5d", "9c 6d 8d"]
 
@@ -35,14 +34,14 @@ def no_screen(monkeypatch):
 
 
 def position(moves, hands=HANDS):
-    game = Game(MINI, given=checked_deal(MINI, {"dealer": 2, "hands": hands}))
+    game = Game(rules=MINI, dealer=2, hands=hands)
     for move in moves.split():
         game.play(MINI.action(move))
     return game
 
 
 def shown(game, viewer=None, mode="ansi"):
-    return Renderer(mode).render(game.rules, game.table, viewer)
+    return Renderer(mode).render(game, viewer)
 
 
 @pytest.mark.parametrize(
@@ -92,11 +91,11 @@ def test_every_card_looks_different():
 @pytest.mark.parametrize("name", ["fantan", "fines", "cinquillo", "series"])
 def test_a_seat_is_shown_its_own_cards_and_the_layout_alone(name):
     record = read_record(FOLDER / f"{name}.txt")
-    for game in record.positions():
-        viewer = game.table.turn % record.rules.players
+    for game in record:
+        viewer = len(game.moves) % game.rules.players
         named = re.findall(r"\b[2-9ATJQK][cdhs]\b", shown(game, viewer))
-        visible = sum(1 << action for action in set(map(record.rules.action, named)))
-        assert visible == game.table.hands[viewer] | game.table.layout
+        played = {action for _, action in game.moves} - {PASS}
+        assert set(map(game.rules.action, named)) == {*game.hand(viewer), *played}
 
 
 @pytest.mark.parametrize("mode", ["ansi", "rgb_array"])
@@ -111,12 +110,10 @@ def test_only_the_offender_and_a_spectator_can_tell_a_voluntary_pass(mode):
 
 def test_a_seats_scene_is_the_same_wherever_the_hidden_cards_lie():
     record = read_record(FOLDER / "fines.txt")
-    for turn, game in enumerate(record.positions()):
-        if not game.deal_over:
-            other = game.resampled(turn % 4, turn)
-            assert scene_of(game.rules, other.table, turn % 4) == scene_of(
-                game.rules, game.table, turn % 4
-            )
+    for turn, game in enumerate(record):
+        if game.winner is None:
+            other = game.resample(turn % 4, turn)
+            assert scene_of(other, turn % 4) == scene_of(game, turn % 4)
 
 
 def test_a_finished_deal_shows_the_winner_and_the_settled_chips():
@@ -128,7 +125,7 @@ def test_a_finished_deal_shows_the_winner_and_the_settled_chips():
 
 
 def test_a_finished_series_shows_the_scores_and_its_winner():
-    text = shown(read_record(FOLDER / "series.txt").final_position())
+    text = shown(read_record(FOLDER / "series.txt")[-1])
     assert "Deal 5 of a series to 6" in text
     assert re.findall(r"(\d+) points", text) == ["5", "3", "7"]
     assert text.endswith("Seat 1 won the series.")
@@ -153,7 +150,7 @@ def test_a_forfeit_is_shown():
     ids=repr,
 )
 def test_the_picture_keeps_its_size_through_a_deal(rules):
-    game = Game(rules)
+    game = Game(rules=rules, seed=0)
     first = shown(game, 1, "rgb_array")
     while not game.play(game.legal_actions()[0]):
         pass
@@ -181,10 +178,10 @@ def test_the_window_shows_the_picture_until_it_is_closed():
 
 def test_a_window_that_the_person_closes_stays_closed():
     renderer, game = Renderer("human"), position("")
-    renderer.render(MINI, game.table, None)
+    renderer.render(game, None)
     pygame.event.post(pygame.event.Event(pygame.QUIT))
     for _ in range(2):
-        renderer.render(MINI, game.table, None)
+        renderer.render(game, None)
         assert not pygame.display.get_init()
 
 

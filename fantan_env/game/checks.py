@@ -1,28 +1,19 @@
-"""Checking what callers give an environment: seeds, actions and ready-made deals."""
+"""Checking what callers give a game: seats, actions and ready-made deals."""
 
 import dataclasses
-import secrets
 import warnings
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from .core.deal import begin_deal, cards_due, open_cards
-from .core.episode import begin_episode
-from .core.state import NOBODY, Array, Table, pack
-from .errors import IllegalMoveError, MalformedError, one_of, whole_number
-from .notation import PASS, cards_in, words
-from .rules import Rules
-
-
-def checked_seed(seed: object) -> int:
-    """A seed as a 63-bit key; a fresh one for `None`."""
-    return secrets.randbits(63) if seed is None else whole_number("seed", seed, 0) % 2**63
-
-
-def checked_on_illegal(on_illegal: object) -> str:
-    return one_of("on_illegal", on_illegal, ("forfeit", "raise"))
+from ..arrays import Array
+from ..core.deal import cards_due, open_cards
+from ..core.state import NOBODY, Table, pack
+from ..errors import IllegalMoveError, MalformedError, whole_number
+from ..notation import CARDS, PASS, cards_in, words
+from ..rules import RULE_TYPES, Rules
 
 
 def checked_seat(name: str, seat: object, rules: Rules) -> int | None:
@@ -34,6 +25,11 @@ def checked_action(action: object) -> int:
     if (type(action) is int or isinstance(action, np.integer)) and 0 <= action <= PASS:
         return int(action)
     return int(checked_actions(action, ()))
+
+
+def checked_move(rules: Rules, move: object) -> int:
+    """One action, or its text."""
+    return rules.action(move) if isinstance(move, str) else checked_action(move)
 
 
 def checked_actions(actions: object, shape: tuple[int, ...]) -> Array:
@@ -82,45 +78,52 @@ def illegal_move(rules: Rules, table: Table, action: int) -> IllegalMoveError:
     return IllegalMoveError(f"seat {seat} cannot play {rules.name(action)}: {reason}")
 
 
-def raise_or_warn(error: IllegalMoveError, on_illegal: str) -> None:
-    if on_illegal == "raise":
-        raise error
-    # One fixed text, which Python shows once however many moves a learner gets wrong.
-    warnings.warn(
-        "An illegal move forfeited the episode. Use the action mask, "
-        "or on_illegal='raise' to see the move.",
-        stacklevel=3,
-    )
-
-
 @dataclasses.dataclass(frozen=True)
 class GivenDeal:
     """The parts of a first deal that a caller has fixed."""
 
     dealer: int = NOBODY
-    hands: tuple[int, ...] = ()
+    hands: tuple[int, ...] = ()  # a bitboard for each seat
 
-    def begin(self, rules: Rules, table: Table, key: int) -> None:
-        begin_episode(pack(rules), table, key, self.dealer)
-        self.replace_hands(rules, table)
-
-    def replace_hands(self, rules: Rules, table: Table) -> None:
-        if self.hands:
-            table.hands[: rules.players] = self.hands
-            begin_deal(pack(rules), table)
+    def __bool__(self) -> bool:
+        return self.dealer != NOBODY or bool(self.hands)
 
 
-def checked_deal(rules: Rules, options: Mapping[str, Any] | None) -> GivenDeal:
-    """Read the `dealer` and `hands` of reset options, ignoring other keys."""
+def checked_options(rules: Rules, options: Mapping[str, Any] | None, *others: str) -> GivenDeal:
+    """Read the deal in reset options. Unknown keys pass, as other libraries' checks require."""
     if options is None:
         return GivenDeal()
     if not isinstance(options, Mapping):
         raise MalformedError(f"options must be a dict, not {type(options).__name__}")
-    named, given = checked_seat("dealer", options.get("dealer"), rules), options.get("hands")
+    known = ("dealer", "hands", *others)
+    for key in options.keys() - known:
+        if nearest := get_close_matches(str(key).lower(), known, n=1):
+            warnings.warn(
+                f"the option {key!r} is ignored; did you mean {nearest[0]!r}?", stacklevel=3
+            )
+        elif key == "seed" or key in RULE_TYPES or key in ("seat", "opponents"):
+            where = "to reset" if key == "seed" else "when the environment is made"
+            warnings.warn(f"the option {key!r} is ignored; pass {key}= {where}", stacklevel=3)
+    return checked_deal(rules, options.get("dealer"), options.get("hands"))
+
+
+def checked_scores(rules: Rules, scores: Any) -> tuple[int, ...]:
+    """The totals from which a series goes on."""
+    if rules.series_to is None:
+        raise MalformedError("scores carry over only in a series; give series_to too")
+    if not _is_list(scores) or len(scores) != rules.players:
+        found = len(scores) if _is_list(scores) else repr(scores)
+        raise MalformedError(f"expected {rules.players} scores, not {found}")
+    return tuple(whole_number("score", score, 0, rules.series_to - 1) for score in scores)
+
+
+def checked_deal(rules: Rules, named_dealer: object, given: Any) -> GivenDeal:
+    """Read a dealer and hands, either of which may be None."""
+    named = checked_seat("dealer", named_dealer, rules)
     dealer = NOBODY if named is None else named
     if given is None:
         return GivenDeal(dealer)
-    if isinstance(given, str) or not isinstance(given, Sequence) or len(given) != rules.players:
+    if not _is_list(given) or len(given) != rules.players:
         raise MalformedError(f"hands must be a list of {rules.players} hands, one for each seat")
 
     hands: list[int] = []
@@ -143,10 +146,12 @@ def checked_deal(rules: Rules, options: Mapping[str, Any] | None) -> GivenDeal:
 
 
 def read_hand(rules: Rules, hand: object, taken: int) -> int:
-    """A hand, given as text or as a list of cards, none of which may be already `taken`."""
-    cards = words(hand) if isinstance(hand, str) else hand
-    if not isinstance(cards, Sequence | np.ndarray):
+    """A hand as text, a list of cards or 52 zeros and ones. No card may be already `taken`."""
+    cards: Any = words(hand) if isinstance(hand, str) else hand
+    if not _is_list(cards):
         raise MalformedError(f"a hand must be text such as '7h Td', not {hand!r:.60}")
+    if len(cards) == CARDS and all(np.ndim(flag) == 0 and flag in (0, 1) for flag in cards):
+        cards = np.flatnonzero(cards)
     held = 0
     for card in cards:
         action = rules.action(card if isinstance(card, str) else rules.name(card))
@@ -156,3 +161,9 @@ def read_hand(rules: Rules, hand: object, taken: int) -> int:
             raise MalformedError(f"{rules.name(action)} is repeated in the deal")
         held |= 1 << action
     return held
+
+
+def _is_list(given: object) -> bool:
+    if isinstance(given, np.ndarray):
+        return given.ndim > 0
+    return isinstance(given, Sequence) and not isinstance(given, str | bytes)

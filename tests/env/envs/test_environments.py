@@ -8,7 +8,7 @@ import numpy as np
 import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import EVERY_OPTION, RELATIVES, SUITED, games_in_progress, hands_in
+from helpers import EVERY_OPTION, RELATIVES, SUITED, games_in_progress, hands_in, hands_of
 from pettingzoo.test import api_test, render_test, seed_test, state_test
 
 import fantan_agents
@@ -73,12 +73,11 @@ def test_the_pettingzoo_registry():
 def test_rewards_through_last_add_up_to_the_payoff(game):
     env = fantan_env.env(**game)
     env.reset(seed=4)
-    table, mode = env._game.table, env.rules.reward_mode
     totals, _ = play_out(env)
-    scores = table.scores[: len(totals)]
+    scores, mode = np.array(env.game.scores), env.rules.reward_mode
     won = (scores == scores.min()) / (scores == scores.min()).sum()
     payoff = {
-        "chips": table.total_chips[: len(totals)],
+        "chips": env.game.chips,
         "points": -scores,
         "win": (len(won) * won - 1) / (len(won) - 1),
     }
@@ -102,11 +101,11 @@ def test_moving_hidden_cards_changes_nothing_that_a_seat_sees(rules):
     moved = 0
     for key, game in enumerate(games_in_progress(rules, 12)):
         for seat in range(rules.players):
-            before, other = game.tables.tobytes(), game.resampled(seat, key)
+            before, other = pickle.dumps(game), game.resample(seat, key)
             np.testing.assert_equal(other.observe(seat), game.observe(seat))
-            assert game.tables.tobytes() == before
+            assert pickle.dumps(game) == before
             assert game.observe(seat)["action_mask"].any() == (seat == game.seat)
-            moved += (other.table.hands != game.table.hands).any()
+            moved += hands_of(other) != hands_of(game)
     assert bool(moved) == (rules.players > 2)
 
 
@@ -278,10 +277,11 @@ def test_decode_reads_a_position():
 @pytest.mark.parametrize("name", ["expert", "search@4"])
 def test_a_scrambled_observation_is_refused_or_answered_legally(name):
     agent, draws, refused = fantan_agents.load(name), np.random.default_rng(0), 0
+    high = fantan_env.BatchEnv(1).observation_space.high
     for game in games_in_progress(Rules(), 300):
         seen = game.observe(game.seat)
-        spots = draws.integers(game.layout.size, size=3)
-        seen["observation"][spots] = draws.integers(game.layout.high[spots].astype(int) + 1)
+        spots = draws.integers(len(high), size=3)
+        seen["observation"][spots] = draws.integers(high[spots].astype(int) + 1)
         try:
             assert seen["action_mask"][agent.act(seen)]
         except MalformedError:

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import fantan_agents
 from fantan_agents.sb3 import FanTanVecEnv
-from fantan_env.spaces import observation_space
+from fantan_env.envs.spaces import observation_space
 
 make = functools.partial(gymnasium.make, "fantan_env:FanTan-v0", on_illegal="raise")
 

@@ -1,28 +1,35 @@
 """Game records: their text, their ledgers, and `fantan replay`."""
 
-import dataclasses
 import re
 import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 from fantan_agents.commands import main
-from fantan_env import FanTanError, IllegalMoveError, MalformedError, Rules
-from fantan_env.core.state import new_tables
-from fantan_env.ledger import POT, Payment, ledger, payments
-from fantan_env.record import record_of_table
-from fantan_env.record_reader import parse_record, read_record
+from fantan_agents.files import read_record
+from fantan_env import (
+    POT,
+    FanTanError,
+    Game,
+    Games,
+    IllegalMoveError,
+    MalformedError,
+    Payment,
+    Rules,
+)
+from fantan_env.game.record import MOST_RECORD_BYTES
+from fantan_env.render.ledger import ledger
 from fantan_env.render.picture import as_picture
 from fantan_env.render.scene import scene_of
-from fantan_env.settings import MAX_FILE_BYTES
 
-FOLDER = Path(__file__).with_name("games")
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+FOLDER = ROOT / "tests" / "games"
+IMAGES = ROOT / "docs" / "images"
 _regenerate = runpy.run_path(str(FOLDER / "regenerate.py"))
 GAMES, random_game = _regenerate["GAMES"], _regenerate["random_game"]
 
@@ -56,24 +63,29 @@ def series_file(tmp_path):
     return str(path)
 
 
+def parse_record(text):
+    return list(Game.replay(text))
+
+
+def tidied(text):
+    return parse_record(text)[-1].record()
+
+
 @pytest.mark.parametrize("name", GAMES)
 def test_a_pinned_game_is_dealt_played_and_paid_as_it_was(name):
     path = FOLDER / f"{name}.txt"
-    assert str(random_game(GAMES[name])) == path.read_text()
-    assert read_record(path) == random_game(GAMES[name])
+    assert random_game(GAMES[name]).record() == path.read_text() == read_record(path)[-1].record()
     assert ledger(read_record(path)) + "\n" == path.with_suffix(".ledger").read_text()
 
 
 def test_a_version_1_record_is_still_read():
-    table = read_record(FOLDER / "version-1.txt").final_position().table
-    assert table.scores[:3].tolist() == [8, 1, 9]
-    assert table.total_chips[:3].tolist() == [-28, 19, 9]
+    game = read_record(FOLDER / "version-1.txt")[-1]
+    assert (game.scores, game.chips) == ([8, 1, 9], [-28, 19, 9])
 
 
 def test_the_record_behind_the_docs_pictures_fits_its_animation():
-    (deal,) = read_record(IMAGES / "deal.txt").deals
     with Image.open(IMAGES / "deal.gif") as gif:
-        assert gif.n_frames == len(deal.moves) + 1
+        assert gif.n_frames == len(read_record(IMAGES / "deal.txt"))
     assert (IMAGES / "deal.gif").stat().st_size < 600_000
 
 
@@ -88,29 +100,38 @@ def test_the_record_behind_the_docs_pictures_fits_its_animation():
     ids=repr,
 )
 def test_any_rules_survive_being_written_and_read(rules):
-    record = dataclasses.replace(random_game(rules), comment="two\nlines: of comment")
-    assert parse_record(str(record)) == record
+    game = random_game(rules)
+    again = Game.from_record(game.record(comment="two\nlines: of comment"))
+    assert (again.rules, again.returns(), again.record()) == (rules, game.returns(), game.record())
 
 
 def test_the_text_is_as_a_person_would_type_it():
-    assert str(parse_record(SERIES)) == SERIES
+    assert tidied(SERIES) == SERIES
 
 
-def test_a_bare_table_gives_a_record_of_every_position():
-    record = parse_record(SERIES)
-    for game in record.positions():
-        bare = new_tables(1)
-        bare[:] = game.tables
-        again = parse_record(str(record_of_table(record.rules, bare[0]))).final_position()
-        assert again.deal_over == game.deal_over
-        for seat in range(3):
-            seen, seen_again = game.observe(seat), again.observe(seat)
-            assert np.array_equal(seen["observation"], seen_again["observation"])
+def test_every_position_has_a_record_even_without_its_earlier_deals():
+    for game in parse_record(SERIES):
+        bare = [Games.of([game])[0]] if game.winner is None else []
+        for again in (parse_record(one.record())[-1] for one in [game, *bare]):
+            assert again.winner == game.winner
+            for seat in range(3):
+                np.testing.assert_equal(again.observe(seat), game.observe(seat))
 
 
-@pytest.mark.parametrize(("moves", "lengths"), [(0, [0]), (11, [11]), (12, [11, 1]), (19, [11, 8])])
-def test_a_record_can_be_cut_short(moves, lengths):
-    assert [len(deal.moves) for deal in parse_record(SERIES).cut_after(moves).deals] == lengths
+def test_a_replay_shows_each_deal_as_it_begins_and_ends():
+    turns = [(game.deal, len(game.moves)) for game in parse_record(SERIES)]
+    assert turns == [(1, turn) for turn in range(12)] + [(2, turn) for turn in range(9)]
+
+
+def test_the_longest_series_can_be_read_back():
+    game, deals = Game(players=8, voluntary_pass=True, series_to=1000, seed=0), 0
+    while not game.over:
+        deals += game.play(game.legal_actions()[-1])
+    record = game.record()
+    assert len(record) > 1_000_000
+    assert Game.from_record(record).returns() == game.returns()
+    # No series has more deals than one in which the seven losers each score a single point.
+    assert len(record) / deals * (8 * 999 // 7 + 1) < MOST_RECORD_BYTES
 
 
 @pytest.mark.parametrize(
@@ -135,7 +156,7 @@ def test_typing_variations_read_the_same(retype, tmp_path):
     clean = (FOLDER / "fines.txt").read_text()
     assert retype(clean) != clean
     (tmp_path / "typed.txt").write_bytes(retype(clean).encode())
-    assert read_record(tmp_path / "typed.txt") == parse_record(retype(clean)) == parse_record(clean)
+    assert read_record(tmp_path / "typed.txt")[-1].record() == tidied(retype(clean)) == clean
 
 
 @pytest.mark.parametrize(
@@ -204,27 +225,27 @@ def test_a_record_needs_a_header_and_a_deal(text):
 @given(st.integers(0, len(SERIES)), st.integers(0, 12), st.text(max_size=4))
 def test_a_damaged_record_is_read_or_refused_by_line(start, length, inserted):
     try:
-        outcome = parse_record(SERIES[:start] + inserted + SERIES[start + length :])
+        outcome = tidied(SERIES[:start] + inserted + SERIES[start + length :])
     except (MalformedError, IllegalMoveError) as error:
-        outcome = str(error)
+        outcome = error
     if isinstance(outcome, str):
-        assert re.match(r"line \d+: ", outcome)
+        assert tidied(outcome) == outcome
     else:
-        assert parse_record(str(outcome)) == outcome
+        assert re.match(r"line \d+: ", str(outcome))
 
 
 def test_an_oversized_file_is_refused(tmp_path):
-    (tmp_path / "big.txt").write_text(SERIES + "\n" * MAX_FILE_BYTES)
-    with pytest.raises(FanTanError, match="over the limit of 1,000,000 bytes"):
+    (tmp_path / "big.txt").write_text(SERIES + "\n" * MOST_RECORD_BYTES)
+    with pytest.raises(FanTanError, match="over the limit of 6,000,000 bytes"):
         read_record(tmp_path / "big.txt")
 
 
 def test_the_ledger_of_a_deal_with_fines():
-    game = parse_record(SERIES).cut_after(11).final_position()
-    assert payments(game.rules, game.table) == [
+    game = parse_record(SERIES)[11]
+    assert game.payments() == [
         Payment(0, POT, 1, "ante"),
         Payment(0, POT, 1, "1 pass"),
-        Payment(0, POT, 2, "rest of the fine for 1 voluntary pass"),
+        Payment(0, POT, 2, "rest of the fine for 1 voluntary pass", is_fine=True),
         Payment(0, POT, 1, "1 card left"),
         Payment(1, POT, 1, "ante"),
         Payment(1, POT, 1, "short hand"),
@@ -233,28 +254,28 @@ def test_the_ledger_of_a_deal_with_fines():
         Payment(2, POT, 1, "short hand"),
         Payment(2, POT, 2, "2 passes"),
         Payment(2, POT, 2, "2 cards left"),
-        Payment(0, 1, 10, "blocked by a withheld 7, 2 times"),
-        Payment(0, 2, 10, "blocked by a withheld 7, 2 times"),
+        Payment(0, 1, 10, "blocked by a withheld 7, 2 times", is_fine=True),
+        Payment(0, 2, 10, "blocked by a withheld 7, 2 times", is_fine=True),
         Payment(POT, 1, 14, "first out"),
     ]
 
 
 def test_an_unfinished_ledger_holds_only_what_is_in_the_pot():
-    game = parse_record(SERIES).cut_after(10).final_position()
-    paid = payments(game.rules, game.table)
+    game = parse_record(SERIES)[10]
+    paid = game.payments()
     assert {payment.reason for payment in paid} == {"ante", "short hand", "1 pass", "2 passes"}
-    assert sum(payment.chips for payment in paid) == game.table.pot == 9
+    assert sum(payment.chips for payment in paid) == 9
 
 
 @pytest.mark.parametrize("players", range(2, 9))
 def test_the_payments_add_up_to_the_rewards(players):
     rules = Rules(players=players, voluntary_pass=True, ante=2, fine=7, card_stake=3)
-    game = random_game(rules, players).final_position()
+    game = random_game(rules, players)
     balances = dict.fromkeys([*range(players), POT], 0)
-    for payment in payments(rules, game.table):
+    for payment in game.payments():
         balances[payment.payer] -= payment.chips
         balances[payment.payee] += payment.chips
-    assert list(balances.values()) == [*game.collect_rewards(), 0]
+    assert list(balances.values()) == [*game.returns(), 0]
 
 
 def test_the_ledger_names_those_who_share_a_series():
@@ -290,9 +311,9 @@ def test_replay_draws_every_position(series_file, tmp_path):
     with Image.open(gif) as frames, Image.open(png) as still:
         assert frames.n_frames == 2 + 11 + 8
         assert still.size == (2 * frames.width, 2 * frames.height)
-        for number, game in enumerate(record.positions()):
+        for number, game in enumerate(record):
             frames.seek(number)
-            drawn = np.array(as_picture(scene_of(record.rules, game.table, 2)), np.int16)
+            drawn = np.array(as_picture(scene_of(game, 2)), np.int16)
             assert np.abs(drawn - np.array(frames.convert("RGB"))).max() < 64
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-from helpers import EVERY_OPTION, ROOT, python
+from helpers import EVERY_OPTION, ROOT, game_with_key, hands_of, python
 from scipy import stats
 
 import fantan_agents
@@ -17,10 +17,7 @@ from fantan_agents.evaluation.match import Entrant, Match
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.evaluation.statistics import estimate, unpaired_difference
 from fantan_env import Rules, decode
-from fantan_env.checks import GivenDeal
-from fantan_env.core.chance import Stream, episode_key
-from fantan_env.game import Game
-from fantan_env.notation import cards_in
+from fantan_env.game.keys import Stream, episode_keys
 
 BOTS = """
 import random
@@ -76,11 +73,6 @@ def figures(document):
     return [(row["chips"], row["by_seat"]) for row in document["results"]]
 
 
-def hands_of(game):
-    dealt = game.table.hands[: game.rules.players]
-    return [{game.rules.name(card) for card in cards_in(hand)} for hand in dealt]
-
-
 @pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
 def test_a_deterministic_agent_against_itself_breaks_even(rules):
     result = fantan_agents.evaluate("heuristic", "heuristic", rules=rules, deals=30)
@@ -99,8 +91,8 @@ def test_the_figures_are_those_of_the_oracle(players):
     agents = [fantan_agents.load(name, rules=rules) for name in names]
     found = np.zeros((4, deals, players))
     for shuffle, seat in np.ndindex(deals, players):
-        key = episode_key(int(Stream.EVALUATION), 5, shuffle, 0)
-        game = Game(rules, key, GivenDeal(dealer=players - 1))
+        key = episode_keys(Stream.EVALUATION, 5, shuffle, 0)
+        game = game_with_key(rules, key, dealer=players - 1)
         deal = oracle.Deal(rules, players - 1, hands_of(game))
         while deal.winner is None:
             action = agents[(deal.seat - seat) % players].act(game.observe(deal.seat))
@@ -184,11 +176,9 @@ def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
 
 
 def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
-    key = episode_key(int(Stream.SUITE), plans.SUITE_SEED, 0, 0)
+    key = episode_keys(Stream.SUITE, plans.SUITE_SEED, 0, 0)
     assert key == 5688707160958802169
-    assert {episode_key(int(one), 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(
-        Stream
-    )
+    assert {episode_keys(one, 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(Stream)
     document = evaluate("--suite greedy --deals 50")
     at_four = [row["chips"]["mean"] for row in document["results"] if row["players"] == 4]
     assert at_four[:3] == pytest.approx([5.00, 0, -2.15], abs=0.006)

@@ -7,16 +7,14 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from helpers import games_in_progress, positions
+from helpers import dealt_hands, games_in_progress, positions
 from networks import logits_by_action, random_actor, scored
 
 import fantan_agents
 from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.network.checkpoint import load_model, save_model
 from fantan_env import PASS, FanTanError, Rules
-from fantan_env.checks import GivenDeal
 from fantan_env.game import Game
-from fantan_env.notation import cards_in
 
 GAMES = [
     Rules(),
@@ -47,10 +45,9 @@ def test_suits_can_be_permuted_and_arms_swapped(rules):
     for game in games_in_progress(rules, 60):
         rows = [list(range(13 * suit, 13 * suit + 13)) for suit in draws.permutation(4)]
         image = [card for row in rows for card in row[:: draws.choice([1, -1])]] + [PASS]
-        dealt = (game.table.hands | game.table.played)[: rules.players]
-        hands = tuple(sum(1 << image[card] for card in cards_in(hand)) for hand in dealt)
-        mirror = Game(rules, given=GivenDeal(int(game.table.dealer), hands))
-        for move in game.table.moves[: game.table.turn]:
+        hands = [[image[card] for card in hand] for hand in dealt_hands(game)]
+        mirror = Game(rules=rules, dealer=game.dealer, hands=hands)
+        for _, move in game.moves:
             mirror.play(image[move])
         expected = {image[a]: logit for a, logit in logits_by_action(agent, game).items()}
         assert logits_by_action(agent, mirror) == pytest.approx(expected, abs=1e-3)

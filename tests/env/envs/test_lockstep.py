@@ -4,15 +4,15 @@ import gymnasium
 import numpy as np
 import oracle
 import pytest
-from helpers import EVERY_OPTION, dealer_in, fields, hands_in
+from helpers import EVERY_OPTION, dealer_in, fields, hands_in, hands_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fantan_env
-from fantan_env import BatchEnv, Rules
-from fantan_env.game import Game
+from fantan_env import BatchEnv, Game, Rules
+from fantan_env.envs.spaces import full_states
+from fantan_env.game.many import games_at
 from fantan_env.limits import worst_return
-from fantan_env.spaces import full_states
 
 every_option = pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
 
@@ -71,7 +71,7 @@ def test_gymnasium(rules, vector):
 
     def move(seen, mask):
         nonlocal truth
-        state = full_states(rules, tables)[0]
+        state = full_states(tables)[0]
         truth = truth or oracle_at(rules, state)
         if truth.deal_over:
             truth.next_deal(hands_in(rules, state))
@@ -86,7 +86,7 @@ def test_gymnasium(rules, vector):
 
     make = gymnasium.make_vec if vector else gymnasium.make
     env = make("fantan_env:FanTan-v0", rules=rules, opponents=opponent, on_illegal="raise")
-    tables = (env.unwrapped._tables if vector else env.unwrapped._table).seated.tables
+    tables = games_at(rules, env.unwrapped._tables.seated.tables)
     seen, info = env.reset(seed=3)
     seat, total, done = int(np.ravel(info["seat"])[0]), 0, False
     while not done:
@@ -119,21 +119,22 @@ def any_rules(draw):
 
 @given(any_rules(), st.integers(0, 2**60), st.sampled_from([0, 0.5, 1]))
 def test_any_rules_conserve_chips_and_cards(rules, key, stalling):
-    game, draws = Game(rules, key), np.random.default_rng(key)
-    truth = oracle_at(rules, full_states(rules, game.tables)[0])
+    game, draws = Game(rules=rules, seed=key), np.random.default_rng(key)
+    truth = oracle.Episode(rules, game.dealer, hands_of(game))
+    high = BatchEnv(1, rules=rules).observation_space.high
     while not game.over:
         legal = game.legal_actions()
         assert legal == truth.legal_actions()
         action = legal[-1] if draws.random() < stalling else draws.choice(legal)
         game.play(action)
         expected = truth.step(action)
-        piles = [*game.table.hands[: rules.players].tolist(), int(game.table.layout)]
-        assert sum(piles) == game.packed.deck
-        assert sum(pile.bit_count() for pile in piles) == rules.deck_size
+        played = [rules.name(action) for _, action in game.moves if action != 52]
+        held = [card for hand in hands_of(game) for card in hand]
+        assert sorted(played + held) == sorted(oracle.deck(rules))
         seen = game.observe(0)["observation"]
         assert fields(rules, seen) == truth.observation(0)
-        assert (seen <= game.layout.high).all()
+        assert (seen <= high).all()
     assert len(fantan_env.decode(seen, rules).moves) == len(truth.deal.moves)
-    assert game.collect_rewards() == expected
+    assert game.returns() == expected
     assert sum(expected) == 0
     assert min(expected) >= worst_return(rules)

@@ -8,9 +8,9 @@ import pytest
 import fantan_agents
 import fantan_env
 from fantan_agents.commands import INTERRUPTED, main
+from fantan_agents.files import read_record
 from fantan_env import PASS
-from fantan_env.ledger import deal_ledger
-from fantan_env.record_reader import read_record
+from fantan_env.render.ledger import deal_ledger
 
 FIRST_RECORD = Path("fantan-game-1.txt")
 # With seed 4, seat 0 first moves on the fourth turn, after 7c alone has been played. It holds
@@ -48,7 +48,7 @@ def play(tmp_path, monkeypatch, capsys):
 
 def moves():
     record = read_record(FIRST_RECORD)
-    return [record.rules.name(move) for move in record.deals[-1].moves]
+    return [record[-1].rules.name(move) for _, move in record[-1].moves]
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def moves():
 )
 def test_a_whole_game_is_played_and_recorded(play, flags):
     status, screen = play(*SEEDED, *flags.split())
-    game = read_record(FIRST_RECORD).final_position()
+    game = read_record(FIRST_RECORD)[-1]
     assert status == 0
     assert game.over
-    assert deal_ledger(game.rules, game.table) in screen
+    assert deal_ledger(game) in screen
     assert screen.endswith(f"The record is in {FIRST_RECORD}\n")
 
 
@@ -75,7 +75,7 @@ def test_a_seed_repeats_the_game_and_deals_as_the_environment_does(play):
     assert FIRST_RECORD.read_text() == Path("fantan-game-2.txt").read_text()
     env = fantan_env.env()
     env.reset(seed=4)
-    dealt = read_record(FIRST_RECORD).cut_after(0).final_position()
+    dealt = read_record(FIRST_RECORD)[0]
     assert (dealt.observe(0)["observation"] == env.observe("player_0")["observation"]).all()
 
 
@@ -123,7 +123,7 @@ def test_enter_plays_an_only_move_and_a_forced_pass_is_not_asked_for(play):
         assert status == 0
         assert screen.count("Type a card") == 1
         assert "pass):" not in screen
-    assert PASS in read_record(FIRST_RECORD).deals[0].moves
+    assert PASS in [action for _, action in read_record(FIRST_RECORD)[-1].moves]
 
 
 def test_a_voluntary_pass_is_priced_and_allowed(play):
@@ -170,14 +170,14 @@ def test_a_failing_opponent_is_reported_and_its_position_saved(play):
     status, screen = play(*SEEDED, "--against", "failing_policy:act")
     assert status == 1
     assert "raised RuntimeError: oops" in screen
-    assert read_record(FIRST_RECORD).final_position().seat == 1
+    assert read_record(FIRST_RECORD)[-1].seat == 1
 
 
 def test_the_record_goes_where_it_is_asked_to_and_overwrites_nothing(play):
     FIRST_RECORD.write_text("precious")
     assert play(*SEEDED, typed=["quit"])[0] == 0
     assert play(*SEEDED, "--record", "mine.txt", typed=["quit"])[0] == 0
-    assert read_record("mine.txt") == read_record("fantan-game-2.txt")
+    assert read_record("mine.txt")[-1].record() == read_record("fantan-game-2.txt")[-1].record()
     status, screen = play("--record", str(FIRST_RECORD))
     assert status == 1
     assert "already exists" in screen

@@ -3,27 +3,27 @@
 Arm `2 * suit` runs up and arm `2 * suit + 1` runs down. Each has at most one open card.
 """
 
-from fantan_env.core.bits import Cards, count, lowest
-from fantan_env.core.deal import open_cards
-from fantan_env.core.jit import compiled
-from fantan_env.core.state import Packed
-from fantan_env.notation import ROW
+from ..notation import ROW
+from .bits import Cards, count, lowest
+from .deal import open_cards
+from .jit import inlined
+from .state import Packed
 
 
-@compiled
+@inlined
 def arm_cards(rules: Packed, arm: int) -> Cards:
     """The cards of an arm, its seven included."""
     row = (1 << ROW) - 1 << ROW * (arm >> 1)
     return row & (rules.sevens | (rules.lower if arm & 1 else rules.upper))
 
 
-@compiled
+@inlined
 def beyond(cards: Cards, arm: int, card: int) -> Cards:
     """Those of an arm's cards that lie further out than this one."""
     return cards & (1 << card) - 1 if arm & 1 else cards & -(2 << card)
 
 
-@compiled
+@inlined
 def needed_and_freed(cards: Cards, arm: int, hand: Cards) -> tuple[int, int]:
     """Count the other players' cards, inward and outward of the hand's outermost one."""
     mine = cards & hand
@@ -38,19 +38,19 @@ def needed_and_freed(cards: Cards, arm: int, hand: Cards) -> tuple[int, int]:
     return count(cards & ~hand & ~outward), count(cards & outward)
 
 
-@compiled
+@inlined
 def card_at(rules: Packed, arm: int, depth: int) -> int:
     """The card that lies `depth` steps out from an arm's seven."""
     seven = lowest(rules.sevens) + ROW * (arm >> 1)
     return seven - depth if arm & 1 else seven + depth
 
 
-@compiled
+@inlined
 def longest_arm(rules: Packed) -> int:
     return max(count(arm_cards(rules, 0)), count(arm_cards(rules, 1)))
 
 
-@compiled
+@inlined
 def free_cards(rules: Packed, layout: Cards, hand: Cards) -> Cards:
     """The cards that a hand can get rid of with no help from the others."""
     reached = layout

@@ -3,18 +3,18 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from .checks import checked_deal, read_hand
-from .core.deal import left_of
-from .errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
-from .game import Game
-from .notation import cards_in, words
-from .record import HEADER, RECORD_VERSION, Deal, Record, lay_out
-from .rules import RULE_TYPES, Rules
-from .settings import read_setting, read_text
+from ..errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
+from ..notation import cards_in, words
+from ..rules import RULE_TYPES, Rules
+from ..settings import read_setting
+from .checks import checked_scores, read_hand
+from .record import HEADER, MOST_RECORD_BYTES, RECORD_VERSION
+
+if TYPE_CHECKING:
+    from .single import Game
 
 _HEADER = re.compile(r"fan ?tan record[\s:]*(?:version|v)?\s*(\d{1,9})", re.IGNORECASE)
 _OF_A_DEAL = ("dealer", "seat", "moves")
@@ -38,17 +38,15 @@ class _Entry:
         return self.lines[self.line]
 
 
-def read_record(path: str | Path) -> Record:
-    """The checked record in a file."""
-    text = read_text(path)
-    try:
-        return parse_record(text)
-    except FanTanError as error:
-        raise type(error)(f"{path}, {error}") from None
+def positions_in(text: str, new_game: Callable[..., "Game"]) -> Iterator["Game"]:
+    """One game, moved on in place: yielded as each deal begins and after each move.
 
-
-def parse_record(text: str) -> Record:
-    """The record in some text. `MalformedError` and `IllegalMoveError` give the line at fault."""
+    `MalformedError` and `IllegalMoveError` give the line at fault.
+    """
+    if not isinstance(text, str):
+        raise MalformedError(f"a record is text, not {type(text).__name__}; read a file first")
+    if len(text) > MOST_RECORD_BYTES:
+        raise FanTanError(f"the record is over the limit of {MOST_RECORD_BYTES:,} bytes")
     lines = _lines(text)
     _check_header(*lines[0] if lines else (1, ""))
     sections: list[list[_Entry]] = [[]]
@@ -61,13 +59,22 @@ def parse_record(text: str) -> Record:
     preamble = {entry.key: entry for entry in sections[0]}
     scores_entry = preamble.pop("scores", None)
     rules = _rules(preamble)
-    scores = _scores(rules, scores_entry) if scores_entry else ()
+    scores = _scores(rules, scores_entry) if scores_entry else None
     if len(sections) == 1:
         raise MalformedError(f"line {lines[-1][0]}: no deal follows; begin one with 'dealer: 0'")
-    game = Game(rules)
-    game.table.scores[: len(scores)] = scores
-    deals = [_played(game, section, first=section is sections[1]) for section in sections[1:]]
-    return Record(rules, tuple(deals), scores)
+    game = None
+    for number, section in enumerate(sections[1:], 1):
+        opening = section[0]
+        with _at(opening.line):
+            dealer = _number("dealer", opening.value, rules.players - 1)
+            if game:
+                _check_follows(game, number, dealer)
+        hands = _hands(rules, section)
+        with _at(opening.line):
+            game = game or new_game(rules=rules, dealer=dealer, scores=scores)
+            game.redeal(list(map(cards_in, hands)))
+        yield game
+        yield from _moves_made(game, section)
 
 
 @contextlib.contextmanager
@@ -82,7 +89,9 @@ def _at(line: int) -> Iterator[None]:
 def _lines(text: str) -> list[tuple[int, str]]:
     """The lines that say something, numbered, without comments and with single spaces."""
     numbered = enumerate(text.removeprefix("\ufeff").splitlines(), 1)
-    tidied = ((number, " ".join(line.partition("#")[0].split())) for number, line in numbered)
+    tidied = (
+        (number, " ".join(line.partition("#")[0].split())) for number, line in numbered if line
+    )
     return [(number, line.strip(" ,;")) for number, line in tidied if words(line)]
 
 
@@ -160,52 +169,36 @@ def _number(name: str, text: str, highest: int) -> int:
 
 def _scores(rules: Rules, entry: _Entry) -> tuple[int, ...]:
     with _at(entry.line):
-        if rules.series_to is None:
-            raise MalformedError("scores carry over only in a series; give series_to too")
-        given = words(entry.value)
-        if len(given) != rules.players:
-            raise MalformedError(f"expected {rules.players} scores, not {len(given)}")
-        scores = tuple(_number("score", score, rules.series_to - 1) for score in given)
-    return scores if any(scores) else ()
+        typed = words(entry.value)
+        return checked_scores(rules, [read_setting("score", n, {"score": int})[1] for n in typed])
 
 
-def _played(game: Game, section: list[_Entry], first: bool) -> Deal:
-    """Read one deal, and play it on the game."""
-    rules, opening = game.rules, section[0]
-    with _at(opening.line):
-        dealer = _number("dealer", opening.value, rules.players - 1)
-        if not first:
-            _check_follows(game, dealer)
-    hands = _hands(rules, section)
-    with _at(opening.line):
-        given = checked_deal(rules, {"dealer": dealer, "hands": list(map(cards_in, hands))})
-    lay_out(game, Deal(dealer, given.hands))
-
-    moves = []
+def _moves_made(game: "Game", section: list[_Entry]) -> Iterator["Game"]:
+    ended = None
     for entry in section:
         for number, line in entry.lines.items() if entry.key == "moves" else ():
             with _at(number):
-                for word in words(line):
-                    moves.append(rules.action(word))
-                    if game.deal_over:
+                for action in map(game.rules.action, words(line)):
+                    if ended:
                         raise IllegalMoveError(
-                            f"{rules.name(moves[-1])} comes after the end of the deal: "
-                            f"seat {game.table.winner} is out"
+                            f"{game.rules.name(action)} comes after the end of the deal: "
+                            f"seat {ended.winner} is out"
                         )
-                    game.play(moves[-1])
-    return Deal(dealer, given.hands, tuple(moves))
+                    ended = game.last_deal if game.play(action) else None
+                    yield game
 
 
-def _check_follows(game: Game, dealer: int) -> None:
+def _check_follows(game: "Game", deal: int, dealer: int) -> None:
     if game.rules.series_to is None:
         raise IllegalMoveError("a second deal needs a series; give series_to")
-    if not game.deal_over:
-        raise IllegalMoveError(f"the deal before is unfinished: seat {game.seat} is to move")
     if game.over:
         raise IllegalMoveError(f"the series is over: a total has reached {game.rules.series_to}")
-    due = left_of(game.packed, game.table.dealer)
-    if dealer != due:
-        raise IllegalMoveError(f"the deal moves left, so seat {due} deals, not seat {dealer}")
+    if game.deal < deal:
+        raise IllegalMoveError(f"the deal before is unfinished: seat {game.seat} is to move")
+    if dealer != game.dealer:
+        raise IllegalMoveError(
+            f"the deal moves left, so seat {game.dealer} deals, not seat {dealer}"
+        )
 
 
 def _hands(rules: Rules, section: list[_Entry]) -> list[int]:

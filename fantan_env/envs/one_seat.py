@@ -1,0 +1,312 @@
+"""Many tables, at each of which the caller holds one seat against opponents."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..core.chance import Stream, below, derive, episode_key
+from ..core.deal import left_of
+from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
+from ..core.jit import apart, compiled
+from ..core.state import NOBODY, Packed, Table, record_type
+from ..errors import FanTanError, whole_number
+from ..game import Game, Games, checks, dealing
+from ..game.keys import checked_seed, episode_keys
+from ..game.many import games_at
+from ..game.seated import CALLER, FINISHED, SeatedTables, play_on, players_for
+from ..notation import PASS
+from ..observation.encoding import observe
+from ..observation.layout import layout_of
+from ..rules import MAX_PLAYERS, RULE_TYPES, Rules, resolve_rules
+from ..threads import spread
+from . import spaces
+from .illegal import FORFEIT, WAIT, checked_on_illegal, orders_for
+
+# Further orders: collect the reward; deal afresh; sit down to the cards that have been given.
+_COLLECT, DEAL, _SIT = range(FORFEIT - 1, FORFEIT - 4, -1)
+_PLAY, _ANYTHING, _UNSEEDED = int(Stream.PLAY), -1, -1
+_SETTINGS = {"opponents", "seat", "on_illegal", "rules", *RULE_TYPES}
+
+_PLACE = record_type(
+    [
+        ("seat", "i8"),  # the caller's
+        ("paid", "f8"),  # of this episode's return
+        # The next episode's key comes from these three.
+        ("seed", "i8"),
+        ("number", "i8"),
+        ("episode", "i8"),
+        ("fixed_seat", "i8"),
+        ("leftward", "i2", MAX_PLAYERS),  # who sits at each place from the caller
+    ]
+)
+
+
+class NoSuchAttributeError(FanTanError, AttributeError):
+    """Libraries probe for an attribute by catching `AttributeError`."""
+
+
+class Seen(NamedTuple):
+    """The caller's view of every table, in fresh arrays."""
+
+    observations: Array
+    masks: Array
+    rewards: Array
+    done: Array
+
+
+class OneSeat:
+    """What the Gymnasium environments and the adapters share, their keywords included.
+
+    A finished table offers only the pass. So no mask is ever empty, and an episode that ends
+    before the caller is wanted still has one step, on which its reward is paid.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        forced_turns: bool,
+        /,
+        *,
+        opponents: Any = "heuristic",
+        seat: int | None = None,
+        seed: int | None = None,
+        on_illegal: str = "forfeit",
+        rules: Rules | None = None,
+        **rule_keywords: Any,
+    ) -> None:
+        self.rules = resolve_rules(rules, rule_keywords)
+        self.size = whole_number("num_envs", size, 1)
+        self.observation_space = spaces.observation_space(self.rules)
+        self.action_space = spaces.action_space()
+        self.on_illegal = checked_on_illegal(on_illegal)
+        self.seated = SeatedTables(self.rules, self.size, [], caller_sees_forced_turns=forced_turns)
+        self.rows = self.seated.rows
+        self._opponents = np.empty(self.size, object)  # as each table was given them
+        self._layout = layout_of(self.rules)
+        self._places = np.zeros(self.size, _PLACE)
+        self._legal = np.zeros(self.size, np.int64)  # 0 where the caller cannot be asked
+        self.set_each("seat", seat, self.rows)
+        self.set_each("opponents", opponents, self.rows)
+        self.reseed(seed)
+
+    @property
+    def seats(self) -> Array:
+        """The caller's seat at each table."""
+        return self._places["seat"].copy()
+
+    def get_each(self, name: str) -> list[Any]:
+        """An attribute of each table, as the libraries' `get_attr` gives it."""
+        if name == "opponents":
+            return self._opponents.tolist()
+        if name == "seat":
+            return [
+                None if seat == NOBODY else seat for seat in self._places["fixed_seat"].tolist()
+            ]
+        if name == "game":
+            return list(self.games())
+        if name in ("rules", "on_illegal", "observation_space", "action_space"):
+            return [getattr(self, name)] * self.size
+        raise NoSuchAttributeError(f"the tables are one batch, with no {name!r} each")
+
+    def set_each(self, name: str, value: Any, rows: Array) -> None:
+        """Change a setting at these tables: `opponents` at once, and `seat` at the next episode."""
+        if name == "opponents":
+            self._set_opponents(value, rows)
+        elif name == "seat":
+            fixed = checks.checked_seat("seat", value, self.rules)
+            self._places["fixed_seat"][rows] = NOBODY if fixed is None else fixed
+        elif name == "on_illegal" and len(set(rows.tolist())) == self.size:
+            self.on_illegal = checked_on_illegal(value)
+        else:
+            raise FanTanError(
+                f"{name!r} cannot be set here. The tables take opponents, seat, and one on_illegal "
+                "for all; for anything else, make a new environment"
+            )
+
+    def _set_opponents(self, opponents: Any, rows: Array) -> None:
+        players, seated, leftward = self.rules.players, self.seated, self._places["leftward"]
+        agents, numbers = players_for(opponents, self.rules, players - 1)
+        leftward[rows, 1:players] = np.array(numbers) + len(seated.agents)
+        agents = [*seated.agents, *agents]
+        still_seated = np.unique(leftward)
+        leftward[:] = np.searchsorted(still_seated, leftward)
+        seated.agents = [agents[number - 1] for number in still_seated[1:]]
+        places = (np.arange(players) - self.seats[:, None]) % players
+        seated.seating[:] = np.take_along_axis(leftward, places, axis=1)
+        self._only_bots = all(agent.bot_style is not None for agent in seated.agents)
+        for row in rows.tolist():
+            self._opponents[row] = opponents
+
+    def reseed(self, seed: int | Sequence[int | None] | None, rows: Array | None = None) -> None:
+        """Seed these tables together, or each with its own seed, as if it were alone.
+
+        With None, the seed is drawn at the next deal, so that copies made before then differ.
+        """
+        rows, places = self.rows if rows is None else rows, self._places
+        if isinstance(seed, Sequence | np.ndarray):
+            if len(seed) != self.size:
+                raise FanTanError(f"got {len(seed)} seeds for {self.size} tables")
+            rows = rows[[seed[row] is not None for row in rows]]
+            places["seed"][rows], places["number"][rows] = [checked_seed(seed[r]) for r in rows], 0
+        else:
+            places["seed"][rows] = _UNSEEDED if seed is None else checked_seed(seed)
+            places["number"][rows] = rows
+        places["episode"][rows] = 0
+        self.is_seeded = bool((places["seed"] != _UNSEEDED).all())
+
+    def deal(self, rows: Array, deals: Sequence[checks.GivenDeal] = ()) -> Seen:
+        """Begin an episode at these tables: with no deal given, one for all, or one for each."""
+        orders = np.full(self.size, WAIT)
+        orders[rows] = DEAL
+        if len(rows) < self.size and not self._legal[orders == WAIT].all():
+            raise FanTanError("reset every table before resetting only some")
+        if not self.is_seeded:
+            self.seed_the_rest(checked_seed(None))
+        if any(deals):
+            place = self._places[rows]
+            keys = episode_keys(Stream.PLAY, place["seed"], place["number"], place["episode"])
+            dealing.deal_each(self.rules, self.seated.tables, rows, keys, deals)
+            orders[rows] = _SIT
+        return self.carry_out(orders)
+
+    def seed_the_rest(self, seed: int) -> None:
+        self.reseed(seed, np.flatnonzero(self._places["seed"] == _UNSEEDED))
+
+    def orders(self, actions: object, rows: Array | None = None) -> Array:
+        """Check an action for each table, or for each of `rows`, to be given to `carry_out`."""
+        self._require_reset()
+        tables = self.seated.tables
+        if rows is None:
+            return orders_for(self.rules, tables, self.rows, self._legal, actions, self.on_illegal)
+        orders, legal = np.full(self.size, WAIT), self._legal[rows]
+        orders[rows] = orders_for(self.rules, tables, rows, legal, actions, self.on_illegal)
+        return orders
+
+    def step(self, actions: object, rows: Array | None = None) -> Seen:
+        """Move at every table, or at some. A finished table's action changes nothing."""
+        return self.carry_out(self.orders(actions, rows))
+
+    def step_alone(self, action: int) -> Seen:
+        """`step` for a single table, with the usual check made on plain numbers."""
+        if self._legal.item() >> action & 1:
+            return self.carry_out(np.array([action]))
+        return self.step([action])
+
+    def carry_out(self, orders: Array) -> Seen:
+        size, seated = self.size, self.seated
+        seen = Seen(*self._layout.blank(size), np.zeros(size), np.empty(size, bool))
+        seats = seated.seating, seated.salts, seated.ways, seated.waiting_for
+        state = *self._layout.packed, seated.tables, *seats, self._places, self._legal
+        spread(_carry_out, size, *state, orders, *seen, grain=256)
+        if not self._only_bots and (seated.waiting_for > CALLER).any():
+            seated.ask_agents()
+            again = np.where(orders >= 0, _COLLECT, WAIT)
+            spread(_carry_out, size, *state, again, *seen, grain=256)
+        return seen
+
+    def action_masks(self) -> Array:
+        """The caller's masks, as booleans."""
+        self._require_reset()
+        legal = np.where(self._legal == _ANYTHING, 1 << PASS, self._legal).astype("<i8")
+        bits = legal[:, None].view(np.uint8)
+        return np.unpackbits(bits, axis=1, count=PASS + 1, bitorder="little").view(bool)
+
+    def game(self, row: int) -> Game:
+        self._require_reset()
+        return self.seated.game(row)
+
+    def games(self) -> Games:
+        self._require_reset()
+        return games_at(self.rules, self.seated.tables).copy()
+
+    def _require_reset(self) -> None:
+        """Tables are unfit before their first deal, and after an opponent has failed."""
+        if not self._legal.all():
+            raise FanTanError("call reset() first")
+
+
+class OneSeatSettings:
+    """The attributes of an environment that is built on `OneSeat`. Setting one takes effect."""
+
+    _tables: OneSeat
+
+    @property
+    def rules(self) -> Rules:
+        """The rules, which are fixed when the environment is made."""
+        return self._tables.rules
+
+    @property
+    def opponents(self) -> Any:
+        """The first table's opponents. New ones take over at every table from the next move."""
+        return self._tables.get_each("opponents")[0]
+
+    @property
+    def seat(self) -> int | None:
+        """The learner's seat from the next episode on, or None to draw one for each."""
+        return self._tables.get_each("seat")[0]
+
+    @property
+    def on_illegal(self) -> str:
+        """`"forfeit"` or `"raise"`."""
+        return self._tables.on_illegal
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SETTINGS:
+            self._tables.set_each(name, value, self._tables.rows)
+        else:
+            super().__setattr__(name, value)
+
+
+@compiled
+def _carry_out(
+    start: int,
+    stop: int,
+    rules: Array,
+    at: Array,
+    tables: Array,
+    seating: Array,
+    salts: Array,
+    ways: Array,
+    waiting_for: Array,
+    places: Array,
+    legal: Array,
+    orders: Array,
+    observations: Array,
+    masks: Array,
+    rewards: Array,
+    done: Array,
+) -> None:
+    for row in range(start, stop):
+        table, place, order = tables[row], places[row], orders[row]
+        if order == FORFEIT:
+            forfeit(table)
+        elif order <= DEAL:
+            _sit_down(rules[0], table, place, seating[row], order == DEAL)
+        action = max(order, NOBODY)
+        waiting_for[row] = play_on(rules[0], table, seating[row], salts[row], ways, action)
+        legal[row] = 0
+        if waiting_for[row] <= CALLER:
+            legal[row] = observe(rules[0], at[0], table, place.seat, observations[row], masks[row])
+            done[row] = waiting_for[row] == FINISHED
+            if done[row]:
+                legal[row], masks[row, PASS] = _ANYTHING, 1
+            moved = order > DEAL and order != WAIT
+            if moved and (table.over or table.deals_finished):
+                earned = returns(rules[0], table, place.seat)
+                rewards[row] += earned - place.paid
+                place.paid = earned
+
+
+@apart
+def _sit_down(rules: Packed, table: Table, place: Any, seating: Array, shuffle: bool) -> None:
+    if shuffle:
+        key = episode_key(_PLAY, place.seed, place.number, place.episode)
+        begin_episode(rules, table, key, NOBODY)
+    place.episode += 1
+    place.paid = 0
+    drawn = below(derive(table.key, SEAT_DRAW), rules.players)
+    place.seat = drawn if place.fixed_seat == NOBODY else place.fixed_seat
+    for places in range(rules.players):
+        seating[left_of(rules, place.seat, places)] = place.leftward[places]

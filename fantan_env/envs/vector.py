@@ -1,0 +1,161 @@
+"""Gymnasium's vector environment, with all its tables stepped in one call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ..arrays import Array
+from ..errors import FanTanError, MalformedError, unknown, whole_number
+from ..game import Games, checks
+from ..render import RENDER_METADATA
+from .gym import GymnasiumSeat, Info
+from .one_seat import DEAL, Seen
+
+
+class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
+    """`FanTanGym` at many tables. It takes the keywords of Gymnasium's `SyncVectorEnv` too.
+
+    Its arrays are always fresh, whatever `copy` says.
+    """
+
+    metadata = {  # noqa: RUF012
+        **RENDER_METADATA,
+        "render_modes": ["ansi", "rgb_array"],
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        copy: bool = True,
+        observation_mode: str = "same",
+        disable_env_checker: bool = True,
+        render_mode: str | None = None,
+        **keywords: Any,
+    ) -> None:
+        if render_mode == "human" or observation_mode != "same" or not disable_env_checker:
+            raise FanTanError(
+                "for a window, another observation_mode or Gymnasium's checker, "
+                "pass vectorization_mode='sync'"
+            )
+        modes = [mode.value for mode in AutoresetMode]
+        if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
+            raise FanTanError(unknown("autoreset_mode", autoreset_mode, modes))
+        self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self._sit_down(num_envs, render_mode, keywords)
+        self.num_envs = self._tables.size
+        self.single_observation_space = self._tables.observation_space
+        self.single_action_space = self._tables.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._most_steps = None
+        if max_episode_steps not in (None, -1):  # Gymnasium's two ways to ask for no limit
+            self._most_steps = whole_number("max_episode_steps", max_episode_steps, 1)
+        self._ended, self._steps = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, int)
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """When a finished table is dealt again."""
+        return self.metadata["autoreset_mode"]
+
+    @property
+    def games(self) -> Games:
+        """A copy of every table's game."""
+        return self._tables.games()
+
+    def reset(  # type: ignore[override]
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Array, Info]:
+        """Deal every table, or those in `options["reset_mask"]`.
+
+        With a list of seeds, each table plays as a single environment would with its seed.
+        """
+        given = checks.checked_options(self.rules, options, "reset_mask")
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if chosen.dtype != bool or chosen.shape != (self.num_envs,):
+            raise MalformedError(f"reset_mask must be {self.num_envs} booleans")
+        rows = np.flatnonzero(chosen)
+        if seed is not None:
+            self._tables.reseed(seed, rows)
+            super().reset(seed=int(seed) if np.ndim(seed) == 0 else None)  # type: ignore[arg-type]
+        self._follow_np_random(seeded=seed is not None)
+        seen = self._tables.deal(rows, [given])
+        self._ended[rows] = self._steps[rows] = 0
+        return seen.observations, self._info(seen)
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
+        tables, ended = self._tables, self._ended
+        if self.autoreset_mode == AutoresetMode.DISABLED and ended.any():
+            raise FanTanError(f"table {ended.argmax()} has ended; reset it with a reset_mask")
+        if self._most_steps:  # A truncated table's action is not read, though its game could go on.
+            rows = np.flatnonzero(~ended)
+            orders = tables.orders(checks.checked_actions(actions, ended.shape)[rows], rows)
+        else:
+            orders = tables.orders(actions)
+        orders[ended] = DEAL
+        seen = tables.carry_out(orders)
+        terminated, truncated = seen.done & ~ended, np.zeros_like(ended)
+        if self._most_steps:
+            self._steps = np.where(ended, 0, self._steps + 1)
+            truncated = self._steps >= self._most_steps
+        self._ended = terminated | truncated
+        observations, info = seen.observations, self._info(seen)
+        if self.autoreset_mode == AutoresetMode.SAME_STEP and self._ended.any():
+            observations, info = self._deal_again(observations, info)
+        return observations, seen.rewards, terminated, truncated, info
+
+    def _deal_again(self, last_observations: Array, last_info: Info) -> tuple[Array, Info]:
+        ended, final = self._ended, np.full(self.num_envs, None)
+        for row in np.flatnonzero(ended):
+            final[row] = last_observations[row]
+        seen = self._tables.deal(np.flatnonzero(ended))
+        self._ended, self._steps[ended] = np.zeros_like(ended), 0
+        last = _marked({key: last_info[key] for key in ("action_mask", "seat")}, ended)
+        finals = _marked({"final_obs": final, "final_info": last}, ended)
+        return seen.observations, self._info(seen) | finals
+
+    def _info(self, seen: Seen) -> Info:
+        info = {"action_mask": seen.masks, "seat": self._tables.seats}
+        return _marked(info, np.ones(self.num_envs, bool))
+
+    def action_masks(self) -> Array:
+        """The legal actions at each table, as booleans."""
+        return self._tables.action_masks()
+
+    def render(self) -> tuple[Any, ...]:
+        """Each table from its learner's seat."""
+        views = zip(self.games, self._tables.seats.tolist(), strict=True)
+        return tuple(self._renderer.render(game, seat) for game, seat in views)
+
+    def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        """What a method or an attribute of the single environment gives, for each table."""
+        if name in ("action_masks", "render"):
+            return tuple(getattr(self, name)(*arguments, **keywords))
+        if name in ("render_mode", "metadata", "spec", "np_random", "np_random_seed"):
+            return (getattr(self, name),) * self.num_envs
+        return tuple(self._tables.get_each(name))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call`."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Change `opponents`, `seat` or `on_illegal`: a list has a value for each table."""
+        if not isinstance(values, list | tuple):
+            return self._tables.set_each(name, values, self._tables.rows)
+        if len(values) != self.num_envs:
+            raise FanTanError(f"got {len(values)} values of {name} for {self.num_envs} tables")
+        for row, value in enumerate(values):
+            self._tables.set_each(name, value, np.array([row]))
+        return None
+
+
+def _marked(info: Info, present: Array) -> Info:
+    """Gymnasium marks which tables each key is present for."""
+    return info | {f"_{key}": present.copy() for key in info}

@@ -1,0 +1,32 @@
+"""Seeds, and the keys that they give to shuffles and to agents' choices."""
+
+import secrets
+
+import numpy as np
+
+from ..arrays import Array
+from ..core.chance import Stream, derive, episode_key
+from ..errors import whole_number
+
+__all__ = ["Stream", "checked_seed", "child_key", "child_keys", "episode_keys"]
+
+
+def checked_seed(seed: object) -> int:
+    """A seed as a 63-bit key; a fresh one for `None`."""
+    return secrets.randbits(63) if seed is None else whole_number("seed", seed, 0) % 2**63
+
+
+def child_keys(key: int | Array, indices: Array) -> Array:
+    """Independent keys made from one, or from one for each index."""
+    with np.errstate(over="ignore"):  # The arithmetic wraps round on purpose.
+        return np.asarray(derive(key, indices))  # type: ignore[arg-type]
+
+
+def child_key(key: int, index: int) -> int:
+    return int(child_keys(key, np.array(index)))
+
+
+def episode_keys(stream: Stream, seed: int | Array, tables: Array, episodes: Array) -> Array:
+    """The key that shuffles each of these episodes."""
+    with np.errstate(over="ignore"):
+        return np.asarray(episode_key(int(stream), seed, tables, episodes))  # type: ignore[arg-type]

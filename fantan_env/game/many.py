@@ -1,0 +1,202 @@
+"""`Games`: many games, played together in compiled code."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any, overload
+
+import numpy as np
+
+from ..arrays import Array
+from ..core.state import NOBODY, TABLE, as_bytes, new_tables, pack
+from ..errors import FanTanError, IllegalMoveError, MalformedError, whole_number
+from ..notation import CARDS, counted
+from ..observation.layout import Observation
+from ..observation.reading import observed
+from ..rules import Rules, resolve_rules
+from ..threads import spread
+from . import checks, dealing, kernels
+from .keys import Stream, checked_seed, child_keys, episode_keys
+from .seated import SeatedTables, players_for
+from .single import Game, game_at, table_of
+
+MOST_GAMES = 2_000_000
+
+
+class NoSuchGameError(FanTanError, IndexError):
+    """An index that is out of range."""
+
+
+class Games:
+    """Up to 2,000,000 games under the same rules. Finished ones stay as they are.
+
+    With a `seed`, they are the first games of a `BatchEnv` with that seed. `dealer` and `hands` fix
+    the first deal of them all, as for `Game`.
+    """
+
+    rules: Rules
+
+    def __init__(
+        self,
+        size: int,
+        *,
+        seed: int | None = None,
+        dealer: int | None = None,
+        hands: Any = None,
+        rules: Rules | None = None,
+        **rule_keywords: Any,
+    ) -> None:
+        self.rules = resolve_rules(rules, rule_keywords)
+        given = checks.checked_deal(self.rules, dealer, hands)
+        rows = np.arange(_checked_size("the number of games", size))
+        keys = episode_keys(Stream.PLAY, checked_seed(seed), rows, np.zeros_like(rows))
+        self._tables = new_tables(len(rows))
+        dealing.deal(self.rules, self._tables, rows, keys, given)
+
+    @classmethod
+    def from_observation(
+        cls,
+        observation: Observation,
+        rules: Rules | None = None,
+        *,
+        worlds: int = 500,
+        seed: int | None = None,
+        **rule_keywords: Any,
+    ) -> "Games":
+        """Games drawn uniformly from those that fit an observation. Its viewer is seat 0."""
+        rules, size = resolve_rules(rules, rule_keywords), _checked_size("worlds", worlds)
+        return games_at(rules, dealing.worlds_seen(rules, observation, size, checked_seed(seed)))
+
+    @classmethod
+    def of(cls, games: Iterable[Game]) -> "Games":
+        """Copies of these games, which must share their rules."""
+        games = list(games)
+        _checked_size("the number of games", len(games))
+        if not all(isinstance(game, Game) and game.rules == games[0].rules for game in games):
+            raise FanTanError("Games.of takes a list of Game, all under the same rules")
+        tables = np.frombuffer(bytearray().join(table_of(game).tobytes() for game in games), TABLE)
+        if ((tables["winner"] != NOBODY) & (tables["over"] == 0)).any():
+            raise FanTanError("a finished deal of a series cannot be played on; give its game")
+        return games_at(games[0].rules, tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __iter__(self) -> Iterator[Game]:
+        return map(self.__getitem__, range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> Game: ...
+    @overload
+    def __getitem__(self, index: slice | list[int] | Array) -> "Games": ...
+    def __getitem__(self, index: Any) -> "Game | Games":
+        """A copy: a `Game` for a number, and `Games` for a slice, an array of indices or a mask."""
+        if isinstance(index, Integral) and not isinstance(index, bool):
+            return game_at(self.rules, self._picked([index]))
+        return games_at(self.rules, self._picked(index))
+
+    def copy(self) -> "Games":
+        """Independent games in the same positions, with the same shuffles to come."""
+        return games_at(self.rules, as_bytes(self._tables).copy().view(TABLE))
+
+    __copy__ = copy
+
+    @property
+    def seat(self) -> Array:
+        """Who is to move in each game."""
+        return self._tables["seat"].copy()
+
+    @property
+    def over(self) -> Array:
+        """Whether each game has ended."""
+        return self._tables["over"] != 0
+
+    @property
+    def scores(self) -> Array:
+        """Points from the finished deals, as [game, seat]."""
+        return self._tables["scores"][:, : self.rules.players].astype(np.int64)
+
+    def hands(self) -> Array:
+        """Who holds which card, as booleans [game, seat, 52]."""
+        bitboards = np.ascontiguousarray(self._tables["hands"][:, : self.rules.players], "<i8")
+        bits = bitboards[..., None].view(np.uint8)
+        return np.unpackbits(bits, axis=-1, count=CARDS, bitorder="little").view(bool)
+
+    def observe(self, seat: int | None = None) -> tuple[Array, Array]:
+        """The observation and mask of each game's mover, or of one seat in all.
+
+        A finished game's mask is all zero. An agent answers it with the pass.
+        """
+        viewer = checks.checked_seat("seat", seat, self.rules)
+        seats = self.seat if viewer is None else np.full(len(self), viewer)
+        return observed(self.rules, self._tables, seats)
+
+    def returns(self) -> Array:
+        """The rewards so far, as [game, seat]."""
+        earned = np.empty((len(self), self.rules.players))
+        kernels.write_returns(pack(self.rules).base, self._tables, earned)
+        return earned
+
+    def play(self, actions: Any) -> None:
+        """Make the same move in every unfinished game, or one move for each game.
+
+        If any is illegal, this raises and no game changes. A finished game's action is not read.
+        """
+        rules = self.rules
+        if np.isscalar(actions) or getattr(actions, "ndim", None) == 0:
+            actions = np.full(len(self), checks.checked_move(rules, actions))
+        elif isinstance(actions, list | tuple) and any(isinstance(one, str) for one in actions):
+            actions = [checks.checked_move(rules, one) for one in actions]
+        actions = checks.integer_actions(actions, (len(self),))
+        row = kernels.first_refused(pack(rules).base, self._tables, actions)
+        if row != NOBODY:
+            error = checks.illegal_move(
+                rules, self._tables[row], checks.checked_action(actions[row])
+            )
+            raise IllegalMoveError(f"game {row}: {error}")
+        spread(kernels.play_each, len(self), pack(rules).base, self._tables, actions)
+
+    def play_out(self, agent: Any, *, seed: int = 0) -> Array:
+        """Play every game to its end, and give `returns()`.
+
+        `agent` is anything that `fantan_agents.load` takes, or a list with one for each seat. If
+        one of them fails, no game changes. Random choices depend on the game, its index, `seed`
+        and the agent's own seed, so copies that are played out alike make a paired comparison.
+        """
+        players, numbers = players_for(agent, self.rules, self.rules.players)
+        tables = self.copy()._tables
+        seated = SeatedTables(self.rules, tables, players, caller_sees_forced_turns=False)
+        seated.seating[:] = numbers
+        salts = np.array([players[number - 1].salt for number in numbers]) ^ checked_seed(seed)
+        seated.salts[:] = child_keys(salts, seated.rows[:, None]) >> 1
+        seated.advance(seated.rows)
+        self._tables = tables
+        return self.returns()
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'game')} under {self.rules}, {self.over.sum()} of them over>"
+
+    def _picked(self, index: Any) -> Array:
+        if isinstance(index, slice):
+            return as_bytes(self._tables)[index].copy().view(TABLE)
+        rows = np.asarray(index)
+        if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "biu"):
+            raise MalformedError(
+                f"pick games by a number, a slice, indices or a mask: {index!r:.60}"
+            )
+        if len(rows) > MOST_GAMES:
+            _checked_size("the number of games", len(rows))
+        try:
+            return as_bytes(self._tables)[rows if len(rows) else []].view(TABLE)
+        except IndexError as error:
+            raise NoSuchGameError(f"there are {counted(len(self), 'game')}: {error}") from None
+
+
+def games_at(rules: Rules, tables: Array) -> Games:
+    """These very tables as games."""
+    games = Games.__new__(Games)
+    games.rules, games._tables = rules, tables
+    return games
+
+
+def _checked_size(name: str, size: object) -> int:
+    return whole_number(name, size, 1, MOST_GAMES)

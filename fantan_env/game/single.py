@@ -1,0 +1,304 @@
+"""`Game`: one episode, with every move checked."""
+
+import collections
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..core import episode
+from ..core.state import NOBODY, TABLE, pack
+from ..errors import FanTanError, IllegalMoveError, whole_number
+from ..notation import ACTIONS, PASS, cards_in, counted
+from ..observation.layout import Observation, layout_of
+from ..observation.reading import moves_at
+from ..rules import Rules, resolve_rules
+from . import checks, dealing, kernels
+from .keys import checked_seed
+from .payments import Payment, payments_at
+from .record import Deal, record_text
+from .record_reader import positions_in
+
+_ROW = np.zeros(1, np.int64)
+
+
+class Game:
+    """One game, which is a whole episode: in a series the next deal follows by itself.
+
+    With a `seed`, it is the game of `env.reset(seed=seed)`, or of the `episode`-th reset after
+    that. `dealer` and `hands` fix the first deal; a hand is text, a list of cards, or 52 zeros and
+    ones. `scores` takes up a series part way.
+    """
+
+    __slots__ = ("_bytes", "_earlier", "_last_deal", "_layout", "_seat", "_tables", "rules")
+    rules: Rules
+
+    def __init__(
+        self,
+        *,
+        seed: int | None = None,
+        episode: int = 0,
+        dealer: int | None = None,
+        hands: Any = None,
+        scores: Sequence[int] | None = None,
+        rules: Rules | None = None,
+        **rule_keywords: Any,
+    ) -> None:
+        rules = resolve_rules(rules, rule_keywords)
+        given = checks.checked_deal(rules, dealer, hands)
+        which = checked_seed(seed), whole_number("episode", episode, 0, 2**62)
+        self.__setstate__((rules, bytes(TABLE.itemsize), (), None))
+        kernels.begin_one(self._layout.packed[0], self._tables, *which, given.dealer)
+        if scores is not None:
+            self._tables["scores"][0, : rules.players] = checks.checked_scores(rules, scores)
+        self._give(given.hands)
+
+    @classmethod
+    def from_observation(
+        cls,
+        observation: Observation,
+        rules: Rules | None = None,
+        *,
+        seed: int | None = None,
+        **rule_keywords: Any,
+    ) -> "Game":
+        """A game drawn uniformly from those that fit an observation. Its viewer is seat 0."""
+        rules = resolve_rules(rules, rule_keywords)
+        return game_at(rules, dealing.worlds_seen(rules, observation, 1, checked_seed(seed)))
+
+    @classmethod
+    def from_record(cls, text: str, *, seed: int | None = None) -> "Game":
+        """The game where a record ends. `seed` shuffles any later deals of a series."""
+        return collections.deque(positions_in(text, functools.partial(cls, seed=seed)), 1).pop()
+
+    @classmethod
+    def replay(cls, text: str) -> Iterator["Game"]:
+        """Every position of a record: as each deal begins, and after each move.
+
+        A deal's last position shows it as it ended, like `last_deal`. The whole record is checked
+        before the first is given.
+        """
+        cls.from_record(text)
+        return _each_position(positions_in(text, cls))
+
+    @property
+    def seat(self) -> int:
+        """Who is to move."""
+        return self._seat
+
+    @property
+    def over(self) -> bool:
+        """Whether the whole episode has ended."""
+        return bool(self._tables["over"].item())
+
+    @property
+    def deal(self) -> int:
+        """The number of the deal on the table, from 1."""
+        return self._tables["deals_finished"].item() + (self.winner is None)
+
+    @property
+    def dealer(self) -> int:
+        """Who dealt the deal on the table."""
+        return self._tables["dealer"].item()
+
+    @property
+    def moves(self) -> list[tuple[int, int]]:
+        """The seat and the action of each turn of this deal."""
+        return moves_at(self.rules, self._tables)
+
+    @property
+    def winner(self) -> int | None:
+        """Who has gone out in this deal, if anyone."""
+        seat = self._tables["winner"].item()
+        return None if seat == NOBODY else seat
+
+    @property
+    def last_deal(self) -> "Game | None":
+        """The latest deal to finish here, as it ended. It can be read and drawn, but not played."""
+        ended = self if self.winner is not None else self._last_deal
+        return ended and ended.copy()
+
+    @property
+    def scores(self) -> list[int]:
+        """Each seat's points from the finished deals."""
+        return self._for_each_seat("scores")
+
+    @property
+    def chips(self) -> list[int]:
+        """Each seat's net chips from the finished deals."""
+        return self._for_each_seat("total_chips")
+
+    def legal_actions(self) -> list[int]:
+        """What the seat to move may do, lowest first. Empty once the game is over."""
+        return cards_in(kernels.legal_at_one(self._layout.packed[0], self._tables))
+
+    def play(self, action: int | str) -> bool:
+        """Make a move, given as an action or as text, and say whether it ended a deal.
+
+        An illegal move raises and changes nothing.
+        """
+        if type(action) is not int or not 0 <= action <= PASS:
+            action = checks.checked_move(self.rules, action)
+        outcome = kernels.play_one(self._layout.packed[0], self._tables, action)
+        if outcome >= 0:
+            self._seat = outcome
+            return False
+        if outcome == kernels.REFUSED:
+            self._require_play()
+            raise checks.illegal_move(self.rules, self._tables[0], action)
+        self._go_on()
+        return True
+
+    def forfeit(self) -> None:
+        """End the game. The seat to move is paid a lower bound on any game's return."""
+        self._require_play()
+        episode.forfeit(self._tables[0])
+
+    def redeal(self, hands: Any) -> None:
+        """Replace the hands of a deal in which nobody has moved, such as the next of a series."""
+        self._require_play()
+        if self._tables["turn"].item():
+            raise FanTanError("the deal has begun, so its hands cannot be replaced")
+        self._give(
+            checks.checked_deal(self.rules, self.dealer, () if hands is None else hands).hands
+        )
+
+    def returns(self) -> list[float]:
+        """Each seat's rewards so far."""
+        earned = np.empty((1, self.rules.players))
+        kernels.write_returns(self._layout.packed[0], self._tables, earned)
+        return earned[0].tolist()
+
+    def winners(self) -> list[int]:
+        """The seats that have won the episode; none until it has been played to its end."""
+        ended = self.over and self.winner is not None
+        return cards_in(episode.winners(pack(self.rules), self._tables[0]) if ended else 0)
+
+    def hand(self, seat: int) -> list[int]:
+        """A seat's cards as actions, lowest first."""
+        return cards_in(self._tables["hands"][0, self._checked(seat)])
+
+    def points(self, seat: int) -> int:
+        """What the cards in a seat's hand would score."""
+        hand = self._tables["hands"][0, self._checked(seat)]
+        return int(episode.points_in(pack(self.rules), hand))
+
+    def payments(self) -> list[Payment]:
+        """The payments of this deal. Until it ends, only those that everyone has seen."""
+        return payments_at(self.rules, self._tables[0])
+
+    def observe(self, seat: int) -> dict[str, Array]:
+        """What a seat sees: the PettingZoo dict of `observation` and `action_mask`."""
+        layout = self._layout
+        seen, mask = np.empty(layout.size, layout.dtype), np.empty(ACTIONS, np.int8)
+        kernels.observe_one(*layout.packed, self._tables, self._checked(seat), seen, mask)
+        return {"observation": seen, "action_mask": mask}
+
+    def copy(self) -> "Game":
+        """An independent game in the same position, with the same shuffles to come."""
+        other = Game.__new__(Game)
+        other.rules, other._layout, other._seat = self.rules, self._layout, self._seat
+        other._earlier, other._last_deal = self._earlier, self._last_deal
+        other._bytes = self._bytes.copy()
+        other._tables = np.ndarray(1, TABLE, other._bytes)
+        return other
+
+    def resample(self, seat: int, seed: int | None = None) -> "Game":
+        """A copy with all that a seat cannot see drawn afresh and uniformly, later shuffles too.
+
+        It keeps the scores and chips of earlier deals, but not their cards.
+        """
+        viewer, key = self._checked(seat), checked_seed(seed)
+        self._require_play()
+        return game_at(self.rules, dealing.worlds_for(self.rules, self._tables, viewer, 1, key))
+
+    def record(self, comment: str = "") -> str:
+        """The game so far as text, which `from_record` and `fantan replay` read."""
+        deals, scores = [*self._earlier, self._this_deal()], np.array(self.scores)
+        for deal in deals if self.winner is not None else deals[:-1]:
+            played = sum(1 << move for move in deal.moves if move != PASS)
+            scores -= [episode.points_in(pack(self.rules), hand & ~played) for hand in deal.hands]
+        return record_text(self.rules, scores.tolist(), deals, comment)
+
+    def __repr__(self) -> str:
+        turns = counted(self._tables["turn"].item(), "turn")
+        now = f"seat {self.seat} to move" if self.legal_actions() else "over"
+        return f"<Game under {self.rules}: deal {self.deal} after {turns}, {now}>"
+
+    def __str__(self) -> str:
+        table = sorted(action for _, action in self.moves if action != PASS)
+        piles = {f"seat {seat}": self.hand(seat) for seat in range(self.rules.players)}
+        lines = [
+            f"{name}: {' '.join(map(self.rules.name, cards)) or 'empty'}"
+            for name, cards in ({"table": table} | piles).items()
+        ]
+        return "\n".join([repr(self), *lines])
+
+    def __copy__(self) -> "Game":
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> "Game":
+        return self.copy()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.rules, bytes(self._bytes), self._earlier, self._last_deal
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.rules, table, self._earlier, self._last_deal = state
+        self._layout = layout_of(self.rules)
+        self._bytes = bytearray(table)
+        self._tables: Array = np.ndarray(1, TABLE, self._bytes)
+        self._seat: int = self._tables["seat"].item()
+
+    def _checked(self, seat: int) -> int:
+        if type(seat) is int and 0 <= seat < self.rules.players:
+            return seat
+        return whole_number("seat", seat, 0, self.rules.players - 1)
+
+    def _require_play(self) -> None:
+        if self.winner is not None:
+            what = "game" if self.over else "deal"
+            raise IllegalMoveError(f"the {what} is over: seat {self.winner} is out")
+        if self.over:
+            raise IllegalMoveError(f"the game is over: seat {self.seat} forfeited")
+
+    def _for_each_seat(self, field: str) -> list[int]:
+        return self._tables[field][0, : self.rules.players].tolist()
+
+    def _give(self, hands: tuple[int, ...]) -> None:
+        if hands:
+            dealing.give_hands(self.rules, self._tables, _ROW, np.array(hands))
+        self._seat = self._tables["seat"].item()
+
+    def _go_on(self) -> None:
+        """After a deal's last move."""
+        if not self.over:
+            self._last_deal = game_at(self.rules, self._tables)
+            self._last_deal._earlier = self._earlier
+            self._earlier = (*self._earlier, self._this_deal())
+            kernels.deal_next(self._layout.packed[0], self._tables)
+        self._seat = self._tables["seat"].item()
+
+    def _this_deal(self) -> Deal:
+        dealt = (self._tables["hands"] | self._tables["played"])[0, : self.rules.players]
+        return Deal(self.dealer, tuple(dealt.tolist()), bytes(move for _, move in self.moves))
+
+
+def game_at(rules: Rules, one_table: Array) -> Game:
+    """A copy of a table as a game, whose record begins with the deal in hand."""
+    game = Game.__new__(Game)
+    game.__setstate__((rules, one_table.tobytes(), (), None))
+    return game
+
+
+def table_of(game: Game) -> Array:
+    return game._tables
+
+
+def _each_position(moving: Iterator[Game]) -> Iterator[Game]:
+    deal = 1
+    for game in moving:
+        ended, deal = game.deal > deal, game.deal
+        yield (ended and game.last_deal) or game.copy()
