@@ -1,4 +1,4 @@
-"""Writing files so that a crash never leaves half of one, and saying what made them."""
+"""Writing files so that nothing is lost, not even in a crash, and saying what made them."""
 
 import contextlib
 import hashlib
@@ -6,11 +6,67 @@ import importlib.metadata
 import itertools
 import os
 import platform
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fantan_env import FanTanError, Game
 from fantan_env.game.record import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
+
+# How a file of each kind begins. Those that commands write are named as their flags are.
+_OPENINGS = {
+    "checkpoint": rb"(?s).{4}\0{4}\{",
+    "zip": rb"PK\x03\x04",
+    "png": rb"\x89PNG",
+    "gif": rb"GIF8",
+    "html": rb"(?i)\s*<(!doctype )?html",
+    "json": rb'\s*\{\s*"',
+    "csv": rb"agent,against,",
+    "progress": rb"SQLite format 3",
+    "record": rb"(?ims).*^\W{0,9}(fantan record|seat *0 *:)",
+}
+_RUN_FILES = ("config.toml", "metrics.csv", "run.json", "best.safetensors", "state.safetensors")
+
+
+def check_outputs(
+    outputs: Mapping[str, str | Path | None], inputs: Iterable[str | Path | None] = ()
+) -> None:
+    """Refuse, before any work, an output that would replace an input or a file of another kind.
+
+    `outputs` gives a path, or None, for each kind: json, csv, html, png, gif or record.
+    """
+    paths = {kind: Path(path) for kind, path in outputs.items() if path is not None}
+    read = [Path(path) for path in inputs if path is not None and os.path.isfile(path)]
+    for kind, path in paths.items():
+        if complaint := _unfit(Path(os.path.realpath(path)), kind, read):
+            raise FanTanError(f"cannot write {kind} to {path}: {complaint}")
+    if len({os.path.realpath(path) for path in paths.values()}) < len(paths):
+        raise FanTanError("give each output a file of its own")
+
+
+def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        return "give a file in a folder that can be written to"
+    if path.name in _RUN_FILES and path.with_name(_RUN_FILES[0]).exists():
+        return "it is part of a run, not a report"
+    if not path.exists():
+        return None
+    if not path.is_file():
+        return "it is not an ordinary file"
+    if any(map(path.samefile, inputs)):
+        return "that would replace an input; give it another name"
+    if _kind_of(path) not in (kind, None):
+        return "that would replace a file of another kind; give it another name"
+    return None
+
+
+def _kind_of(path: Path) -> str | None:
+    """By its first bytes, or failing that its suffix. None for an empty file."""
+    with open(path, "rb") as file:
+        start = file.read(4096)
+    known = (kind for kind, opening in _OPENINGS.items() if re.match(opening, start))
+    return next(known, path.suffix[1:].lower()) if start else None
 
 
 def read_record(path: str | Path) -> list[Game]:

@@ -6,7 +6,7 @@ import fantan_agents
 from fantan_agents.evaluation import plans
 from fantan_agents.evaluation.match import Entrant, Match
 from fantan_agents.evaluation.runner import Runner
-from fantan_agents.evaluation.statistics import estimate
+from fantan_agents.statistics import estimate
 from fantan_env import BatchEnv, Rules
 
 SEEDS, SHUFFLES, DEALS = 1000, 500, 40_000

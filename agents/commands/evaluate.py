@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    outputs.check_report_paths(arguments)
+    outputs.check_report_paths(arguments, arguments.show)
     if arguments.show:
         return _show(arguments)
     runner = Runner(arguments.workers, arguments.batch_size, arguments.ray)

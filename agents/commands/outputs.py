@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import dataclasses
 import json
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,11 +17,9 @@ from ..evaluation.reports.page import as_page
 from ..evaluation.reports.sheet import as_csv
 from ..evaluation.runner import Runner
 from ..evaluation.study import Document
-from ..files import claim_numbered, write_atomically
-from ..runs import CONFIG, METRICS, SUMMARY
+from ..files import check_outputs, claim_numbered, write_atomically
 
 _SECONDS_BETWEEN_LINES = 30  # of progress in a log, where a bar cannot be drawn
-_INPUT_SUFFIXES = (".py", ".safetensors", ".toml", ".zip")
 _REPORTS: dict[str, tuple[Callable[[Document], str], str]] = {
     "json": (lambda document: json.dumps(document, indent=2) + "\n", "everything, as JSON"),
     "csv": (as_csv, "a row for each match and seat"),
@@ -35,27 +32,14 @@ def add_report_arguments(group: argparse._ActionsContainer) -> None:
         group.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {about}")
 
 
-def check_report_paths(arguments: argparse.Namespace) -> None:
+def check_report_paths(arguments: argparse.Namespace, *inputs: Path | None) -> None:
     """Fail now, rather than after hours of play."""
-    paths = _report_paths(arguments)
-    for name, path in paths.items():
-        if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-            raise FanTanError(f"--{name} {path}: give a file in a folder that can be written to")
-        if path.exists() and not path.is_file():
-            raise FanTanError(f"--{name} {path} is not an ordinary file")
-        if path.exists() and (path.suffix.lower() in _INPUT_SUFFIXES or _is_part_of_a_run(path)):
-            raise FanTanError(f"--{name} would overwrite {path}, which is not a report")
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise FanTanError("give each report a file of its own")
+    check_outputs(_report_paths(arguments), inputs)
 
 
 def write_reports(arguments: argparse.Namespace, document: Document) -> None:
     for name, path in _report_paths(arguments).items():
         write_atomically(path, _REPORTS[name][0](document).encode(errors="replace"))
-
-
-def _is_part_of_a_run(path: Path) -> bool:
-    return path.name in (SUMMARY, METRICS) and path.with_name(CONFIG).exists()
 
 
 def _report_paths(arguments: argparse.Namespace) -> dict[str, Path]:

@@ -10,7 +10,7 @@ from fantan_env.render.ledger import ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
-from ..files import read_record
+from ..files import check_outputs, read_record
 from ..loading import load
 
 _PNG_SCALE = 2
@@ -38,9 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         ]
         moves = whole_number("--stop-after", arguments.stop_after, 0, len(ends) - 1)
         positions = positions[: ends[moves] + 1]
-    for out in filter(None, (arguments.gif, arguments.png)):
-        if out.exists() and out.samefile(arguments.file):
-            raise FanTanError(f"{out} is the record itself; give the picture another name")
+    check_outputs({"gif": arguments.gif, "png": arguments.png}, [arguments.file])
 
     game = positions[-1]
     scene = scene_of(game, viewer)

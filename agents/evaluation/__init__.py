@@ -5,9 +5,9 @@ from typing import Any
 from fantan_env.rules import Rules, resolve_rules
 
 from ..loading import load
+from ..statistics import Estimate
 from .match import Entrant, Match, Result
 from .runner import Runner
-from .statistics import Estimate
 
 __all__ = ["Estimate", "Result", "evaluate"]
 

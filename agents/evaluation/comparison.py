@@ -8,8 +8,9 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
+from ..statistics import Estimate, estimate, unpaired_difference
 from .match import Result
-from .statistics import Estimate, direction, estimate, headline, metrics, unpaired_difference
+from .metrics import direction, headline, metrics
 
 Row = dict[str, Any]
 

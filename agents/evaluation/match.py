@@ -11,7 +11,8 @@ from fantan_env.rules import Rules
 
 from ..agent import Agent
 from ..loading import load
-from .statistics import Estimate, estimate, headline, metrics, per_shuffle
+from ..statistics import Estimate, estimate
+from .metrics import headline, metrics, per_shuffle
 
 MOST_DEALS = 4_000_000
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
+from ..statistics import Estimate
 from .comparison import Row
 from .match import Result
-from .statistics import Estimate, direction, headline
+from .metrics import direction, headline
 
 _ELO = 400 / math.log(10)
 _RESAMPLES, _MOST_BLOCKS = 1000, 1000

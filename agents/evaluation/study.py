@@ -13,8 +13,8 @@ from ..files import versions
 from . import comparison, curves
 from .comparison import Row, at_each_size, at_each_table
 from .match import Match, Result
+from .metrics import headline, metrics
 from .plans import SUITE
-from .statistics import headline, metrics
 
 RESULT_FORMAT_VERSION = 1
 MOST_BYTES = 100_000_000

@@ -15,7 +15,7 @@ import fantan_agents
 from fantan_agents.evaluation import plans
 from fantan_agents.evaluation.match import Entrant, Match
 from fantan_agents.evaluation.runner import Runner
-from fantan_agents.evaluation.statistics import estimate, unpaired_difference
+from fantan_agents.statistics import estimate, unpaired_difference
 from fantan_env import Rules, decode
 from fantan_env.game.keys import Stream, episode_keys
 

@@ -335,7 +335,7 @@ def test_replay_reproduces_a_fault_in_a_policy(series_file, tmp_path, monkeypatc
         (["--seat", "3"], "--seat must be a whole number from 0 to 2"),
         (["--stop-after", "20"], "--stop-after must be a whole number from 0 to 19"),
         (["--ask", "greedy"], "the deal is over"),
-        (["--gif", "series.txt"], "is the record itself"),
+        (["--gif", "series.txt"], "replace an input"),
         (["--gif", "nowhere/game.gif"], "No such file or directory"),
     ],
 )
