@@ -2,21 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
 from fantan_env.arrays import Array
-from fantan_env.core.jit import compiled
-from fantan_env.core.state import NOBODY, Packed, pack
 from fantan_env.rules import Rules
-from fantan_env.threads import spread
 
 from ..network.agent import NetworkAgent
-from ..network.features import UNOPENED, feature_size, write_features
+from ..network.features import UNOPENED
 from ..network.forward import POOLING
 from ..network.model import Architecture, Model
+from ..network.reading import NOBODY, features_of
 
 ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
 
@@ -35,10 +32,7 @@ class Actor(nn.Module):
 
     def read(self, tables: Array) -> Array:
         """What the player to move at each table is told."""
-        rules = pack(self.rules)
-        features = np.empty((len(tables), feature_size(rules)), np.float32)
-        spread(_read, len(tables), rules, tables, self.architecture.history, features, grain=256)
-        return features
+        return features_of(self.rules, tables, self.architecture.history)
 
     def log_probabilities(self, features: Tensor, choices: Tensor) -> Tensor:
         return self(features, choices != NOBODY)
@@ -90,9 +84,3 @@ def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:
     """A row for each arm of each position, arm 0's first; and a row for each table."""
     by_arm = features[:, : arms * size].unflatten(1, (arms, size)).transpose(0, 1)
     return by_arm.reshape(-1, size), features[:, arms * size :]
-
-
-@compiled
-def _read(start: int, stop: int, rules: Packed, tables: Array, history: bool, out: Array) -> None:
-    for row in range(start, stop):
-        write_features(rules, tables[row], history, out[row])

@@ -1,40 +1,49 @@
 """What the critic is told, which includes every hand. It exists only during training."""
 
+import numpy as np
+
 from fantan_env.arrays import Array
 from fantan_env.core.arms import arm_cards, card_at, free_cards, longest_arm, needed_and_freed
 from fantan_env.core.bits import count, lowest, without_lowest
 from fantan_env.core.chips import net_chips
 from fantan_env.core.deal import left_of, open_cards
 from fantan_env.core.episode import points_in
-from fantan_env.core.jit import compiled
-from fantan_env.core.state import Packed, Table
+from fantan_env.core.jit import compiled, inlined
+from fantan_env.core.state import Packed, Table, pack
+from fantan_env.rules import Rules
+from fantan_env.threads import spread
 
 (SIZE, LAST_CARD, PLAYABLE, FREE, ALL_FREE, NEEDED, WORST_ARM, NEEDY_ARMS, AT_MERCY, WITHHOLDING,
  POINTS, CHIPS, SCORE, LEAD, _PER_SEAT) = range(15)  # fmt: skip
 
 
-@compiled
-def critic_arm_size(rules: Packed) -> int:
+def critic_sizes(rules: Rules) -> tuple[int, int]:
+    """How many features each arm has, and how many the table has after them."""
+    return int(_arm_size(pack(rules))), _PER_SEAT * rules.players
+
+
+def critic_features(rules: Rules, tables: Array, undealt: Array, spare: int) -> Array:
+    """For each arm, who holds each card to come; a summary of each seat; and `spare` zeros.
+
+    Of a table that is `undealt`, only the scores are told.
+    """
+    per_arm, overall = critic_sizes(rules)
+    out = np.zeros((len(tables), 2 * rules.suits * per_arm + overall + spare), np.float32)
+    spread(_write, len(tables), pack(rules).base, tables, undealt, out, grain=256)
+    return out
+
+
+@inlined
+def _arm_size(rules: Packed) -> int:
     return 1 + longest_arm(rules) * rules.players
 
 
 @compiled
-def critic_table_size(rules: Packed) -> int:
-    return _PER_SEAT * rules.players
-
-
-@compiled
-def write_critic_features(
-    start: int, stop: int, rules: Packed, tables: Array, undealt: Array, out: Array
-) -> None:
-    """For each arm, who holds each card to come; then a summary of each seat's prospects.
-
-    Of a table that is `undealt`, only the scores are told.
-    """
-    arms, size = 2 * rules.suits, critic_arm_size(rules)
+def _write(start: int, stop: int, packed: Array, tables: Array, undealt: Array, out: Array) -> None:
+    rules = packed[0]
+    arms, size = 2 * rules.suits, _arm_size(rules)
     for row in range(start, stop):
         table, summaries = tables[row], out[row, arms * size :]
-        out[row, :] = 0
         for place in range(rules.players):
             seat, summary = left_of(rules, table.seat, place), summaries[place * _PER_SEAT :]
             _write_score(rules, table, seat, summary)
@@ -44,7 +53,7 @@ def write_critic_features(
             _write_arm(rules, table, arm, out[row, arm * size :], summaries)
 
 
-@compiled
+@inlined
 def _write_arm(rules: Packed, table: Table, arm: int, row: Array, summaries: Array) -> None:
     left = arm_cards(rules, arm) & ~table.layout
     played = count(arm_cards(rules, arm) & table.layout)
@@ -73,7 +82,7 @@ def _write_arm(rules: Packed, table: Table, arm: int, row: Array, summaries: Arr
         summaries[at + WITHHOLDING] += (hand & left != 0) * freed / 8
 
 
-@compiled
+@inlined
 def _summarise(rules: Packed, table: Table, seat: int, summary: Array) -> None:
     hand, share = table.hands[seat], rules.deck_size / rules.players
     free = count(free_cards(rules, table.layout, hand))
@@ -93,7 +102,7 @@ def _summarise(rules: Packed, table: Table, seat: int, summary: Array) -> None:
     summary[CHIPS] = (net_chips(rules, table, seat) + count(hand) * rules.card_stake) / (4 * stake)
 
 
-@compiled
+@inlined
 def _write_score(rules: Packed, table: Table, seat: int, summary: Array) -> None:
     target, usual_points = max(1, rules.series_to), rules.points[card_at(rules, 0, 0)]
     summary[SCORE] = table.scores[seat] / target

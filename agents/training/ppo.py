@@ -24,7 +24,7 @@ from .positions import Positions
 from .tables import PracticeTables
 
 # A borrowed actor would be led astray by a new critic, so it eases in over this many decisions.
-_CRITIC_HEAD_START = 200_000
+_CRITIC_HEAD_START = 100_000
 
 
 class SeatPPO(MaskablePPO):
@@ -136,13 +136,6 @@ class SeatPPO(MaskablePPO):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.updates += 1
         self._going_on = not self.after_update or self.after_update(measured | spent)
-
-    @torch.no_grad()
-    def warm_up(self) -> None:
-        """Deal, and run each kernel once, so that none is compiled on the clock."""
-        self._last_obs, now = self.tables.reset(), self.tables.positions()
-        if self.config.every_move:
-            now.after(np.arange(1), self.tables.choices[:1].max(1))
 
     def set_progress(self, done: float) -> None:
         self._current_progress_remaining = 1 - done

@@ -3,12 +3,12 @@
 import numpy as np
 import torch
 
-from fantan_env.core.state import NOBODY
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
 from ..network.agent import NetworkAgent
 from ..network.checkpoint import check_rules
+from ..network.reading import NOBODY
 from .actor import Actor
 from .tables import PracticeTables
 

@@ -8,12 +8,12 @@ from gymnasium.spaces import Box, Dict, Discrete
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from fantan_env.arrays import Array
-from fantan_env.core.state import NOBODY
 from fantan_env.errors import FanTanError, IllegalMoveError
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.game.seated import CALLER, FINISHED, Player, SeatedTables
 from fantan_env.notation import PASS
 
+from ..network.reading import NOBODY
 from ..sb3 import WholeBatchVecEnv
 from .config import Config
 from .positions import Positions

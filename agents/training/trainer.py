@@ -101,7 +101,6 @@ class Trainer:
 
     def _warm_up(self) -> None:
         """Compile while the clock is stopped, and score the network that the run begins with."""
-        self.model.warm_up()
         self._score = float(
             validation.values(self.config, self._actor.agent(), self._yardsticks).mean()
         )

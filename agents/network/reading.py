@@ -1,0 +1,48 @@
+"""Many tables as a network is told them, for code that runs the network itself."""
+
+import numpy as np
+
+from fantan_env.arrays import Array
+from fantan_env.core.deal import legal_actions
+from fantan_env.core.jit import compiled
+from fantan_env.core.state import NOBODY, pack
+from fantan_env.rules import Rules
+from fantan_env.threads import spread
+
+from .features import arm_size, feature_size, table_size, write_choices, write_features
+
+__all__ = ["NOBODY", "choices_of", "feature_sizes", "features_of"]
+
+
+def feature_sizes(rules: Rules) -> tuple[int, int]:
+    """How many features each arm has, and how many the table has after them."""
+    return int(arm_size(pack(rules))), int(table_size(pack(rules)))
+
+
+def features_of(rules: Rules, tables: Array, history: bool = True) -> Array:
+    """What the player to move at each table is told."""
+    features = np.empty((len(tables), feature_size(pack(rules))), np.float32)
+    spread(_write_features, len(tables), pack(rules).base, tables, history, features, grain=256)
+    return features
+
+
+def choices_of(rules: Rules, tables: Array) -> Array:
+    """For each table, the legal action on each arm, or NOBODY, and then the pass."""
+    choices = np.empty((len(tables), 2 * rules.suits + 1), np.int64)
+    _write_choices(pack(rules).base, tables, choices)
+    return choices
+
+
+@compiled
+def _write_features(
+    start: int, stop: int, rules: Array, tables: Array, history: bool, out: Array
+) -> None:
+    for row in range(start, stop):
+        write_features(rules[0], tables[row], history, out[row])
+
+
+@compiled
+def _write_choices(rules: Array, tables: Array, choices: Array) -> None:
+    for row in range(len(tables)):
+        legal = legal_actions(rules[0], tables[row])
+        write_choices(rules[0], tables[row].layout, legal, choices[row])
