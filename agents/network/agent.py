@@ -19,7 +19,7 @@ from .model import Model
 
 
 class NetworkAgent(Agent):
-    """Plays its likeliest action, or samples one.
+    """Plays its likeliest action, or samples one if told to or if trained to.
 
     A network trained without voluntary passes never chooses to pass.
     """
@@ -28,7 +28,7 @@ class NetworkAgent(Agent):
         super().__init__(rules)
         self.model = model
         self._weights = stacked_weights(model)
-        self._sample = sample
+        self._sample = sample or model.samples
 
     def new_net(self) -> Net:
         return new_net(self.model, self._weights)

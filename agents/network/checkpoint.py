@@ -14,7 +14,7 @@ from fantan_env.rules import ENV_VERSION, Rules
 from ..files import write_atomically
 from .model import KINDS, Architecture, Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no `beliefs` in the architecture, and no `samples`
 SUFFIX = ".safetensors"
 BEST = f"best{SUFFIX}"  # within a run folder
 
@@ -29,6 +29,7 @@ def checkpoint_bytes(model: Model, steps: int) -> bytes:
         "env_version": ENV_VERSION,
         "rules": model.rules.keywords(),
         "architecture": dataclasses.asdict(model.architecture),
+        "samples": model.samples,
         "steps": steps,
     }
     return safetensors.numpy.save(model.tensors, {"fantan": json.dumps(stamp)})
@@ -40,7 +41,8 @@ def load_model(path: Path) -> Model:
             stamp = json.loads((file.metadata() or {})["fantan"])
             _check_versions(path, stamp["format_version"], stamp["env_version"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        model = Model(Rules(**stamp["rules"]), Architecture(**stamp["architecture"]), tensors)
+        shape = Architecture(**stamp["architecture"])
+        model = Model(Rules(**stamp["rules"]), shape, tensors, stamp.get("samples", False))
         _check_tensors(path, model)
     except FanTanError:
         raise
@@ -64,10 +66,10 @@ def check_rules(name: str, made_for: Rules, wanted: Rules, *, ignoring: tuple[st
 
 
 def _check_versions(path: Path, format_version: int, env_version: int) -> None:
-    if format_version != FORMAT_VERSION:
+    if format_version not in range(1, FORMAT_VERSION + 1):
         raise FanTanError(
             f"{path} has checkpoint format {format_version}, and this release reads "
-            f"format {FORMAT_VERSION}; upgrade fantan-env"
+            f"formats up to {FORMAT_VERSION}; upgrade fantan-env"
         )
     if env_version != ENV_VERSION:
         raise FanTanError(f"{path} is for environment v{env_version}, not v{ENV_VERSION}")
@@ -76,7 +78,9 @@ def _check_versions(path: Path, format_version: int, env_version: int) -> None:
 def _check_tensors(path: Path, model: Model) -> None:
     """The compiled forward pass checks no bounds, so every shape is checked here."""
     kind, width = model.architecture.kind, model.architecture.width
-    if kind not in KINDS or not isinstance(width, int) or width < 2:
+    switches = model.architecture.history, model.architecture.beliefs, model.samples
+    known = kind in KINDS and all(isinstance(switch, bool) for switch in switches)
+    if not known or not isinstance(width, int) or width < 2:
         raise FanTanError(f"{path} has an unknown architecture, {model.architecture}")
     for layer, (inputs, outputs) in model.architecture.layers(model.rules).items():
         for name, shape in ((f"{layer}.weight", (outputs, inputs)), (f"{layer}.bias", (outputs,))):

@@ -18,6 +18,8 @@ from fantan_env.core.state import MAX_TURNS, NOBODY, Packed, Table
 from fantan_env.notation import PASS, ROW
 from fantan_env.rules import MAX_PLAYERS
 
+from .belief_features import arm_belief_size, table_belief_size, write_beliefs
+
 # An arm's row: these, then two for each card still to come, then some for each opponent.
 UNOPENED, MINE, POINTS, NEEDED, FREED, _FIRST_CARD = range(6)
 LACKS, SKIPPED, PLAYED_LAST, PLAYED, PREFERRED, DELAYED, FORCED, _PER_OPPONENT = range(8)
@@ -32,31 +34,38 @@ _LAPS = _COUNTS // np.maximum(1, np.arange(MAX_PLAYERS + 1))[:, None]  # [player
 
 
 @inlined
-def arm_size(rules: Packed) -> int:
-    return _FIRST_CARD + 2 * longest_arm(rules) + _PER_OPPONENT * (rules.players - 1)
+def arm_size(rules: Packed, beliefs: bool = False) -> int:
+    hints = _PER_OPPONENT * (rules.players - 1)
+    return _FIRST_CARD + 2 * longest_arm(rules) + hints + beliefs * arm_belief_size(rules)
 
 
 @inlined
-def table_size(rules: Packed) -> int:
-    return _PER_SEAT * rules.players + _OVERALL
+def table_size(rules: Packed, beliefs: bool = False) -> int:
+    return _PER_SEAT * rules.players + _OVERALL + beliefs * table_belief_size(rules)
 
 
 @inlined
-def feature_size(rules: Packed) -> int:
-    return 2 * rules.suits * arm_size(rules) + table_size(rules)
+def feature_size(rules: Packed, beliefs: bool = False) -> int:
+    return 2 * rules.suits * arm_size(rules, beliefs) + table_size(rules, beliefs)
 
 
 @apart
-def write_features(rules: Packed, table: Table, history: bool, out: Array) -> None:
+def write_features(
+    rules: Packed, table: Table, history: bool, beliefs: Array | None, out: Array
+) -> int:
+    """`beliefs` is from `new_beliefs`, if they are wanted. Returns the size of an arm's row."""
     for index in range(len(out)):
         out[index] = 0
-    size, needed = arm_size(rules), 0
+    size, needed = arm_size(rules, beliefs is not None), 0
+    if beliefs is not None:
+        write_beliefs(rules, table, beliefs[0], size, out)
     for arm in range(2 * rules.suits):
         needed += _write_holding(rules, table, arm, out[arm * size :])
     if history:
-        _write_plays(rules, table, out)
-        _write_silences(rules, table, out)
+        _write_plays(rules, table, size, out)
+        _write_silences(rules, table, size, out)
     _write_table(rules, table, needed, out[2 * rules.suits * size :])
+    return size
 
 
 @inlined
@@ -87,7 +96,7 @@ def _write_holding(rules: Packed, table: Table, arm: int, row: Array) -> int:
 
 
 @inlined
-def _write_plays(rules: Packed, table: Table, out: Array) -> None:
+def _write_plays(rules: Packed, table: Table, size: int, out: Array) -> None:
     """What each opponent's plays hint about each arm that is still unfinished."""
     unfinished = 0
     for arm in range(2 * rules.suits):
@@ -100,13 +109,13 @@ def _write_plays(rules: Packed, table: Table, out: Array) -> None:
             arm, turn = card // ROW * 2 + has(rules.lower, card), turn_of(rules, table, card)
             place = left_of(rules, first, turn - _LAPS[rules.players, turn] * rules.players)
             for side in range(arm, arm + 1 + has(rules.sevens, card)):
-                _write_play(rules, table, layout, turn, side, place, out)
+                _write_play(rules, table, layout, turn, side, place, out[side * size :])
         layout |= 1 << card
 
 
 @inlined
 def _write_play(
-    rules: Packed, table: Table, layout: Cards, turn: int, arm: int, place: int, out: Array
+    rules: Packed, table: Table, layout: Cards, turn: int, arm: int, place: int, row: Array
 ) -> None:
     """One play onto `layout`, judged by what its player is now known to have had to choose from."""
     seat, cards = left_of(rules, table.seat, place), arm_cards(rules, arm)
@@ -118,7 +127,7 @@ def _write_play(
     depth = count(cards & layout)
     covered = count(cards & table.layout) - depth - 1
     waited = _LAPS[rules.players, _turns_open(rules, table, arm, depth, turn - 1)]
-    hints, weight = out[_hints_start(rules, arm, place) :], _FADED[covered]
+    hints, weight = row[_hints_start(rules, place) :], _FADED[covered]
     hints[PLAYED_LAST] = covered == 0
     hints[PLAYED] += weight
     hints[PREFERRED] += weight * count(held) / 2
@@ -127,7 +136,7 @@ def _write_play(
 
 
 @inlined
-def _write_silences(rules: Packed, table: Table, out: Array) -> None:
+def _write_silences(rules: Packed, table: Table, size: int, out: Array) -> None:
     """What each opponent has done while an arm's next card lay open."""
     players, me = rules.players, table.seat
     theirs = open_cards(rules, table.layout) & ~table.hands[me]
@@ -137,7 +146,7 @@ def _write_silences(rules: Packed, table: Table, out: Array) -> None:
             depth = count(arm_cards(rules, arm) & table.layout)
             turns = _turns_open(rules, table, arm, depth, table.turn - 1)
             for place in range(1, players):
-                hints = out[_hints_start(rules, arm, place) :]
+                hints = out[arm * size + _hints_start(rules, place) :]
                 if table.passed_on[left_of(rules, me, place)] & card_open:
                     hints[LACKS] = 1
                 else:
@@ -145,9 +154,9 @@ def _write_silences(rules: Packed, table: Table, out: Array) -> None:
 
 
 @inlined
-def _hints_start(rules: Packed, arm: int, place: int) -> int:
+def _hints_start(rules: Packed, place: int) -> int:
     """Where the part of an arm's row that is about one opponent begins."""
-    return (arm + 1) * arm_size(rules) - (rules.players - place) * _PER_OPPONENT
+    return _FIRST_CARD + 2 * longest_arm(rules) + (place - 1) * _PER_OPPONENT
 
 
 @inlined

@@ -13,7 +13,8 @@ from fantan_env.core.bits import Cards
 from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import NOBODY, Packed, Table, pack
 
-from .features import UNOPENED, arm_size, feature_size, write_choices, write_features
+from .beliefs import new_beliefs
+from .features import UNOPENED, feature_size, write_choices, write_features
 from .linear import BLOCK, linear
 from .model import Model
 
@@ -24,11 +25,15 @@ _CACHE_LINE = 64
 
 
 class Net(NamedTuple):
-    """A network's numbers, and room for one thread to run it."""
+    """A network's numbers, and room for one thread to run it.
+
+    What a network lacks is None, so that the code for it is not compiled.
+    """
 
     weights: Array  # [layer, 1 + input, output], padded with zeros; row 0 is the bias
-    flat: bool
+    flat: bool | None
     history: bool
+    beliefs: Array | None
     features: Array
     hidden: Array
     choices: Array  # see `write_choices`
@@ -47,12 +52,13 @@ def stacked_weights(model: Model) -> Array:
 
 
 def new_net(model: Model, weights: Array) -> Net:
-    arms = 2 * model.rules.suits
+    arms, shape = 2 * model.rules.suits, model.architecture
     return Net(
         weights,
-        flat=model.architecture.kind == "flat",
-        history=model.architecture.history,
-        features=_aligned_zeros(feature_size(pack(model.rules))),
+        flat=shape.kind == "flat" or None,
+        history=shape.history,
+        beliefs=new_beliefs() if shape.beliefs else None,
+        features=_aligned_zeros(feature_size(pack(model.rules), shape.beliefs)),
         hidden=_aligned_zeros(arms + 3, weights.shape[2]),
         choices=np.zeros(arms + 1, np.int64),
         logits=np.zeros(arms + 1, np.float32),
@@ -70,15 +76,20 @@ def _aligned_zeros(*shape: int) -> Array:
 @apart
 def score_choices(rules: Packed, net: Net, table: Table, legal: Cards) -> None:
     """Fill `net.choices` and `net.logits` for the player to move. An illegal choice gets -inf."""
-    write_features(rules, table, net.history, net.features)
+    size = write_features(rules, table, net.history, net.beliefs, net.features)
     write_choices(rules, table.layout, legal, net.choices)
-    if net.flat:
-        _run_flat(net)
-    else:
-        _run_arms(net, 2 * rules.suits, arm_size(rules))
+    _run(net, net.flat, 2 * rules.suits, size)
     for choice in range(len(net.choices)):
         if net.choices[choice] == NOBODY:
             net.logits[choice] = -np.inf
+
+
+@inlined
+def _run(net: Net, flat: bool | None, arms: int, size: int) -> None:
+    if flat is None:
+        _run_arms(net, arms, size)
+    else:
+        _run_flat(net)
 
 
 @inlined

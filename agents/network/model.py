@@ -16,6 +16,7 @@ class Architecture:
     kind: str
     width: int
     history: bool
+    beliefs: bool = False
 
     def layers(self, rules: Rules) -> dict[str, tuple[int, int]]:
         """The inputs and outputs of each linear layer, in the order that `forward` numbers them."""
@@ -23,13 +24,13 @@ class Architecture:
         if self.kind == "flat":
             wide = 4 * width
             return {
-                "first": (int(feature_size(packed)), wide),
+                "first": (int(feature_size(packed, self.beliefs)), wide),
                 "second": (wide, wide),
                 "scores": (wide, 2 * rules.suits + 1),
             }
         return {
-            "table_in": (int(table_size(packed)), width),
-            "arm_in": (int(arm_size(packed)), width),
+            "table_in": (int(table_size(packed, self.beliefs)), width),
+            "arm_in": (int(arm_size(packed, self.beliefs)), width),
             "context": (width, width),
             "context_out": (width, width),
             "arm_out": (width, width),
@@ -44,3 +45,4 @@ class Model:
     rules: Rules
     architecture: Architecture
     tensors: dict[str, Array]  # `layer.weight` as [outputs, inputs], and `layer.bias`
+    samples: bool = False  # whether it is meant to draw its moves, not take the likeliest

@@ -1,0 +1,43 @@
+"""How players choose, in a model simple enough to reason backward from.
+
+A player plays the card of highest worth, give or take some noise. A card's *rest* is the number of
+cards beyond it on its arm. Its worth is set by that, and by the rest of the player's outermost card
+there. A seven is worth the sum for its two arms.
+"""
+
+import numpy as np
+
+from .lanes import LANES
+
+FURTHEST = LANES - 1  # A longer rest counts as this.
+
+# Logits, fitted to the choices of `expert-v1`. `benchmarks/beliefs.py` fits them again.
+_FITTED = (
+    (1.1,),
+    (2.3, -1.0),
+    (3.5, 1.4, -2.8),
+    (4.8, 2.7, 1.5, -4.3),
+    (5.8, 3.5, 1.3, 1.3, -5.5),
+    (6.7, 4.3, 1.8, 0.3, 1.1, -6.9),
+    (8.1, 5.9, 3.3, 1.6, 0.5, 0.9, -7.0),
+)
+# By [the card's rest, the outermost card's rest].
+WORTH = np.array([np.pad(row, (0, LANES - len(row)), "edge") for row in (*_FITTED, _FITTED[-1])], "f4")
+
+# A card's kind is 0, or for a seven, which of these its other arm is expected to add.
+OTHER_ARM_STEP, OTHER_ARM_LEAST = 2.0, -5.75
+_ADDED = np.array([0, *(OTHER_ARM_LEAST + OTHER_ARM_STEP * np.arange(LANES - 1))])
+_NOISE = np.array([0.5] + [2.0] * (LANES - 1))
+_WHIM = 0.025  # the chance of a worth that owes nothing to the hand
+_LEVEL_EDGES = np.array([-np.inf, *np.linspace(-5, 6.5, LANES - 1), np.inf])
+
+
+def level_chances() -> np.ndarray:
+    """By [was it played, kind, rest, outermost rest, level], with worths cut into eight levels.
+
+    For the card played, the chance that its worth is at that level. For another, that it is lower.
+    """
+    worth = (WORTH + _ADDED[:, None, None])[..., None]
+    under = 1 / (1 + np.exp((worth - _LEVEL_EDGES) / _NOISE[:, None, None, None]))
+    under += _WHIM * (np.linspace(0, 1, LANES + 1) - under)
+    return np.stack([(under[..., 1:] + under[..., :-1]) / 2, np.diff(under)]).astype(np.float32)
