@@ -9,20 +9,26 @@ from fantan_env.core.state import NOBODY, pack
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
 
+from .beliefs import new_beliefs
 from .features import arm_size, feature_size, table_size, write_choices, write_features
 
 __all__ = ["NOBODY", "choices_of", "feature_sizes", "features_of"]
 
 
-def feature_sizes(rules: Rules) -> tuple[int, int]:
+def feature_sizes(rules: Rules, beliefs: bool = False) -> tuple[int, int]:
     """How many features each arm has, and how many the table has after them."""
-    return int(arm_size(pack(rules))), int(table_size(pack(rules)))
+    return int(arm_size(pack(rules), beliefs)), int(table_size(pack(rules), beliefs))
 
 
-def features_of(rules: Rules, tables: Array, history: bool = True) -> Array:
+def features_of(rules: Rules, tables: Array, history: bool = True, beliefs: bool = False) -> Array:
     """What the player to move at each table is told."""
-    features = np.empty((len(tables), feature_size(pack(rules))), np.float32)
-    spread(_write_features, len(tables), pack(rules).base, tables, history, features, grain=256)
+    features = np.empty((len(tables), feature_size(pack(rules), beliefs)), np.float32)
+
+    def write_rows(start: int, stop: int) -> None:
+        room = new_beliefs() if beliefs else None
+        _write_features(pack(rules).base, tables[start:stop], history, room, features[start:stop])
+
+    spread(write_rows, len(tables), grain=256)
     return features
 
 
@@ -35,10 +41,10 @@ def choices_of(rules: Rules, tables: Array) -> Array:
 
 @compiled
 def _write_features(
-    start: int, stop: int, rules: Array, tables: Array, history: bool, out: Array
+    rules: Array, tables: Array, history: bool, beliefs: Array | None, out: Array
 ) -> None:
-    for row in range(start, stop):
-        write_features(rules[0], tables[row], history, out[row])
+    for row in range(len(tables)):
+        write_features(rules[0], tables[row], history, beliefs, out[row])
 
 
 @compiled

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import relu
+from torch.nn.functional import pad, relu
 
 from fantan_env.arrays import Array
 from fantan_env.rules import Rules
@@ -19,9 +19,9 @@ ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entro
 
 
 class Actor(nn.Module):
-    def __init__(self, rules: Rules, architecture: Architecture) -> None:
+    def __init__(self, rules: Rules, architecture: Architecture, samples: bool = False) -> None:
         super().__init__()
-        self.rules, self.architecture = rules, architecture
+        self.rules, self.architecture, self.samples = rules, architecture, samples
         self.layers = nn.ModuleDict(
             {name: nn.Linear(*sizes) for name, sizes in architecture.layers(rules).items()}
         )
@@ -32,7 +32,7 @@ class Actor(nn.Module):
 
     def read(self, tables: Array) -> Array:
         """What the player to move at each table is told."""
-        return features_of(self.rules, tables, self.architecture.history)
+        return features_of(self.rules, tables, self.architecture.history, self.architecture.beliefs)
 
     def log_probabilities(self, features: Tensor, choices: Tensor) -> Tensor:
         return self(features, choices != NOBODY)
@@ -70,14 +70,19 @@ class Actor(nn.Module):
 
     def export(self) -> Model:
         tensors = {name: t.cpu().numpy().copy() for name, t in self.layers.state_dict().items()}
-        return Model(self.rules, self.architecture, tensors)
+        return Model(self.rules, self.architecture, tensors, self.samples)
 
     def agent(self, *, sample: bool = False) -> NetworkAgent:
         """A player with a copy of the present weights."""
         return NetworkAgent(self.rules, self.export(), sample=sample)
 
     def adopt(self, model: Model) -> None:
-        self.layers.load_state_dict({name: torch.tensor(t) for name, t in model.tensors.items()})
+        """Take a network's weights. If it had no beliefs, they begin by counting for nothing."""
+        tensors = {name: torch.tensor(tensor) for name, tensor in model.tensors.items()}
+        for name in {"arm_in", "table_in"} & self.layers.keys():
+            weights, wanted = tensors[f"{name}.weight"], self.architecture.layers(self.rules)[name]
+            tensors[f"{name}.weight"] = pad(weights, (0, wanted[0] - weights.shape[1]))
+        self.layers.load_state_dict(tensors)
 
 
 def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:

@@ -31,6 +31,8 @@ class Config:
     network: str = setting("arms", "arms, which uses the game's symmetry; flat; or file.py:Net")
     width: int = setting(64, "units in each layer; the flat network has four times as many")
     history: bool = setting(True, "tell the network what opponents' plays and passes hint")
+    beliefs: bool = setting(False, "tell it who probably holds each card: slower, but stronger")
+    samples: bool = setting(False, "the agent will draw its moves; set final_entropy too")
     critic: str | None = setting(None, "your own critic, as file.py:Critic")
     critic_sees_hands: bool = setting(True, "show hidden hands to the critic, never to the actor")
 
@@ -90,7 +92,7 @@ class Config:
 
     @property
     def architecture(self) -> Architecture:
-        return Architecture(self.network, self.width, self.history)
+        return Architecture(self.network, self.width, self.history, self.beliefs)
 
     @property
     def self_play(self) -> bool:

@@ -1,5 +1,7 @@
 """Starting from another network, so that the run begins as strong as that network is."""
 
+import dataclasses
+
 import numpy as np
 import torch
 
@@ -18,7 +20,9 @@ _POSITIONS = 4096
 
 def start_from(source: Agent, actor: Actor, tables: PracticeTables) -> None:
     wanted = actor.architecture
-    if not isinstance(source, NetworkAgent) or source.model.architecture != wanted:
+    without_beliefs = dataclasses.replace(wanted, beliefs=False)
+    fitting = (wanted, without_beliefs) if wanted.kind == "arms" else (wanted,)
+    if not isinstance(source, NetworkAgent) or source.model.architecture not in fitting:
         raise FanTanError(f"init needs a network with {wanted}, which {source.name} is not")
     trained, rules = source.model.rules, actor.rules
     others = tuple(name for name in vars(rules) if name not in _SHAPE_OF_THE_GAME)

@@ -45,7 +45,7 @@ class Trainer:
         opponents = plan.opponents()
         self._yardsticks = opponents or [load(validation.YARDSTICK, rules=self.config.rules)]
         with seeded_torch(self.config.seed):
-            self._actor = Actor(self.config.rules, self.config.architecture)
+            self._actor = Actor(self.config.rules, self.config.architecture, self.config.samples)
             critic = Critic(self.config)
         self._tables = PracticeTables(self.config, self._actor, opponents)
         self.model = SeatPPO(self.config, self._tables, self._actor, critic)
