@@ -1,7 +1,10 @@
 """`load`: from a name, a path or an object to an agent."""
 
+import copy
+import dataclasses
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +14,74 @@ from fantan_env.rules import Rules, resolve_rules
 from .agent import Agent
 from .bots import BOTS, Bot
 from .files import sha256
-from .foreign import borrowed_generators
-from .importing import imported
+from .foreign import blamed, borrowed_generators
+from .importing import imported, imported_class
 from .network.agent import NetworkAgent
-from .network.checkpoint import BEST, SUFFIX, check_rules, load_model
+from .network.checkpoint import (
+    BEST,
+    SUFFIX,
+    check_rules,
+    is_our_archive,
+    network_needed,
+    read_checkpoint,
+)
+from .network.model import Model, OwnModel
 from .search.agent import SearchAgent
-from .supplied import Supplied
+from .supplied import Supplied, with_rules
 
 # A name without its version means the latest. A version, once released, never changes its play.
 BUILT_IN = {name: f"{name}-v1" for name in (*BOTS, "expert", "search")}
 SEARCH_WORLDS, MOST_WORLDS = 800, 100_000
 
 _EXPERTS = Path(__file__).with_name("experts")
-_EXPERT_IGNORES = ("reward", "series_to", "voluntary_pass", "fine", "seven_fine")
+_STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
+_EXPERT_IGNORES = ("series_to", "voluntary_pass", "fine", "seven_fine")
 
 
 def load(
     agent: Any,
     *,
+    network: Any = None,
     seed: int | None = None,
     sample: bool = False,
     allow_pickle: bool = False,
+    other_stakes: bool = False,
     rules: Rules | None = None,
     **rule_keywords: Any,
 ) -> Agent:
     """Make an agent from a name, a run folder, a checkpoint, `module:attribute` or a policy.
 
-    With no rules given, a checkpoint plays those that it was made for. `sample` makes a network
-    draw its moves instead of taking the likeliest. `allow_pickle` admits a MaskablePPO `.zip`.
+    Args:
+        agent: Any of those. `RUN+file.py:Net` is a run with its network, and `@WORLDS` after a
+            network makes it search.
+        network: The class of your own that a run was trained with, or `file.py:Net`.
+        seed: For the agent's own random draws.
+        sample: Have a network draw its moves, instead of taking the likeliest.
+        allow_pickle: Admit a MaskablePPO `.zip`, which can run code.
+        other_stakes: Let an agent play for other stakes and fines than it was made for.
+        rules: With neither these nor rule keywords, a checkpoint plays those it was made for.
     """
+    if isinstance(getattr(agent, "agent", None), Agent) and hasattr(agent, "metrics"):
+        agent = agent.agent  # the `Run` that `train` gives
     if rules is None and not rule_keywords:
         rules = stored_rules(agent)
     rules = resolve_rules(rules, rule_keywords)
-    if isinstance(agent, Agent):
-        check_rules(agent.name, agent.rules, rules, ignoring=("reward",))
-        made = agent
-    elif isinstance(agent, str | os.PathLike):
-        made = _from_text(os.fspath(agent).strip(), rules, sample, allow_pickle)
+    if network is not None and not needs_network(agent):
+        raise FanTanError(
+            f"network= is for a run or checkpoint of your own network, and {agent} needs none"
+        )
+    ignoring = ("reward", *(_STAKES if other_stakes else ()))
+    if isinstance(agent, str | os.PathLike):
+        made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
     else:
-        made = Supplied(rules, agent, getattr(agent, "__name__", type(agent).__name__))
+        made = _from_object(
+            agent, rules, ignoring, getattr(agent, "__name__", type(agent).__name__)
+        )
+        if sample and not _is_network(made):
+            raise FanTanError(
+                f"sample=True is for a network, which {made.name} is not; it can draw for itself"
+            )
+        made = _sampling(made) if sample else made
     if seed is not None:
         made.seed(seed)
     return made
@@ -57,13 +89,20 @@ def load(
 
 def stored_rules(agent: Any) -> Rules | None:
     """The rules that an agent object, a run or a checkpoint was made for."""
-    if isinstance(agent, Agent):
-        return agent.rules
-    if not isinstance(agent, str | os.PathLike):
-        return None
-    text, _ = _split_worlds(os.fspath(agent).strip())
-    path = None if _built_in(text) else _checkpoint_at(text)
-    return load_model(path).rules if path else None
+    return getattr(agent if isinstance(agent, Agent) else _stored_model(agent), "rules", None)
+
+
+def needs_network(agent: Any) -> bool:
+    """Whether this names the weights of a user's network, without naming the network."""
+    return isinstance(_stored_model(agent), OwnModel) and not _split(os.fspath(agent))[1]
+
+
+def with_network(text: str, network: str | None) -> str:
+    """An agent's name, with a `--network` flag's `file.py:Net` written in if it needs one."""
+    if not network or not needs_network(text):
+        return text
+    base, _, worlds = _split(text)
+    return f"{base}+{network}" + (f"@{worlds}" if worlds else "")
 
 
 def full_name(text: str) -> str:
@@ -79,28 +118,54 @@ def split_agents(text: str) -> list[str]:
     return [text] if os.path.exists(text) else [part.strip() for part in text.split(",")]
 
 
-def _from_text(text: str, rules: Rules, sample: bool, allow_pickle: bool) -> Agent:
-    base, worlds = _split_worlds(text)
+def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str) -> Agent:
+    if isinstance(policy, type) and issubclass(policy, Agent):
+        with borrowed_generators(0), blamed(name, 0):
+            policy = with_rules(policy, rules)()
+    if not isinstance(policy, Agent):
+        return Supplied(rules, policy, name)
+    if not hasattr(policy, "rules"):  # Its `__init__` did not call ours.
+        policy.rules = rules
+    check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
+    if dataclasses.replace(policy.rules, reward=None) == dataclasses.replace(rules, reward=None):
+        return policy
+    twin = copy.copy(policy)  # The stakes decide how the pot is written in an observation.
+    twin.rules = rules
+    return twin
+
+
+def _from_text(
+    text: str,
+    network: Any,
+    rules: Rules,
+    ignoring: tuple[str, ...],
+    sample: bool,
+    allow_pickle: bool,
+) -> Agent:
+    base, named_network, worlds = _split(text)
     name = _built_in(base)
-    file: Path | None = None
+    if name and (os.path.isfile(base) or (Path(base) / BEST).is_file()):
+        message = f"{base} means the built-in agent; for the one in this folder, write ./{base}"
+        warnings.warn(message, stacklevel=3)
     made: Agent
     if name in BOTS:
         made = Bot(rules, name)
     elif name:
-        file = _EXPERTS / f"{BUILT_IN['expert']}-{rules.players}p{SUFFIX}"
-        made = _network(base, file, rules, sample, _EXPERT_IGNORES)
+        expert = _EXPERTS / f"{BUILT_IN['expert']}-{rules.players}p{SUFFIX}"
+        made = _network(base, expert, None, rules, sample, (*ignoring, *_EXPERT_IGNORES))
     elif file := _checkpoint_at(base):
-        made = _network(base, file, rules, sample, ("reward",))
+        network = named_network if network is None else network
+        made = _network(base, file, network, rules, sample, ignoring)
     elif base.lower().endswith(".zip"):
-        file = Path(base)
-        made = _unpickled(file, rules, sample, allow_pickle)
+        made = _unpickled(Path(base), rules, sample, allow_pickle)
+        made.sha256 = sha256(Path(base))
+    elif "+" in base and not os.path.exists(base.rpartition(":")[0]):
+        raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
     elif ":" in base:
         policy, file = imported(base)
-        made = (
-            load(policy, rules=rules)
-            if isinstance(policy, Agent)
-            else Supplied(rules, policy, base)
-        )
+        made = _from_object(policy, rules, ignoring, base)
+        made = _sampling(made) if sample and _is_network(made) else made
+        made.sha256 = sha256(file) if file else None
     elif base.lower().endswith(".py"):
         raise FanTanError(f"name the function or object in {base}, as in {base}:act")
     elif os.sep in base or base.endswith(SUFFIX):
@@ -109,14 +174,24 @@ def _from_text(text: str, rules: Rules, sample: bool, allow_pickle: bool) -> Age
         raise FanTanError(unknown("agent", base, [*BUILT_IN, *BUILT_IN.values()]))
 
     if worlds or name == "search":
-        made = _searching(made, worlds or SEARCH_WORLDS)
+        made, digest = _searching(made, worlds or SEARCH_WORLDS), made.sha256
+        made.sha256 = digest
     made.name = full_name(text)
-    made.sha256 = sha256(file) if file else None
     return made
 
 
 def _built_in(text: str) -> str | None:
     return next((name for name, full in BUILT_IN.items() if text.lower() in (name, full)), None)
+
+
+def _split(text: str) -> tuple[str, str | None, int | None]:
+    """Read `AGENT+NETWORK@WORLDS`, of which the last two may be absent."""
+    text, worlds = _split_worlds(text.strip())
+    if not os.path.exists(text):
+        for plus in re.finditer(r"\+", text):
+            if os.path.exists(text[: plus.start()]) and ":" in text[plus.end() :]:
+                return text[: plus.start()], text[plus.end() :], worlds
+    return text, None, worlds
 
 
 def _split_worlds(text: str) -> tuple[str, int | None]:
@@ -132,14 +207,47 @@ def _checkpoint_at(text: str) -> Path | None:
         if not (Path(text) / BEST).is_file():
             raise FanTanError(f"{text} is not a run folder with a checkpoint: it has no {BEST}")
         return Path(text) / BEST
-    is_code = text.lower().endswith((".zip", ".py"))
-    return Path(text) if os.path.isfile(text) and not is_code else None
+    if text.lower().endswith(".zip"):
+        return Path(text) if is_our_archive(Path(text)) else None
+    return Path(text) if os.path.isfile(text) and not text.lower().endswith(".py") else None
 
 
-def _network(name: str, file: Path, rules: Rules, sample: bool, ignoring: tuple[str, ...]) -> Agent:
-    model = load_model(file)
+def _stored_model(agent: Any) -> Model | OwnModel | None:
+    if not isinstance(agent, str | os.PathLike):
+        return None
+    base, _, _ = _split(os.fspath(agent))
+    path = None if _built_in(base) else _checkpoint_at(base)
+    return read_checkpoint(path)[0] if path else None
+
+
+def _network(
+    name: str, file: Path, network: Any, rules: Rules, sample: bool, ignoring: tuple[str, ...]
+) -> Agent:
+    model, digest = read_checkpoint(file)
     check_rules(name, model.rules, rules, ignoring=ignoring)
-    return NetworkAgent(rules, model, sample=sample)
+    made: Agent
+    if isinstance(model, Model):
+        if network is not None:
+            raise FanTanError(f"{name} holds a built-in network, so it takes no {network}")
+        made = NetworkAgent(rules, model, sample=sample)
+    elif network is None:
+        raise network_needed(name, model)
+    else:
+        from .network.custom import ModuleAgent  # Only this needs torch.
+
+        made = ModuleAgent(rules, model, imported_class(network), sample=sample)
+    made.sha256 = digest
+    return made
+
+
+def _is_network(agent: Agent) -> bool:
+    return isinstance(getattr(agent, "model", None), Model | OwnModel)
+
+
+def _sampling(network: Any) -> Agent:
+    twin = copy.copy(network)
+    twin._sample = True
+    return twin
 
 
 def _searching(agent: Agent, worlds: int) -> Agent:

@@ -1,7 +1,10 @@
 """Checkpoints: safetensors files that say what they were made for. Nothing is unpickled."""
 
+import contextlib
 import dataclasses
+import hashlib
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,38 +15,57 @@ from fantan_env.errors import FanTanError
 from fantan_env.rules import ENV_VERSION, Rules
 
 from ..files import write_atomically
-from .model import KINDS, Architecture, Model
+from .model import KINDS, Architecture, Model, OwnModel
 
-FORMAT_VERSION = 2  # 1 had no `beliefs` in the architecture, and no `samples`
+FORMAT_VERSION = 2  # 1 had no `beliefs` in the architecture, no `samples` and no users' networks
 SUFFIX = ".safetensors"
 BEST = f"best{SUFFIX}"  # within a run folder
+MEMBER = f"agent{SUFFIX}"  # within the archive that `model.save` writes during a run
+MOST_BYTES = 2**31
 
 
-def save_model(path: Path, model: Model, steps: int) -> None:
+def save_model(path: Path, model: Model | OwnModel, steps: int) -> None:
     write_atomically(path, checkpoint_bytes(model, steps))
 
 
-def checkpoint_bytes(model: Model, steps: int) -> bytes:
+def checkpoint_bytes(model: Model | OwnModel, steps: int) -> bytes:
     stamp = {
         "format_version": FORMAT_VERSION,
         "env_version": ENV_VERSION,
         "rules": model.rules.keywords(),
-        "architecture": dataclasses.asdict(model.architecture),
         "samples": model.samples,
         "steps": steps,
     }
+    if isinstance(model, OwnModel):
+        stamp["network"] = {"name": model.name, "features": model.features}
+    else:
+        stamp["architecture"] = dataclasses.asdict(model.architecture)
     return safetensors.numpy.save(model.tensors, {"fantan": json.dumps(stamp)})
 
 
 def load_model(path: Path) -> Model:
+    """A checkpoint of a built-in network."""
+    model, _ = read_checkpoint(path)
+    if isinstance(model, OwnModel):
+        raise network_needed(str(path), model)
+    return model
+
+
+def read_checkpoint(path: Path) -> tuple[Model | OwnModel, str]:
+    """The model and its SHA-256, from one reading of a file that training may be replacing."""
+    data = _bytes_of(path)
+    model: Model | OwnModel
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            stamp = json.loads((file.metadata() or {})["fantan"])
-            _check_versions(path, stamp["format_version"], stamp["env_version"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        shape = Architecture(**stamp["architecture"])
-        model = Model(Rules(**stamp["rules"]), shape, tensors, stamp.get("samples", False))
-        _check_tensors(path, model)
+        tensors = safetensors.numpy.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        stamp = json.loads(header["__metadata__"]["fantan"])
+        _check_versions(path, stamp["format_version"], stamp["env_version"])
+        rules, samples = Rules(**stamp["rules"]), stamp.get("samples", False)
+        if "network" in stamp:
+            model = OwnModel(rules, tensors=tensors, samples=samples, **stamp["network"])
+        else:
+            model = Model(rules, Architecture(**stamp["architecture"]), tensors, samples)
+            _check_tensors(path, model)
     except FanTanError:
         raise
     except safetensors.SafetensorError as error:
@@ -52,7 +74,35 @@ def load_model(path: Path) -> Model:
         raise FanTanError(
             f"{path} is not a Fan Tan checkpoint: its stamp is missing or damaged"
         ) from None
-    return model
+    return model, hashlib.sha256(data).hexdigest()
+
+
+def is_our_archive(path: Path) -> bool:
+    """Whether a `.zip` has a checkpoint inside, which can be read without unpickling."""
+    return path.is_file() and _member_size(path) is not None
+
+
+def network_needed(name: str, model: OwnModel) -> FanTanError:
+    return FanTanError(
+        f"{name} holds the weights of your own network, {model.name}, and a file never makes us "
+        f"import code: pass network={model.name} in Python, or write {name}+file.py:{model.name}"
+    )
+
+
+def _member_size(path: Path) -> int | None:
+    with contextlib.suppress(KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.getinfo(MEMBER).file_size
+    return None
+
+
+def _bytes_of(path: Path) -> bytes:
+    packed = _member_size(path) if path.suffix.lower() == ".zip" else None
+    if (packed or path.stat().st_size) > MOST_BYTES:
+        raise FanTanError(f"{path} is over a checkpoint's limit of {MOST_BYTES:,} bytes")
+    try:
+        return path.read_bytes() if packed is None else zipfile.Path(path, MEMBER).read_bytes()
+    except zipfile.BadZipFile as error:
+        raise FanTanError(f"{path} is damaged: {error}") from None
 
 
 def check_rules(name: str, made_for: Rules, wanted: Rules, *, ignoring: tuple[str, ...]) -> None:
@@ -66,7 +116,7 @@ def check_rules(name: str, made_for: Rules, wanted: Rules, *, ignoring: tuple[st
 
 
 def _check_versions(path: Path, format_version: int, env_version: int) -> None:
-    if format_version not in range(1, FORMAT_VERSION + 1):
+    if format_version not in (1, FORMAT_VERSION):
         raise FanTanError(
             f"{path} has checkpoint format {format_version}, and this release reads "
             f"formats up to {FORMAT_VERSION}; upgrade fantan-env"

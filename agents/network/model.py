@@ -9,6 +9,7 @@ from fantan_env.rules import Rules
 from .features import arm_size, feature_size, table_size
 
 KINDS = ("arms", "flat")
+FEATURES = ("observation", "arms", "beliefs")  # what a user's module may ask to be given
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,3 +47,14 @@ class Model:
     architecture: Architecture
     tensors: dict[str, Array]  # `layer.weight` as [outputs, inputs], and `layer.bias`
     samples: bool = False  # whether it is meant to draw its moves, not take the likeliest
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnModel:
+    """The weights of a user's module, which only that module's code can run."""
+
+    rules: Rules
+    name: str
+    features: str
+    tensors: dict[str, Array]
+    samples: bool = False

@@ -1,17 +1,16 @@
-"""Torch's one global generator, lent out."""
+"""The global generators, lent to one torch module at a time."""
 
 import contextlib
 import threading
 from collections.abc import Iterator
 
-import torch
+from ..foreign import borrowed_generators
 
 _in_use = threading.RLock()
 
 
 @contextlib.contextmanager
 def seeded_torch(seed: int) -> Iterator[None]:
-    """A block whose draws on the CPU repeat, and which no other thread's block can disturb."""
-    with _in_use, torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    """A block whose draws repeat, even while runs on other threads have such blocks too."""
+    with _in_use, borrowed_generators(seed):
         yield

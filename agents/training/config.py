@@ -67,6 +67,13 @@ class Config:
         self.__dict__["optimizer"] = one_of("optimizer", self.optimizer, ("soap", "adam"))
         if not is_own(self.network):
             self.__dict__["network"] = one_of("network", self.network, KINDS)
+        elif self.beliefs or not self.history:
+            raise FanTanError(
+                "history and beliefs are the built-in network's; yours asks for its own "
+                'inputs, as with features = "beliefs"'
+            )
+        if self.critic and not self.critic_sees_hands:
+            raise FanTanError("your own critic is always shown the hands; it may ignore them")
         if self.minutes == 0:
             raise FanTanError("minutes must be above 0")
         if self.tables * self.rollout > _MOST_ROWS:
@@ -77,6 +84,8 @@ class Config:
     def _defaults(self) -> dict[str, Any]:
         every_move = self.critic_sees_hands if self.every_move is None else self.every_move
         defaults = _DEFAULTS[every_move] | {"every_move": every_move}
+        if is_own(self.network) and every_move:
+            defaults["learning_rate"] = _OWN_NETWORK_RATE
         if self.init and every_move:
             defaults["learning_rate"] = _FINE_TUNING_RATE
         steps = self.steps or (self.minutes or DEFAULT_MINUTES) * _ROUGH_STEPS_A_MINUTE
@@ -123,7 +132,7 @@ _LEARNERS = {
 _DEFAULTS: list[dict[str, Any]] = [
     {name: pair[every_move] for name, pair in _LEARNERS.items()} for every_move in (False, True)
 ]
-_FINE_TUNING_RATE = 2e-3
+_OWN_NETWORK_RATE, _FINE_TUNING_RATE = 4e-3, 2e-3
 _ROUGH_STEPS_A_MINUTE = 1_000_000
 
 _WHOLE_LIMITS = {

@@ -24,7 +24,7 @@ from fantan_env.rules import ENV_VERSION
 
 from ..files import versions, write_atomically
 from ..network.checkpoint import BEST, save_model
-from ..network.model import Model
+from ..network.model import Model, OwnModel
 from ..runs import (
     CONFIG,
     METRICS,
@@ -142,7 +142,7 @@ class RunFolder:
         with open(self.path / METRICS, "ab") as file:
             file.write(text.getvalue().encode())
 
-    def add_checkpoint(self, model: Model, steps: int) -> None:
+    def add_checkpoint(self, model: Model | OwnModel, steps: int) -> None:
         save_model(checkpoint_path(self.path, steps), model, steps)
 
     def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:

@@ -11,9 +11,10 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
-from ..importing import imported
-from ..loading import load, split_agents, stored_rules
+from ..importing import imported_class
+from ..loading import load, needs_network, split_agents, stored_rules
 from ..network.agent import NetworkAgent
+from ..network.custom import ModuleAgent
 from .config import CONFIG_TYPES, SELF_PLAY, Config, is_own, make_config
 
 _OBJECTS = ("network", "critic", "opponents", "init")
@@ -31,12 +32,17 @@ class Plan:
         if config.self_play:
             return []
         sources = self.objects.get("opponents") or split_agents(config.opponents)
-        return [load(source, rules=config.rules) for source in sources]
+        return [self._load(source, config.rules) for source in sources]
 
     def source(self) -> Agent:
         """The agent that `init` names, under the rules that it was made for."""
         source = self.objects.get("init") or self.config.init
-        return load(source, rules=stored_rules(source) or self.config.rules)
+        return self._load(source, stored_rules(source) or self.config.rules)
+
+    def _load(self, source: Any, rules: Rules) -> Agent:
+        """The run's own network also serves an earlier run that is named without one."""
+        network = self.objects.get("network") if needs_network(source) else None
+        return load(source, network=network, rules=rules)
 
 
 def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
@@ -44,7 +50,11 @@ def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
     rule_keywords = {name: texts.pop(name) for name in RULE_TYPES if name in texts}
     texts |= resolve_rules(rules, rule_keywords).keywords()
     plan = _complete(Plan(make_config(texts), objects))
-    if plan.config.init and isinstance(source := plan.source(), NetworkAgent):
+    source = plan.source() if plan.config.init else None
+    if isinstance(source, ModuleAgent) and "network" not in texts:
+        texts["network"], objects["network"] = f"<{source.model.name}>", source.network
+        return Plan(make_config(texts), objects)
+    if isinstance(source, NetworkAgent) and "network" not in objects:
         shape = dataclasses.asdict(source.model.architecture)
         shape["network"] = shape.pop("kind")
         return Plan(make_config(shape | texts), objects)
@@ -86,8 +96,8 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
         elif name in ("network", "critic"):
             if not isinstance(value, str):
                 texts[name], objects[name] = f"<{_name_of(value)}>", value
-            elif name == "critic" or is_own(value):
-                texts[name], objects[name] = f"<{value}>", _imported(name, value)
+            elif name == "critic" or is_own(value) or value.lower().endswith(".py"):
+                texts[name], objects[name] = f"<{value}>", imported_class(value)
         else:
             many = (
                 list(value) if name == "opponents" and isinstance(value, list | tuple) else [value]
@@ -98,12 +108,6 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
             if not all(isinstance(one, str | os.PathLike) for one in many):
                 texts[name], objects[name] = f"<{texts[name]}>", value if name == "init" else many
     return texts, objects
-
-
-def _imported(name: str, reference: str) -> Any:
-    if ":" not in reference:
-        raise FanTanError(f"name the {name}'s class, as in file.py:Name, not {reference!r}")
-    return imported(reference.strip())[0]
 
 
 def _is_object(text: Any) -> bool:

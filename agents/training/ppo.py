@@ -2,8 +2,11 @@
 
 import collections
 import contextlib
+import io
 import time
-from collections.abc import Callable, Iterator
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,13 @@ from torch import Tensor
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
+from fantan_env.observation.layout import layout_of
 
+from ..files import write_atomically
+from ..network.checkpoint import MEMBER, checkpoint_bytes
+from ..network.seeding import seeded_torch
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
-from .config import Config
+from .config import Config, is_own
 from .policy import Policy
 from .positions import Positions
 from .tables import PracticeTables
@@ -38,6 +45,7 @@ class SeatPPO(MaskablePPO):
         self.after_update: Callable[[dict[str, float]], bool] | None = None
         self.updates, self._going_on = 0, True
         self.settled = True  # False from an update's first step until `after_update` has checked it
+        self._player: tuple[Any, Any] = None, None  # for `predict`: what it is of, and the agent
         self._seconds: dict[str, float] = collections.defaultdict(float)
         super().__init__(
             Policy,
@@ -80,7 +88,7 @@ class SeatPPO(MaskablePPO):
         callback.on_rollout_start()
         # Callbacks look these variables up by the names that Stable-Baselines3 gives them.
         for n_steps in range(n_rollout_steps):  # noqa: B007
-            with self._timed("inference"):
+            with self._timed("inference"), self._seeded():
                 seen: Any = self._last_obs
                 obs_tensor = {name: self._tensor(rows) for name, rows in seen.items()}
                 action_masks = env.action_masks()
@@ -96,7 +104,7 @@ class SeatPPO(MaskablePPO):
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
-        with self._timed("inference"):
+        with self._timed("inference"), self._seeded():
             rollout_buffer.finish(env, self._judge)
         callback.on_rollout_end()
         return True
@@ -110,7 +118,7 @@ class SeatPPO(MaskablePPO):
         if not self.config.minibatch:
             self.batch_size = self.config.minibatch_after(self.num_timesteps)
         found, self.settled = [], False
-        with self._timed("learning"):
+        with self._timed("learning"), self._seeded():
             for _ in range(self.n_epochs):
                 for batch in buffer.get(self.batch_size, self._draws):
                     losses = self._losses(batch)
@@ -136,6 +144,43 @@ class SeatPPO(MaskablePPO):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.updates += 1
         self._going_on = not self.after_update or self.after_update(measured | spent)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
+        """This also takes the public environments' observations, as `EvalCallback` gives it."""
+        if isinstance(observation, Mapping) and "features" in observation:
+            return super().predict(observation, state, episode_start, deterministic)  # type: ignore[arg-type]
+        if self._player[0] != (self.updates, deterministic):
+            agent = self.policy.actor.agent(sample=not deterministic)
+            agent.seed(self.config.seed + self.updates)
+            self._player = (self.updates, deterministic), agent
+        agent = self._player[1]
+        is_one = np.ndim(layout_of(self.config.rules).array_in(observation)) == 1
+        act = agent.act if is_one else agent.act_batch
+        return np.asarray(act(observation, action_masks)), state
+
+    def save(self, path: Any, exclude: Any = None, include: Any = None) -> None:
+        """Write Stable-Baselines3's archive, with a checkpoint inside for `fantan_agents.load`."""
+        archive = io.BytesIO()
+        super().save(archive, exclude, include)
+        with zipfile.ZipFile(archive, "a") as file:
+            file.writestr(MEMBER, checkpoint_bytes(self.policy.actor.export(), self.num_timesteps))
+        if isinstance(path, io.IOBase):
+            path.write(archive.getvalue())  # type: ignore[attr-defined]
+            return
+        path = Path(path) if Path(path).suffix else Path(f"{path}.zip")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, archive.getvalue())
+
+    def _excluded_save_params(self) -> list[str]:
+        ours = ["tables", "after_update", "policy_kwargs", "_player", "_last_obs"]
+        return [*super()._excluded_save_params(), *ours]
 
     def set_progress(self, done: float) -> None:
         self._current_progress_remaining = 1 - done
@@ -167,6 +212,12 @@ class SeatPPO(MaskablePPO):
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         """A run may be timed instead of counted, so `set_progress` does this."""
+
+    def _seeded(self) -> contextlib.AbstractContextManager[None]:
+        """A user's module may draw from the global generators, as dropout does."""
+        if is_own(self.config.network) or self.config.critic:
+            return seeded_torch(int(self._draws.integers(2**63)))
+        return contextlib.nullcontext()
 
     def _drawn(self, log_probs: Array, legal: Array) -> Array:
         """The highest, with Gumbel noise added. A NaN is left for the loss to report."""

@@ -1,5 +1,6 @@
 """What happens around the updates: logging, validating, choosing the best, and saving."""
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -13,16 +14,18 @@ from stable_baselines3.common.callbacks import BaseCallback
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
-from ..evaluation.statistics import estimate, headline
+from ..evaluation.metrics import headline
 from ..loading import load
-from ..network.agent import NetworkAgent
-from ..network.checkpoint import load_model
+from ..network.checkpoint import check_rules
+from ..network.custom import ModuleActor, ModuleAgent
 from ..network.seeding import seeded_torch
 from ..runs import checkpoint_path, checkpoints_of
+from ..statistics import estimate
 from . import validation
 from .actor import Actor
 from .critic import Critic
 from .folder import Progress, RunFolder
+from .own_critic import OwnCritic
 from .plan import Plan
 from .ppo import SeatPPO
 from .starting import start_from
@@ -44,10 +47,17 @@ class Trainer:
         self.metrics: list[Row] = []
         opponents = plan.opponents()
         self._yardsticks = opponents or [load(validation.YARDSTICK, rules=self.config.rules)]
-        with seeded_torch(self.config.seed):
-            self._actor = Actor(self.config.rules, self.config.architecture, self.config.samples)
-            critic = Critic(self.config)
-        self._tables = PracticeTables(self.config, self._actor, opponents)
+        config, own = self.config, plan.objects
+        with seeded_torch(config.seed):
+            self._actor: Any = (
+                ModuleActor(own["network"], config.rules, config.samples)
+                if "network" in own
+                else Actor(config.rules, config.architecture, config.samples)
+            )
+        self._tables = PracticeTables(config, self._actor, opponents)
+        with seeded_torch(config.seed + 1):
+            trial = self._tables.positions()
+            critic = OwnCritic(own["critic"], trial) if "critic" in own else Critic(config)
         self.model = SeatPPO(self.config, self._tables, self._actor, critic)
         self._pool: list[Agent] = []
         self._best: Any = None
@@ -57,8 +67,15 @@ class Trainer:
         return self._best or self._actor.agent()
 
     def start(self) -> None:
-        if self.config.init:
-            start_from(self._plan.source(), self._actor, self._tables)
+        source = self._plan.source() if self.config.init else None
+        if isinstance(source, ModuleAgent) and isinstance(self._actor, ModuleActor):
+            # Which of its weights other rules would newly use, only its author knows.
+            check_rules(source.name, source.model.rules, self.config.rules, ignoring=("reward",))
+            self._actor.adopt(source.model)
+        elif source and isinstance(self._actor, Actor):
+            start_from(source, self._actor, self._tables)
+        elif source:
+            raise FanTanError(f"init needs a run of {self._actor.name}, which {source.name} is not")
         self._warm_up()
 
     def restore(self, folder: RunFolder) -> None:
@@ -71,11 +88,12 @@ class Trainer:
         self._tables.episodes[:] = int(tensors.pop("episodes").max())
         self.model.policy.load_tensors(tensors)
         self.model.updates, self.model.num_timesteps = self.progress.updates, self.progress.steps
-        models = {path: load_model(path) for path in checkpoints_of(folder.path)}
-        rules, best_steps = self.config.rules, self.progress.best_steps
-        self._pool = [NetworkAgent(rules, model, sample=True) for model in models.values()]
+        network, best_steps = self._plan.objects.get("network"), self.progress.best_steps
+        if self.config.pool_share:
+            paths = checkpoints_of(folder.path)
+            self._pool = [load(path, network=network, sample=True) for path in paths]
         if best_steps is not None:
-            self._best = NetworkAgent(rules, models[checkpoint_path(folder.path, best_steps)])
+            self._best = load(checkpoint_path(folder.path, best_steps), network=network)
         return self._warm_up()
 
     def run(self, callbacks: list[BaseCallback], watchers: list[Callable[[Row], Any]]) -> None:
@@ -90,9 +108,12 @@ class Trainer:
         to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else _ENDLESS
         try:
             self.model.learn(to_go, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        except Exception:
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
             if self.model.settled:
-                self._stop_early()
+                self._save()
+            if self.model.settled and isinstance(error, Exception):
+                with contextlib.suppress(FanTanError):  # A faulty opponent spoils validation too.
+                    self._stop_early()
             raise
         finally:
             self.model.after_update = None  # A cycle, which would keep the buffers alive.

@@ -7,9 +7,10 @@ from fantan_env.game.keys import Stream
 
 from ..agent import Agent
 from ..evaluation.match import Entrant, Match
+from ..evaluation.metrics import direction, headline
 from ..evaluation.plans import in_episodes
 from ..evaluation.runner import Runner
-from ..evaluation.statistics import direction, estimate, headline
+from ..statistics import estimate
 from .config import Config
 
 YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test

@@ -1,0 +1,58 @@
+"""A user's module as the critic, and the shapes that users' modules are given."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fantan_env.arrays import Array
+from fantan_env.errors import one_of
+from fantan_env.notation import CARDS
+from fantan_env.observation.layout import layout_of
+from fantan_env.observation.reading import observed
+from fantan_env.rules import Rules
+
+from ..network.custom import Maker, UserModule, by_arm
+from ..network.model import FEATURES
+from ..network.reading import feature_sizes
+from .critic import open_features
+from .critic_features import critic_sizes
+from .positions import Positions
+
+
+def input_shape(
+    rules: Rules, features: str = "observation", *, critic: bool = False
+) -> tuple[int, ...]:
+    """The shape of one position, as your network or your critic is given it.
+
+    Args:
+        rules: The rules that the module is made for.
+        features: What it asks for: `"observation"` gives `(size,)`; `"arms"` and `"beliefs"`
+            give `(arms, size)`.
+        critic: Whether it is the critic, which is also told the hidden hands.
+    """
+    learners, features = rules.players if critic else 0, one_of("features", features, FEATURES)
+    if features == "observation":
+        return (learners * CARDS + layout_of(rules).size + learners,)
+    sizes = critic_sizes(rules) if critic else feature_sizes(rules, features == "beliefs")
+    return 2 * rules.suits, sum(sizes) + learners
+
+
+class OwnCritic(UserModule):
+    def __init__(self, maker: Maker, trial: Positions) -> None:
+        super().__init__(maker, trial.rules)
+        with torch.enable_grad():
+            self.check(self(torch.from_numpy(self.read(trial))))
+
+    def read(self, positions: Positions) -> Array:
+        rules = self.rules
+        if self.features != "observation":
+            return by_arm(open_features(positions), rules, critic_sizes(rules)[0])
+        hands = positions.hands().reshape(-1, rules.players * CARDS)
+        seen = observed(rules, positions.tables, positions.movers)[0]
+        hands[positions.undealt] = seen[positions.undealt] = 0
+        seen[:, layout_of(rules).slices["scores"]] = positions.by_place(positions.scores)
+        parts = hands, seen, positions.by_place(positions.learning)
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.answer(features, self.rules.players)
