@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from .agent import Agent, PolicyError
     from .evaluation import evaluate
     from .loading import load
+    from .training.own_critic import input_shape
     from .training.session import Run, train
 
-__all__ = ["Agent", "PolicyError", "Run", "evaluate", "load", "train"]
+__all__ = ["Agent", "PolicyError", "Run", "evaluate", "input_shape", "load", "train"]
 
 _HOMES = {
     "Agent": "agent",
     "PolicyError": "agent",
     "evaluate": "evaluation",
+    "input_shape": "training.own_critic",
     "load": "loading",
     "Run": "training.session",
     "train": "training.session",
