@@ -17,7 +17,7 @@ from fantan_env.core.state import Packed, Table, record_type
 from fantan_env.notation import ROW
 from fantan_env.rules import MAX_PLAYERS
 
-from .habits import FURTHEST, OTHER_ARM_LEAST, OTHER_ARM_STEP, WORTH
+from .habits import FURTHEST, OTHER_ARM_LEAST, OTHER_ARM_STEP, USUAL_WORTH
 from .lanes import LANES, as_lanes, mix, spread_out, total
 
 ARMS = LANES
@@ -129,6 +129,6 @@ def _kind_of_seven(rules: Packed, other: int, unsure: int, prior: Array, likelih
     """By the worth that its other arm is expected to add."""
     had_it = prior[HOLDING, other] * likelihood[HOLDING, other]
     had_it = had_it + prior[LACKING, other] * likelihood[LACKING, other] * (1 - unsure)
-    worth = as_lanes(WORTH)[min(count(arm_cards(rules, other)) - 1, FURTHEST)]
+    worth = as_lanes(USUAL_WORTH)[min(count(arm_cards(rules, other)) - 1, FURTHEST)]
     expected = total(had_it * worth) / (total(had_it) + 1e-20)
     return min(max(1, int(1.5 + (expected - OTHER_ARM_LEAST) / OTHER_ARM_STEP)), LANES - 1)

@@ -11,7 +11,7 @@ from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import NOBODY, Packed, Table
 from fantan_env.notation import PASS, ROW
 
-from .habits import FURTHEST, WORTH
+from .habits import BETWEEN, FURTHEST, WORTH
 
 
 @inlined
@@ -21,6 +21,10 @@ def worth_of(rules: Packed, hand: Cards, card: int) -> float:
         further = beyond(arm_cards(rules, arm), arm, card)
         freed = needed_and_freed(further, arm, hand)[1]
         worth += WORTH[min(count(further), FURTHEST), min(freed, FURTHEST)]
+        held = further & hand
+        while held:
+            distance, held = abs(lowest(held) - card), without_lowest(held)
+            worth += BETWEEN[min(distance, FURTHEST)] * (distance < count(further) - freed)
     return worth
 
 
