@@ -46,7 +46,9 @@ def _write_arm(
     cards = arm_cards(rules, arm)
     left, mine = count(cards & ~table.layout), 0
     for step in range(left):
-        mine |= has(table.hands[table.seat], card_at(rules, arm, count(cards) - left + step)) << step
+        mine |= (
+            has(table.hands[table.seat], card_at(rules, arm, count(cards) - left + step)) << step
+        )
     if count(mine) == left:
         return
     gap = slot_of(rules, left, count(mine & ~(mine + 1)))  # the first card that is not mine

@@ -144,4 +144,6 @@ def _share_out(rules: Packed, table: Table, beliefs: Beliefs) -> None:
         cards = spread_out(_TINY)
         for slot in range(longest_arm(rules)):
             cards = cards + holds[place, slot] * as_lanes(beliefs.share)[slot]
-        beliefs.appetite[place] *= table.hand_sizes[left_of(rules, table.seat, place)] / total(cards)
+        beliefs.appetite[place] *= table.hand_sizes[left_of(rules, table.seat, place)] / total(
+            cards
+        )

@@ -110,7 +110,9 @@ def _define(operation: Any, instruction: str) -> None:
         return _LANES if _LANES in (left, right) else None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        both = (_vector(context, builder, *pair) for pair in zip(signature.args, values, strict=True))
+        both = (
+            _vector(context, builder, *pair) for pair in zip(signature.args, values, strict=True)
+        )
         return getattr(builder, instruction)(*both, flags=_FUSED)
 
     type_callable(operation)(lambda context: result)

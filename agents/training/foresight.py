@@ -38,7 +38,13 @@ def foresee(rules: Rules, tables: Array, undealt: Array, out: Array) -> None:
 
 @compiled
 def _foresee(
-    packed: Array, scales: Array, room: Array, worths: Array, tables: Array, undealt: Array, out: Array
+    packed: Array,
+    scales: Array,
+    room: Array,
+    worths: Array,
+    tables: Array,
+    undealt: Array,
+    out: Array,
 ) -> None:
     rules, end = packed[0], room[0]
     for row in range(len(tables)):
