@@ -2,16 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+ADAPTER_TESTS := .venv-adapters/bin/python -m pytest --quiet tests/adapters tests/test_release.py \
+	-k 'not test_release or paths'
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test lint bench examples leaderboard expert
+.PHONY: train test adapters lint bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
 	$(BIN)/python evaluate.py $(RUN) --against random --against greedy --against heuristic
 
-test: lint
+test: lint .venv-adapters/has-libraries
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	$(ADAPTER_TESTS)
+
+adapters: .venv-adapters/has-libraries
+	$(ADAPTER_TESTS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -23,8 +29,8 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/two_minutes.py
 
-examples:
-	$(PYTHON) examples/run_all.py $(FLAGS)
+examples: .venv-adapters/has-libraries
+	.venv-adapters/bin/python examples/run_all.py $(FLAGS)
 
 leaderboard: .venv/has-openspiel
 	mkdir -p results
@@ -40,6 +46,15 @@ expert: .venv/has-train
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# RLlib pins an older Gymnasium, so the other libraries go in an environment that lies over .venv.
+.venv-adapters/has-libraries: examples/requirements.txt .venv/has-dev
+	$(PYTHON) -m venv .venv-adapters
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> "$$(echo .venv-adapters/lib/python*/site-packages)/over.pth"
+	.venv-adapters/bin/pip install --quiet --disable-pip-version-check --no-compile \
+		--no-warn-conflicts --requirement examples/requirements.txt
+	touch $@
 
 .PRECIOUS: .venv/has-%
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip

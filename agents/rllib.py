@@ -24,6 +24,9 @@ class FanTanMultiAgentEnv(PettingZooEnv):
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         super().__init__(fantan_env.env(**(config or {})))
+        # The wrapper has reset that one, so copies of this would all be dealt the same cards.
+        self.env = fantan_env.env(**(config or {}))
+        self.render_mode = self.env.render_mode
 
     def render(self) -> Any:
         # RLlib's wrapper passes a mode, which PettingZoo's `render` does not take.

@@ -1,20 +1,23 @@
 """Fan Tan for Stable-Baselines3: a fast `VecEnv`, and a trained model as an agent."""
 
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from fantan_env import FanTanError, Rules
 from fantan_env.arrays import Array
 from fantan_env.envs import spaces
-from fantan_env.envs.one_seat import OneSeat
-from fantan_env.errors import FanTanError
+from fantan_env.envs.attributes import OneSeatAttributes
 from fantan_env.game import checks
-from fantan_env.rules import Rules
+
+from .agent import one_hot
 
 __all__ = ["FanTanVecEnv", "ModelPolicy"]
 
@@ -51,18 +54,20 @@ class WholeBatchVecEnv(VecEnv):
         pass
 
 
-class FanTanVecEnv(WholeBatchVecEnv):
+class FanTanVecEnv(OneSeatAttributes, VecEnv):  # type: ignore[misc]
     """One learning seat at each of many tables, which is asked only when it has a choice.
 
-    An episode in which it never has one is a single step that allows only the pass.
+    An episode in which it never has one is a single step that allows only the pass. It takes
+    `seed` and the keywords of the Gymnasium environment.
     """
 
     def __init__(self, num_envs: int, **keywords: Any) -> None:
-        tables = self._tables = OneSeat(num_envs, False, **keywords)
-        self.rules = tables.rules
-        super().__init__(tables.size, tables.observation_space, tables.action_space)
+        tables = self._sit_down(num_envs, False, keywords)
+        VecEnv.__init__(self, tables.size, tables.observation_space, tables.action_space)
 
     def reset(self) -> Array:
+        if len(self._options) != self.num_envs:
+            raise FanTanError(f"got {len(self._options)} options for {self.num_envs} tables")
         deals = [checks.checked_options(self.rules, options) for options in self._options]
         if self._seeds[0] is not None:
             self._tables.reseed(self._seeds[0])
@@ -70,39 +75,123 @@ class FanTanVecEnv(WholeBatchVecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        self._began = time.time()
         return seen.observations
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = checks.checked_actions(actions, (self.num_envs,))
 
     def step_wait(self) -> VecEnvStepReturn:
         last_seen, _, rewards, done = self._tables.step(self._actions)
         self._returns += rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        ended = np.flatnonzero(done)
+        ended, seconds = np.flatnonzero(done), round(time.time() - self._began, 6)
         for row, observation in zip(ended.tolist(), last_seen[ended], strict=True):
             infos[row] = {
                 "terminal_observation": observation,
                 "TimeLimit.truncated": False,
-                "episode": {"r": self._returns[row], "l": self._lengths[row]},
+                "episode": {"r": self._returns[row], "l": self._lengths[row], "t": seconds},
             }
         self._returns[ended] = self._lengths[ended] = 0
         seen = self._tables.deal(ended).observations if len(ended) else last_seen
         return seen, rewards.astype(np.float32), done, infos
 
     def action_masks(self) -> Array:
+        """The legal actions at each table, as booleans."""
         return self._tables.action_masks()
+
+    def get_images(self) -> list[Any]:
+        if self.render_mode != "rgb_array":
+            raise FanTanError("for images, make the environment with render_mode='rgb_array'")
+        return self._rendered()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name in ("action_masks", "render_mode", "metadata"):
+            return [getattr(self, attr_name)] * len(self._tables.checked_rows(indices))
+        values = self._tables.get_each(attr_name)
+        return [values[row] for row in self._tables.checked_rows(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Change `opponents`, `seat` or `on_illegal`."""
+        self._tables.set_each(attr_name, value, self._tables.checked_rows(indices))
+
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> Any:
+        rows = self._tables.checked_rows(indices)
+        match method_name:
+            case "action_masks":
+                return self.action_masks()[rows]
+            case "render":
+                return list(map(self._rendered().__getitem__, rows))
+            case "get_wrapper_attr":
+                return self.get_attr(*arguments, indices=indices, **keywords)
+            case "set_wrapper_attr":
+                self.set_attr(*arguments, indices=indices, **keywords)
+                return [True] * len(rows)
+        raise FanTanError(
+            f"the tables are one batch, with no method {method_name!r} each; for an object at "
+            "each table, put gymnasium.make('fantan_env:FanTan-v0') in a DummyVecEnv"
+        )
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False] * len(self._tables.checked_rows(indices))
+
+    def close(self) -> None:
+        self._renderer.close()
 
 
 class ModelPolicy:
-    """A MaskablePPO model in the form that `load` and `evaluate` take. It always gets its mask."""
+    """A MaskablePPO model in the form that `load` and `evaluate` take. It always gets its mask.
 
-    def __init__(self, model: MaskablePPO, *, sample: bool = False) -> None:
+    A `VecNormalize` round the model's environment is applied too. If the model no longer has its
+    environment, or other wrappers changed its observations, give `preprocess`: that
+    `VecNormalize`, or a function of rows of observations.
+    """
+
+    def __init__(
+        self,
+        model: MaskablePPO,
+        *,
+        sample: bool = False,
+        preprocess: VecNormalize | Callable[[Array], Array] | None = None,
+    ) -> None:
         self._policy, self._sample = model.policy, sample
+        normalizer = model.get_vec_normalize_env()
+        if preprocess is None and not _saw_our_observations(model, normalizer):
+            raise FanTanError(
+                "this model learned from observations that a wrapper had changed. In Python, use "
+                "ModelPolicy(model, preprocess=...) with its VecNormalize, or with a function that "
+                "makes the same change"
+            )
+        preprocess = preprocess or normalizer
+        self._preprocess: Any = getattr(preprocess, "normalize_obs", preprocess) or np.asarray
 
     def act_batch(self, observations: Array, masks: Array) -> Array:
-        actions, _ = self._policy.predict(
-            observations, action_masks=masks.astype(bool), deterministic=not self._sample
-        )
-        return actions
+        """An action for each row."""
+        seen, allowed = self._preprocess(observations), masks.astype(bool)
+        return self._policy.predict(seen, action_masks=allowed, deterministic=not self._sample)[0]
+
+    def probabilities(self, observations: Array, masks: Array) -> Array:
+        """How likely it is to take each action."""
+        if not self._sample:
+            return one_hot(self.act_batch(observations, masks))
+        self._policy.set_training_mode(False)
+        with torch.no_grad():
+            seen, _ = self._policy.obs_to_tensor(self._preprocess(observations))
+            drawn_from: Any = self._policy.get_distribution(seen, masks.astype(bool))
+        return drawn_from.distribution.probs.cpu().numpy()
+
+
+def _saw_our_observations(model: MaskablePPO, normalizer: VecNormalize | None) -> bool:
+    """As far as a model shows: its space keeps our bounds, and no `VecNormalize` has been lost."""
+    space: Any = model.observation_space
+    counts = hasattr(space, "low") and len(space.shape) == 1 and not space.low.any()
+    if not counts or not 1 < space.high.max() < np.inf:
+        return False
+    raw, fed = model._last_original_obs, model._last_obs
+    return normalizer is not None or raw is None or np.asarray(fed).dtype == np.asarray(raw).dtype
 
 
 def load_zip(path: Path, rules: Rules, sample: bool) -> ModelPolicy:

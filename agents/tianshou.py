@@ -7,75 +7,71 @@ import torch
 from tianshou.algorithm.algorithm_base import Policy
 from tianshou.data import Batch, to_numpy
 
-from fantan_env import checks, spaces
 from fantan_env.arrays import Array
-from fantan_env.envs.one_seat import OneSeat
-from fantan_env.errors import FanTanError, whole_number
-from fantan_env.rules import Rules, resolve_rules
+from fantan_env.envs.attributes import OneSeatAttributes
+from fantan_env.envs.one_seat import Seen
+from fantan_env.game import checks
 
 __all__ = ["Critic", "FanTanVectorEnv", "MaskedActor", "TianshouPolicy"]
 
 
-class FanTanVectorEnv:
-    """What a `Collector` needs of a vector environment, with all the tables stepped in one call.
+class FanTanVectorEnv(OneSeatAttributes):
+    """Tianshou's vector environment, with all the tables stepped in one call.
 
     The learner has one seat at each, and is asked only when it has a choice. An episode in which it
     never has one is a single step that allows only the pass. An observation is `Batch(obs, mask)`.
+    It takes `seed` and the keywords of the Gymnasium environment.
     """
 
-    is_async = False
+    is_async = is_closed = False
+    waiting_id = ()
 
-    def __init__(
-        self,
-        num_envs: int,
-        *,
-        opponents: Any = "heuristic",
-        seat: int | None = None,
-        seed: int | None = None,
-        on_illegal: str = "forfeit",
-        rules: Rules | None = None,
-        **rule_keywords: Any,
-    ) -> None:
-        self.rules = resolve_rules(rules, rule_keywords)
-        self.env_num = whole_number("num_envs", num_envs, 1)
-        self.observation_space = spaces.observation_space(self.rules)
-        self.action_space = spaces.action_space()
-        self._tables = OneSeat(
-            self.rules, num_envs, opponents, seat=seat, on_illegal=on_illegal, forced_turns=False
-        )
-        self._tables.reseed(seed)
+    def __init__(self, num_envs: int, **keywords: Any) -> None:
+        tables = self._sit_down(num_envs, False, keywords)
+        self.env_num = tables.size
+        self.observation_space, self.action_space = tables.observation_space, tables.action_space
 
     def __len__(self) -> int:
         return self.env_num
 
-    def seed(self, seed: int | None = None) -> None:
+    def seed(self, seed: int | list[int] | None = None) -> list[list[int | None]]:
+        """Seed the tables together, or each with its own, for their next resets."""
         self._tables.reseed(seed)
+        seeds: list[Any] = np.broadcast_to(np.array(seed), self.env_num).tolist()
+        self.action_space.seed(seeds[0])
+        return [[one] for one in seeds]
 
-    def reset(self, env_id: Any = None, *, options: Any = None) -> tuple[Batch, Array]:
-        rows = self._rows(env_id)
-        self._tables.deal(rows, checks.checked_deal(self.rules, options))
-        return self._observe(rows), _infos(rows)
+    def reset(
+        self, env_id: Any = None, *, seed: int | None = None, options: Any = None
+    ) -> tuple[Batch, Array]:
+        """Deal every table, or those named."""
+        rows, given = self._tables.checked_rows(env_id), checks.checked_options(self.rules, options)
+        if seed is not None:
+            self._tables.reseed(seed, rows)
+        return _batch(self._tables.deal(rows, [given]), rows), _infos(rows)
 
     def step(self, action: Array, id: Any = None) -> tuple[Batch, Array, Array, Array, Array]:
-        rows = self._rows(id)
-        rewards, done = self._tables.step(rows, checks.checked_actions(action, rows.shape))
-        truncated = np.zeros(len(rows), bool)
-        return self._observe(rows), rewards[rows], done[rows], truncated, _infos(rows)
+        """Move at every table, or at those named."""
+        rows = self._tables.checked_rows(id)
+        seen, truncated = self._tables.step(action, rows), np.zeros(len(rows), bool)
+        return _batch(seen, rows), seen.rewards[rows], seen.done[rows], truncated, _infos(rows)
+
+    def get_env_attr(self, key: str, id: Any = None) -> list[Any]:
+        """An attribute of each table named."""
+        return list(map(self._tables.get_each(key).__getitem__, self._tables.checked_rows(id)))
+
+    def set_env_attr(self, key: str, value: Any, id: Any = None) -> None:
+        """Change `opponents`, `seat` or `on_illegal`."""
+        self._tables.set_each(key, value, self._tables.checked_rows(id))
+
+    def render(self) -> list[Any]:
+        """Each table, from its learner's seat."""
+        return self._rendered()
 
     def close(self) -> None:
-        pass
-
-    def _rows(self, ids: Any) -> Array:
-        if ids is None:
-            return self._tables.seated.rows
-        rows = [whole_number("an id", one, 0, self.env_num - 1) for one in np.ravel(ids).tolist()]
-        if len(set(rows)) < len(rows):
-            raise FanTanError("an id is repeated; name each table at most once")
-        return np.array(rows, np.int64)
-
-    def _observe(self, rows: Array) -> Batch:
-        observations, masks = self._tables.observe()
-        return Batch(obs=observations[rows], mask=masks[rows].astype(bool))
+        """Close any window."""
+        self._renderer.close()
+        self.is_closed = True
 
 
 class MaskedActor(torch.nn.Module):
@@ -114,6 +110,10 @@ class TianshouPolicy:
         seen = Batch(obs=Batch(obs=observations, mask=masks.astype(bool)), info=Batch())
         with torch.no_grad():
             return to_numpy(self._policy(seen).act)
+
+
+def _batch(seen: Seen, rows: Array) -> Batch:
+    return Batch(obs=seen.observations[rows], mask=seen.masks[rows].astype(bool))
 
 
 def _infos(rows: Array) -> Array:

@@ -22,6 +22,33 @@ if __name__ == "__main__":
     with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
         assert pool.map(play, range(2)) == [(here, 1)] * 2
 """
+UNDISTURBED = """
+import os, pickle, random, signal, warnings
+import gymnasium, numba, numpy, pettingzoo
+from numba.core import event
+
+def state():
+    handlers = [signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM)]
+    generators = pickle.dumps((random.getstate(), numpy.random.get_state()))
+    listeners = sum(map(len, event._registered.values()))
+    return dict(os.environ), handlers, generators, numba.config.CACHE_DIR, listeners, numpy.geterr()
+
+before = state()
+import fantan_agents, fantan_env
+lucky = lambda seen: random.choice(numpy.flatnonzero(seen["action_mask"]))
+gymnasium.make("FanTan-v0", opponents=lucky, render_mode="human").reset()
+fantan_agents.evaluate(lucky, deals=2)
+assert state() == before
+
+@numba.experimental.jitclass([("count", numba.int64)])
+class Counter:
+    def __init__(self):
+        self.count = 1
+
+names = {}
+exec("def add(x): return x + 2", names)
+print(numba.njit(names["add"])(Counter().count))
+"""
 SOME_GAMES = """
 import fantan_agents
 for name, rules in [("expert", {}), ("random", {"voluntary_pass": True, "series_to": 5})]:
@@ -41,19 +68,32 @@ def test_the_core_plays_the_same_with_the_jit_off(capsys):
     assert plain == capsys.readouterr().out
 
 
-def test_an_edit_in_another_file_is_not_hidden_by_the_cache(tmp_path):
+def test_the_cache_follows_edits_and_survives_damage_and_a_full_disk(tmp_path):
     shutil.copytree(ROOT / "fantan_env", tmp_path / "fantan_env")
     script = (
         "import sys; sys.stderr = sys.stdout\n"
         "from fantan_env.core.chance import any_of; from fantan_env.core.jit import compiled\n"
         "print(compiled(any_of)(0, 0b1100))"
     )
-    options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
-    cold, warm = (python("-c", script, **options) for _ in range(2))
-    assert (cold.split()[0], cold.split()[-1], warm) == ("Compiling", "2", "2\n")
+
+    def run(prelude=""):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        words = python("-B", "-c", prelude + script, cwd=tmp_path, env=environment).split()
+        return words[0] == "Compiling", words[-1]
+
+    assert (run(), run()) == ((True, "2"), (False, "2"))
+    (file,) = (tmp_path / "cache").iterdir()
+    file.write_bytes(file.read_bytes().replace(b"ELF", b"ELK"))
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+    assert run(full) == (True, "2")
+    assert list((tmp_path / "cache").iterdir()) == [file]
     bits = tmp_path / "fantan_env" / "core" / "bits.py"
     bits.write_text(bits.read_text().replace("return lowest(cards)", "return lowest(cards) + 40"))
-    assert python("-c", script, **options).split()[-1] == "42"
+    assert run() == (True, "42")
+
+
+def test_the_process_is_left_as_it_was():
+    assert python("-c", UNDISTURBED) == "3\n"
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import gymnasium
+import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel
 
@@ -52,6 +53,7 @@ class FanTanAEC(Rendering, AECEnv):
         self.render_seat, self.on_illegal = render_seat, on_illegal
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._seed: int | None = None  # drawn at the first reset, so that copies differ
+        self._np_random: np.random.Generator | None = None
         self._episodes = 0
         self._game: Game | None = None
 
@@ -64,6 +66,16 @@ class FanTanAEC(Rendering, AECEnv):
     def game(self) -> Game:
         """A copy of the game in progress."""
         return self._dealt().copy()
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Set this, and the shuffles of the next unseeded reset and those after it come from it."""
+        self._np_random = self._np_random or np.random.default_rng(self._seed)
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._seed = generator, None
 
     @property
     def render_seat(self) -> int | None:
@@ -92,8 +104,10 @@ class FanTanAEC(Rendering, AECEnv):
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         """Begin an episode. `options` may give the first deal's `dealer` and `hands`."""
         given = checks.checked_options(self.rules, options)
-        if seed is not None or self._seed is None:
-            self._seed, self._episodes = checked_seed(seed), 0
+        if seed is not None:
+            self._seed, self._episodes, self._np_random = checked_seed(seed), 0, None
+        elif self._seed is None:
+            self._seed, self._episodes = int(self.np_random.integers(2**63)), 0
         self._game = Game(
             rules=self.rules,
             seed=self._seed,

@@ -14,12 +14,15 @@ from ..game.many import games_at
 from ..observation import view
 from ..observation.layout import layout_of
 from ..observation.symmetry import Symmetries
-from ..rules import Rules, resolve_rules
+from ..rules import RULE_TYPES, Rules, resolve_rules
 from ..threads import spread
 from . import batch_kernels, spaces
-from .illegal import WAIT, checked_on_illegal, orders_for
+from .illegal import checked_on_illegal, orders_for
+from .orders import WAIT
 
 Options = Mapping[str, Any]
+
+_FIXED = {"rules", "seed", "skip_forced", "on_illegal", "threads", *RULE_TYPES}
 
 
 class Step(NamedTuple):
@@ -40,6 +43,8 @@ class BatchEnv:
     every deal, and a deal in which nobody has a choice still takes one step, for its last card.
     """
 
+    rules: Rules
+
     def __init__(
         self,
         num_tables: int,
@@ -51,7 +56,7 @@ class BatchEnv:
         rules: Rules | None = None,
         **rule_keywords: Any,
     ) -> None:
-        self.rules = resolve_rules(rules, rule_keywords)
+        vars(self)["rules"] = resolve_rules(rules, rule_keywords)
         self.num_tables = whole_number("num_tables", num_tables, 1)
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space()
@@ -67,6 +72,11 @@ class BatchEnv:
         self._seeded = False  # An unseeded batch draws at its first reset, so that copies differ.
         if seed is not None:
             self._reseed(seed)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED:
+            raise FanTanError(f"{name} cannot be set on a BatchEnv; pass it when you make one")
+        super().__setattr__(name, value)
 
     def _reseed(self, seed: int | None) -> None:
         self._seed, self._seeded = checked_seed(seed), True

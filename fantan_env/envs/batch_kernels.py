@@ -9,7 +9,7 @@ from ..core.jit import apart, compiled
 from ..core.state import NOBODY, Packed, Table
 from ..notation import PASS
 from ..observation.encoding import observe
-from .illegal import FORFEIT, WAIT
+from .orders import FORFEIT, WAIT
 
 _PLAY = int(Stream.PLAY)
 

@@ -8,25 +8,25 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FanTanError
 from ..game import Game, checks
-from ..render import RENDER_METADATA, Renderer, Rendering
-from .one_seat import OneSeat, OneSeatSettings, Seen
+from ..render import RENDER_METADATA
+from .attributes import OneSeatAttributes
+from .one_seat import Seen
 
 Info = dict[str, Any]
 
 
-class GymnasiumSeat(OneSeatSettings, Rendering):
+class GymnasiumSeat(OneSeatAttributes):
     """What the single and the vector environment share."""
 
     _followed: np.random.Generator | None = None
     _np_random: np.random.Generator | None
     np_random: Any
 
-    def _sit_down(self, size: int, render_mode: str | None, keywords: dict[str, Any]) -> None:
+    def _take_keywords(self, size: int, keywords: dict[str, Any]) -> None:
         for name, route in (("seed", "pass it to reset"), ("render_seat", "it is the learner's")):
             if name in keywords:
                 raise FanTanError(f"a Gymnasium environment takes no {name}=: {route}")
-        self._tables = OneSeat(size, True, **keywords)
-        self._renderer = Renderer(render_mode)
+        self._sit_down(size, True, keywords)
 
     def _follow_np_random(self, seeded: bool) -> None:
         """With no seed, the shuffles come from `np_random`: a fresh one, or one that was set."""
@@ -35,14 +35,6 @@ class GymnasiumSeat(OneSeatSettings, Rendering):
         if not self._tables.is_seeded:
             self._tables.seed_the_rest(int(self.np_random.integers(2**63)))
         self._followed = self._np_random
-
-    @property
-    def render_seat(self) -> None:
-        """Always None: the learner's view is rendered."""
-
-    @render_seat.setter
-    def render_seat(self, seat: object) -> None:
-        raise FanTanError("the learner's view is rendered; for another, use fantan_env.env")
 
 
 class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):  # type: ignore[misc]
@@ -53,8 +45,8 @@ class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):  # type: ignore[misc]
 
     metadata = dict(RENDER_METADATA)  # noqa: RUF012
 
-    def __init__(self, *, render_mode: str | None = None, **keywords: Any) -> None:
-        self._sit_down(1, render_mode, keywords)
+    def __init__(self, **keywords: Any) -> None:
+        self._take_keywords(1, keywords)
         self.observation_space = self._tables.observation_space
         self.action_space = self._tables.action_space
         self._needs_reset, self._seat = True, 0
@@ -93,7 +85,7 @@ class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):  # type: ignore[misc]
 
     def render(self) -> Any:
         """The table from the learner's seat."""
-        return self._renderer.render(self.game if self.render_mode else None, self._seat)
+        return self._rendered()[0]
 
     def close(self) -> None:
         self._renderer.close()

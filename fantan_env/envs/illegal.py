@@ -3,14 +3,10 @@
 import warnings
 
 from ..arrays import Array
-from ..core.bits import has
-from ..core.jit import compiled
 from ..errors import IllegalMoveError, one_of
 from ..game import checks
-from ..notation import PASS
 from ..rules import Rules
-
-WAIT, FORFEIT = -1, -2  # orders for a table, in place of an action
+from .orders import FORFEIT, all_legal
 
 
 def checked_on_illegal(on_illegal: object) -> str:
@@ -33,7 +29,7 @@ def orders_for(
 ) -> Array:
     """A caller's action for each of `rows`, with FORFEIT for any that its bitboard forbids."""
     orders = checks.integer_actions(actions, legal.shape)
-    if not _all_legal(legal, orders):
+    if not all_legal(legal, orders):
         checks.checked_actions(orders, legal.shape)
         illegal = legal >> orders & 1 == 0
         row, action = rows[illegal][0], int(orders[illegal][0])
@@ -42,13 +38,3 @@ def orders_for(
         raise_or_warn(IllegalMoveError(f"{where}{error}"), on_illegal)
         orders[illegal] = FORFEIT
     return orders
-
-
-@compiled
-def _all_legal(legal: Array, actions: Array) -> bool:
-    fine = True
-    for row in range(len(legal)):
-        fine &= (
-            (actions[row] >= 0) & (actions[row] <= PASS) & (has(legal[row], actions[row] & 63) != 0)
-        )
-    return fine

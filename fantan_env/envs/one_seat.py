@@ -6,41 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..core.chance import Stream, below, derive, episode_key
-from ..core.deal import left_of
-from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
-from ..core.jit import apart, compiled
-from ..core.state import NOBODY, Packed, Table, record_type
+from ..core.state import NOBODY
 from ..errors import FanTanError, whole_number
 from ..game import Game, Games, checks, dealing
-from ..game.keys import checked_seed, episode_keys
+from ..game.keys import Stream, checked_seed, episode_keys
 from ..game.many import games_at
-from ..game.seated import CALLER, FINISHED, SeatedTables, play_on, players_for
+from ..game.seated import CALLER, SeatedTables, players_for
 from ..notation import PASS
-from ..observation.encoding import observe
 from ..observation.layout import layout_of
-from ..rules import MAX_PLAYERS, RULE_TYPES, Rules, resolve_rules
+from ..rules import Rules, resolve_rules
 from ..threads import spread
 from . import spaces
-from .illegal import FORFEIT, WAIT, checked_on_illegal, orders_for
+from .illegal import checked_on_illegal, orders_for
+from .one_seat_kernel import ANYTHING, PLACE, carry_out
+from .orders import COLLECT, DEAL, LEAVE, SIT, WAIT
 
-# Further orders: collect the reward; deal afresh; sit down to the cards that have been given.
-_COLLECT, DEAL, _SIT = range(FORFEIT - 1, FORFEIT - 4, -1)
-_PLAY, _ANYTHING, _UNSEEDED = int(Stream.PLAY), -1, -1
-_SETTINGS = {"opponents", "seat", "on_illegal", "rules", *RULE_TYPES}
-
-_PLACE = record_type(
-    [
-        ("seat", "i8"),  # the caller's
-        ("paid", "f8"),  # of this episode's return
-        # The next episode's key comes from these three.
-        ("seed", "i8"),
-        ("number", "i8"),
-        ("episode", "i8"),
-        ("fixed_seat", "i8"),
-        ("leftward", "i2", MAX_PLAYERS),  # who sits at each place from the caller
-    ]
-)
+_UNSEEDED = -1
 
 
 class NoSuchAttributeError(FanTanError, AttributeError):
@@ -48,7 +29,7 @@ class NoSuchAttributeError(FanTanError, AttributeError):
 
 
 class Seen(NamedTuple):
-    """The caller's view of every table, in fresh arrays."""
+    """The caller's view of every table that has been dealt, in fresh arrays."""
 
     observations: Array
     masks: Array
@@ -85,7 +66,7 @@ class OneSeat:
         self.rows = self.seated.rows
         self._opponents = np.empty(self.size, object)  # as each table was given them
         self._layout = layout_of(self.rules)
-        self._places = np.zeros(self.size, _PLACE)
+        self._places = np.zeros(self.size, PLACE)
         self._legal = np.zeros(self.size, np.int64)  # 0 where the caller cannot be asked
         self.set_each("seat", seat, self.rows)
         self.set_each("opponents", opponents, self.rows)
@@ -95,6 +76,16 @@ class OneSeat:
     def seats(self) -> Array:
         """The caller's seat at each table."""
         return self._places["seat"].copy()
+
+    def checked_rows(self, ids: Any) -> Array:
+        """One table's number or several, each at most once; None for them all."""
+        if ids is None:
+            return self.rows
+        listed = np.ravel(ids).tolist()
+        rows = [whole_number("an id", one, -self.size, self.size - 1) % self.size for one in listed]
+        if len(set(rows)) < len(rows):
+            raise FanTanError("an id is repeated; name each table at most once")
+        return np.array(rows, np.int64)
 
     def get_each(self, name: str) -> list[Any]:
         """An attribute of each table, as the libraries' `get_attr` gives it."""
@@ -119,6 +110,8 @@ class OneSeat:
             self._places["fixed_seat"][rows] = NOBODY if fixed is None else fixed
         elif name == "on_illegal" and len(set(rows.tolist())) == self.size:
             self.on_illegal = checked_on_illegal(value)
+        elif name == "render_seat":
+            raise FanTanError("the learner's view is rendered; for another, use fantan_env.env")
         else:
             raise FanTanError(
                 f"{name!r} cannot be set here. The tables take opponents, seat, and one on_illegal "
@@ -160,15 +153,15 @@ class OneSeat:
         """Begin an episode at these tables: with no deal given, one for all, or one for each."""
         orders = np.full(self.size, WAIT)
         orders[rows] = DEAL
-        if len(rows) < self.size and not self._legal[orders == WAIT].all():
-            raise FanTanError("reset every table before resetting only some")
+        if len(rows) < self.size:
+            orders[(orders == WAIT) & (self._legal == 0)] = LEAVE
         if not self.is_seeded:
             self.seed_the_rest(checked_seed(None))
         if any(deals):
             place = self._places[rows]
             keys = episode_keys(Stream.PLAY, place["seed"], place["number"], place["episode"])
             dealing.deal_each(self.rules, self.seated.tables, rows, keys, deals)
-            orders[rows] = _SIT
+            orders[rows] = SIT
         return self.carry_out(orders)
 
     def seed_the_rest(self, seed: int) -> None:
@@ -176,11 +169,11 @@ class OneSeat:
 
     def orders(self, actions: object, rows: Array | None = None) -> Array:
         """Check an action for each table, or for each of `rows`, to be given to `carry_out`."""
-        self._require_reset()
+        self.require_reset(rows)
         tables = self.seated.tables
         if rows is None:
             return orders_for(self.rules, tables, self.rows, self._legal, actions, self.on_illegal)
-        orders, legal = np.full(self.size, WAIT), self._legal[rows]
+        orders, legal = np.where(self._legal, WAIT, LEAVE), self._legal[rows]
         orders[rows] = orders_for(self.rules, tables, rows, legal, actions, self.on_illegal)
         return orders
 
@@ -199,114 +192,29 @@ class OneSeat:
         seen = Seen(*self._layout.blank(size), np.zeros(size), np.empty(size, bool))
         seats = seated.seating, seated.salts, seated.ways, seated.waiting_for
         state = *self._layout.packed, seated.tables, *seats, self._places, self._legal
-        spread(_carry_out, size, *state, orders, *seen, grain=256)
+        spread(carry_out, size, *state, orders, *seen, grain=256)
         if not self._only_bots and (seated.waiting_for > CALLER).any():
             seated.ask_agents()
-            again = np.where(orders >= 0, _COLLECT, WAIT)
-            spread(_carry_out, size, *state, again, *seen, grain=256)
+            again = np.where(orders >= 0, COLLECT, np.where(orders == LEAVE, LEAVE, WAIT))
+            spread(carry_out, size, *state, again, *seen, grain=256)
         return seen
 
     def action_masks(self) -> Array:
         """The caller's masks, as booleans."""
-        self._require_reset()
-        legal = np.where(self._legal == _ANYTHING, 1 << PASS, self._legal).astype("<i8")
+        self.require_reset()
+        legal = np.where(self._legal == ANYTHING, 1 << PASS, self._legal).astype("<i8")
         bits = legal[:, None].view(np.uint8)
         return np.unpackbits(bits, axis=1, count=PASS + 1, bitorder="little").view(bool)
 
     def game(self, row: int) -> Game:
-        self._require_reset()
+        self.require_reset()
         return self.seated.game(row)
 
     def games(self) -> Games:
-        self._require_reset()
+        self.require_reset()
         return games_at(self.rules, self.seated.tables).copy()
 
-    def _require_reset(self) -> None:
+    def require_reset(self, rows: Array | None = None) -> None:
         """Tables are unfit before their first deal, and after an opponent has failed."""
-        if not self._legal.all():
+        if not (self._legal if rows is None else self._legal[rows]).all():
             raise FanTanError("call reset() first")
-
-
-class OneSeatSettings:
-    """The attributes of an environment that is built on `OneSeat`. Setting one takes effect."""
-
-    _tables: OneSeat
-
-    @property
-    def rules(self) -> Rules:
-        """The rules, which are fixed when the environment is made."""
-        return self._tables.rules
-
-    @property
-    def opponents(self) -> Any:
-        """The first table's opponents. New ones take over at every table from the next move."""
-        return self._tables.get_each("opponents")[0]
-
-    @property
-    def seat(self) -> int | None:
-        """The learner's seat from the next episode on, or None to draw one for each."""
-        return self._tables.get_each("seat")[0]
-
-    @property
-    def on_illegal(self) -> str:
-        """`"forfeit"` or `"raise"`."""
-        return self._tables.on_illegal
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _SETTINGS:
-            self._tables.set_each(name, value, self._tables.rows)
-        else:
-            super().__setattr__(name, value)
-
-
-@compiled
-def _carry_out(
-    start: int,
-    stop: int,
-    rules: Array,
-    at: Array,
-    tables: Array,
-    seating: Array,
-    salts: Array,
-    ways: Array,
-    waiting_for: Array,
-    places: Array,
-    legal: Array,
-    orders: Array,
-    observations: Array,
-    masks: Array,
-    rewards: Array,
-    done: Array,
-) -> None:
-    for row in range(start, stop):
-        table, place, order = tables[row], places[row], orders[row]
-        if order == FORFEIT:
-            forfeit(table)
-        elif order <= DEAL:
-            _sit_down(rules[0], table, place, seating[row], order == DEAL)
-        action = max(order, NOBODY)
-        waiting_for[row] = play_on(rules[0], table, seating[row], salts[row], ways, action)
-        legal[row] = 0
-        if waiting_for[row] <= CALLER:
-            legal[row] = observe(rules[0], at[0], table, place.seat, observations[row], masks[row])
-            done[row] = waiting_for[row] == FINISHED
-            if done[row]:
-                legal[row], masks[row, PASS] = _ANYTHING, 1
-            moved = order > DEAL and order != WAIT
-            if moved and (table.over or table.deals_finished):
-                earned = returns(rules[0], table, place.seat)
-                rewards[row] += earned - place.paid
-                place.paid = earned
-
-
-@apart
-def _sit_down(rules: Packed, table: Table, place: Any, seating: Array, shuffle: bool) -> None:
-    if shuffle:
-        key = episode_key(_PLAY, place.seed, place.number, place.episode)
-        begin_episode(rules, table, key, NOBODY)
-    place.episode += 1
-    place.paid = 0
-    drawn = below(derive(table.key, SEAT_DRAW), rules.players)
-    place.seat = drawn if place.fixed_seat == NOBODY else place.fixed_seat
-    for places in range(rules.players):
-        seating[left_of(rules, place.seat, places)] = place.leftward[places]

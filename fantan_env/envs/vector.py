@@ -9,10 +9,11 @@ from gymnasium.vector.utils import batch_space
 
 from ..arrays import Array
 from ..errors import FanTanError, MalformedError, unknown, whole_number
-from ..game import Games, checks
+from ..game import checks
 from ..render import RENDER_METADATA
 from .gym import GymnasiumSeat, Info
-from .one_seat import DEAL, Seen
+from .one_seat import Seen
+from .orders import DEAL
 
 
 class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
@@ -36,10 +37,10 @@ class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
         copy: bool = True,
         observation_mode: str = "same",
         disable_env_checker: bool = True,
-        render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        if render_mode == "human" or observation_mode != "same" or not disable_env_checker:
+        window = keywords.get("render_mode") == "human"
+        if window or observation_mode != "same" or not disable_env_checker:
             raise FanTanError(
                 "for a window, another observation_mode or Gymnasium's checker, "
                 "pass vectorization_mode='sync'"
@@ -48,7 +49,7 @@ class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
         if getattr(autoreset_mode, "value", autoreset_mode) not in modes:
             raise FanTanError(unknown("autoreset_mode", autoreset_mode, modes))
         self.metadata = self.metadata | {"autoreset_mode": AutoresetMode(autoreset_mode)}
-        self._sit_down(num_envs, render_mode, keywords)
+        self._take_keywords(num_envs, keywords)
         self.num_envs = self._tables.size
         self.single_observation_space = self._tables.observation_space
         self.single_action_space = self._tables.action_space
@@ -64,11 +65,6 @@ class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
         """When a finished table is dealt again."""
         return self.metadata["autoreset_mode"]
 
-    @property
-    def games(self) -> Games:
-        """A copy of every table's game."""
-        return self._tables.games()
-
     def reset(  # type: ignore[override]
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Array, Info]:
@@ -81,6 +77,7 @@ class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
         if chosen.dtype != bool or chosen.shape != (self.num_envs,):
             raise MalformedError(f"reset_mask must be {self.num_envs} booleans")
         rows = np.flatnonzero(chosen)
+        self._tables.require_reset(np.flatnonzero(~chosen))
         if seed is not None:
             self._tables.reseed(seed, rows)
             super().reset(seed=int(seed) if np.ndim(seed) == 0 else None)  # type: ignore[arg-type]
@@ -130,8 +127,7 @@ class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
 
     def render(self) -> tuple[Any, ...]:
         """Each table from its learner's seat."""
-        views = zip(self.games, self._tables.seats.tolist(), strict=True)
-        return tuple(self._renderer.render(game, seat) for game, seat in views)
+        return tuple(self._rendered())
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """What a method or an attribute of the single environment gives, for each table."""

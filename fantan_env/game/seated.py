@@ -9,24 +9,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Array
-from ..core.bits import count, lowest
-from ..core.bots import RANDOM, bot_move
-from ..core.deal import legal_actions
-from ..core.episode import step, turn_key
-from ..core.jit import compiled, inlined
-from ..core.state import NOBODY, Packed, Table, new_tables, pack
+from ..core.state import NOBODY, new_tables, pack
 from ..errors import FanTanError, PolicyError
-from ..observation.encoding import observe
 from ..observation.layout import layout_of
 from ..rules import Rules
 from ..threads import spread
 from . import dealing, kernels
 from .checks import GivenDeal
+from .seated_kernels import CALLER, CHOICES, EVERY_TURN, FINISHED, observe_rows, play_rows
 from .single import Game, game_at
 
-CALLER = 0  # in a seating; the agents are numbered from 1
-FINISHED = -1  # in `waiting_for`
-_EVERY_TURN, _CHOICES = -2, -1  # when to ask a player; a bot's style stands for never
+__all__ = ["CALLER", "FINISHED", "Player", "SeatedTables", "players_for"]
 
 
 class Player(Protocol):
@@ -82,7 +75,7 @@ class SeatedTables:
     @agents.setter
     def agents(self, agents: Sequence[Player]) -> None:
         def asked(always: bool) -> int:
-            return _EVERY_TURN if always else _CHOICES
+            return EVERY_TURN if always else CHOICES
 
         self._agents = tuple(agents)
         ways = [asked(a.sees_forced_turns) if a.bot_style is None else a.bot_style for a in agents]
@@ -117,7 +110,7 @@ class SeatedTables:
         """The observation, mask and random key for one seat at each of these tables."""
         layout = layout_of(self.rules)
         seen = (*layout.blank(len(rows)), np.empty(len(rows), np.int64))
-        spread(_observe, len(rows), *layout.packed, self.tables, self.salts, rows, seats, *seen)
+        spread(observe_rows, len(rows), *layout.packed, self.tables, self.salts, rows, seats, *seen)
         return seen
 
     def game(self, row: int) -> Game:
@@ -132,65 +125,4 @@ class SeatedTables:
 
     def _play(self, rows: Array, actions: Array) -> None:
         seats = self.seating, self.salts, self.ways, self.waiting_for
-        spread(_play, len(rows), pack(self.rules).base, self.tables, *seats, rows, actions)
-
-
-@inlined
-def play_on(
-    rules: Packed, table: Table, seating: Array, salts: Array, ways: Array, action: int
-) -> int:
-    """Make a move, unless it is NOBODY, and then forced moves and bots' moves.
-
-    Returns who must be asked next, or FINISHED.
-    """
-    while not table.over:
-        if action == NOBODY:
-            legal, way = legal_actions(rules, table), ways[seating[table.seat]]
-            if way != _EVERY_TURN and count(legal) == 1:
-                action = lowest(legal)
-            elif way < 0:
-                return seating[table.seat]
-            else:
-                key = turn_key(table, salts[table.seat]) if way == RANDOM else 0
-                action = bot_move(rules, way, table.hands[table.seat], legal, key)
-        step(rules, table, action)
-        action = NOBODY
-    return FINISHED
-
-
-@compiled
-def _play(
-    start: int,
-    stop: int,
-    rules: Array,
-    tables: Array,
-    seating: Array,
-    salts: Array,
-    ways: Array,
-    waiting_for: Array,
-    rows: Array,
-    actions: Array,
-) -> None:
-    for index in range(start, stop):
-        row, action = rows[index], actions[index]
-        waiting_for[row] = play_on(rules[0], tables[row], seating[row], salts[row], ways, action)
-
-
-@compiled
-def _observe(
-    start: int,
-    stop: int,
-    rules: Array,
-    at: Array,
-    tables: Array,
-    salts: Array,
-    rows: Array,
-    seats: Array,
-    observations: Array,
-    masks: Array,
-    keys: Array,
-) -> None:
-    for index in range(start, stop):
-        row, seat = rows[index], seats[index]
-        observe(rules[0], at[0], tables[row], seat, observations[index], masks[index])
-        keys[index] = turn_key(tables[row], salts[row, seat])
+        spread(play_rows, len(rows), pack(self.rules).base, self.tables, *seats, rows, actions)

@@ -32,8 +32,7 @@ class Game:
     ones. `scores` takes up a series part way.
     """
 
-    __slots__ = ("_bytes", "_earlier", "_last_deal", "_layout", "_seat", "_tables", "rules")
-    rules: Rules
+    __slots__ = ("_bytes", "_earlier", "_last_deal", "_layout", "_seat", "_tables")
 
     def __init__(
         self,
@@ -82,6 +81,11 @@ class Game:
         """
         cls.from_record(text)
         return _each_position(positions_in(text, cls))
+
+    @property
+    def rules(self) -> Rules:
+        """The rules of this game."""
+        return self._layout.rules
 
     @property
     def seat(self) -> int:
@@ -199,7 +203,7 @@ class Game:
     def copy(self) -> "Game":
         """An independent game in the same position, with the same shuffles to come."""
         other = Game.__new__(Game)
-        other.rules, other._layout, other._seat = self.rules, self._layout, self._seat
+        other._layout, other._seat = self._layout, self._seat
         other._earlier, other._last_deal = self._earlier, self._last_deal
         other._bytes = self._bytes.copy()
         other._tables = np.ndarray(1, TABLE, other._bytes)
@@ -246,14 +250,14 @@ class Game:
         return self.rules, bytes(self._bytes), self._earlier, self._last_deal
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.rules, table, self._earlier, self._last_deal = state
-        self._layout = layout_of(self.rules)
+        rules, table, self._earlier, self._last_deal = state
+        self._layout = layout_of(rules)
         self._bytes = bytearray(table)
         self._tables: Array = np.ndarray(1, TABLE, self._bytes)
         self._seat: int = self._tables["seat"].item()
 
     def _checked(self, seat: int) -> int:
-        if type(seat) is int and 0 <= seat < self.rules.players:
+        if type(seat) is int and 0 <= seat < self._layout.rules.players:
             return seat
         return whole_number("seat", seat, 0, self.rules.players - 1)
 

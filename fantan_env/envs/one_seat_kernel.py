@@ -1,0 +1,87 @@
+"""`OneSeat`'s compiled step: the caller's move, the bots' answers, and what the caller sees."""
+
+from typing import Any
+
+from ..arrays import Array
+from ..core.chance import Stream, below, derive, episode_key
+from ..core.deal import left_of
+from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
+from ..core.jit import apart, compiled
+from ..core.state import NOBODY, Packed, Table, record_type
+from ..game.seated_kernels import CALLER, FINISHED, play_on
+from ..notation import PASS
+from ..observation.encoding import observe
+from ..rules import MAX_PLAYERS
+from .orders import COLLECT, DEAL, FORFEIT, LEAVE, WAIT
+
+ANYTHING = -1  # as the legal actions of a finished table, where the action is not read
+_PLAY = int(Stream.PLAY)
+
+PLACE = record_type(
+    [
+        ("seat", "i8"),  # the caller's
+        ("paid", "f8"),  # of this episode's return
+        # The next episode's key comes from these three.
+        ("seed", "i8"),
+        ("number", "i8"),
+        ("episode", "i8"),
+        ("fixed_seat", "i8"),
+        ("leftward", "i2", MAX_PLAYERS),  # who sits at each place from the caller
+    ]
+)
+
+
+@compiled
+def carry_out(
+    start: int,
+    stop: int,
+    rules: Array,
+    at: Array,
+    tables: Array,
+    seating: Array,
+    salts: Array,
+    ways: Array,
+    waiting_for: Array,
+    places: Array,
+    legal: Array,
+    orders: Array,
+    observations: Array,
+    masks: Array,
+    rewards: Array,
+    done: Array,
+) -> None:
+    for row in range(start, stop):
+        table, place, order = tables[row], places[row], orders[row]
+        if order == LEAVE:
+            waiting_for[row] = FINISHED
+            continue
+        if order == FORFEIT:
+            forfeit(table)
+        elif order <= DEAL:
+            _sit_down(rules[0], table, place, seating[row], order == DEAL)
+        action = max(order, NOBODY)
+        waiting_for[row] = play_on(rules[0], table, seating[row], salts[row], ways, action)
+        legal[row] = 0
+        if waiting_for[row] <= CALLER:
+            legal[row] = observe(rules[0], at[0], table, place.seat, observations[row], masks[row])
+            done[row] = waiting_for[row] == FINISHED
+            if done[row]:
+                legal[row], masks[row, PASS] = ANYTHING, 1
+            moved = order >= COLLECT and order != WAIT
+            if moved and (table.over or table.deals_finished):
+                earned = returns(rules[0], table, place.seat)
+                rewards[row] += earned - place.paid
+                place.paid = earned
+
+
+@apart
+def _sit_down(rules: Packed, table: Table, place: Any, seating: Array, shuffle: bool) -> None:
+    if shuffle:
+        key = episode_key(_PLAY, place.seed, place.number, place.episode)
+        begin_episode(rules, table, key, NOBODY)
+    place.episode += 1
+    place.paid = 0
+    drawn = below(derive(table.key, SEAT_DRAW), rules.players)
+    place.seat = drawn if place.fixed_seat == NOBODY else place.fixed_seat
+    for places in range(rules.players):
+        seating[left_of(rules, place.seat, places)] = place.leftward[places]
