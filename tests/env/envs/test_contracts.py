@@ -127,8 +127,10 @@ def test_settings_take_effect_when_they_are_set():
     aec.reset()
     assert "Seat 2's view" in aec.render()
     single.set_wrapper_attr("opponents", "greedy")
-    assert dealt(single, seed=1) == dealt(gymnasium.make(GYM, opponents="greedy"), seed=1)
-    assert dealt(single, seed=1) != dealt(MAKERS["single"](), seed=1)
+    single.set_wrapper_attr("seat", 0)
+    made = (gymnasium.make(GYM, opponents=name, seat=0) for name in ("greedy", "heuristic"))
+    ours, greedy, usual = ([dealt(env, seed=n) for n in range(9)] for env in (single, *made))
+    assert ours == greedy != usual
     vector.set_attr("seat", [3, 1])
     assert vector.reset()[1]["seat"].tolist() == list(vector.get_attr("seat")) == [3, 1]
 
@@ -141,7 +143,7 @@ def test_truncation_from_outside_ends_the_episode(everyone):
         env.truncations[agent] = True
     for _ in env.agent_iter():
         seen, reward, terminated, truncated, _ = env.last()
-        assert not (reward or terminated)
+        assert (reward, terminated) == (0, False)
         env.step(None if truncated else seen["action_mask"].argmax())
     assert len(env.game.moves) == (0 if everyone else 2)
     env.reset(options={"dealer": 0, "hands": SUITED})

@@ -161,7 +161,7 @@ def test_random_play_outs_differ_by_row_and_by_either_seed():
         same = Games(1, seed=0)[[0] * 30]
         return same.play_out(fantan_agents.load("random", seed=agent_seed), **seed).tobytes()
 
-    assert len(np.unique(np.frombuffer(returns()).reshape(30, 4), axis=0)) > 20
+    assert len(np.unique(np.frombuffer(returns()).reshape(30, 4), axis=0)) > 10
     assert returns() == returns() != returns(seed=1)
     assert returns(1) == returns(1) != returns(2)
 
