@@ -38,6 +38,7 @@ class Config:
 
     # Where a default is None, `_DEFAULTS` has one for each learner.
     every_move: bool = setting(None, "value every legal move, not only the one played (default)")
+    foresight: bool = setting(None, "tell the critic how rough play-outs end (default)")
     optimizer: str = setting(None, "soap (the default) or adam")
     pool_share: float = setting(None, "share of self-play tables that seat a past snapshot")
     tables: int = setting(None, "tables played at once")
@@ -72,6 +73,8 @@ class Config:
                 "history and beliefs are the built-in network's; yours asks for its own "
                 'inputs, as with features = "beliefs"'
             )
+        if self.foresight != self.every_move and (self.foresight or self.critic):
+            raise FanTanError("foresight needs every_move, and is off only for the built-in critic")
         if self.critic and not self.critic_sees_hands:
             raise FanTanError("your own critic is always shown the hands; it may ignore them")
         if self.minutes == 0:
@@ -120,6 +123,7 @@ class Config:
 
 
 _LEARNERS = {
+    "foresight": (False, True),
     "optimizer": ("adam", "soap"),
     "pool_share": (0.25, 0.0),
     "tables": (1024, 256),

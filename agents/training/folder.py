@@ -7,6 +7,7 @@ before it and trimmed back on resuming, or is made from it again.
 import contextlib
 import csv
 import dataclasses
+import functools
 import io
 import json
 import os
@@ -38,6 +39,7 @@ from .config import Config, read_settings
 from .curve import draw_curve
 
 STATE, CURVE, _LOCK = "state.safetensors", "curve.png", ".lock"
+_versions = functools.cache(lambda: versions("torch", "stable-baselines3", "sb3-contrib"))
 _COUNTS = ("update", "steps")
 
 
@@ -163,7 +165,7 @@ class RunFolder:
         summary = {
             "format_version": RUN_FORMAT_VERSION,
             "env_version": ENV_VERSION,
-            "versions": versions("torch", "stable-baselines3", "sb3-contrib"),
+            "versions": _versions(),
             **dataclasses.asdict(progress),
         }
         write_atomically(self.path / SUMMARY, json.dumps(summary, indent=2).encode())

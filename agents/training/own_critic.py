@@ -14,8 +14,7 @@ from fantan_env.rules import Rules
 from ..network.custom import Maker, UserModule, by_arm
 from ..network.model import FEATURES
 from ..network.reading import feature_sizes
-from .critic import open_features
-from .critic_features import critic_sizes
+from .critic import open_features, open_sizes
 from .positions import Positions
 
 
@@ -33,8 +32,8 @@ def input_shape(
     learners, features = rules.players if critic else 0, one_of("features", features, FEATURES)
     if features == "observation":
         return (learners * CARDS + layout_of(rules).size + learners,)
-    sizes = critic_sizes(rules) if critic else feature_sizes(rules, features == "beliefs")
-    return 2 * rules.suits, sum(sizes) + learners
+    sizes = open_sizes(rules) if critic else feature_sizes(rules, features == "beliefs")
+    return 2 * rules.suits, sum(sizes)
 
 
 class OwnCritic(UserModule):
@@ -46,7 +45,7 @@ class OwnCritic(UserModule):
     def read(self, positions: Positions) -> Array:
         rules = self.rules
         if self.features != "observation":
-            return by_arm(open_features(positions), rules, critic_sizes(rules)[0])
+            return by_arm(open_features(positions), rules, open_sizes(rules)[0])
         hands = positions.hands().reshape(-1, rules.players * CARDS)
         seen = observed(rules, positions.tables, positions.movers)[0]
         hands[positions.undealt] = seen[positions.undealt] = 0

@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import math
-import time
 from collections.abc import Callable
+from time import monotonic as clock
 from typing import Any
 
 import numpy as np
@@ -102,7 +102,7 @@ class Trainer:
             return self._draw()
         self._save()
         self._drawn_at = self.progress.seconds
-        self._started = time.monotonic() - self.progress.seconds
+        self._started = clock() - self.progress.seconds
         self._prepare_update()
         self.model.after_update = lambda measured: self._after_update(measured, watchers)
         to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else _ENDLESS
@@ -141,7 +141,7 @@ class Trainer:
             )
         was_due = int(self._done() * config.checkpoints)
         progress.updates, progress.steps = model.updates, model.num_timesteps
-        progress.seconds = time.monotonic() - self._started
+        progress.seconds = clock() - self._started
         progress.finished = self._done() >= 1
         is_due = int(self._done() * config.checkpoints) > was_due
         if is_due:

@@ -38,11 +38,6 @@ class OnStep(callbacks.BaseCallback):
         return self.effect(self) is not False
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def process_state():
     handlers = [signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
     generators = (

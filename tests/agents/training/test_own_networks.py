@@ -69,11 +69,6 @@ class Faulty(nn.Linear):
         return self.spoil(super().forward(observations))
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_a_small_module_on_the_arms_learns_to_beat_random():
     run = train(network=Arms, steps=25_000, threads=1, checkpoints=1)
     assert fantan_agents.evaluate(run.agent, "random", deals=300).chips.low > 3

@@ -10,6 +10,7 @@ from helpers import ROOT, python
 
 import fantan_agents
 from fantan_agents.network.checkpoint import load_model
+from fantan_agents.training import curve, folder
 from fantan_agents.training.config import make_config, read_settings
 
 TINY = "--tables 32 --rollout 8 --minibatch 128 --width 8 --validation-deals 8 --threads 1".split()  # noqa: SIM905
@@ -19,8 +20,9 @@ def weights(run):
     return load_model(max(Path(run).glob("checkpoints/*"))).tensors
 
 
-def test_a_short_run_beats_random_and_describes_itself(fantan):
-    fantan("train", "--steps", 30_000, "--threads", 1, "--checkpoints", 2, "--out", "run")
+def test_a_short_run_beats_random_and_describes_itself(fantan, monkeypatch):
+    monkeypatch.setattr(folder, "draw_curve", curve.draw_curve)
+    fantan("train", "--steps", 16_000, "--threads", 1, "--checkpoints", 2, "--out", "run")
     assert fantan_agents.evaluate("run", "random", deals=500).chips.low > 3
     summary = json.loads(Path("run/run.json").read_text())
     assert summary["finished"]
