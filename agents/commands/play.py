@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from fantan_env import FanTanError, Game, Rules
+from fantan_env import FanTanError, Rules
 from fantan_env.errors import whole_number
 from fantan_env.game.keys import checked_seed, child_key
 from fantan_env.notation import counted
@@ -14,6 +14,7 @@ from fantan_env.notation import counted
 from ..agent import Agent
 from ..files import claim_numbered
 from ..loading import load, split_agents
+from ..session import Session
 from . import flags
 from .terminal import Terminal
 
@@ -48,22 +49,21 @@ def run(arguments: argparse.Namespace) -> None:
     seed = secrets.randbelow(_SHORT_SEEDS) if drawn else checked_seed(arguments.seed)
     opponents = _opponents(arguments.against, rules, seat, seed)
     adviser = None if arguments.hint is None else load(arguments.hint, rules=rules, seed=seed)
-    game = Game(rules=rules, seed=seed)
-
-    names = [opponents[one].name if one != seat else "you" for one in range(rules.players)]
-    players = ", ".join(f"seat {one}: {name}" for one, name in enumerate(names))
+    players = [None if one == seat else opponents[one].name for one in range(rules.players)]
+    session = Session(rules, players, seed)
     path = _claim(arguments.record)
 
     def save() -> None:
-        path.write_text(game.record(f"Seed {seed}; {players}"), encoding="utf-8", errors="replace")
+        path.write_text(session.record(), encoding="utf-8", errors="replace")
 
-    terminal = Terminal(game, seat, names, adviser)
+    terminal = Terminal(session, adviser)
     try:
-        terminal.welcome(seed)
-        while not game.over:
-            if game.deal > 1:
+        terminal.welcome()
+        while not session.game.over:
+            if session.between_deals:
                 terminal.wait_for_next_deal()
-            _play_deal(game, opponents, terminal, save)
+                session.deal_next()
+            _play_deal(session, opponents, terminal, save)
             terminal.show_result()
     except EOFError:
         pass
@@ -73,19 +73,17 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _play_deal(
-    game: Game, opponents: dict[int, Agent], terminal: Terminal, save: Callable[[], None]
+    session: Session, opponents: dict[int, Agent], terminal: Terminal, save: Callable[[], None]
 ) -> None:
     ended = False
     while not ended:
-        seat, legal = game.seat, game.legal_actions()
-        if seat not in opponents:
+        seat = session.game.seat
+        if seat == session.person:
             save()  # in case the terminal is closed meanwhile
             action = terminal.ask_for_move()
-        elif len(legal) > 1 or opponents[seat].sees_forced_turns:
-            action = opponents[seat].act(game.observe(seat))
         else:
-            action = legal[0]
-        ended = game.play(action)
+            action = session.move_of(opponents[seat])
+        ended = session.play(action)
         terminal.announce(seat, action)
 
 

@@ -2,19 +2,18 @@
 
 import io
 import sys
-from collections.abc import Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from fantan_env.errors import FanTanError
-from fantan_env.game import Game
 from fantan_env.notation import PASS, RANKS, counted, words
 from fantan_env.render.ledger import deal_ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
 from ..agent import Agent
+from ..session import Session
 
 _HELP = (
     "Type a card as rank then suit, such as 7h or Td, or type pass, help or quit.\n"
@@ -33,8 +32,8 @@ _STYLES = {
 class Terminal:
     """Leaving, by `quit` or by the end of the input, raises `EOFError`."""
 
-    def __init__(self, game: Game, seat: int, names: Sequence[str], adviser: Agent | None) -> None:
-        self._game, self._seat, self._names, self._adviser = game, seat, names, adviser
+    def __init__(self, session: Session, adviser: Agent | None) -> None:
+        self._session, self._rules, self._adviser = session, session.rules, adviser
         self._console = Console(soft_wrap=True)
         for stream in (sys.stdin, sys.stdout):  # A stray byte is then only a mistyped card.
             if isinstance(stream, io.TextIOWrapper):
@@ -47,25 +46,26 @@ class Terminal:
             text.highlight_regex(pattern, highlight)
         self._console.print(text)
 
-    def welcome(self, seed: int) -> None:
-        self.say(f"You are in seat {self._seat}. The seed is {seed}.")
+    def welcome(self) -> None:
+        self.say(f"You are in seat {self._session.person}. The seed is {self._session.seed}.")
         self.say(f"{_HELP}\n", "dim")
 
     def announce(self, seat: int, action: int) -> None:
-        move = "passed" if action == PASS else f"played {self._game.rules.name(action)}"
-        self.say(f"Seat {seat} ({self._names[seat]}) {move}.")
+        move = "passed" if action == PASS else f"played {self._rules.name(action)}"
+        self.say(f"Seat {seat} ({self._session.names[seat]}) {move}.")
 
     def ask_for_move(self) -> int:
         """A legal move. A forced pass is made without asking."""
-        game, legal = self._game, self._game.legal_actions()
+        game = self._session.game
+        legal = game.legal_actions()
         if legal == [PASS]:
             self.say("You have no card to play.", "yellow")
             return PASS
-        self._show_table(game)
+        self._show_table()
         if PASS in legal and game.rules.has_chips:
             self.say(self._price_of_a_pass(), "dim")
         if self._adviser and len(legal) > 1:
-            advice = game.rules.name(self._adviser.act(game.observe(self._seat)))
+            advice = game.rules.name(self._adviser.act(game.observe(game.seat)))
             self.say(f"Hint: {self._adviser.name} chooses {advice}.", "cyan")
         while True:
             typed = self._read(f"Your move ({' '.join(map(game.rules.name, legal))}): ")
@@ -80,10 +80,8 @@ class Terminal:
                 self.say(f"Try again: {error}.", "yellow")
 
     def show_result(self) -> None:
-        ended = self._game.last_deal
-        assert ended
-        self._show_table(ended)
-        self.say(f"\n{deal_ledger(ended)}")
+        self._show_table()
+        self.say(f"\n{deal_ledger(self._session.game)}")
 
     def wait_for_next_deal(self) -> None:
         """Let a person read the ledger. Piped input holds only moves, so it is not asked."""
@@ -91,12 +89,12 @@ class Terminal:
         if sys.stdin.isatty():
             self._read("Press Enter for the next deal. ")
 
-    def _show_table(self, game: Game) -> None:
-        scene = scene_of(game, self._seat)
-        self.say(f"\n{as_text(scene, self._names)}")
+    def _show_table(self) -> None:
+        scene = scene_of(self._session.game, self._session.person)
+        self.say(f"\n{as_text(scene, self._session.names)}")
 
     def _price_of_a_pass(self) -> str:
-        rules = self._game.rules
+        rules = self._rules
         more = f", and more if you hold a {rules.start_rank}" if rules.seven_fine else ""
         return f"To pass now costs {counted(rules.fine, 'chip')}{more}."
 
@@ -109,6 +107,6 @@ class Terminal:
         return typed
 
     def _understood(self, typed: str) -> int:
-        action = self._game.rules.action(typed)
-        self._game.copy().play(action)  # An illegal move raises, with the reason.
+        action = self._rules.action(typed)
+        self._session.game.copy().play(action)  # An illegal move raises, with the reason.
         return action

@@ -1,0 +1,115 @@
+"""A game with named players, as the terminal and the browser table both play it."""
+
+import copy
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fantan_env import FanTanError, Game, IllegalMoveError, Rules
+from fantan_env.game.keys import child_key, child_keys
+
+from .agent import Agent
+
+
+class Session:
+    """One game between agents and at most one person. It pauses after each deal of a series.
+
+    `players` has an agent's name for each seat, or None for the person's. The seed and the moves
+    fix all the rest, the agents' random choices included, so they are all that need be saved.
+    """
+
+    def __init__(
+        self, rules: Rules, players: Sequence[str | None], seed: int, moves: Iterable[int] = ()
+    ) -> None:
+        if len(players) != rules.players or list(players).count(None) > 1:
+            raise FanTanError(
+                f"a game of {rules.players} needs an agent in every seat but the person's"
+            )
+        self.rules, self.players, self.seed = rules, tuple(players), seed
+        self.person = self.players.index(None) if None in self.players else None
+        self.moves: list[int] = []  # of every deal
+        self.between_deals = False
+        self._game = Game(rules=rules, seed=seed)
+        self._turns, self._choices = [0] * rules.players, [0] * rules.players
+        self._last_choice: int | None = None  # the person's in this deal, as an index in `moves`
+        for action in moves:
+            self.between_deals = False
+            self.play(action)
+
+    @property
+    def game(self) -> Game:
+        """The deal on the table, to be read only. A finished one stays until `deal_next`."""
+        return (self.between_deals and self._game.last_deal) or self._game
+
+    @property
+    def names(self) -> list[str]:
+        """Who sits in each seat."""
+        return [name or "you" for name in self.players]
+
+    @property
+    def can_take_back(self) -> bool:
+        """Whether the person has made a choice in a deal that is still being played."""
+        return self._last_choice is not None
+
+    def must_ask(self, agent: Agent) -> bool:
+        """Whether the agent to move has anything to think about."""
+        return agent.sees_forced_turns or len(self._game.legal_actions()) > 1
+
+    def move_of(self, agent: Agent) -> int:
+        """What an agent does in the seat to move. It is shown that seat's observation alone."""
+        seat = self._game.seat
+        if not self.must_ask(agent):
+            return self._game.legal_actions()[0]
+        # These are the keys of `agent.act`, so one agent can serve any number of games.
+        asked = (self._turns if agent.sees_forced_turns else self._choices)[seat]
+        keys = child_keys(child_key(child_key(self.seed, seat), asked + 1), np.arange(1))
+        seen = self._game.observe(seat)
+        return int(agent.decide(seen["observation"][None], seen["action_mask"][None], keys)[0])
+
+    def play(self, action: int) -> bool:
+        """Make the next move, and say whether it ended a deal. An illegal one changes nothing."""
+        if self.between_deals:
+            raise IllegalMoveError("the deal is over, and the next has not been dealt")
+        seat, had_a_choice = self._game.seat, len(self._game.legal_actions()) > 1
+        ended = self._game.play(action)
+        self._turns[seat] += 1
+        self._choices[seat] += had_a_choice
+        if ended:
+            self._last_choice, self.between_deals = None, not self._game.over
+        elif had_a_choice and seat == self.person:
+            self._last_choice = len(self.moves)
+        self.moves.append(action)
+        return ended
+
+    def deal_next(self) -> None:
+        """Go on to the next deal of a series."""
+        if not self.between_deals:
+            raise IllegalMoveError("no deal is waiting to be dealt")
+        self.between_deals = False
+
+    def taken_back(self) -> "Session":
+        """The session as it stood before the person's last choice in this deal."""
+        if self._last_choice is None:
+            raise IllegalMoveError("there is no move to take back")
+        earlier = Session(self.rules, self.players, self.seed, self.moves[: self._last_choice])
+        earlier.between_deals = False
+        return earlier
+
+    def copy(self) -> "Session":
+        """An independent session in the same position."""
+        other = copy.copy(self)
+        other._game, other.moves = self._game.copy(), self.moves.copy()
+        other._turns, other._choices = self._turns.copy(), self._choices.copy()
+        return other
+
+    def record(self, *notes: str) -> str:
+        """The whole game so far, with its seed and every hand."""
+        return self.game.record("\n".join([f"Seed {self.seed}; {self._seating()}", *notes]))
+
+    def record_of_finished_deals(self) -> str | None:
+        """As much as the person may see while the game goes on. The seed would give the rest."""
+        ended = self._game.last_deal
+        return ended and ended.record(self._seating())
+
+    def _seating(self) -> str:
+        return ", ".join(f"seat {seat}: {name}" for seat, name in enumerate(self.names))
