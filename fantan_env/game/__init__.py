@@ -2,6 +2,8 @@
 
 from .many import Games
 from .payments import POT, Payment
+from .position_reader import read_position
+from .revisiting import Choices
 from .single import Game
 
-__all__ = ["POT", "Game", "Games", "Payment"]
+__all__ = ["POT", "Choices", "Game", "Games", "Payment", "read_position"]

@@ -14,8 +14,10 @@ from ..observation.layout import Observation
 from ..observation.reading import observed
 from ..rules import Rules, resolve_rules
 from ..threads import spread
-from . import checks, dealing, kernels
-from .keys import Stream, checked_seed, child_keys, episode_keys
+from . import checks, dealing, kernels, revisiting
+from .keys import Stream, checked_seed, child_key, child_keys, episode_keys
+from .one_deal import deal_values
+from .revisiting import Choices
 from .seated import SeatedTables, players_for
 from .single import Game, game_at, table_of
 
@@ -67,13 +69,14 @@ class Games:
         return games_at(rules, dealing.worlds_seen(rules, observation, size, checked_seed(seed)))
 
     @classmethod
-    def of(cls, games: Iterable[Game]) -> "Games":
-        """Copies of these games, which must share their rules."""
+    def of(cls, games: Iterable["Game | Games"]) -> "Games":
+        """Copies of these games, one after another. They must share their rules."""
         games = list(games)
-        _checked_size("the number of games", len(games))
-        if not all(isinstance(game, Game) and game.rules == games[0].rules for game in games):
-            raise FanTanError("Games.of takes a list of Game, all under the same rules")
-        tables = np.frombuffer(bytearray().join(table_of(game).tobytes() for game in games), TABLE)
+        if not all(isinstance(one, Game | Games) and one.rules == games[0].rules for one in games):
+            raise FanTanError("Games.of takes a list of Game or Games, all under the same rules")
+        parts = [table_of(one) if isinstance(one, Game) else one._tables for one in games]
+        _checked_size("the number of games", sum(map(len, parts)))
+        tables = np.concatenate(list(map(as_bytes, parts))).view(TABLE)
         if ((tables["winner"] != NOBODY) & (tables["over"] == 0)).any():
             raise FanTanError("a finished deal of a series cannot be played on; give its game")
         return games_at(games[0].rules, tables)
@@ -94,6 +97,16 @@ class Games:
             return game_at(self.rules, self._picked([index]))
         return games_at(self.rules, self._picked(index))
 
+    def __setitem__(self, index: Any, games: "Game | Games") -> None:
+        """Replace some of the games with copies of as many others, or of one."""
+        if not isinstance(games, Game | Games) or games.rules != self.rules:
+            raise FanTanError(f"only a Game or Games under {self.rules} can be put here")
+        new = Games.of([games])._tables if isinstance(games, Game) else games._tables
+        try:
+            as_bytes(self._tables)[index] = as_bytes(new)
+        except (IndexError, ValueError) as error:
+            raise NoSuchGameError(f"there are {counted(len(self), 'game')}: {error}") from None
+
     def copy(self) -> "Games":
         """Independent games in the same positions, with the same shuffles to come."""
         return games_at(self.rules, as_bytes(self._tables).copy().view(TABLE))
@@ -104,6 +117,11 @@ class Games:
     def seat(self) -> Array:
         """Who is to move in each game."""
         return self._tables["seat"].copy()
+
+    @property
+    def turn(self) -> Array:
+        """How many turns have been taken in each game's deal."""
+        return self._tables["turn"].copy()
 
     @property
     def over(self) -> Array:
@@ -141,19 +159,8 @@ class Games:
 
         If any is illegal, this raises and no game changes. A finished game's action is not read.
         """
-        rules = self.rules
-        if np.isscalar(actions) or getattr(actions, "ndim", None) == 0:
-            actions = np.full(len(self), checks.checked_move(rules, actions))
-        elif isinstance(actions, list | tuple) and any(isinstance(one, str) for one in actions):
-            actions = [checks.checked_move(rules, one) for one in actions]
-        actions = checks.integer_actions(actions, (len(self),))
-        row = kernels.first_refused(pack(rules).base, self._tables, actions)
-        if row != NOBODY:
-            error = checks.illegal_move(
-                rules, self._tables[row], checks.checked_action(actions[row])
-            )
-            raise IllegalMoveError(f"game {row}: {error}")
-        spread(kernels.play_each, len(self), pack(rules).base, self._tables, actions)
+        actions = self._legal(actions)
+        spread(kernels.play_each, len(self), pack(self.rules).base, self._tables, actions)
 
     def play_out(self, agent: Any, *, seed: int = 0) -> Array:
         """Play every game to its end, and give `returns()`.
@@ -172,8 +179,89 @@ class Games:
         self._tables = tables
         return self.returns()
 
+    def value_deal(self, agent: Any, first: Any = None, *, seed: int = 0) -> Array:
+        """Each seat's reward from the deal on the table alone, if `agent` played it out.
+
+        `first` is a move to make before that, or one for each game. The games do not change. A
+        series that pays only for winning it counts minus the deal's points. Random choices depend
+        on the game and `seed`, so copies of one game draw alike.
+        """
+        self._require_play("valued")
+        first = None if first is None else self._legal(first)
+        return deal_values(self.rules, self.copy()._tables, agent, first, checked_seed(seed))
+
+    def choices(self, seats: Any = None) -> Choices:
+        """Every turn so far of each game's deal that offered a choice, with what its mover saw.
+
+        `seats` keeps only those of one seat, of one seat for each game, or of the seats marked in
+        booleans [game, seat].
+        """
+        shape = len(self), self.rules.players
+        if seats is None:
+            marked = np.ones(shape, bool)
+        elif np.ndim(seats) == 2:
+            marked = _flags("seats", seats, shape)
+        else:
+            marked = self._for_each("seat", seats, shape[1])[:, None] == np.arange(shape[1])
+        return revisiting.choices_at(self.rules, self._tables, marked)
+
+    def rewound(self, turns: Any) -> "Games":
+        """Copies as they stood after so many turns of the deal: one number, or one for each."""
+        beyond = self.turn + (self._tables["winner"] == NOBODY)
+        turns = self._for_each("turn", turns, beyond)
+        return games_at(self.rules, revisiting.rewound(self.rules, self._tables, turns))
+
+    def resample(self, seat: Any, seed: Any = None, *, only: Any = None) -> "Games":
+        """Copies with all that a seat cannot see drawn afresh and uniformly, later shuffles too.
+
+        `seat` and `seed` are one number, or one for each game. With `only`, as booleans
+        [game, 52], the other cards stay where they are.
+        """
+        self._require_play("resampled")
+        viewers, cards = self._for_each("seat", seat, self.rules.players), np.full(len(self), -1)
+        if only is not None:
+            bits = np.packbits(_flags("only", only, (len(self), CARDS)), axis=1, bitorder="little")
+            cards.view(np.uint8).reshape(-1, 8)[:, : bits.shape[1]] = bits
+        if np.ndim(seed):
+            keys = self._for_each("seed", seed, 2**63)
+        else:
+            keys = child_keys(child_key(checked_seed(seed), 2), np.arange(len(self)))
+        worlds = revisiting.redrawn(self.rules, self._tables, viewers, cards, keys)
+        return games_at(self.rules, worlds)
+
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'game')} under {self.rules}, {self.over.sum()} of them over>"
+
+    def _legal(self, actions: Any) -> Array:
+        rules = self.rules
+        if np.isscalar(actions) or getattr(actions, "ndim", None) == 0:
+            actions = np.full(len(self), checks.checked_move(rules, actions))
+        elif isinstance(actions, list | tuple) and any(isinstance(one, str) for one in actions):
+            actions = [checks.checked_move(rules, one) for one in actions]
+        actions = checks.integer_actions(actions, (len(self),))
+        row = kernels.first_refused(pack(rules).base, self._tables, actions)
+        if row != NOBODY:
+            error = checks.illegal_move(
+                rules, self._tables[row], checks.checked_action(actions[row])
+            )
+            raise IllegalMoveError(f"game {row}: {error}")
+        return actions
+
+    def _require_play(self, done: str) -> None:
+        for row in np.flatnonzero(self.over)[:1]:
+            raise IllegalMoveError(f"game {row} is over, so it cannot be {done}")
+
+    def _for_each(self, name: str, given: Any, beyond: int | Array) -> Array:
+        """One whole number for each game, from 0 and below `beyond`."""
+        numbers = np.asarray(given)
+        if numbers.dtype.kind not in "iu" or numbers.shape not in ((), (len(self),)):
+            raise MalformedError(
+                f"give the {name} as a whole number, or one for each of {len(self)}: {given!r:.60}"
+            )
+        numbers, highest = np.broadcast_arrays(numbers, np.broadcast_to(beyond - 1, len(self)))
+        for row in np.flatnonzero((numbers < 0) | (numbers > highest))[:1]:
+            whole_number(f"the {name} of game {row}", int(numbers[row]), 0, int(highest[row]))
+        return numbers.astype(np.int64)
 
     def _picked(self, index: Any) -> Array:
         if isinstance(index, slice):
@@ -200,3 +288,10 @@ def games_at(rules: Rules, tables: Array) -> Games:
 
 def _checked_size(name: str, size: object) -> int:
     return whole_number(name, size, 1, MOST_GAMES)
+
+
+def _flags(name: str, given: Any, shape: tuple[int, int]) -> Array:
+    flags = np.array(given, order="C")
+    if flags.dtype != bool or flags.shape != shape:
+        raise MalformedError(f"{name} must be booleans of shape {shape}, not {given!r:.60}")
+    return flags

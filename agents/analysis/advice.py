@@ -1,0 +1,96 @@
+"""`analyse`: the value of each legal move, from what one seat knows."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fantan_env import FanTanError, Game, Games, Rules
+from fantan_env.arrays import Array
+from fantan_env.game.keys import checked_seed
+from fantan_env.observation.layout import Observation
+from fantan_env.rules import resolve_rules
+
+from ..statistics import Estimate
+from .players import Lineup, unit_of
+from .worlds import USUAL_WORLDS, Worlds, sample_each
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Advice:
+    """What `analyse` found. Moves are actions, best first, and intervals are 95%."""
+
+    best: int
+    values: dict[int, Estimate]  # this deal's reward after each legal move
+    losses: dict[int, Estimate]  # how far each falls short of the best, in the same worlds
+    beliefs: Array = dataclasses.field(repr=False)  # [seat, 52], with seats counted from the viewer
+    unit: str  # chips, win or points
+    opponents: tuple[str, ...]  # leftward from the viewer
+    worlds: Worlds = dataclasses.field(repr=False)
+    outcomes: dict[int, Array] = dataclasses.field(repr=False)  # of each move, in each world
+
+
+def analyse(
+    observation: Observation,
+    rules: Rules | None = None,
+    *,
+    opponents: Any = None,
+    then: Any = None,
+    stray: float = 0.0,
+    worlds: int = USUAL_WORLDS,
+    seed: int | None = None,
+    **rule_keywords: Any,
+) -> Advice:
+    """Value each legal move of the seat that has this observation, and guess the hidden hands.
+
+    `opponents` is how the others have played and will play: one agent or a list leftward from the
+    viewer. By default it is `expert`, or `heuristic` under rules that `expert` does not play.
+    `then` makes the viewer's later moves, and is by default the first opponent. `stray` is the
+    share of the opponents' past choices that may have been any legal move; 0.1 suits people. More
+    `worlds` narrow the intervals.
+    """
+    rules = resolve_rules(rules, rule_keywords)
+    seeds, lineup = [checked_seed(seed)], Lineup.of(rules, opponents, then)
+    if mover := Game.from_observation(observation, rules, seed=0).seat:
+        raise FanTanError(
+            f"the viewer is not to move: the seat {mover} to its left is. For who holds which "
+            "card at any time, use fantan_agents.analysis.sample_worlds(...).beliefs"
+        )
+    return analyse_each([observation], seeds, rules, lineup, stray, worlds)[0]
+
+
+def analyse_each(
+    observations: Sequence[Observation],
+    seeds: Sequence[int],
+    rules: Rules,
+    lineup: Lineup,
+    stray: float,
+    worlds: int,
+) -> list[Advice]:
+    """`analyse` for several movers at once, which is faster and gives the same."""
+    sampled = sample_each(observations, seeds, rules, lineup, stray, worlds)
+    return [_advice(found, lineup) for found in sampled]
+
+
+def _advice(worlds: Worlds, lineup: Lineup) -> Advice:
+    moves = worlds.games[0].legal_actions()
+    games = Games.of([worlds.games] * len(moves))
+    actions = np.repeat(moves, len(worlds.games))
+    outcomes = lineup.play_out(games, np.zeros_like(actions), actions).reshape(len(moves), -1)
+
+    order = np.argsort(-(outcomes @ worlds.weights), kind="stable")
+    best, swing = order[0], max(1.0, float(np.ptp(outcomes)))
+    return Advice(
+        best=moves[best],
+        values={moves[one]: worlds.estimate(outcomes[one], swing) for one in order},
+        losses={
+            moves[one]: worlds.estimate(outcomes[best] - outcomes[one], swing * (one != best))
+            for one in order
+        },
+        beliefs=worlds.beliefs,
+        unit=unit_of(games.rules),
+        opponents=lineup.names,
+        worlds=worlds,
+        outcomes=dict(zip(moves, outcomes, strict=True)),
+    )

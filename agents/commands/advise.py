@@ -1,0 +1,80 @@
+"""`fantan advise`: the value of each move at a real table, from what one player knows."""
+
+import argparse
+import re
+from pathlib import Path
+
+from fantan_env import FanTanError, Game
+from fantan_env.game import read_position
+from fantan_env.render.scene import scene_of
+from fantan_env.render.text import as_text
+from fantan_env.settings import read_text
+
+from ..analysis import analyse, sample_worlds
+from ..analysis.players import loaded
+from ..analysis.wording import advice_text, beliefs_text
+from ..analysis.worlds import USUAL_WORLDS
+from ..text import printable
+from .assumptions import add_assumptions, assumptions
+from .flags import add_rules, given_rules
+
+_POSITION = {
+    "hand": ("CARDS", "your cards, as dealt or as they stand"),
+    "dealer": ("N", "the seat that dealt"),
+    "moves": ("MOVES", "every turn so far, passes included"),
+    "leader": ("N", "the seat that opened, where a fixed card opens and you did not hold it"),
+    "scores": ("POINTS", "each seat's total so far, in a series"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, nargs="?", metavar="FILE", help="a record with one hand; or use flags")
+    add("--seat", type=int, metavar="N", help="your seat; the next one up is on your left")
+    for name, (shown, about) in _POSITION.items():
+        add(f"--{name}", nargs=None if shown == "N" else "*", metavar=shown, help=about)
+    add_assumptions(parser, USUAL_WORLDS, "one for each seat leftward, with commas")
+    add_rules(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    game, seat = _position(arguments)
+    rules, seen, options = game.rules, game.observe(seat), assumptions(arguments)
+    judge, *opponents = loaded(rules, [options.pop("judge"), *options.pop("opponents")])
+    if game.seat == seat:
+        advice = analyse(seen, rules, opponents=opponents, then=judge, **options)
+        verdict, beliefs = advice_text(advice, rules), advice.beliefs
+    else:
+        verdict = f"Seat {game.seat} is to move, not seat {seat}, so there is nothing to choose."
+        beliefs = sample_worlds(seen, rules, opponents=opponents, **options).beliefs
+    names = printable(", ".join(dict.fromkeys(agent.name for agent in opponents)))
+    parts = [
+        as_text(scene_of(game, seat)),
+        verdict,
+        f"Who holds each hidden card, in percent, if the others play like {names}:",
+        beliefs_text(beliefs, rules, seat),
+    ]
+    print(*parts, sep="\n\n")
+
+
+def _position(arguments: argparse.Namespace) -> tuple[Game, int]:
+    typed = {name: getattr(arguments, name) for name in _POSITION} | given_rules(arguments)
+    flags = {name: value for name, value in typed.items() if value is not None}
+    if arguments.file and flags:
+        raise FanTanError(f"put {', '.join(flags)} in {arguments.file}, or give flags and no file")
+    if not arguments.file and not {"hand", "dealer"} <= flags.keys():
+        raise FanTanError("give --hand and --dealer, with any --moves so far; or give a file")
+
+    # The flags are read as the lines of a file.
+    values = (" ".join(one) if isinstance(one, list) else str(one) for one in flags.values())
+    lines = (f"{name}: {' '.join(one.split())}" for name, one in zip(flags, values, strict=True))
+    text = read_text(arguments.file) if arguments.file else "\n".join(lines)
+    try:
+        return read_position(text, arguments.seat)
+    except FanTanError as error:
+        if arguments.file:
+            raise type(error)(f"{arguments.file}, {error}") from None
+        names = [f"--{name.replace('_', '-')}" for name in flags]
+        raise type(error)(
+            re.sub(r"^line (\d+)", lambda at: names[int(at[1]) - 1], str(error))
+        ) from None

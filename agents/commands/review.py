@@ -1,0 +1,57 @@
+"""`fantan review`: what each choice of a recorded game lost, and how much of a result was luck."""
+
+import argparse
+import json
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+
+from fantan_env import FanTanError, Game
+from fantan_env.game.record import MOST_RECORD_BYTES
+from fantan_env.settings import read_text
+
+from ..analysis.reviewing import REVIEW_WORLDS, review
+from ..files import check_outputs, write_atomically
+from ..text import printable
+from .assumptions import add_assumptions, assumptions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="a game record")
+    add("--seat", type=int, metavar="N", help="review one seat (default: all)")
+    add("--deal", type=int, metavar="N", help="review one deal of a series, from 1 (default: all)")
+    add("--html", type=Path, metavar="OUT", help="write a page that steps through the game")
+    add("--json", type=Path, metavar="OUT", help="write every figure")
+    add_assumptions(parser, REVIEW_WORLDS, "one for each seat from 0, with commas")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    check_outputs({"html": arguments.html, "json": arguments.json}, inputs=[arguments.file])
+    text = read_text(arguments.file, MOST_RECORD_BYTES)
+    try:
+        Game.from_record(text, seed=0)
+    except FanTanError as error:
+        raise type(error)(f"{arguments.file}, {error}") from None
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Reviewing", total=1)
+        found = review(
+            text,
+            seat=arguments.seat,
+            deal=arguments.deal,
+            on_progress=lambda share: bar.update(task, completed=share),
+            **assumptions(arguments),
+        )
+
+    if arguments.json:
+        write_atomically(arguments.json, f"{json.dumps(found.to_dict(), indent=2)}\n".encode())
+    if arguments.html:
+        from ..web.review_page import review_page
+
+        write_atomically(arguments.html, review_page(found.to_dict()).encode())
+    print(*map(printable, str(found).split("\n")), sep="\n")
+    for path in filter(None, (arguments.json, arguments.html)):
+        print(f"\nWrote {path}")

@@ -1,0 +1,192 @@
+"""Reading what one player knows at a real table: a record with only that player's hand."""
+
+from typing import NamedTuple
+
+from ..arrays import Array
+from ..core.deal import cards_due, clear_table, left_of, legal_actions, take_turn
+from ..core.state import NOBODY, new_tables, pack
+from ..errors import IllegalMoveError, MalformedError
+from ..limits import most_turns
+from ..notation import PASS, cards_in, counted, words
+from ..rules import RULE_TYPES, Rules
+from . import dealing
+from .checks import checked_seat, illegal_move, read_hand
+from .record_lines import (
+    Entry,
+    at_line,
+    check_header,
+    entries_in,
+    lines_in,
+    number_in,
+    rules_in,
+    scores_in,
+)
+from .single import Game, game_at
+
+
+class _Move(NamedTuple):
+    line: int
+    number: int  # from 1
+    seat: int
+    action: int
+
+
+def read_position(text: str, seat: int | None = None) -> tuple[Game, int]:
+    """A game that fits what one player knows, and that player's seat. The other hands are guessed.
+
+    The text is a record of one deal with one hand, as dealt or as it stands, and needs no header.
+    `hand:` gives the hand of `seat`, by default 0. Where a fixed card opens, `leader:` says who
+    played it. A whole record is read too, for `seat` or else for the seat to move.
+    """
+    lines = lines_in(text)
+    if lines and lines[0][1].lower().startswith("fan"):
+        check_header(*lines.pop(0))
+    entries = entries_in(lines, further=("hand", "leader", "seat"))
+    if sum(entry.seat is not None for entry in entries) > 1:
+        game = Game.from_record(text, seed=0)
+        asked = checked_seat("seat", seat, game.rules)
+        viewer = game.seat if asked is None else asked
+        return game.resample(viewer, 0), viewer
+
+    given = _each_once(entries)
+    rules = rules_in({key: entry for key, entry in given.items() if key in RULE_TYPES})
+    viewer, known = _viewer(rules, given, checked_seat("seat", seat, rules)), new_tables(1)
+    table = known[0]
+    if "scores" in given:
+        table.scores[: rules.players] = scores_in(rules, given["scores"])
+    table.dealer, hand = _seat_in(rules, given["dealer"]), 0
+    for number, line in given["hand"].lines.items():
+        with at_line(number):
+            hand |= read_hand(rules, line, taken=hand)
+    clear_table(pack(rules), table, _leader(rules, given, table.dealer, viewer, hand))
+    moves = _moves(rules, given.get("moves"), int(table.leader))
+
+    with at_line(given["hand"].line):
+        table.hands[viewer] = _as_dealt(rules, hand, table.dealer, viewer, moves)
+    for move in moves:  # Whoever plays a card has held it all along.
+        placed = (table.hands >> move.action & 1).any()
+        if move.action != PASS and move.seat != viewer and not placed:
+            table.hands[move.seat] |= 1 << move.action
+    with at_line(given.get("leader", given["hand"]).line):
+        world = _fitting(rules, known, viewer)
+    for move in moves:
+        with at_line(move.line, f"at move {move.number}, "):
+            _check(rules, known, viewer, move, moves)
+            take_turn(pack(rules), table, move.action)
+            if table.winner != NOBODY:
+                raise IllegalMoveError(f"seat {table.winner} goes out, so the deal is over")
+            world = _fitting(rules, known, viewer)
+    return game_at(rules, world), viewer
+
+
+def _each_once(entries: list[Entry]) -> dict[str, Entry]:
+    given: dict[str, Entry] = {}
+    for entry in entries:
+        key = entry.key if entry.seat is None else "hand"
+        if key in given:
+            with at_line(entry.line):
+                raise MalformedError(f"{key} was already given, on line {given[key].line}")
+        given[key] = entry
+    for key, example in (("hand", "7h 8h Td ..."), ("dealer", "3")):
+        if key not in given:
+            raise MalformedError(f"the {key} is not given; add a line such as '{key}: {example}'")
+    return given
+
+
+def _seat_in(rules: Rules, entry: Entry) -> int:
+    with at_line(entry.line):
+        return number_in(entry.key, " ".join(entry.lines.values()), rules.players - 1)
+
+
+def _viewer(rules: Rules, given: dict[str, Entry], asked: int | None) -> int:
+    hand, stated = given["hand"], _seat_in(rules, given["seat"]) if "seat" in given else None
+    with at_line(hand.line):
+        seats = checked_seat("a seat", hand.seat, rules), stated, asked
+        named = sorted({seat for seat in seats if seat is not None})
+        if len(named) > 1:
+            raise MalformedError(f"this hand is given to both seat {named[0]} and seat {named[1]}")
+    return named[0] if named else 0
+
+
+def _leader(rules: Rules, given: dict[str, Entry], dealer: int, viewer: int, hand: int) -> int:
+    stated = _seat_in(rules, given["leader"]) if "leader" in given else None
+    if not rules.opening_card:
+        leader, why = int(left_of(pack(rules), dealer)), "is left of the dealer"
+    elif hand & pack(rules).opening_card:
+        leader, why = viewer, f"holds {rules.opening_card}"
+    elif stated is None:
+        raise MalformedError(f"give the leader: the seat that opened with {rules.opening_card}")
+    else:
+        return stated
+    if stated not in (None, leader):
+        with at_line(given["leader"].line):
+            raise MalformedError(f"seat {leader} {why}, so it leads, not seat {stated}")
+    return leader
+
+
+def _moves(rules: Rules, entry: Entry | None, leader: int) -> list[_Move]:
+    moves: list[_Move] = []
+    for number, line in entry.lines.items() if entry else ():
+        with at_line(number):
+            for word in words(line):
+                if len(moves) == most_turns(rules):
+                    raise IllegalMoveError(f"no deal lasts more than {len(moves)} moves")
+                seat = (leader + len(moves)) % rules.players
+                moves.append(_Move(number, len(moves) + 1, seat, rules.action(word)))
+    return moves
+
+
+def _as_dealt(rules: Rules, hand: int, dealer: int, viewer: int, moves: list[_Move]) -> int:
+    due = cards_due(pack(rules), dealer, viewer)
+    plays = sum({1 << move.action for move in moves if move.seat == viewer and move.action != PASS})
+    for cards in (hand, hand | plays):
+        if cards.bit_count() == due:
+            return cards
+    more = f", and it plays {_named(rules, plays & ~hand)} besides" if plays & ~hand else ""
+    raise MalformedError(
+        f"seat {viewer} is dealt {counted(due, 'card')} when seat {dealer} deals, but its hand has "
+        f"{hand.bit_count()}{more}"
+    )
+
+
+def _check(rules: Rules, known: Array, viewer: int, move: _Move, moves: list[_Move]) -> None:
+    table = known[0]
+    legal = int(legal_actions(pack(rules), table))
+    if legal & table.lacks[move.seat] & 1 << move.action:  # Only an opening card gets this far.
+        raise IllegalMoveError(f"seat {move.seat} plays {rules.opening_card}, so it was the leader")
+    if legal >> move.action & 1:
+        return
+    if move.action == PASS and move.seat != viewer:
+        shown = next(later for later in moves[move.number :] if legal >> later.action & 1)
+        raise IllegalMoveError(
+            f"seat {move.seat} cannot pass: it could play {rules.name(shown.action)}, as it does "
+            f"at move {shown.number}"
+        )
+    if move.seat != viewer and table.hands[viewer] >> move.action & 1:
+        raise IllegalMoveError(
+            f"seat {move.seat} cannot play {rules.name(move.action)}: seat {viewer} holds it"
+        )
+    raise illegal_move(rules, table, move.action)
+
+
+def _fitting(rules: Rules, known: Array, viewer: int) -> Array:
+    """A table that the viewer cannot tell from this one."""
+    table = known[0]
+    homeless = int(pack(rules).deck & ~table.layout & ~table.hands[viewer])
+    for seat in range(rules.players):
+        homeless &= -1 if seat == viewer else int(table.lacks[seat])
+    if homeless:
+        raise IllegalMoveError(
+            f"nobody is left who could hold {_named(rules, homeless)}: it is not in seat "
+            f"{viewer}'s hand, and every other seat has shown that it could not play it"
+        )
+    try:
+        return dealing.worlds_for(rules, known, viewer, 1, 0)
+    except MalformedError:
+        raise IllegalMoveError(
+            "no deal fits the passes: too many cards can only be with too few seats"
+        ) from None
+
+
+def _named(rules: Rules, cards: int) -> str:
+    return " ".join(map(rules.name, cards_in(cards)))

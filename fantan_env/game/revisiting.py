@@ -1,0 +1,141 @@
+"""Going back over a deal: its earlier positions, its choices, and other hands for its moves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..core.bits import count
+from ..core.chance import Stream, derive, episode_key
+from ..core.deal import clear_table, legal_actions, take_turn
+from ..core.episode import settle
+from ..core.hidden import redeal_hidden
+from ..core.history import next_move, replay
+from ..core.jit import apart, compiled
+from ..core.state import ACCOUNTS, NOBODY, TABLE, Packed, Table, as_bytes, new_tables, pack
+from ..observation.encoding import observe
+from ..observation.layout import layout_of
+from ..rules import Rules
+
+_PLAY = int(Stream.PLAY)
+
+
+class Choices(NamedTuple):
+    """Turns on which the mover had more than one legal action. Each field has a row for each."""
+
+    game: Array
+    turn: Array  # of the deal, from 0
+    seat: Array
+    action: Array
+    observations: Array
+    masks: Array
+
+
+def choices_at(rules: Rules, tables: Array, seats: Array) -> Choices:
+    """The choices made so far in each table's deal by the `seats`, as booleans [table, seat]."""
+    layout = layout_of(rules)
+    most = int((seats.sum(axis=1) * tables["round_number"]).sum())
+    notes, seen = np.empty((4, most), np.int64), layout.blank(most)
+    found = _write_choices(*layout.packed, tables, seats, _unsettled(rules, tables), notes, *seen)
+    return Choices(*notes[:, :found], *(part[:found] for part in seen))
+
+
+def rewound(rules: Rules, tables: Array, turns: Array) -> Array:
+    """The tables as they stood after so many turns, which must be before the end of each deal."""
+    earlier = _unsettled(rules, tables)
+    _rewind(pack(rules).base, tables, turns, earlier)
+    return earlier
+
+
+def redrawn(rules: Rules, tables: Array, viewers: Array, cards: Array, keys: Array) -> Array:
+    """The tables with those of the `cards` that each viewer cannot see dealt out afresh."""
+    worlds = _copied(tables)
+    _redraw(pack(rules).base, tables, viewers, cards, keys, new_tables(1), worlds)
+    return worlds
+
+
+def _unsettled(rules: Rules, tables: Array) -> Array:
+    """Copies with the accounts that they had when their deals began."""
+    copies = _copied(tables)
+    if (tables["winner"] != NOBODY).any():
+        _settle_again(pack(rules).base, copies)  # which shows what the first time added
+        for account in ACCOUNTS:
+            copies[account] = 2 * tables[account] - copies[account]
+    return copies
+
+
+def _copied(tables: Array) -> Array:
+    return as_bytes(tables).copy().view(TABLE)
+
+
+@apart
+def _restart(rules: Packed, table: Table, earlier: Table) -> None:
+    earlier.over = 0
+    for seat in range(rules.players):
+        earlier.hands[seat] = table.hands[seat] | table.played[seat]
+    clear_table(rules, earlier, table.leader)
+
+
+@compiled
+def _settle_again(rules: Array, tables: Array) -> None:
+    for row in range(len(tables)):
+        if tables[row].winner != NOBODY:
+            settle(rules[0], tables[row])
+
+
+@compiled
+def _rewind(rules: Array, tables: Array, turns: Array, earlier: Array) -> None:
+    for row in range(len(tables)):
+        _restart(rules[0], tables[row], earlier[row])
+        for _ in range(turns[row]):
+            take_turn(rules[0], earlier[row], next_move(tables[row], earlier[row]))
+
+
+@compiled
+def _write_choices(
+    rules: Array,
+    at: Array,
+    tables: Array,
+    seats: Array,
+    copies: Array,
+    notes: Array,
+    observations: Array,
+    masks: Array,
+) -> int:
+    found = 0
+    for row in range(len(tables)):
+        table, earlier = tables[row], copies[row]
+        _restart(rules[0], table, earlier)
+        for turn in range(table.turn):
+            seat, action = earlier.seat, next_move(table, earlier)
+            if seats[row, seat] and count(legal_actions(rules[0], earlier)) > 1:
+                observe(rules[0], at[0], earlier, seat, observations[found], masks[found])
+                notes[0, found], notes[1, found] = row, turn
+                notes[2, found], notes[3, found] = seat, action
+                found += 1
+            take_turn(rules[0], earlier, action)
+    return found
+
+
+@compiled
+def _redraw(
+    rules: Array,
+    tables: Array,
+    viewers: Array,
+    cards: Array,
+    keys: Array,
+    spare: Array,
+    worlds: Array,
+) -> None:
+    for row in range(len(tables)):
+        # A card that stays where it is might as well have been played from there.
+        spare[0] = tables[row]
+        known, world = spare[0], worlds[row]
+        for seat in range(rules[0].players):
+            kept = known.hands[seat] & ~cards[row]
+            known.played[seat] |= kept
+            known.layout |= kept
+            known.hand_sizes[seat] -= count(kept)
+        world.key = episode_key(_PLAY, keys[row], 0, 0)
+        redeal_hidden(rules[0], known, viewers[row], derive(keys[row], 1), world)
+        replay(rules[0], tables[row], world)
