@@ -5,17 +5,39 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .agent import Agent, PolicyError
-    from .evaluation import evaluate
+    from .evaluation import Report, compare, evaluate, league, suite
+    from .language.agent import TextAgent
+    from .language.endpoint import EndpointAgent
     from .loading import load
     from .training.own_critic import input_shape
     from .training.session import Run, train
 
-__all__ = ["Agent", "PolicyError", "Run", "evaluate", "input_shape", "load", "train"]
+__all__ = [
+    "Agent",
+    "EndpointAgent",
+    "PolicyError",
+    "Report",
+    "Run",
+    "TextAgent",
+    "compare",
+    "evaluate",
+    "input_shape",
+    "league",
+    "load",
+    "suite",
+    "train",
+]
 
 _HOMES = {
     "Agent": "agent",
     "PolicyError": "agent",
+    "compare": "evaluation",
     "evaluate": "evaluation",
+    "league": "evaluation",
+    "Report": "evaluation",
+    "suite": "evaluation",
+    "EndpointAgent": "language.endpoint",
+    "TextAgent": "language.agent",
     "input_shape": "training.own_critic",
     "load": "loading",
     "Run": "training.session",

@@ -21,9 +21,9 @@ _OPENINGS = {
     "png": rb"\x89PNG",
     "gif": rb"GIF8",
     "html": rb"(?i)\s*<(!doctype )?html",
+    "progress": rb'\{"fantan_progress"',
     "json": rb'\s*\{\s*"',
     "csv": rb"agent,against,",
-    "progress": rb"SQLite format 3",
     "record": rb"(?ims).*^\W{0,9}(fantan record|seat *0 *:)",
 }
 _RUN_FILES = ("config.toml", "metrics.csv", "run.json", "best.safetensors", "state.safetensors")
@@ -34,7 +34,7 @@ def check_outputs(
 ) -> None:
     """Refuse, before any work, an output that would replace an input or a file of another kind.
 
-    `outputs` gives a path, or None, for each kind: json, csv, html, png, gif or record.
+    `outputs` gives a path, or None, for each kind: json, csv, html, png, gif, record or progress.
     """
     paths = {kind: Path(path) for kind, path in outputs.items() if path is not None}
     read = [Path(path) for path in inputs if path is not None and os.path.isfile(path)]
@@ -106,9 +106,14 @@ def claim_numbered(stem: str) -> Path:
 def versions(*further: str) -> dict[str, str]:
     """The versions of Python, of this package and of those that its figures depend on."""
     names = ("fantan-env", "numpy", "numba", *further)
-    return {"python": platform.python_version()} | {
-        name: importlib.metadata.version(name) for name in names
-    }
+    return {"python": platform.python_version()} | {name: _version(name) for name in names}
+
+
+def _version(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except (importlib.metadata.PackageNotFoundError, ValueError):
+        return "unknown"
 
 
 def sha256(path: Path) -> str:

@@ -16,6 +16,8 @@ from .bots import BOTS, Bot
 from .files import sha256
 from .foreign import blamed, borrowed_generators
 from .importing import imported, imported_class
+from .language.agent import TextAgent
+from .language.endpoint import endpoint_named, names_an_endpoint
 from .network.agent import NetworkAgent
 from .network.checkpoint import (
     BEST,
@@ -34,7 +36,7 @@ BUILT_IN = {name: f"{name}-v1" for name in (*BOTS, "expert", "search")}
 SEARCH_WORLDS, MOST_WORLDS = 800, 100_000
 
 _EXPERTS = Path(__file__).with_name("experts")
-_STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
+STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 _EXPERT_IGNORES = ("series_to", "voluntary_pass", "fine", "seven_fine")
 
 
@@ -53,7 +55,7 @@ def load(
 
     Args:
         agent: Any of those. `RUN+file.py:Net` is a run with its network, and `@WORLDS` after a
-            network makes it search.
+            network makes it search. `MODEL@URL` is a language model at that address.
         network: The class of your own that a run was trained with, or `file.py:Net`.
         seed: For the agent's own random draws.
         sample: Have a network draw its moves, instead of taking the likeliest.
@@ -70,7 +72,7 @@ def load(
         raise FanTanError(
             f"network= is for a run or checkpoint of your own network, and {agent} needs none"
         )
-    ignoring = ("reward", *(_STAKES if other_stakes else ()))
+    ignoring = ("reward", *(STAKES if other_stakes else ()))
     if isinstance(agent, str | os.PathLike):
         made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
     else:
@@ -124,6 +126,8 @@ def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str
             policy = with_rules(policy, rules)()
     if not isinstance(policy, Agent):
         return Supplied(rules, policy, name)
+    if isinstance(policy, TextAgent):
+        return policy.under(rules)
     if not hasattr(policy, "rules"):  # Its `__init__` did not call ours.
         policy.rules = rules
     check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
@@ -153,6 +157,8 @@ def _from_text(
     elif name:
         expert = _EXPERTS / f"{BUILT_IN['expert']}-{rules.players}p{SUFFIX}"
         made = _network(base, expert, None, rules, sample, (*ignoring, *_EXPERT_IGNORES))
+    elif names_an_endpoint(text):
+        made = endpoint_named(text).under(rules)
     elif file := _checkpoint_at(base):
         network = named_network if network is None else network
         made = _network(base, file, network, rules, sample, ignoring)

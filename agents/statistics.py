@@ -46,12 +46,12 @@ def estimate(values: Array, bounds: Bounds | None = None) -> Estimate:
     for as many values at either bound as could have been missed (Clopper and Pearson's limit).
     Leave `bounds` out only where values that are alike must be exact.
     """
-    mean, size = float(np.mean(values)), len(values)
-    if bounds and all_alike(values):
+    mean, spread, size = float(np.mean(values)), np.std(values, ddof=1), len(values)
+    if bounds and spread <= _ROUNDING:
         missed = 1 - _TAIL ** (1 / size)
         low, high = (mean + missed * (bound - mean) for bound in bounds)
         return Estimate(mean, low, high)
-    margin = float(stdtrit(size - 1, 1 - _TAIL) * np.std(values, ddof=1) / size**0.5)
+    margin = float(stdtrit(size - 1, 1 - _TAIL) * spread / size**0.5)
     return Estimate(mean, mean - margin, mean + margin)
 
 

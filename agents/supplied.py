@@ -21,7 +21,8 @@ class Supplied(Agent):
     """A function of an observation, or an object with `act`, `act_batch` or both.
 
     A class is made into an object first. Any of these is also given `rules` if it has an argument
-    of that name. An object may have `probabilities` too.
+    of that name. An object may have `probabilities` too. `slow = True` on any of them makes an
+    evaluation shorter, and `libraries` names packages whose versions a result should record.
     """
 
     sees_forced_turns = True
@@ -35,6 +36,8 @@ class Supplied(Agent):
             with borrowed_generators(0), blamed(name, 0):
                 policy = with_rules(policy, rules)()
         self.slow = getattr(policy, "slow", False) is True
+        libraries = getattr(policy, "libraries", ())
+        self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
         methods = getattr(policy, "act", policy), *(getattr(policy, n, None) for n in _OPTIONAL)
         self._one, self._many, self._chances = (
             with_rules(method, rules) if callable(method) else None for method in methods
@@ -84,6 +87,13 @@ class Supplied(Agent):
 
 
 _OPTIONAL = ("act_batch", "probabilities")
+
+
+def takes_one_at_a_time(agent: Agent) -> bool:
+    """Whether a batch would only be put to it row by row."""
+    if isinstance(agent, Supplied):
+        return agent._many is None
+    return not (agent._defines("choose") or agent._defines("act_batch"))
 
 
 def with_rules(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 import fantan_agents
-from fantan_agents.evaluation import plans
 from fantan_agents.evaluation.match import Entrant, Match
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.statistics import estimate
@@ -14,7 +13,7 @@ RULES = Rules()
 
 
 def calibration() -> None:
-    copies = plans.entrants_from(["random", "random"], sample=False, allow_pickle=False)
+    copies = [Entrant("random", "random", copy) for copy in range(2)]
     table = (Entrant("random", "random"),)
     matches = [Match(one, table, RULES, SHUFFLES, seed) for seed in range(SEEDS) for one in copies]
     values = np.array([result.values for result in Runner().results(matches)])

@@ -10,6 +10,7 @@ from .game import POT, Game, Games, Payment
 from .notation import PASS
 from .observation.symmetry import Symmetries
 from .observation.view import View, decode, history, slices
+from .render.describe import describe, describe_rules
 from .rules import ENV_VERSION, Rules
 
 __all__ = [
@@ -27,6 +28,8 @@ __all__ = [
     "Symmetries",
     "View",
     "decode",
+    "describe",
+    "describe_rules",
     "env",
     "history",
     "parallel_env",

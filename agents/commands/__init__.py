@@ -5,11 +5,13 @@ asked for is imported, so that `fantan --help` answers at once.
 """
 
 import argparse
+import contextlib
 import importlib
 import sys
 from collections.abc import Sequence
 
 from ..text import printable
+from .streams import plain_streams
 
 COMMANDS = {
     "train": "train an agent by self-play or against opponents",
@@ -18,12 +20,15 @@ COMMANDS = {
     "play": "play against agents in the terminal",
     "replay": "check a game record, and show or animate it",
 }
-INTERRUPTED = 130
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
+# What libraries say, in exceptions of other kinds, when they get no memory.
+_NO_MEMORY = ("allocate memory", "out of memory", "failed to map segment", "can't start new thread")
 _EXTRAS = {
     "train": "filelock matplotlib sb3_contrib stable_baselines3 tensorboard tomli_w torch",
     "render": "PIL pygame",
     "ray": "ray",
+    "llm": "openai",
     "openspiel": "open_spiel pyspiel",
 }
 
@@ -39,25 +44,43 @@ def main(argv: Sequence[str] | None = None) -> int:
         name: commands.add_parser(name, help=about, description=f"{about.capitalize()}.")
         for name, about in COMMANDS.items()
     }
-    name = parser.parse_args(argv[:1]).command
+    with plain_streams():
+        name = parser.parse_args(argv[:1]).command
+        try:
+            command = importlib.import_module(f".{name}", __name__)
+            command.add_arguments(parsers[name])
+            status = command.run(parsers[name].parse_intermixed_args(argv[1:])) or 0
+            print(end="", flush=True)
+            return status
+        except KeyboardInterrupt as stop:
+            _tell(". ".join(getattr(stop, "__notes__", ())))
+            return INTERRUPTED
+        except BrokenPipeError:
+            return PIPE_CLOSED
+        except Exception as error:
+            complaint = ". ".join([_complaint(error), *getattr(error, "__notes__", ())])
+            _tell(f"fantan {name}: error: {complaint}")
+            return 1
 
-    from fantan_env import FanTanError
 
-    try:
-        command = importlib.import_module(f".{name}", __name__)
-        command.add_arguments(parsers[name])
-        return command.run(parsers[name].parse_intermixed_args(argv[1:])) or 0
-    except KeyboardInterrupt:
-        print(file=sys.stderr)
-        return INTERRUPTED
-    except ModuleNotFoundError as error:
-        complaint = _what_to_install(error)
-    except OSError as error:
-        complaint = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except FanTanError as error:
-        complaint = str(error)
-    print(f"fantan {name}: error: {printable(complaint)}", file=sys.stderr)
-    return 1
+def _tell(line: str) -> None:
+    with contextlib.suppress(OSError):
+        print(printable(line), file=sys.stderr)
+
+
+def _complaint(error: Exception) -> str:
+    """One line for a fault that the user can mend. Any other is ours, and is raised again."""
+    if isinstance(error, ModuleNotFoundError):
+        return _what_to_install(error)
+    # Not imported here, since a lack of memory may be why it is absent.
+    if isinstance(error, getattr(sys.modules.get("fantan_env"), "FanTanError", ())):
+        return str(error)
+    if isinstance(error, MemoryError) or any(words in str(error).lower() for words in _NO_MEMORY):
+        cause = "".join(str(error).strip().splitlines()[-1:])
+        return "too little memory; ask for less at once" + (f" ({cause})" if cause else "")
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    raise error
 
 
 def _what_to_install(error: ModuleNotFoundError) -> str:

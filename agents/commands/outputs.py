@@ -2,80 +2,57 @@
 
 import argparse
 import contextlib
-import dataclasses
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from rich import progress as bars
-from rich.console import Console
-
-from fantan_env.errors import FanTanError
-
 from ..agent import PolicyError
-from ..evaluation.reports.page import as_page
-from ..evaluation.reports.sheet import as_csv
+from ..evaluation.report import Report
 from ..evaluation.runner import Runner
 from ..evaluation.study import Document
-from ..files import check_outputs, claim_numbered, write_atomically
+from ..evaluation.watching import with_bar
+from ..files import check_outputs, claim_numbered
 
-_SECONDS_BETWEEN_LINES = 30  # of progress in a log, where a bar cannot be drawn
-_REPORTS: dict[str, tuple[Callable[[Document], str], str]] = {
-    "json": (lambda document: json.dumps(document, indent=2) + "\n", "everything, as JSON"),
-    "csv": (as_csv, "a row for each match and seat"),
-    "html": (as_page, "a page with charts, which works offline"),
+_REPORTS = {
+    "json": "everything, as JSON",
+    "csv": "a row for each match and seat",
+    "html": "a page with charts, which works offline",
 }
 
 
 def add_report_arguments(group: argparse._ActionsContainer) -> None:
-    for name, (_, about) in _REPORTS.items():
+    for name, about in _REPORTS.items():
         group.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {about}")
+
+
+def report_paths(arguments: argparse.Namespace) -> dict[str, Path]:
+    return {name: path for name in _REPORTS if (path := getattr(arguments, name))}
 
 
 def check_report_paths(arguments: argparse.Namespace, *inputs: Path | None) -> None:
     """Fail now, rather than after hours of play."""
-    check_outputs(_report_paths(arguments), inputs)
+    check_outputs(report_paths(arguments), inputs)
 
 
 def write_reports(arguments: argparse.Namespace, document: Document) -> None:
-    for name, path in _report_paths(arguments).items():
-        write_atomically(path, _REPORTS[name][0](document).encode(errors="replace"))
+    Report(document.copy).save(**report_paths(arguments))
 
 
-def _report_paths(arguments: argparse.Namespace) -> dict[str, Path]:
-    return {name: path for name in _REPORTS if (path := getattr(arguments, name))}
+@contextlib.contextmanager
+def saving_faults() -> Iterator[None]:
+    """Keep the game in which a policy failed, as a record."""
+    try:
+        yield
+    except PolicyError as error:
+        if error.record:
+            with contextlib.suppress(OSError):  # The fault matters more than its record.
+                path = claim_numbered("fantan-fault")
+                path.write_text(error.record, encoding="utf-8")
+                error.add_note(f"To see the position: fantan replay {path}")
+        raise
 
 
 @contextlib.contextmanager
 def watched(runner: Runner, label: str) -> Iterator[Runner]:
     """The runner with a progress bar. A policy's fault is saved as a record."""
-    console = Console(stderr=True)
-    columns = bars.TextColumn(label), bars.BarColumn(), bars.TaskProgressColumn()
-    bar = bars.Progress(
-        *columns,
-        bars.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        refresh_per_second=2,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task(label, total=1)
-    logged_at = 0.0
-
-    def advance(share: float) -> None:
-        nonlocal logged_at
-        bar.update(task, completed=share)
-        (state,) = bar.tasks
-        if bar.disable and (state.elapsed or 0) > logged_at + _SECONDS_BETWEEN_LINES:
-            logged_at = state.elapsed or 0
-            console.print(f"{label}: {share:.0%}", highlight=False)
-
-    try:
-        with contextlib.nullcontext() if bar.disable else bar:
-            yield dataclasses.replace(runner, on_progress=advance)
-    except PolicyError as error:
-        if not error.record:
-            raise
-        path = claim_numbered("fantan-fault")
-        path.write_text(error.record, encoding="utf-8")
-        raise FanTanError(f"{error}. To see the position: fantan replay {path}") from error
+    with saving_faults(), with_bar(runner, label) as shown:
+        yield shown

@@ -8,9 +8,9 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
-from ..statistics import Estimate, estimate, unpaired_difference
-from .match import Result
-from .metrics import direction, headline, metrics
+from ..statistics import Bounds, Estimate, all_alike, estimate, unpaired_difference
+from .metrics import bounds_of, direction, headline, metrics
+from .result import Result
 
 Row = dict[str, Any]
 
@@ -32,22 +32,30 @@ def at_each_size(results: Iterable[Result]) -> list[list[Result]]:
 
 def leaderboard(results: Sequence[Result]) -> Iterator[Row]:
     """Each agent's mean over these results, which are at one table size. The best is first."""
-    for agent, values in _ranked(results).items():
-        yield _place(results) | {"agent": agent, "deals": len(values), "score": estimate(values)}
+    for own, values in _ranked(results):
+        score = estimate(values, next(filter(None, (result.bounds for result in own)), None))
+        yield _place(results) | {"agent": own[0].agent, "deals": len(values), "score": score}
 
 
 def paired_differences(results: Sequence[Result]) -> Iterator[Row]:
     """Each pair of agents, on the shuffles that both played. The better-placed one is first."""
-    for (agent, ours), (other, theirs) in itertools.combinations(_ranked(results).items(), 2):
+    for (one, ours), (other, theirs) in itertools.combinations(_ranked(results), 2):
         deals = min(len(ours), len(theirs))
-        difference = estimate(ours[:deals] - theirs[:deals])
-        yield _place(results) | {"deals": deals} | _judged(results, agent, other, difference)
+        difference = estimate(ours[:deals] - theirs[:deals], difference_bounds(one[0], other[0]))
+        judged = _judged(results, one[0].agent, other[0].agent, difference)
+        yield _place(results) | {"deals": deals} | judged
+
+
+def difference_bounds(one: Result, other: Result) -> Bounds | None:
+    """None for two copies of one agent, which differ by nothing."""
+    low, high = bounds_of(one.rules, headline(one.rules))
+    return None if one.player == other.player else (low - high, high - low)
 
 
 def across_seeds(results: Sequence[Result], methods: Mapping[str, Sequence[str]]) -> Iterator[Row]:
     """Each method's figures at one table, with the training run as the unit."""
     for method, runs in _runs_by_method(results, methods).items():
-        figures = {name: estimate(_means(runs, name)) for name in metrics(runs[0].rules)}
+        figures = {name: _over_runs(runs, name) for name in metrics(runs[0].rules)}
         yield _place(results) | {"method": method, "runs": [run.agent for run in runs]} | figures
 
 
@@ -58,7 +66,18 @@ def method_differences(
     pairs = itertools.combinations(_runs_by_method(results, methods).items(), 2)
     for (method, ours), (other, theirs) in pairs:
         difference = unpaired_difference(_means(ours, metric), _means(theirs, metric))
+        if all_alike(_means(ours, metric)) and all_alike(_means(theirs, metric)):
+            first, second = _over_runs(ours, metric), _over_runs(theirs, metric)
+            difference = Estimate(difference.mean, first.low - second.high, first.high - second.low)
         yield _place(results) | _judged(results, method, other, difference)
+
+
+def _over_runs(runs: Sequence[Result], metric: str) -> Estimate:
+    """Runs that all scored alike still share the luck of the shuffles."""
+    means, each = _means(runs, metric), [getattr(run, metric) for run in runs]
+    if all_alike(means):
+        return Estimate(each[0].mean, min(one.low for one in each), max(one.high for one in each))
+    return estimate(means)
 
 
 def _runs_by_method(
@@ -77,19 +96,19 @@ def _means(runs: Sequence[Result], metric: str) -> Array:
     return np.array([getattr(run, metric).mean for run in runs])
 
 
-def _ranked(results: Sequence[Result]) -> dict[str, Array]:
-    """Each agent's value for each shuffle. Its matches share shuffles, so they are averaged first.
+def _ranked(results: Sequence[Result]) -> list[tuple[list[Result], Array]]:
+    """Each agent's results, and its value for each shuffle, which is their mean.
 
     An agent that has yet to meet one of the tables is left out.
     """
     tables = len({result.against for result in results})
-    values = {
-        own[0].agent: np.mean([result.values for result in own], axis=0)
+    values = [
+        (own, np.mean([result.values for result in own], axis=0))
         for own in grouped(results, lambda result: result.agent)
         if len(own) == tables
-    }
+    ]
     sign = direction(headline(results[0].rules))
-    return dict(sorted(values.items(), key=lambda item: -sign * item[1].mean()))
+    return sorted(values, key=lambda item: -sign * item[1].mean())
 
 
 def _place(results: Sequence[Result]) -> Row:

@@ -9,14 +9,17 @@ from .comparison import Row
 Checkpoints = Mapping[str, Mapping[str, int]]  # for each run, the steps behind each checkpoint
 
 
-def validation_curves(sources: Sequence[str]) -> Iterator[Row]:
-    """What each run folder among these scored on its validation deals, as it trained."""
-    for source in sources:
-        if (Path(source) / SUMMARY).is_file():
-            points = read_summary(Path(source)).get("validation", [])
-            if points:
-                about = f"against {points[0]['against']}, on validation deals"
-                yield _curve(source, points[0]["metric"], about, points)
+def validation_curves(sources: Mapping[str, str | None]) -> Iterator[Row]:
+    """What each run folder among these agents scored on its validation deals, as it trained."""
+    for label, source in sources.items():
+        if source and (Path(source) / SUMMARY).is_file():
+            yield from validation_curve(label, read_summary(Path(source)).get("validation", []))
+
+
+def validation_curve(run: str, points: Sequence[Row]) -> Iterator[Row]:
+    if points:
+        about = f"against {points[0]['against']}, on validation deals"
+        yield _curve(run, points[0]["metric"], about, points)
 
 
 def checkpoint_curves(

@@ -1,44 +1,50 @@
 """A match is one agent against one table of opponents, over numbered shuffles."""
 
 import dataclasses
-import functools
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, whole_number
-from fantan_env.game.keys import Stream
+from fantan_env.game.keys import Stream, episode_keys
+from fantan_env.game.seated import Player, SeatedTables
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..loading import load
-from ..statistics import Estimate, estimate
-from .metrics import headline, metrics, per_shuffle
+from .entrants import Entrant
+
+__all__ = ["MOST_DEALS", "Dealing", "Entrant", "Match"]
 
 MOST_DEALS = 4_000_000
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Entrant:
-    """How to get an agent. This, not the agent, is what travels to a worker."""
+class Dealing(NamedTuple):
+    """All that fixes a match's cards and its players' random numbers.
 
-    source: Any
-    label: str
-    copy: int = 0  # among entrants of the same source, so that each draws its own random numbers
-    sample: bool = False
-    allow_pickle: bool = False
+    Game `players * shuffle + seat` is that shuffle with the agent in that seat, counted from the
+    dealer's left. The others draw the same numbers whoever the agent is. Its own depend on `copy`.
+    """
 
-    def agent(self, rules: Rules) -> Agent:
-        if rules not in self._loaded:
-            options = {"sample": self.sample, "allow_pickle": self.allow_pickle}
-            self._loaded[rules] = load(self.source, rules=rules, **options)
-        return self._loaded[rules]
+    rules: Rules
+    stream: Stream
+    seed: int
+    copy: int
 
-    @functools.cached_property
-    def _loaded(self) -> dict[Rules, Agent]:
-        return {}
+    def places(self, games: Array) -> Array:
+        """For each seat of these games, how far it is to the agent's left."""
+        return (np.arange(self.rules.players) - games[:, None]) % self.rules.players
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+    def dealt(self, games: Array, agents: Sequence[Player] = ()) -> SeatedTables:
+        """These games at their first turn, with the caller in every seat."""
+        players, places = self.rules.players, self.places(games)
+        seated = SeatedTables(self.rules, len(games), agents, caller_sees_forced_turns=True)
+        salts = np.where(places, places, players + self.copy)
+        seated.salts[:] = salts * players + games[:, None] % players
+        keys = episode_keys(self.stream, self.seed, games // players, np.zeros_like(games))
+        seated.deal(seated.rows, keys, dealer=players - 1)
+        return seated
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Match:
     deals: int
     seed: int
     stream: Stream = Stream.EVALUATION
+    luck_free: bool = False
 
     def __post_init__(self) -> None:
         whole_number("deals", self.deals, 2, MOST_DEALS)
@@ -65,48 +72,12 @@ class Match:
 
     @property
     def slow(self) -> bool:
-        return any(agent.slow for agent in self.lineup())
+        return self.luck_free or any(agent.slow for agent in self.lineup())
+
+    @property
+    def dealing(self) -> Dealing:
+        return Dealing(self.rules, self.stream, self.seed, self.entrant.copy)
 
     def lineup(self) -> list[Agent]:
         others = self.opponents * ((self.rules.players - 1) // len(self.opponents))
         return [entrant.agent(self.rules) for entrant in (self.entrant, *others)]
-
-
-@dataclasses.dataclass(frozen=True)
-class Result:
-    """How an agent did, for each deal. A figure that the rules have no use for is None."""
-
-    agent: str
-    against: str
-    rules: Rules
-    deals: int
-    seed: int
-    win_rate: Estimate
-    cards_left: Estimate
-    passes: Estimate
-    by_seat: tuple[dict[str, Estimate], ...]  # from the dealer's left
-    values: Array = dataclasses.field(repr=False, compare=False)  # the headline, for each shuffle
-    chips: Estimate | None = None
-    points: Estimate | None = None
-    series_won: Estimate | None = None
-
-    def __str__(self) -> str:
-        shown = dict.fromkeys([headline(self.rules), "win_rate"])
-        figures = ", ".join(f"{name} {getattr(self, name)}" for name in shown)
-        return f"{self.agent} against {self.against}, {self.deals:,} shuffles: {figures}"
-
-
-def result_of(match: Match, tallies: Array) -> Result:
-    def figures(part: Array) -> dict[str, Estimate]:
-        return {name: estimate(per_shuffle(part, name)) for name in metrics(match.rules)}
-
-    return Result(
-        agent=match.entrant.label,
-        against=match.against,
-        rules=match.rules,
-        deals=match.deals,
-        seed=match.seed,
-        by_seat=tuple(figures(tallies[:, seat : seat + 1]) for seat in range(match.rules.players)),
-        values=per_shuffle(tallies, headline(match.rules)),
-        **figures(tallies),
-    )

@@ -1,9 +1,29 @@
 """What is measured under given rules. The unit is the shuffle: its games are not independent."""
 
-from fantan_env.arrays import Array
-from fantan_env.rules import Rules
+import functools
+import math
 
-from .playing import PER_DEAL, TALLIES, WHOLE_WIN
+import numpy as np
+
+from fantan_env import limits
+from fantan_env.arrays import Array
+from fantan_env.rules import MAX_PLAYERS, Rules, resolve_rules
+
+from ..statistics import Bounds
+
+# What is counted over an episode, and the field of a table that holds it for each seat.
+PER_DEAL = {
+    "chips": "total_chips",
+    "win_rate": "total_wins",
+    "cards_left": "total_cards_left",
+    "passes": "total_passes",
+    "points": "scores",
+}
+METRICS = (*PER_DEAL, "series_won")
+TALLIES = (*METRICS, "deals")
+SHARED_OUT = ("chips", "win_rate", "series_won")  # Their sum over a table is fixed.
+
+_WHOLE_WIN = math.lcm(*range(1, MAX_PLAYERS + 1))  # so that any share of a win is a whole number
 
 
 def metrics(rules: Rules) -> list[str]:
@@ -28,11 +48,35 @@ def direction(metric: str) -> int:
     return -1 if metric == "points" else 1
 
 
+@functools.cache
+def bounds_of(rules: Rules, metric: str) -> Bounds:
+    """The least and the most that one deal can give."""
+    one_deal = resolve_rules(rules, {"series_to": None})
+    if metric == "chips":
+        worst = limits.worst_return(resolve_rules(one_deal, {"reward": "chips"}))
+        return worst, -worst * (rules.players - 1)
+    most = {
+        "cards_left": rules.largest_hand,
+        "passes": limits.most_rounds(rules),
+        "points": limits.highest_score(one_deal),
+    }
+    return 0, most.get(metric, 1)
+
+
+def tallies_at(rules: Rules, tables: Array, seats: Array) -> Array:
+    """The `TALLIES` of one seat at each finished table."""
+    rows, scores = np.arange(len(tables)), tables["scores"][:, : rules.players]
+    lowest = scores == scores.min(axis=1, keepdims=True)
+    tallies = [tables[field][rows, seats] for field in PER_DEAL.values()]
+    tallies += [lowest[rows, seats] * _WHOLE_WIN // lowest.sum(1), tables["deals_finished"]]
+    return np.stack(tallies, axis=1).astype(np.int32)
+
+
 def per_shuffle(tallies: Array, metric: str) -> Array:
-    """One value for each shuffle, whose mean and spread give the metric and its interval."""
+    """From [shuffle, seat, tally], values whose mean and spread give a metric and its interval."""
     totals = tallies[:, :, TALLIES.index(metric)].sum(axis=1)
     if metric == "series_won":
-        return totals / (WHOLE_WIN * tallies.shape[1])
+        return totals / (_WHOLE_WIN * tallies.shape[1])
     deals = tallies[:, :, TALLIES.index("deals")].sum(axis=1)
     if (deals == deals[0]).all():
         return totals / deals

@@ -1,6 +1,5 @@
 """Which matches to play: agents against tables, a league, or the standard suite."""
 
-import collections
 import itertools
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from ..loading import full_name, stored_rules
+from ..loading import stored_rules
 from .match import Entrant, Match
 
 USUAL_DEALS, SLOW_DEALS = 20_000, 200
@@ -18,22 +17,6 @@ SUITE = "standard-v1"
 SUITE_SIZES = (3, 4, 6)
 SUITE_OPPONENTS = ("random-v1", "greedy-v1", "heuristic-v1", "expert-v1")
 SUITE_DEALS, SUITE_SEED = 10_000, 1
-
-
-def entrants_from(sources: Sequence[str], *, sample: bool, allow_pickle: bool) -> list[Entrant]:
-    """An entrant for each source. One that is named again is a copy, with its own label."""
-    entrants, seen = [], collections.Counter[str]()
-    for source in sources:
-        name = full_name(source)
-        label = f"{name} ({seen[name] + 1})" if seen[name] else name
-        entrants.append(Entrant(source, label, seen[name], sample, allow_pickle))
-        seen[name] += 1
-    return entrants
-
-
-def usual_deals(entrants: Sequence[Entrant], rules: Rules) -> int:
-    slow = any(entrant.agent(rules).slow for entrant in entrants)
-    return in_episodes(SLOW_DEALS if slow else USUAL_DEALS, rules)
 
 
 def in_episodes(deals: int, rules: Rules) -> int:
@@ -68,7 +51,10 @@ def league(
 
 
 def suite(
-    entrants: Sequence[Entrant], sizes: Sequence[int] | None, prefix: int | None
+    entrants: Sequence[Entrant],
+    sizes: Sequence[int] | None,
+    prefix: int | None,
+    luck_free: bool = False,
 ) -> list[Match]:
     """The standard suite, or its first shuffles. By default a checkpoint plays its own size."""
     if prefix is not None:
@@ -81,8 +67,10 @@ def suite(
             if players not in SUITE_SIZES:
                 raise FanTanError(f"the suite has tables of {SUITE_SIZES} players, not {players}")
             rules = Rules(players=players)
-            deals = prefix or (SLOW_DEALS if entrant.agent(rules).slow else SUITE_DEALS)
+            slow = luck_free or entrant.agent(rules).slow
+            deals = prefix or (SLOW_DEALS if slow else SUITE_DEALS)
             matches += [
-                Match(entrant, one, rules, deals, SUITE_SEED, Stream.SUITE) for one in tables
+                Match(entrant, one, rules, deals, SUITE_SEED, Stream.SUITE, luck_free)
+                for one in tables
             ]
     return matches

@@ -1,57 +1,123 @@
 """Playing shuffles: each one from every seat, with the others in the same order leftward."""
 
-import math
-from collections.abc import Sequence
+import dataclasses
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fantan_env.arrays import Array
-from fantan_env.game.keys import Stream, episode_keys
-from fantan_env.game.seated import SeatedTables
-from fantan_env.rules import MAX_PLAYERS, Rules
 
 from ..agent import Agent, PolicyError
+from ..language.agent import TextAgent
+from ..language.replies import Answer
+from ..supplied import takes_one_at_a_time
+from .entrants import is_users_code
+from .match import Match
+from .metrics import tallies_at
+from .progress import Saved
+from .worst import Worst
 
-# What is counted over an episode, and the field of a table that holds it for each seat.
-PER_DEAL = {
-    "chips": "total_chips",
-    "win_rate": "total_wins",
-    "cards_left": "total_cards_left",
-    "passes": "total_passes",
-    "points": "scores",
-}
-METRICS = (*PER_DEAL, "series_won")
-TALLIES = (*METRICS, "deals")
-WHOLE_WIN = math.lcm(*range(1, MAX_PLAYERS + 1))  # so that any share of a win is a whole number
+
+class Played(NamedTuple):
+    """What some shuffles gave."""
+
+    tallies: Array  # the agent's `TALLIES`, as [shuffle, seat, tally]
+    worst: Worst
+    answers: list[tuple[bool, Answer]]  # of text agents, and whether each was the scored agent's
 
 
 def play_shuffles(
-    rules: Rules, lineup: Sequence[Agent], copy: int, stream: Stream, seed: int, shuffles: range
-) -> Array:
-    """The first agent's `TALLIES`, as [shuffle, seat, tally]. Seat 0 is left of the dealer.
-
-    The others draw the same random numbers whoever that agent is. Its own depend on `copy`.
-    """
-    players, agents = rules.players, list(dict.fromkeys(lineup))
-    seated = SeatedTables(rules, len(shuffles) * players, agents, caller_sees_forced_turns=False)
-    seats = seated.rows % players
-    places = (np.arange(players) - seats[:, None]) % players
-    seated.seating[:] = np.array([agents.index(agent) + 1 for agent in lineup])[places]
-    seated.salts[:] = np.where(places, places, players + copy) * players + seats[:, None]
-    numbers = np.repeat(np.arange(shuffles.start, shuffles.stop), players)
-    keys = episode_keys(stream, seed, numbers, np.zeros_like(numbers))
-    seated.deal(seated.rows, keys, dealer=players - 1)
+    match: Match, shuffles: range, saved: Saved | None = None, stop: threading.Event | None = None
+) -> Played:
+    players, lineup, dealing = match.rules.players, match.lineup(), match.dealing
+    games = np.arange(shuffles.start * players, shuffles.stop * players)
+    agents, seated = list(dict.fromkeys(lineup)), dealing.dealt(games)
+    notes = _Notes(games, seated.tables["seat"], seated.waiting_for, players, saved, stop)
+    seated.agents = [_Noted(notes, agent, number) for number, agent in enumerate(agents, 1)]
+    seated.seating[:] = np.array([agents.index(one) + 1 for one in lineup])[dealing.places(games)]
     try:
         seated.advance(seated.rows)
     except PolicyError as error:
-        game = seated.game(error.row)
-        where = f"shuffle {numbers[error.row]}, deal {game.deal}, turn {len(game.moves) + 1}"
+        game, shuffle = seated.game(error.row), games[error.row] // players
+        where = f"shuffle {shuffle}, deal {game.deal}, turn {len(game.moves) + 1}"
         error.args = (f"{error} (seat {game.seat} at {where})",)
         raise
+    tallies = tallies_at(match.rules, seated.tables, games % players)
+    moves = np.concatenate([np.empty((0, 3), np.int64), *notes.moves])
+    return Played(
+        tallies.reshape(len(shuffles), players, -1),
+        Worst.among(dealing, [agent.bot_style for agent in lineup], games, tallies, moves),
+        [(own, answer) for _, own, answer in sorted(notes.answers, key=lambda one: one[0])],
+    )
 
-    tables = seated.tables
-    scores = tables["scores"][:, :players]
-    lowest = scores == scores.min(axis=1, keepdims=True)
-    tallies = [tables[field][seated.rows, seats] for field in PER_DEAL.values()]
-    tallies += [lowest[seated.rows, seats] * WHOLE_WIN // lowest.sum(1), tables["deals_finished"]]
-    return np.stack(tallies, axis=1).astype(np.int32).reshape(len(shuffles), players, len(TALLIES))
+
+@dataclasses.dataclass
+class _Notes:
+    """Every move that an agent is asked for at some tables. The arrays have a row for each."""
+
+    games: Array
+    movers: Array
+    waiting_for: Array
+    players: int
+    saved: Saved | None
+    stop: threading.Event | None
+    moves: list[Array] = dataclasses.field(default_factory=list)
+    answers: list[tuple[int, bool, Answer]] = dataclasses.field(default_factory=list)
+
+    def decide(self, agent: Agent, number: int, seen: Array, masks: Array, keys: Array) -> Array:
+        if self.stop and self.stop.is_set():
+            raise CancelledError
+        rows = np.flatnonzero(self.waiting_for == number)
+        if isinstance(agent, TextAgent) or (self.saved and (agent.slow or is_users_code(agent))):
+            actions = masks.argmax(1)
+            for index, answer in self._answers(agent, self.games[rows], seen, masks, keys):
+                actions[index], row = answer.action, rows[index]
+                if isinstance(agent, TextAgent):
+                    own = self.movers[row] == self.games[row] % self.players
+                    self.answers.append((row, bool(own), answer))
+        else:
+            actions = agent.decide(seen, masks, keys)
+        self.moves.append(np.stack([self.games[rows], keys, actions], axis=1))
+        return actions
+
+    def _answers(
+        self, agent: Agent, games: Array, seen: Array, masks: Array, keys: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        """Those that were saved, and then new ones, each of which is saved as it comes."""
+        wanted = []
+        for index, mask in enumerate(masks):
+            if answer := self.saved and self.saved.answer(games[index], keys[index], mask):
+                yield index, answer
+            else:
+                wanted.append(index)
+        for part in [[index] for index in wanted] if takes_one_at_a_time(agent) else [wanted]:
+            try:
+                for place, answer in _asked(agent, seen[part], masks[part], keys[part]):
+                    if self.saved:
+                        self.saved.add(games[part[place]], keys[part[place]], answer)
+                    yield part[place], answer
+            except PolicyError as error:
+                error.row = part[error.row]
+                raise
+
+
+def _asked(agent: Agent, *position: Array) -> Iterator[tuple[int, Answer]]:
+    if isinstance(agent, TextAgent):
+        return agent.answers(*position)
+    return enumerate(map(Answer, agent.decide(*position).tolist()))
+
+
+class _Noted:
+    """An agent as its table sees it."""
+
+    def __init__(self, notes: _Notes, agent: Agent, number: int) -> None:
+        self._notes, self._agent, self._number = notes, agent, number
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._agent, name)
+
+    def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
+        return self._notes.decide(self._agent, self._number, observations, masks, keys)

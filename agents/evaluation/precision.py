@@ -8,6 +8,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.game.keys import Stream
 
-from .comparison import at_each_table
+from ..statistics import Bounds, all_alike
+from .comparison import at_each_table, difference_bounds
 from .match import MOST_DEALS, Match
 from .runner import Runner
 
 _FEWEST = 100  # Below this, the normal approximation is not to be trusted.
 _Z = 1.96
+_MISSED = -math.log(0.025)  # the most unlike values that a sample with none could have expected
 
 
 def pilot_for(matches: Sequence[Match]) -> list[Match]:
@@ -33,22 +36,31 @@ def pilot_for(matches: Sequence[Match]) -> list[Match]:
 
 def deals_for(precision: float, pilot: Sequence[Match], runner: Runner) -> int:
     """Enough shuffles to bring every headline figure and paired difference within `precision`."""
-    if not 0 < precision < math.inf:
+    if not isinstance(precision, Real) or not 0 < precision < math.inf:
         raise FanTanError(f"precision must be a number above 0, not {precision}")
     results = list(runner.results(pilot))
-    samples = [result.values for result in results]
+    samples = [(result.values, result.bounds) for result in results]
     for group in at_each_table(results):
-        samples += [one.values - other.values for one, other in itertools.combinations(group, 2)]
-    spread = max(map(_generous_variance, samples)) ** 0.5
-    if _Z * spread / precision > MOST_DEALS**0.5:
+        for one, other in itertools.combinations(group, 2):
+            samples += [(one.values - other.values, difference_bounds(one, other))]
+    finest = max(_margin_at(MOST_DEALS, *sample) for sample in samples)
+    if precision < finest:
         raise FanTanError(
             f"precision {precision} needs more than the limit of {MOST_DEALS:,} shuffles; "
-            f"the finest possible here is about {_Z * spread / MOST_DEALS**0.5:.2g}"
+            f"the finest possible here is about {finest:.2g}"
         )
-    return max(_FEWEST, math.ceil((_Z * spread / precision) ** 2))
+    return max(_FEWEST, *(math.ceil(_deals_for(precision, *sample)) for sample in samples))
 
 
-def _generous_variance(values: Array) -> float:
-    """Two standard errors above the pilot's variance, so that the target is seldom missed."""
+def _margin_at(deals: int, values: Array, bounds: Bounds | None) -> float:
+    at_one = _deals_for(1, values, bounds) / deals
+    return at_one if all_alike(values) else at_one**0.5
+
+
+def _deals_for(precision: float, values: Array, bounds: Bounds | None) -> float:
+    if all_alike(values):
+        return _MISSED * (bounds[1] - bounds[0]) / 2 / precision if bounds else 0
+    # Two standard errors above the pilot's variance, so that the target is seldom missed.
     squares = (values - values.mean()) ** 2
-    return float(squares.mean() + 2 * squares.std() / np.sqrt(len(values)))
+    variance = float(squares.mean() + 2 * squares.std() / np.sqrt(len(values)))
+    return (_Z * variance**0.5 / precision) ** 2

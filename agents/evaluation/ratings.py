@@ -12,10 +12,10 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
-from ..statistics import Estimate
+from ..statistics import Estimate, all_alike
 from .comparison import Row
-from .match import Result
 from .metrics import direction, headline
+from .result import Result
 
 _ELO = 400 / math.log(10)
 _RESAMPLES, _MOST_BLOCKS = 1000, 1000
@@ -28,7 +28,18 @@ def ratings(results: Sequence[Result]) -> Iterator[Row]:
     # Every match plays the same shuffles, so a block of them is resampled in all matches at once.
     draws, blocks = np.random.default_rng(results[0].seed), len(wins)
     counts = draws.multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
-    resampled = [_fit(table) for table in np.tensordot(counts, wins, 1)]
+    tables = np.tensordot(counts, wins, 1)
+    # A pair whose contests all ended alike would be the same in every resample. So its share of
+    # wins is drawn from Jeffreys' posterior instead, unless the two are copies of one agent.
+    players = list({result.agent: result.player for result in results}.values())
+    for row, column in itertools.combinations(range(len(agents)), 2):
+        if all_alike(tables[:, row, column]) and players[row] != players[column]:
+            won, lost = tables[0, row, column], tables[0, column, row]
+            share = draws.beta(won + 0.5, lost + 0.5, _RESAMPLES)
+            tables[:, row, column], tables[:, column, row] = (won + lost) * np.array(
+                [share, 1 - share]
+            )
+    resampled = [_fit(table) for table in tables]
     fitted, (low, high) = _fit(wins.sum(0)), np.percentile(resampled, [2.5, 97.5], axis=0)
     for index in np.argsort(-fitted, kind="stable"):
         rating = Estimate(*(float(part[index]) for part in (fitted, low, high)))

@@ -5,23 +5,24 @@ import io
 import json
 
 from ..comparison import Row
-from ..playing import METRICS
+from ..metrics import METRICS
 from ..study import Document
+from .rows import flat, match_of
 
+_FURTHER = ("luck_free", "replies", "opponent_replies")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_csv(document: Document) -> str:
     rows = [row for result in document["results"] for row in _rows(document, result)]
     text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0])
+    writer = csv.DictWriter(text, {key: None for row in rows for key in row})
     writer.writeheader()
     writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
     return text.getvalue()
 
 
 def _rows(document: Document, result: Row) -> list[Row]:
-    match = {key: result[key] for key in ("agent", "against", "players")}
     origin = {key: result[key] for key in ("deals", "seed", "stream")} | {
         "rules": json.dumps(result["rules"]),
         "suite": document["suite"],
@@ -31,15 +32,14 @@ def _rows(document: Document, result: Row) -> list[Row]:
         "format_version": document["format_version"],
     }
     seats = [("all", result), *enumerate(result["by_seat"])]
-    return [match | {"seat": seat} | _figures(found) | origin for seat, found in seats]
+    return [
+        match_of(result) | {"seat": seat} | _part(found, METRICS) | origin | _part(found, _FURTHER)
+        for seat, found in seats
+    ]
 
 
-def _figures(found: Row) -> Row:
-    return {
-        name if part == "mean" else f"{name}_{part}": value
-        for name in METRICS
-        for part, value in found.get(name, {}).items()
-    }
+def _part(found: Row, names: tuple[str, ...]) -> Row:
+    return flat({name: found[name] for name in names if name in found})
 
 
 def _inert(value: object) -> object:

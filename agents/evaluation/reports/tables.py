@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ...statistics import Estimate
 from ..comparison import Row
-from ..playing import METRICS
+from ..metrics import METRICS, direction
 from ..study import Document
 
+_FORMS = {"rating": (1, 0, ""), "win_rate": (100, 1, "%"), "series_won": (100, 1, "%")}
 _ALL_PAIRS_UP_TO = 4  # agents; past that, only neighbours in the ranking are shown
 
 
@@ -19,16 +21,16 @@ class Table:
     rows: Sequence[Sequence[str]]
     words: Sequence[int] = (0,)  # the columns that hold names rather than figures
     estimates: Sequence[Row] = ()  # one for each row, to be drawn as a bar
+    shades: Sequence[Sequence[float]] = ()  # for each cell, from -1 for the worst to 1 for the best
 
 
 def figure(estimate: Row, metric: str, signed: bool = False) -> str:
-    mean, margin = estimate["mean"], (estimate["high"] - estimate["low"]) / 2
-    if metric == "rating":
-        return f"{mean:+.0f} ± {margin:.0f}"
-    sign = "+" if signed or metric == "chips" else ""
-    if metric in ("win_rate", "series_won"):
-        return f"{100 * mean:{sign}.1f}% ± {100 * margin:.1f}"
-    return f"{mean:{sign}.2f} ± {margin:.2f}"
+    scale, digits, unit = _FORMS.get(metric, (1, 2, ""))
+    found = Estimate(*(scale * estimate[part] for part in ("mean", "low", "high")))
+    form = f"{'+' if signed or metric in ('chips', 'rating') else ''}.{digits}f"
+    if found.lopsided:
+        return f"{found.mean:{form}}{unit} ({found.low:{form}} to {found.high:{form}})"
+    return f"{found.mean:{form}}{unit} ± {found.margin:.{digits}f}"
 
 
 def spaced(name: str) -> str:
@@ -53,6 +55,7 @@ def tables_of(document: Document) -> Iterator[Table]:
         yield _differences("Paired differences", _worth_showing(rows))
     yield from map(_matrix, split_by(document["results"], "players"))
     yield _matches(document["results"])
+    yield from _replies(document)
     yield from map(_seats, split_by(document["results"], "players"))
 
 
@@ -120,12 +123,37 @@ def _matches(rows: list[Row]) -> Table:
     return Table("matches", "Matches", header, cells, words=(0, 1))
 
 
+def _replies(document: Document) -> Iterator[Table]:
+    counts, examples = [], []
+    for row in document["results"]:
+        for key, whose in (("replies", "the agent's"), ("opponent_replies", "the opponents'")):
+            if replies := row.get(key):
+                match, share = [row["agent"], row["against"], whose], max(1, replies["moves"])
+                fallbacks = f"{replies['fallbacks']:,} ({replies['fallbacks'] / share:.0%})"
+                counts += [[*match, f"{replies['moves']:,}", f"{replies['illegal']:,}", fallbacks]]
+                name = row["agent" if key == "replies" else "against"]
+                examples += [(name, example or "(empty)") for example in replies["examples"]]
+    if counts:
+        header = ["agent", "against", "moves", "asked for", "illegal replies", "fallbacks"]
+        yield Table("replies", "Replies of text agents", header, counts, words=(0, 1, 2))
+    if examples:
+        header, cells = ["agent", "how it began"], list(dict.fromkeys(examples))
+        yield Table("examples", "Some illegal replies", header, cells, words=(0, 1))
+
+
 def _seats(rows: list[Row]) -> Table:
     metric, players = rows[0]["metric"], rows[0]["players"]
-    cells = [
-        [row["agent"], row["against"], *(figure(seat[metric], metric) for seat in row["by_seat"])]
-        for row in rows
-    ]
+    cells, leads = [], []
+    for row in rows:
+        seats, usual = [seat[metric] for seat in row["by_seat"]], row[metric]["mean"]
+        cells += [[row["agent"], row["against"], *(figure(seat, metric) for seat in seats)]]
+        clear = [0 if one["low"] <= usual <= one["high"] else one["mean"] - usual for one in seats]
+        leads += [[0, 0, *(direction(metric) * lead for lead in clear)]]
     header = ["agent", "against", *(f"seat {seat}" for seat in range(players - 1)), "dealer"]
     title = f"By seat, from the dealer's left: {spaced(metric)}, {players} players"
-    return Table("seats", title, header, cells, words=(0, 1))
+    return Table("seats", title, header, cells, words=(0, 1), shades=_scaled(leads))
+
+
+def _scaled(rows: list[list[float]]) -> list[list[float]]:
+    most = max(abs(value) for row in rows for value in row) or 1
+    return [[value / most for value in row] for row in rows]

@@ -16,7 +16,7 @@ _SHOWN = {
 
 
 def as_text(document: Document, by_seat: bool = False) -> str:
-    shown = _SHOWN[document["kind"]] | ({"seats"} if by_seat else set())
+    shown = _SHOWN[document["kind"]] | {"replies", "losses"} | ({"seats"} if by_seat else set())
     if len(document["leaderboard"]) > 2 * len({row["players"] for row in document["results"]}):
         shown |= {"leaderboard"}
     tables = [table for table in tables_of(document) if table.kind in shown]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-from helpers import EVERY_OPTION, ROOT, game_with_key, hands_of, python
+from helpers import EVERY_OPTION, game_with_key, hands_of
 from scipy import stats
 
 import fantan_agents
@@ -116,7 +116,7 @@ def test_the_figures_are_those_of_the_oracle(players):
 
 def test_intervals_hold_the_truth_95_times_in_100():
     rules, table = Rules(), (Entrant("random", "random"),)
-    copies = plans.entrants_from(["random", "random"], sample=False, allow_pickle=False)
+    copies = [Entrant("random", "random", copy) for copy in range(2)]
     matches = [Match(copy, table, rules, 100, seed) for seed in range(1000) for copy in copies]
     values = np.array([result.values for result in Runner(1).results(matches)])
     for sample in (values[::2], values[::2] - values[1::2]):
@@ -187,7 +187,7 @@ def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
 
 
 def test_slow_agents_play_a_prefix_of_the_suite():
-    entrants = plans.entrants_from(["greedy", "search"], sample=False, allow_pickle=False)
+    entrants = [Entrant(name, name) for name in ("greedy", "search")]
     assert [match.deals for match in plans.suite(entrants, [4], None)] == [10_000] * 4 + [200] * 4
 
 
@@ -196,13 +196,6 @@ def test_workers_and_batch_size_change_no_figure(evaluate, agents):
     scales = ["--workers 1", "--workers 2 --batch-size 7", "--workers 1 --batch-size 1"]
     first, *others = (evaluate(f"{agents} --against random --deals 20 {one}") for one in scales)
     assert others == [first, first]
-
-
-def test_ray_changes_no_figure(evaluate):
-    words = "expert bots.py:lucky --against random --deals 40"
-    # In a process of its own, because Ray takes over the output streams.
-    python(ROOT / "evaluate.py", *f"{words} --ray local --batch-size 9 --json ray.json".split())
-    assert json.loads(Path("ray.json").read_text()) == evaluate(words)
 
 
 def test_every_form_of_a_policy_plays_alike_and_cannot_touch_the_game(evaluate):

@@ -60,9 +60,9 @@ def test_the_page_works_offline_and_runs_no_name(page):
     assert page.locator("#leaderboard td.words").all_text_contents() == NAMES
     assert page.locator("#leaderboard .interval").count() == len(NAMES)
     assert page.locator("#matrix tbody tr").count() == len(NAMES)
-    for section in ("#seats", "#curves"):
-        assert page.locator(f"{section} svg").count() == len(NAMES)
-        assert page.locator(f"{section} circle").first.is_visible()
+    assert page.locator("#seats td.figure").count() == 3 * len(NAMES)
+    assert page.locator("#curves svg").count() == len(NAMES)
+    assert page.locator("#curves circle").first.is_visible()
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
@@ -97,4 +97,4 @@ def test_a_damaged_result_is_refused(fantan, text, complaint):
 @pytest.mark.parametrize("file", ["run.json", "metrics.csv", "best.safetensors"])
 def test_a_report_never_replaces_part_of_a_run(fantan, file):
     shutil.copytree(FIXTURES / "run-1", "run")
-    assert "not a report" in fantan("evaluate", "run", "--json", f"run/{file}", fails=True)
+    assert "part of a run" in fantan("evaluate", "run", "--json", f"run/{file}", fails=True)

@@ -1,0 +1,65 @@
+"""Keeping a match's worst games, so that they can be shown without asking anyone again."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from fantan_env.arrays import Array
+from fantan_env.game import Game
+
+from ..bots import BOTS, Bot
+from .match import Dealing
+from .metrics import TALLIES, direction, headline
+
+MOST_KEPT = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Worst:
+    dealing: Dealing
+    styles: Sequence[int | None]  # of the bots, by place: their moves are not kept but made again
+    ranks: Array  # [game, (its result, minus its cards left, its number)], the worst first
+    moves: Array  # [move, (its game's number, its turn's key, its action)]
+
+    @classmethod
+    def among(
+        cls,
+        dealing: Dealing,
+        styles: Sequence[int | None],
+        games: Array,
+        tallies: Array,
+        moves: Array,
+    ) -> "Worst":
+        metric = headline(dealing.rules)
+        result, left = (tallies[:, TALLIES.index(name)] for name in (metric, "cards_left"))
+        ranks = np.stack([direction(metric) * result, -left, games], axis=1)
+        return cls(dealing, styles, *_fewest(ranks, moves))
+
+    def __or__(self, other: "Worst") -> "Worst":
+        both = np.concatenate([self.ranks, other.ranks]), np.concatenate([self.moves, other.moves])
+        return Worst(self.dealing, self.styles, *_fewest(*both))
+
+    def games(self, most: int) -> list[tuple[int, Game]]:
+        """The worst, each with its number."""
+        return [(number, self._played_again(number)) for number in self.ranks[:most, 2].tolist()]
+
+    def _played_again(self, number: int) -> Game:
+        kept = dict(self.moves[self.moves[:, 0] == number, 1:].tolist())
+        seated = self.dealing.dealt(np.array([number]))
+        game = seated.game(0)
+        while not game.over:
+            observations, masks, keys = seated.observe(seated.rows, np.array([game.seat]))
+            style = self.styles[(game.seat - number) % game.rules.players]
+            if style is None:
+                action = kept.get(keys.item(), game.legal_actions()[0])
+            else:
+                action = Bot(game.rules, BOTS[style]).choose(observations, masks, keys).item()
+            game.play(action)
+            seated.advance(seated.rows, np.array([action]))
+        return game
+
+
+def _fewest(ranks: Array, moves: Array) -> tuple[Array, Array]:
+    ranks = ranks[np.lexsort(ranks.T[::-1])[:MOST_KEPT]]
+    return ranks, moves[np.isin(moves[:, 0], ranks[:, 2], kind="table")]

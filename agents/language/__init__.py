@@ -1,0 +1,1 @@
+"""Language models as players: the prompt, reading a reply, and endpoints that give replies."""

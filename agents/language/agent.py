@@ -1,0 +1,169 @@
+"""`TextAgent`: a player that is sent a prompt, and replies in words."""
+
+import copy
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from multiprocessing.pool import ThreadPool
+from typing import Any, Self
+
+import numpy as np
+
+from fantan_env.arrays import Array
+from fantan_env.errors import FanTanError, IllegalMoveError, PolicyError, one_of, whole_number
+from fantan_env.observation.layout import Observation
+from fantan_env.render.describe import describe, describe_rules
+from fantan_env.rules import Rules, resolve_rules
+
+from ..agent import Agent
+from ..bots import BOTS, Bot
+from ..foreign import blamed, borrowed_generators
+from .reading import move_in
+from .replies import Answer, Replies, excerpt
+
+PROMPT = """You are playing the card game Fan Tan, also called Sevens.
+
+{rules}
+
+{position}
+
+Choose one of the legal moves. End your reply with "Move:" and that move."""
+STOP = "stop"
+
+_AGAIN = "{prompt}\n\nYour last try failed: {fault}. Reply with exactly one of: {legal}"
+_MOST_TRIES, _MOST_AT_ONCE = 100, 256
+
+
+class TextAgent(Agent):
+    """A player made of `ask(prompt)`, which returns a reply. It plays under any rules.
+
+    It is asked only when it has a choice. Its move is read out of the reply, which may be chatty.
+
+    Args:
+        ask: A function from the prompt to the reply.
+        prompt: Text with `{position}` in it, and `{rules}` if you wish; or a function of the
+            observation and the rules.
+        tries: How many times to ask for one move. Each new try says what was wrong.
+        fallback: Who moves when the tries run out: random, greedy or heuristic. Or stop, which
+            raises `PolicyError`.
+        concurrency: How many threads may call `ask` at once, for different games.
+        name: Its name in results.
+
+    Attributes:
+        replies: Counts of its moves, illegal replies and fallbacks in this process.
+    """
+
+    slow = True
+    thread_safe = False
+
+    def __init__(
+        self,
+        ask: Callable[[str], str],
+        *,
+        prompt: str | Callable[[Observation, Rules], str] = PROMPT,
+        tries: int = 3,
+        fallback: str = "random",
+        concurrency: int = 1,
+        name: str | None = None,
+        rules: Rules | None = None,
+        **rule_keywords: Any,
+    ) -> None:
+        super().__init__(resolve_rules(rules, rule_keywords))
+        if not callable(ask):
+            raise FanTanError("ask must be a function from the prompt to the reply")
+        if not (callable(prompt) or (isinstance(prompt, str) and "{position}" in prompt)):
+            raise FanTanError(
+                "prompt must be text with {position} in it, or a function of the observation "
+                "and the rules"
+            )
+        self.ask, self.prompt, self.replies = ask, prompt, Replies()
+        self.tries = whole_number("tries", tries, 1, _MOST_TRIES)
+        self.fallback = one_of("fallback", fallback, [*BOTS, STOP])
+        self.concurrency = whole_number("concurrency", concurrency, 1, _MOST_AT_ONCE)
+        self.name = name or getattr(ask, "__name__", None) or type(ask).__name__
+
+    def under(self, rules: Rules) -> Self:
+        """The same player, with the same counts, at a table with these rules."""
+        twin = self if rules == self.rules else copy.copy(self)
+        twin.rules = rules
+        return twin
+
+    def settings(self) -> dict[str, Any]:
+        """What a result records of it."""
+        prompt = self.prompt
+        text = prompt if isinstance(prompt, str) else getattr(prompt, "__name__", "a function")
+        return {"prompt": text, "tries": self.tries, "fallback": self.fallback}
+
+    def prompt_for(self, observation: Observation) -> str:
+        """What it is first sent in a position."""
+        if callable(self.prompt):
+            return self.prompt(observation, self.rules)
+        stated = self.prompt.replace("{rules}", describe_rules(self.rules))
+        return stated.replace("{position}", describe(observation, self.rules))
+
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        actions = masks.argmax(1)
+        for row, answer in self.answers(observations, masks, keys):
+            actions[row] = answer.action
+            if answer.fallback:
+                message = f"{self.name} gave no legal move, so {self.fallback} moved for it"
+                warnings.warn(f"{message}; its `replies` count how often", stacklevel=1)
+        return actions
+
+    def answers(
+        self, observations: Array, masks: Array, keys: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        """Each row that offers a choice, as soon as it is answered.
+
+        After a fault no more are asked, but those in hand are still given: they are paid for.
+        """
+        rows, faults = np.flatnonzero(masks.sum(1) > 1).tolist(), []
+        stopped = threading.Event()
+
+        def attempt(row: int) -> tuple[int, Answer | None]:
+            try:
+                if not stopped.is_set():
+                    return row, self._answer(row, observations[row], masks[row], keys[row])
+            except BaseException as error:
+                faults.append(error)
+                stopped.set()
+            return row, None
+
+        # These threads are daemons, so Ctrl-C need not wait for a reply.
+        threads = min(self.concurrency, len(rows))
+        pool = ThreadPool(threads) if threads > 1 else None
+        try:
+            for row, answer in (pool.imap_unordered if pool else map)(attempt, rows):
+                if answer:
+                    self.replies.count(answer)
+                    yield row, answer
+        finally:
+            stopped.set()
+            if pool:
+                pool.terminate()
+        if faults:
+            raise faults[0]
+
+    def reply_to(self, prompt: str, key: int, row: int) -> object:
+        with borrowed_generators(key), blamed(self.name, row):
+            return self.ask(prompt)
+
+    def _answer(self, row: int, observation: Array, mask: Array, key: int) -> Answer:
+        legal = {self.rules.name(action): int(action) for action in np.flatnonzero(mask)}
+        with blamed(self.name, row):
+            seen = {"observation": observation.copy(), "action_mask": mask.copy()}
+            prompt = first = self.prompt_for(seen)
+        example = fault = ""
+        for illegal in range(self.tries):
+            reply = self.reply_to(prompt, int(key) ^ illegal, row)
+            try:
+                return Answer(legal[move_in(reply, legal)], illegal, False, example)
+            except IllegalMoveError as error:
+                example, fault = excerpt(reply), str(error)
+                prompt = _AGAIN.format(prompt=first, fault=fault, legal=", ".join(legal))
+        if self.fallback == STOP:
+            raise PolicyError(f"{self.name} ran out of tries: {fault}", row)
+        rows = observation[None], mask[None], np.array([key])
+        return Answer(
+            int(Bot(self.rules, self.fallback).choose(*rows)[0]), self.tries, True, example
+        )

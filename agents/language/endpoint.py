@@ -1,0 +1,135 @@
+"""A model behind an OpenAI-compatible endpoint, as a player. It needs the `llm` extra."""
+
+import functools
+import math
+import os
+import re
+import urllib.parse
+from typing import Any
+
+from fantan_env.errors import FanTanError, whole_number
+from fantan_env.settings import read_setting
+
+from .agent import TextAgent
+
+_NAME = re.compile(r"(?i)(?P<model>[^@]*)@(?P<url>https?://[^#]*)#?(?P<settings>.*)")
+_REQUEST = {"temperature": float, "top_p": float, "max_tokens": int, "seed": int}
+_REQUEST |= {"max_completion_tokens": int, "reasoning_effort": str}
+_SETTINGS: dict[str, type] = {"tries": int, "fallback": str, "concurrency": int}
+_SETTINGS |= {"timeout": float, "retries": int, "key_variable": str}
+_MOST_OF_A_COMPLAINT = 300  # characters
+
+
+class EndpointAgent(TextAgent):
+    """A `TextAgent` that asks a chat model at an OpenAI-compatible address.
+
+    Args:
+        model: The model's name at that endpoint.
+        url: Its address, such as `http://127.0.0.1:8080/v1`. There is no default.
+        key_variable: The environment variable that holds the key, if one is needed.
+        timeout: Seconds to wait for a reply.
+        retries: Further calls, with growing pauses, after a timeout, a rate limit or a server's
+            fault. When they run out, play stops: the fallback is only for illegal replies.
+        concurrency: How many calls may be open at once.
+        request: Further arguments for each chat completion, such as `temperature`.
+        **options: As for `TextAgent`.
+    """
+
+    libraries = ("openai",)
+
+    def __init__(
+        self,
+        model: str,
+        url: str,
+        *,
+        key_variable: str = "OPENAI_API_KEY",
+        timeout: float = 120.0,
+        retries: int = 4,
+        concurrency: int = 8,
+        request: dict[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise FanTanError("name the model, as in MODEL@http://127.0.0.1:8080/v1")
+        if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
+            raise FanTanError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+        if taken := {"model", "messages", "stream"} & set(request or ()):
+            raise FanTanError(f"request cannot set {min(taken)}")
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(key_variable)):
+            raise FanTanError("key_variable is a name such as OPENAI_API_KEY, never the key itself")
+        self.model_name, self.url, self.request = model, _checked_address(url), dict(request or {})
+        self._connection = key_variable, timeout, whole_number("retries", retries, 0, 100)
+        options.setdefault("name", f"{model}@{self.url}")
+        super().__init__(self._complete, concurrency=concurrency, **options)
+        self._client  # noqa: B018  A missing extra is reported before any game is played.
+
+    def settings(self) -> dict[str, Any]:
+        about = {"model": self.model_name, "url": self.url, "request": self.request}
+        return super().settings() | about
+
+    def reply_to(self, prompt: str, key: int, row: int) -> object:
+        return self._complete(prompt)  # An endpoint's fault is not the position's.
+
+    @functools.cached_property
+    def _client(self) -> Any:
+        import openai
+
+        variable, timeout, retries = self._connection
+        key = os.environ.get(variable, "").strip() or "none"
+        if not (key.isascii() and key.isprintable()):
+            raise FanTanError(f"{variable} holds characters that no key has")
+        return openai.OpenAI(base_url=self.url, api_key=key, timeout=timeout, max_retries=retries)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_client"}
+
+    def _complete(self, prompt: str) -> str:
+        import openai
+
+        messages = [{"role": "user", "content": prompt}]
+        try:
+            completion = self._client.chat.completions.create(
+                model=self.model_name, messages=messages, extra_body=self.request
+            )
+            return self._without_key(completion.choices[0].message.content or "")
+        except openai.APITimeoutError:
+            fault = f"gave no reply within {self._connection[1]:g} s"
+        except openai.APIConnectionError as error:
+            fault = f"cannot be reached: {error.__cause__ or error}"
+        except openai.APIStatusError as error:
+            fault = f"answered with status {error.status_code}: {error.response.text}"
+        except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
+            fault = "gave something that is not a chat completion"
+        fault = " ".join(self._without_key(fault).split())[:_MOST_OF_A_COMPLAINT]
+        raise FanTanError(f"the endpoint at {self.url} {fault}")
+
+    def _without_key(self, text: str) -> str:
+        """A server may quote the key back. A short one is a placeholder, and could be any word."""
+        key = self._client.api_key
+        return text.replace(key, "[the key]") if len(key) > len("none") else text
+
+
+def names_an_endpoint(text: str) -> bool:
+    return bool(_NAME.fullmatch(text)) or text.lower().startswith(("http://", "https://"))
+
+
+def endpoint_named(text: str) -> EndpointAgent:
+    """The agent that `MODEL@URL#setting=value&setting=value` names."""
+    name = _NAME.fullmatch(text) or {"model": "", "url": text, "settings": ""}
+    pairs = urllib.parse.parse_qsl(name["settings"], keep_blank_values=True)
+    settings = dict(read_setting(key, value, _SETTINGS | _REQUEST) for key, value in pairs)
+    request = {key: settings.pop(key) for key in _REQUEST if key in settings}
+    return EndpointAgent(name["model"], name["url"], request=request, **settings)
+
+
+def _checked_address(url: object) -> str:
+    """It goes into results, so it may hold no secret, and a bad one is not quoted."""
+    found = re.fullmatch(
+        r"(?i)https?://(\[[\w:]+\]|[\w.-]+)(:(\d{1,5}))?(/[\w./~%+:-]*)?", str(url)
+    )
+    if not found or int(found[3] or 0) >= 2**16:
+        raise FanTanError(
+            "give the endpoint's address, such as http://127.0.0.1:8080/v1, with no password or "
+            "query in it: the key comes from the environment"
+        )
+    return found[0]

@@ -1,0 +1,50 @@
+"""A stand-in for an OpenAI-compatible server, on the loopback address."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.calls.append(body | {"key": self.headers["Authorization"], "path": self.path})
+        status, reply = self.server.respond(body["messages"][0]["content"])
+        completion = {"choices": [{"index": 0, "message": {"role": "assistant", "content": reply}}]}
+        data = reply if isinstance(reply, bytes) else json.dumps(completion).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", len(data))
+        self.send_header("retry-after-ms", "1")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+class StandIn(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.calls, self.url = [], f"http://127.0.0.1:{self.server_port}/v1"
+        self.respond = self.with_the_first_move
+
+    def with_the_first_move(self, prompt):
+        return 200, f"Hmm. I'll play {prompt.split('Legal moves: ')[1][:2]}."
+
+    def handle_error(self, *_):
+        """A client that timed out has hung up."""
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up-for-this-test")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with StandIn() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
