@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .agent import Agent, PolicyError
+    from .analysis import analyse, review
     from .evaluation import Report, compare, evaluate, league, suite
     from .language.agent import TextAgent
     from .language.endpoint import EndpointAgent
@@ -19,16 +20,20 @@ __all__ = [
     "Report",
     "Run",
     "TextAgent",
+    "analyse",
     "compare",
     "evaluate",
     "input_shape",
     "league",
     "load",
+    "review",
     "suite",
     "train",
 ]
 
 _HOMES = {
+    "analyse": "analysis",
+    "review": "analysis",
     "Agent": "agent",
     "PolicyError": "agent",
     "compare": "evaluation",

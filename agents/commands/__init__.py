@@ -18,6 +18,8 @@ COMMANDS = {
     "evaluate": "compare agents, with confidence intervals",
     "exploit": "train a best response to an agent, to see how beatable it is",
     "play": "play against agents in the terminal",
+    "advise": "value each move at a real table, from what one player knows",
+    "review": "find the mistakes in a game record, and tell skill from luck",
     "replay": "check a game record, and show or animate it",
 }
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
