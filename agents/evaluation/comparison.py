@@ -1,6 +1,7 @@
 """Setting agents side by side: on the same shuffles, or across training seeds."""
 
 import itertools
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -42,8 +43,19 @@ def paired_differences(results: Sequence[Result]) -> Iterator[Row]:
     for (one, ours), (other, theirs) in itertools.combinations(_ranked(results), 2):
         deals = min(len(ours), len(theirs))
         difference = estimate(ours[:deals] - theirs[:deals], difference_bounds(one[0], other[0]))
-        judged = _judged(results, one[0].agent, other[0].agent, difference)
-        yield _place(results) | {"deals": deals} | judged
+        luck_free = _luck_free_difference(one, other)
+        judged = _judged(results, one[0].agent, other[0].agent, luck_free or difference)
+        figures = {"difference": difference} | ({"luck_free": luck_free} if luck_free else {})
+        yield _place(results) | {"deals": deals} | judged | figures
+
+
+def _luck_free_difference(ours: Sequence[Result], theirs: Sequence[Result]) -> Estimate | None:
+    """At one table. The errors are added as if independent: little of them is the shuffles'."""
+    one, other = ours[0].luck_free, theirs[0].luck_free
+    if len(ours) > 1 or not one or not other:
+        return None
+    mean, margin = one.mean - other.mean, math.hypot(one.margin, other.margin)
+    return Estimate(mean, mean - margin, mean + margin)
 
 
 def difference_bounds(one: Result, other: Result) -> Bounds | None:

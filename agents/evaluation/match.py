@@ -55,7 +55,7 @@ class Match:
     deals: int
     seed: int
     stream: Stream = Stream.EVALUATION
-    luck_free: bool = False
+    luck_free: bool = False  # whether to keep its games, for that figure
 
     def __post_init__(self) -> None:
         whole_number("deals", self.deals, 2, MOST_DEALS)
@@ -72,7 +72,7 @@ class Match:
 
     @property
     def slow(self) -> bool:
-        return self.luck_free or any(agent.slow for agent in self.lineup())
+        return any(agent.slow for agent in self.lineup())
 
     @property
     def dealing(self) -> Dealing:

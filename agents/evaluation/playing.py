@@ -27,6 +27,7 @@ class Played(NamedTuple):
     tallies: Array  # the agent's `TALLIES`, as [shuffle, seat, tally]
     worst: Worst
     answers: list[tuple[bool, Answer]]  # of text agents, and whether each was the scored agent's
+    tables: Array | None  # as they ended, if they are wanted
 
 
 def play_shuffles(
@@ -51,6 +52,7 @@ def play_shuffles(
         tallies.reshape(len(shuffles), players, -1),
         Worst.among(dealing, [agent.bot_style for agent in lineup], games, tallies, moves),
         [(own, answer) for _, own, answer in sorted(notes.answers, key=lambda one: one[0])],
+        seated.tables if match.luck_free else None,
     )
 
 

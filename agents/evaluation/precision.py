@@ -29,7 +29,9 @@ _MISSED = -math.log(0.025)  # the most unlike values that a sample with none cou
 def pilot_for(matches: Sequence[Match]) -> list[Match]:
     """A tenth of each match as it was planned."""
     return [
-        dataclasses.replace(match, deals=max(_FEWEST, match.deals // 10), stream=Stream.PILOT)
+        dataclasses.replace(
+            match, deals=max(_FEWEST, match.deals // 10), stream=Stream.PILOT, luck_free=False
+        )
         for match in matches
     ]
 

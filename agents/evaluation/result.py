@@ -4,12 +4,14 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game.keys import Stream
+from fantan_env.game.many import Games, games_at
 from fantan_env.rules import Rules
 
 from ..language.agent import TextAgent
@@ -29,6 +31,9 @@ class Result:
         chips: Net chips. This and the other figures are each an `Estimate`.
         by_seat: The same figures for each seat, from the dealer's left.
         values: The figure that agents are ranked on, for each shuffle.
+        luck_free: If asked for, that same figure with most of the luck of the cards taken out.
+        losses: With it, what each `kind` of move at each `stage` loses in a deal, worst first.
+        judge: The agent whose moves those losses are measured against.
         replies: How a text agent's replies went.
         opponent_replies: The same, for text agents among its opponents.
     """
@@ -46,6 +51,9 @@ class Result:
     chips: Estimate | None = None
     points: Estimate | None = None
     series_won: Estimate | None = None
+    luck_free: Estimate | None = None
+    losses: tuple[dict[str, Any], ...] | None = None
+    judge: str | None = None
     replies: Replies | None = None
     opponent_replies: Replies | None = None
     stream: Stream = dataclasses.field(default=Stream.EVALUATION, repr=False)
@@ -54,6 +62,7 @@ class Result:
     # What `values` could be, unless their mean is known by symmetry.
     bounds: Bounds | None = dataclasses.field(default=None, repr=False, compare=False)
     _worst: Worst | None = dataclasses.field(default=None, repr=False, compare=False)
+    _games: Games | None = dataclasses.field(default=None, repr=False, compare=False)
 
     @property
     def fallbacks(self) -> int:
@@ -74,8 +83,8 @@ class Result:
         return records
 
     def __str__(self) -> str:
-        shown = dict.fromkeys([headline(self.rules), "win_rate"])
-        figures = [f"{name} {getattr(self, name)}" for name in shown]
+        shown = dict.fromkeys([headline(self.rules), "luck_free", "win_rate"])
+        figures = [f"{name} {getattr(self, name)}" for name in shown if getattr(self, name)]
         for whose, replies in (("its", self.replies), ("its opponents'", self.opponent_replies)):
             if replies:
                 figures += [f"fallbacks {replies.fallbacks} of {whose} {replies.moves} moves"]
@@ -94,6 +103,7 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         for seat in range(rules.players)
     ]
     figures = {name: estimate(per_shuffle(tallies, name), bounds[name]) for name in bounds}
+    tables = [part.tables for part in parts if part.tables is not None]
     return Result(
         agent=match.entrant.label,
         against=match.against,
@@ -108,6 +118,7 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         player=player,
         bounds=bounds[headline(rules)],
         _worst=functools.reduce(operator.or_, (part.worst for part in parts)),
+        _games=games_at(rules, np.concatenate(tables)) if tables else None,
         **figures,  # type: ignore[arg-type]
     )
 

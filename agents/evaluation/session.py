@@ -13,6 +13,7 @@ from fantan_env.notation import counted
 
 from ..files import check_outputs
 from ..text import printable
+from .luck import check_luck_free, with_luck_free
 from .match import Match
 from .options import Options
 from .precision import deals_for, pilot_for
@@ -28,6 +29,7 @@ _SECONDS_BETWEEN_SAVES = 30
 
 def play(study: Study, options: Options) -> Report:
     runner, files = options.runner(), files_by_kind(options.out)
+    check_luck_free(study.matches)
     path = _progress_file(study.matches, options)
     sources = [one.source for match in study.matches for one in (match.entrant, *match.opponents)]
     check_outputs({**files, "progress": path}, [one for one in sources if isinstance(one, str)])
@@ -46,6 +48,7 @@ def play(study: Study, options: Options) -> Report:
                 deals = deals_for(options.precision, pilot_for(study.matches), shown)
             matches = [dataclasses.replace(match, deals=deals) for match in study.matches]
             study = dataclasses.replace(study, matches=matches)
+            check_luck_free(matches)
         with (
             _shown(runner, "Playing", options) as shown,
             contextlib.closing(shown.results(study.matches)) as coming,
@@ -55,6 +58,11 @@ def play(study: Study, options: Options) -> Report:
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                     Report.of(study, results).save(**files)
                     saved_at = time.monotonic()
+        if options.luck_free:
+            Report.of(study, results).save(**files)
+            for number, match in enumerate(study.matches):
+                with _shown(runner, f"Luck-free, {number + 1} of {len(results)}", options) as shown:
+                    results[number] = with_luck_free(match, results[number], shown.on_progress)
         report = Report.of(study, results)
         report.save(**files)
     except BaseException as error:

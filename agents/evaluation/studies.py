@@ -33,7 +33,8 @@ def evaluate(
     """Play `deals` shuffles, each from every seat. Agents are anything that `load` takes.
 
     `against` is one opponent for the whole table, or a list with one for each other seat. `deals`
-    is 20,000, or 200 if anyone is slow. The other keywords are the rules, and those of `compare`.
+    is 20,000, or 200 with `luck_free` or if anyone is slow. The other keywords are the rules, and
+    those of `compare`.
     """
     given = {"deals": deals, "seed": seed, "workers": workers, "luck_free": luck_free}
     options = Options.of(keywords | given | {"rules": rules})
@@ -44,7 +45,7 @@ def evaluate(
     entrant, table = cast.entrant(agent), _table(cast, against)
     cast.check_network_is_used()
     match = Match(entrant, table, game, plans.USUAL_DEALS, seed, luck_free=luck_free)
-    if deals is not None or match.slow:
+    if deals is not None or luck_free or match.slow:
         (match,) = _sized([match], options)
     return play(Study("versus", [match]), options).results[0]
 

@@ -23,7 +23,7 @@ MOST_BYTES = 100_000_000
 
 Document = dict[str, Any]
 
-_ONLY_IF_PRESENT = ("replies", "opponent_replies")
+_ONLY_IF_PRESENT = ("luck_free", "judge", "losses", "replies", "opponent_replies")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Study:
             "versions": versions("scipy", "choix", *self._libraries()),
             "kind": self.kind,
             "suite": SUITE if self.kind == "suite" else None,
-            "complete": len(results) == len(self.matches),
+            "complete": len(results) == len(self.matches)
+            and not any(one._games for one in results),
             "agents": agents,
             "results": list(map(_result_row, results)),
             **{key: [] for key in ("leaderboard", "comparisons", "ratings")},

@@ -10,6 +10,7 @@ from ..metrics import METRICS, direction
 from ..study import Document
 
 _FORMS = {"rating": (1, 0, ""), "win_rate": (100, 1, "%"), "series_won": (100, 1, "%")}
+_STAGES = ("early", "middle", "late")
 _ALL_PAIRS_UP_TO = 4  # agents; past that, only neighbours in the ranking are shown
 
 
@@ -55,6 +56,7 @@ def tables_of(document: Document) -> Iterator[Table]:
         yield _differences("Paired differences", _worth_showing(rows))
     yield from map(_matrix, split_by(document["results"], "players"))
     yield _matches(document["results"])
+    yield from (_losses(row) for row in document["results"] if row.get("losses"))
     yield from _replies(document)
     yield from map(_seats, split_by(document["results"], "players"))
 
@@ -93,13 +95,26 @@ def _worth_showing(pairs: list[Row]) -> list[Row]:
 
 
 def _differences(title: str, rows: list[Row]) -> Table:
-    metric = rows[0]["metric"]
+    metric, more = rows[0]["metric"], _luck_free_header(rows)
     cells = [
-        [row["agent"], row["other"], figure(row["difference"], metric, True), row["verdict"]]
+        [row["agent"], row["other"], figure(row["difference"], metric, True)]
+        + [_luck_free(row, signed=True) for _ in more]
+        + [row["verdict"]]
         for row in rows
     ]
-    header = ["agent", "minus", spaced(metric), "verdict"]
-    return Table("differences", f"{title}: {_where(rows[0])}", header, cells, words=(0, 1, 3))
+    header, title = (
+        ["agent", "minus", spaced(metric), *more, "verdict"],
+        f"{title}: {_where(rows[0])}",
+    )
+    return Table("differences", title, header, cells, words=(0, 1, len(header) - 1))
+
+
+def _luck_free_header(rows: list[Row]) -> list[str]:
+    return ["luck-free"] if any("luck_free" in row for row in rows) else []
+
+
+def _luck_free(row: Row, signed: bool = False) -> str:
+    return figure(row["luck_free"], row["metric"], signed) if "luck_free" in row else ""
 
 
 def _matrix(rows: list[Row]) -> Table:
@@ -114,13 +129,37 @@ def _matrix(rows: list[Row]) -> Table:
 
 def _matches(rows: list[Row]) -> Table:
     shown = [name for name in METRICS if name in rows[0]]
-    cells = [
-        [row["agent"], row["against"], str(row["players"]), f"{row['deals']:,}"]
-        + [figure(row[name], name) for name in shown]
-        for row in rows
-    ]
     header = ["agent", "against", "players", "shuffles", *map(spaced, shown)]
+    beside, more = header.index(spaced(rows[0]["metric"])) + 1, _luck_free_header(rows)
+    header[beside:beside] = more
+    cells = []
+    for row in rows:
+        line = [row["agent"], row["against"], str(row["players"]), f"{row['deals']:,}"]
+        line += [figure(row[name], name) for name in shown]
+        line[beside:beside] = [_luck_free(row) for _ in more]
+        cells.append(line)
     return Table("matches", "Matches", header, cells, words=(0, 1))
+
+
+def _losses(row: Row) -> Table:
+    """Kinds of move by stages of the deal, with the costliest kind first."""
+    metric, kinds = row["metric"], split_by(row["losses"], "kind")
+    kinds.sort(key=lambda own: -sum(one["loss"]["mean"] for one in own))
+    cells, clear = [], []
+    for own in kinds:
+        by_stage = {one["stage"]: one["loss"] for one in own}
+        losses, often = (
+            [by_stage.get(stage) for stage in _STAGES],
+            sum(one["departures"] for one in own),
+        )
+        figures = [figure(loss, metric, signed=True) if loss else "" for loss in losses]
+        cells += [[own[0]["kind"], f"{often:.2f}", *figures]]
+        clear += [
+            [0, 0, *(-one["mean"] if one and one["low"] * one["high"] > 0 else 0 for one in losses)]
+        ]
+    title = f"Where {row['agent']} loses to {row['judge']}'s moves: {spaced(metric)}, {_where(row)}"
+    header = ["its move", "times a deal", *_STAGES]
+    return Table("losses", title, header, cells, shades=_scaled(clear))
 
 
 def _replies(document: Document) -> Iterator[Table]:

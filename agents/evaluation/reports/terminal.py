@@ -17,6 +17,7 @@ _SHOWN = {
 
 def as_text(document: Document, by_seat: bool = False) -> str:
     shown = _SHOWN[document["kind"]] | {"replies", "losses"} | ({"seats"} if by_seat else set())
+    shown |= {"matches"} if any("luck_free" in row for row in document["results"]) else set()
     if len(document["leaderboard"]) > 2 * len({row["players"] for row in document["results"]}):
         shown |= {"leaderboard"}
     tables = [table for table in tables_of(document) if table.kind in shown]
