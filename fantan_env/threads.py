@@ -10,8 +10,9 @@ import functools
 import itertools
 import multiprocessing
 import os
+import queue
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
@@ -42,27 +43,58 @@ def spread(
     *arguments: Any,
     grain: int = 1024,
     threads: int | None = None,
+    head_start: int | None = None,
 ) -> None:
     """Call `kernel(start, stop, *arguments)` over all rows, at least `grain` rows to a thread."""
     if rows < 2 * grain:
         return kernel(0, rows, *arguments)
     parts = min(threads or thread_count(), rows // grain)
     # This thread does more, since the others take a while to wake, and so would it if it waited.
-    head_start = 2 * grain // 3
-    edges = [head_start + (rows - head_start) * part // parts for part in range(1, parts + 1)]
-    others = [
-        _pool(os.getpid()).submit(kernel, start, stop, *arguments)
-        for start, stop in itertools.pairwise(edges)
-    ]
+    lead = 2 * grain // 3 if head_start is None else head_start
+    edges = [lead + (rows - lead) * part // parts for part in range(1, parts + 1)]
+    jobs = [_Job(kernel, (start, stop, *arguments)) for start, stop in itertools.pairwise(edges)]
+    for job in jobs:
+        _queue(os.getpid()).put(job)
     try:
         kernel(0, edges[0], *arguments)
     finally:
-        for other in others:
-            other.result()
+        for job in jobs:
+            job.finish()
     return None
 
 
+class _Job:
+    """One call, made by whichever thread comes to it first. A `Future` costs ten times as much."""
+
+    def __init__(self, kernel: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+        self._to_do = [(kernel, arguments)]
+        self._running = threading.Lock()
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        with self._running:
+            if self._to_do:
+                kernel, arguments = self._to_do.pop()
+                try:
+                    kernel(*arguments)
+                except BaseException as error:
+                    self._error = error
+
+    def finish(self) -> None:
+        self.run()
+        if self._error:
+            raise self._error
+
+
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since a forked child inherits no threads."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fantan")
+def _queue(process: int) -> "queue.SimpleQueue[_Job]":
+    """One set of threads for each process, since a forked child inherits none."""
+    jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+
+    def work() -> None:
+        while True:
+            jobs.get().run()
+
+    for _ in range(max(1, (os.cpu_count() or 1) - 1)):
+        threading.Thread(target=work, name="fantan", daemon=True).start()
+    return jobs

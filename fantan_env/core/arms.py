@@ -27,8 +27,6 @@ def beyond(cards: Cards, arm: int, card: int) -> Cards:
 def needed_and_freed(cards: Cards, arm: int, hand: Cards) -> tuple[int, int]:
     """Count the other players' cards, inward and outward of the hand's outermost one."""
     mine = cards & hand
-    if not mine:
-        return 0, count(cards)
     if arm & 1:
         outward = (mine & -mine) - 1
     else:

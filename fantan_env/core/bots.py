@@ -33,7 +33,8 @@ def bot_move(rules: Packed, style: int, hand: Cards, legal: Cards, key: Key) -> 
 def _worth(rules: Packed, style: int, hand: Cards, card: int) -> int:
     """How much a bot likes a card, looking along its arm, or along both for a seven."""
     worth, suit = 0, card // ROW
-    for arm in range(2 * suit, 2 * suit + 2):
+    for side in range(2):
+        arm = 2 * suit + side
         further = beyond(arm_cards(rules, arm), arm, card)
         needed, freed = needed_and_freed(further, arm, hand)
         along = count(further & hand) if style == GREEDY else 2 * needed - freed

@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
-from numba.core import caching, compiler, serialize
+from numba.core import caching, codegen, compiler, serialize
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,7 +32,6 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
-_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 
 if numba.config.DISABLE_JIT:
     # The random numbers wrap round on purpose.
@@ -47,14 +46,21 @@ def compiled(function: Function) -> Function:
     return kernel
 
 
+def for_arguments_like(kernel: Function, *examples: Any) -> Function:
+    """A kernel that skips Numba's look at its arguments' types, which is most of a short call."""
+    if numba.config.DISABLE_JIT:
+        return kernel
+    return kernel.compile(tuple(map(numba.typeof, examples)))  # type: ignore[attr-defined]
+
+
 def inlined(function: Function) -> Function:
     """A helper that is compiled into each kernel that calls it. To Python it stays plain Python."""
-    return register_jitable(forceinline=True, **_HELPER_OPTIONS)(function)
+    return _helper(function, forceinline=True)
 
 
 def apart(function: Function) -> Function:
     """Like `inlined`, for a helper too large to be copied to each place that calls it."""
-    return register_jitable(**_HELPER_OPTIONS)(function)
+    return _helper(function, forceinline=False)
 
 
 def compiled_as(function: Callable[..., Any], intrinsic: Callable[..., Any]) -> None:
@@ -72,6 +78,34 @@ def compiled_as(function: Callable[..., Any], intrinsic: Callable[..., Any]) -> 
 
     type_callable(function)(lambda context: functools.wraps(function)(signature))
     lower_builtin(function, numba.types.VarArg(numba.types.Any))(generate)
+
+
+def _helper(function: Function, forceinline: bool) -> Function:
+    options = {"forceinline": forceinline, "no_cpython_wrapper": True, "pipeline_class": _ToIR}
+    return register_jitable(**_OPTIONS, **options)(function)
+
+
+class _ToIR(compiler.Compiler):
+    """Stops a helper at LLVM's IR. It only ever runs within a kernel, which is optimised whole.
+
+    Making machine code for each helper as well would take half of the first run's time.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _IRLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _IRLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # what kernels link to
+        for module, linkage in (
+            (self._shared_module, "linkonce_odr"),
+            (self._final_module, "available_externally"),  # for which LLVM emits nothing
+        ):
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.linkage = linkage
 
 
 class _Cache(caching.NullCache):
@@ -101,8 +135,8 @@ class _Cache(caching.NullCache):
             finally:
                 partial.unlink(missing_ok=True)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        machine = codegen.magic_tuple(), numba.__version__, sys.version, numba.config.BOUNDSCHECK
+    def _path(self, signature: Any, target: Any) -> Path:
+        machine = target.magic_tuple(), numba.__version__, sys.version, numba.config.BOUNDSCHECK
         made_from = repr((self._text, self._name, signature, machine))
         root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("fantan"))
         return root / f"{self._module}-{_digest(made_from.encode())}"

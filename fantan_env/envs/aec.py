@@ -134,9 +134,10 @@ class FanTanAEC(Rendering, AECEnv):
         return _Turns(self, max_iter)
 
     def observe(self, agent: str) -> dict[str, Array]:
-        if agent not in self._seats:
+        seat = self._seats.get(agent)
+        if seat is None:
             raise FanTanError(f"{agent!r} is not one of {', '.join(self.possible_agents)}")
-        return (self._game or self._dealt()).observe(self._seats[agent])
+        return (self._game or self._dealt()).observe(seat)
 
     def state(self) -> Array:
         """Every seat's hand (52 values each), and then seat 0's observation."""

@@ -11,6 +11,7 @@ from ..errors import FanTanError, MalformedError, whole_number
 from ..game import Games, checks, dealing
 from ..game.keys import Stream, checked_seed, child_key, episode_keys
 from ..game.many import games_at
+from ..notation import ACTIONS
 from ..observation import view
 from ..observation.layout import layout_of
 from ..observation.symmetry import Symmetries
@@ -19,9 +20,11 @@ from ..threads import spread
 from . import batch_kernels, spaces
 from .illegal import checked_on_illegal, orders_for
 from .orders import WAIT
+from .recycling import Recycler
 
 Options = Mapping[str, Any]
 
+_LARGE = 2048  # tables, from which a batch has a kernel compiled for its rules
 _FIXED = {"rules", "seed", "skip_forced", "on_illegal", "threads", *RULE_TYPES}
 
 
@@ -66,6 +69,8 @@ class BatchEnv:
         self._on_illegal = checked_on_illegal(on_illegal)
         self._threads = None if threads is None else whole_number("threads", threads, 1)
         self._layout = layout_of(self.rules)
+        self._observations = Recycler((self.num_tables, self._layout.size), self._layout.dtype)
+        self._masks = Recycler((self.num_tables, ACTIONS), np.int8)
         self._tables = new_tables(self.num_tables)
         self._rows = np.arange(self.num_tables)
         self._legal = np.zeros(self.num_tables, np.int64)
@@ -151,7 +156,8 @@ class BatchEnv:
     def _advance(self, orders: Array) -> Step:
         layout, rows = self._layout, self.num_tables
         result = Step(
-            *layout.blank(rows),
+            observation=self._observations.empty(),
+            action_mask=self._masks.empty(),
             seat=np.empty(rows, np.int64),
             rewards=np.zeros((rows, self.rules.players), np.float32),
             done=np.zeros(rows, bool),
@@ -159,5 +165,7 @@ class BatchEnv:
         )
         state = *layout.packed, self._tables, self._seed, self._episodes, self._legal
         given = self._skip_forced, orders
-        spread(batch_kernels.step_tables, rows, *state, *given, *result, threads=self._threads)
+        large = rows >= _LARGE
+        kernel = batch_kernels.step_tables_under(self.rules) if large else batch_kernels.step_tables
+        spread(kernel, rows, *state, *given, *result, threads=self._threads)
         return result

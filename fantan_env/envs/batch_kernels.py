@@ -1,25 +1,51 @@
 """`BatchEnv`'s compiled step."""
 
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
 from ..arrays import Array
 from ..core.bits import count, lowest
 from ..core.chance import Stream, any_of, derive, episode_key
 from ..core.deal import legal_actions, take_turn
 from ..core.episode import begin_episode, forfeit, next_deal, returns, settle
-from ..core.jit import apart, compiled
+from ..core.jit import apart, compiled, inlined
+from ..core.prefetch import prefetch
 from ..core.state import NOBODY, Packed, Table
 from ..notation import PASS
 from ..observation.encoding import observe
+from ..observation.layout import Offsets, layout_of
+from ..rules import Rules
 from .orders import FORFEIT, WAIT
 
 _PLAY = int(Stream.PLAY)
 
 
 @compiled
-def step_tables(
+def step_tables(start: int, stop: int, rules: Array, at: Array, *rest: Any) -> None:
+    _step(start, stop, rules[0], at[0], *rest)
+
+
+@functools.cache
+def step_tables_under(rules: Rules) -> Callable[..., None]:
+    """`step_tables` with these rules as constants, which a large batch repays compiling."""
+    known_rules, known_offsets = layout_of(rules).packed
+
+    def kernel(start: int, stop: int, rules: Array, at: Array, *rest: Any) -> None:
+        _step(start, stop, known_rules[0], known_offsets[0], *rest)
+
+    # The name tells this kernel from those for other rules, in the cache and to the linker.
+    kernel.__qualname__ = f"step_tables_{hashlib.sha256(repr(rules).encode()).hexdigest()}"
+    return compiled(kernel)
+
+
+@inlined
+def _step(
     start: int,
     stop: int,
-    rules: Array,
-    at: Array,
+    rules: Packed,
+    at: Offsets,
     tables: Array,
     seed: int,
     episodes: Array,
@@ -33,20 +59,21 @@ def step_tables(
     done: Array,
     deal_done: Array,
 ) -> None:
-    for row in range(start, stop):
+    for row in range(max(start, 0), stop):  # so that no index is tested for counting from the end
+        prefetch(tables, observations, row)
         table, order = tables[row], orders[row]
         if order >= 0:
-            take_turn(rules[0], table, order)
+            take_turn(rules, table, order)
         if skip_forced and order != FORFEIT:
-            _skip_forced(rules[0], table, order != WAIT)
+            _skip_forced(rules, table, order != WAIT)
         if table.winner != NOBODY or order == FORFEIT:
             key = episode_key(_PLAY, seed, row, episodes[row])
-            deal_done[row], done[row] = True, _pay_and_deal(rules[0], table, key, rewards[row])
+            deal_done[row], done[row] = True, _pay_and_deal(rules, table, key, rewards[row])
             episodes[row] += done[row]
             if skip_forced:
-                _skip_forced(rules[0], table, False)
+                _skip_forced(rules, table, False)
         seats[row] = table.seat
-        legal[row] = observe(rules[0], at[0], table, table.seat, observations[row], masks[row])
+        legal[row] = observe(rules, at, table, table.seat, observations[row], masks[row])
 
 
 @apart

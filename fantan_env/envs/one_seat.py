@@ -12,14 +12,15 @@ from ..game import Game, Games, checks, dealing
 from ..game.keys import Stream, checked_seed, episode_keys
 from ..game.many import games_at
 from ..game.seated import CALLER, SeatedTables, players_for
-from ..notation import PASS
+from ..notation import ACTIONS
 from ..observation.layout import layout_of
 from ..rules import Rules, resolve_rules
 from ..threads import spread
 from . import spaces
 from .illegal import checked_on_illegal, orders_for
-from .one_seat_kernel import ANYTHING, PLACE, carry_out
+from .one_seat_kernel import PLACE, carry_out, write_masks
 from .orders import COLLECT, DEAL, LEAVE, SIT, WAIT
+from .recycling import Recycler
 
 _UNSEEDED = -1
 
@@ -66,6 +67,8 @@ class OneSeat:
         self.rows = self.seated.rows
         self._opponents = np.empty(self.size, object)  # as each table was given them
         self._layout = layout_of(self.rules)
+        self._observations = Recycler((self.size, self._layout.size), self._layout.dtype)
+        self._masks = Recycler((self.size, ACTIONS), np.int8)
         self._places = np.zeros(self.size, PLACE)
         self._legal = np.zeros(self.size, np.int64)  # 0 where the caller cannot be asked
         self.set_each("seat", seat, self.rows)
@@ -189,7 +192,8 @@ class OneSeat:
 
     def carry_out(self, orders: Array) -> Seen:
         size, seated = self.size, self.seated
-        seen = Seen(*self._layout.blank(size), np.zeros(size), np.empty(size, bool))
+        observations, masks = self._observations.empty(), self._masks.empty()
+        seen = Seen(observations, masks, np.zeros(size), np.empty(size, bool))
         seats = seated.seating, seated.salts, seated.ways, seated.waiting_for
         state = *self._layout.packed, seated.tables, *seats, self._places, self._legal
         spread(carry_out, size, *state, orders, *seen, grain=256)
@@ -202,9 +206,9 @@ class OneSeat:
     def action_masks(self) -> Array:
         """The caller's masks, as booleans."""
         self.require_reset()
-        legal = np.where(self._legal == ANYTHING, 1 << PASS, self._legal).astype("<i8")
-        bits = legal[:, None].view(np.uint8)
-        return np.unpackbits(bits, axis=1, count=PASS + 1, bitorder="little").view(bool)
+        masks = np.empty((self.size, ACTIONS), np.int8)
+        write_masks(self._legal, masks)
+        return masks.view(bool)
 
     def game(self, row: int) -> Game:
         self.require_reset()

@@ -7,10 +7,12 @@ from ..core.chance import Stream, below, derive, episode_key
 from ..core.deal import left_of
 from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
 from ..core.jit import apart, compiled
-from ..core.state import NOBODY, Packed, Table, record_type
+from ..core.prefetch import prefetch
+from ..core.state import NOBODY, PASS_BIT, Packed, Table, record_type
 from ..game.seated_kernels import CALLER, FINISHED, play_on
 from ..notation import PASS
 from ..observation.encoding import observe
+from ..observation.planes import write_cards
 from ..rules import MAX_PLAYERS
 from .orders import COLLECT, DEAL, FORFEIT, LEAVE, WAIT
 
@@ -50,7 +52,8 @@ def carry_out(
     rewards: Array,
     done: Array,
 ) -> None:
-    for row in range(start, stop):
+    for row in range(max(start, 0), stop):
+        prefetch(tables, observations, row)
         table, place, order = tables[row], places[row], orders[row]
         if order == LEAVE:
             waiting_for[row] = FINISHED
@@ -72,6 +75,14 @@ def carry_out(
                 earned = returns(rules[0], table, place.seat)
                 rewards[row] += earned - place.paid
                 place.paid = earned
+
+
+@compiled
+def write_masks(legal: Array, masks: Array) -> None:
+    for row in range(len(legal)):
+        allowed = PASS_BIT if legal[row] == ANYTHING else legal[row]
+        write_cards(masks[row], 0, allowed)
+        masks[row, PASS] = allowed >> PASS
 
 
 @apart

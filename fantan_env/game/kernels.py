@@ -1,17 +1,54 @@
 """What `Game` and `Games` ask of the core. Every argument has been checked."""
 
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
 from ..arrays import Array
 from ..core.bits import Cards, has
 from ..core.chance import Stream, episode_key
 from ..core.deal import legal_actions
 from ..core.episode import begin_episode, next_deal, play, returns, step
-from ..core.jit import compiled, inlined
-from ..core.state import NOBODY, Packed, Table
-from ..notation import PASS
+from ..core.jit import compiled, for_arguments_like, inlined
+from ..core.state import NOBODY, Packed, Table, new_tables
+from ..notation import ACTIONS, PASS
 from ..observation.encoding import observe
+from ..observation.layout import layout_of
+from ..rules import Rules
 
 REFUSED, DEAL_ENDED = -1, -2  # in place of the next seat to move
 _PLAY = int(Stream.PLAY)
+
+
+class _EveryTurn:
+    """The two kernels that a single game calls at every turn, bound to its rules."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules, self.layout = rules, layout_of(rules)
+        self.packed = self.layout.packed[0]
+
+    @functools.cached_property
+    def play(self) -> Callable[[Array, int], int]:
+        kernel = for_arguments_like(_play_one, self.packed, new_tables(1), 0)
+        return functools.partial(kernel, self.packed)
+
+    @functools.cached_property
+    def observe(self) -> Callable[[Array, int], dict[str, Array]]:
+        (rules, at), size, dtype = self.layout.packed, self.layout.size, np.dtype(self.layout.dtype)
+        of_masks, empty = np.dtype(np.int8), np.empty
+        examples = new_tables(1), 0, empty(size, dtype), empty(ACTIONS, of_masks)
+        kernel = for_arguments_like(_observe_one, rules, at, *examples)
+
+        def observe(one_table: Array, seat: int) -> dict[str, Array]:
+            seen, mask = empty(size, dtype), empty(ACTIONS, of_masks)
+            kernel(rules, at, one_table, seat, seen, mask)
+            return {"observation": seen, "action_mask": mask}
+
+        return observe
+
+
+under = functools.cache(_EveryTurn)
 
 
 @inlined
@@ -30,7 +67,7 @@ def legal_at_one(rules: Array, one_table: Array) -> Cards:
 
 
 @compiled
-def play_one(rules: Array, one_table: Array, action: int) -> int:
+def _play_one(rules: Array, one_table: Array, action: int) -> int:
     if not has(_legal(rules[0], one_table[0]), action):
         return REFUSED
     return DEAL_ENDED if play(rules[0], one_table[0], action) else one_table[0].seat
@@ -42,7 +79,7 @@ def deal_next(rules: Array, one_table: Array) -> None:
 
 
 @compiled
-def observe_one(
+def _observe_one(
     rules: Array, at: Array, one_table: Array, seat: int, out: Array, mask: Array
 ) -> None:
     observe(rules[0], at[0], one_table[0], seat, out, mask)

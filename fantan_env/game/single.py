@@ -11,8 +11,8 @@ from ..arrays import Array
 from ..core import episode
 from ..core.state import NOBODY, TABLE, pack
 from ..errors import FanTanError, IllegalMoveError, whole_number
-from ..notation import ACTIONS, PASS, cards_in, counted
-from ..observation.layout import Observation, layout_of
+from ..notation import PASS, cards_in, counted
+from ..observation.layout import Observation
 from ..observation.reading import moves_at
 from ..rules import Rules, resolve_rules
 from . import checks, dealing, kernels
@@ -32,7 +32,7 @@ class Game:
     ones. `scores` takes up a series part way.
     """
 
-    __slots__ = ("_bytes", "_earlier", "_last_deal", "_layout", "_seat", "_tables")
+    __slots__ = ("_bytes", "_earlier", "_last_deal", "_seat", "_tables", "_under")
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Game:
         given = checks.checked_deal(rules, dealer, hands)
         which = checked_seed(seed), whole_number("episode", episode, 0, 2**62)
         self.__setstate__((rules, bytes(TABLE.itemsize), (), None))
-        kernels.begin_one(self._layout.packed[0], self._tables, *which, given.dealer)
+        kernels.begin_one(self._under.packed, self._tables, *which, given.dealer)
         if scores is not None:
             self._tables["scores"][0, : rules.players] = checks.checked_scores(rules, scores)
         self._give(given.hands)
@@ -85,7 +85,7 @@ class Game:
     @property
     def rules(self) -> Rules:
         """The rules of this game."""
-        return self._layout.rules
+        return self._under.rules
 
     @property
     def seat(self) -> int:
@@ -136,7 +136,7 @@ class Game:
 
     def legal_actions(self) -> list[int]:
         """What the seat to move may do, lowest first. Empty once the game is over."""
-        return cards_in(kernels.legal_at_one(self._layout.packed[0], self._tables))
+        return cards_in(kernels.legal_at_one(self._under.packed, self._tables))
 
     def play(self, action: int | str) -> bool:
         """Make a move, given as an action or as text, and say whether it ended a deal.
@@ -145,7 +145,7 @@ class Game:
         """
         if type(action) is not int or not 0 <= action <= PASS:
             action = checks.checked_move(self.rules, action)
-        outcome = kernels.play_one(self._layout.packed[0], self._tables, action)
+        outcome = self._under.play(self._tables, action)
         if outcome >= 0:
             self._seat = outcome
             return False
@@ -172,7 +172,7 @@ class Game:
     def returns(self) -> list[float]:
         """Each seat's rewards so far."""
         earned = np.empty((1, self.rules.players))
-        kernels.write_returns(self._layout.packed[0], self._tables, earned)
+        kernels.write_returns(self._under.packed, self._tables, earned)
         return earned[0].tolist()
 
     def winners(self) -> list[int]:
@@ -195,15 +195,14 @@ class Game:
 
     def observe(self, seat: int) -> dict[str, Array]:
         """What a seat sees: the PettingZoo dict of `observation` and `action_mask`."""
-        layout = self._layout
-        seen, mask = np.empty(layout.size, layout.dtype), np.empty(ACTIONS, np.int8)
-        kernels.observe_one(*layout.packed, self._tables, self._checked(seat), seen, mask)
-        return {"observation": seen, "action_mask": mask}
+        if type(seat) is not int or not 0 <= seat < self._under.rules.players:
+            seat = self._checked(seat)
+        return self._under.observe(self._tables, seat)
 
     def copy(self) -> "Game":
         """An independent game in the same position, with the same shuffles to come."""
         other = Game.__new__(Game)
-        other._layout, other._seat = self._layout, self._seat
+        other._under, other._seat = self._under, self._seat
         other._earlier, other._last_deal = self._earlier, self._last_deal
         other._bytes = self._bytes.copy()
         other._tables = np.ndarray(1, TABLE, other._bytes)
@@ -251,14 +250,12 @@ class Game:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         rules, table, self._earlier, self._last_deal = state
-        self._layout = layout_of(rules)
+        self._under = kernels.under(rules)
         self._bytes = bytearray(table)
         self._tables: Array = np.ndarray(1, TABLE, self._bytes)
         self._seat: int = self._tables["seat"].item()
 
     def _checked(self, seat: int) -> int:
-        if type(seat) is int and 0 <= seat < self._layout.rules.players:
-            return seat
         return whole_number("seat", seat, 0, self.rules.players - 1)
 
     def _require_play(self) -> None:
@@ -282,7 +279,7 @@ class Game:
             self._last_deal = game_at(self.rules, self._tables)
             self._last_deal._earlier = self._earlier
             self._earlier = (*self._earlier, self._this_deal())
-            kernels.deal_next(self._layout.packed[0], self._tables)
+            kernels.deal_next(self._under.packed, self._tables)
         self._seat = self._tables["seat"].item()
 
     def _this_deal(self) -> Deal:

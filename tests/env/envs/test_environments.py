@@ -287,3 +287,18 @@ def test_a_scrambled_observation_is_refused_or_answered_legally(name):
         except MalformedError:
             refused += 1
     assert refused > 20
+
+
+def test_a_large_batch_plays_as_a_small_one_and_never_writes_over_what_is_kept():
+    large, small = (BatchEnv(size, seed=0, players=3) for size in (4096, 5))
+    large.reset()
+    small.reset()
+    keepers = [lambda seen: seen[:5], lambda seen: memoryview(seen[:5].T), lambda seen: None] * 25
+    kept, expected = [], []
+    for keep in keepers:
+        kept.append(keep(large.step(large.sample()).observation))
+        expected.append(keep(small.step(small.sample()).observation))
+    assert kept[1::3] == expected[1::3]
+    np.testing.assert_equal(kept[::3], expected[::3])
+    addresses = {large.step(large.sample()).observation.ctypes.data for _ in range(5)}
+    assert len(addresses) == 1
