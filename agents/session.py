@@ -7,6 +7,7 @@ import numpy as np
 
 from fantan_env import FanTanError, Game, IllegalMoveError, Rules
 from fantan_env.game.keys import child_key, child_keys
+from fantan_env.notation import counted
 
 from .agent import Agent
 
@@ -113,3 +114,9 @@ class Session:
 
     def _seating(self) -> str:
         return ", ".join(f"seat {seat}: {name}" for seat, name in enumerate(self.names))
+
+
+def price_of_a_pass(rules: Rules) -> str:
+    """What a person is told who may pass by choice."""
+    more = f", and more if you hold a {rules.start_rank}" if rules.seven_fine else ""
+    return f"To pass now costs {counted(rules.fine, 'chip')}{more}."

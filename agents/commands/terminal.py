@@ -7,13 +7,13 @@ from rich.console import Console
 from rich.text import Text
 
 from fantan_env.errors import FanTanError
-from fantan_env.notation import PASS, RANKS, counted, words
+from fantan_env.notation import PASS, RANKS, words
 from fantan_env.render.ledger import deal_ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
 from ..agent import Agent
-from ..session import Session
+from ..session import Session, price_of_a_pass
 
 _HELP = (
     "Type a card as rank then suit, such as 7h or Td, or type pass, help or quit.\n"
@@ -63,7 +63,7 @@ class Terminal:
             return PASS
         self._show_table()
         if PASS in legal and game.rules.has_chips:
-            self.say(self._price_of_a_pass(), "dim")
+            self.say(price_of_a_pass(game.rules), "dim")
         if self._adviser and len(legal) > 1:
             advice = game.rules.name(self._adviser.act(game.observe(game.seat)))
             self.say(f"Hint: {self._adviser.name} chooses {advice}.", "cyan")
@@ -92,11 +92,6 @@ class Terminal:
     def _show_table(self) -> None:
         scene = scene_of(self._session.game, self._session.person)
         self.say(f"\n{as_text(scene, self._session.names)}")
-
-    def _price_of_a_pass(self) -> str:
-        rules = self._rules
-        more = f", and more if you hold a {rules.start_rank}" if rules.seven_fine else ""
-        return f"To pass now costs {counted(rules.fine, 'chip')}{more}."
 
     def _read(self, prompt: str) -> str:
         typed = " ".join(words(self._console.input(Text(prompt, "bold")).lstrip("\ufeff")))

@@ -1,0 +1,40 @@
+"""Advice during a deal, from the person's observation alone."""
+
+import dataclasses
+
+from fantan_env import Rules
+from fantan_env.notation import CARDS
+from fantan_env.observation.layout import Observation
+
+from ..agent import Agent
+from ..analysis import analyse
+from .frames import Json
+from .roster import Roster
+from .saving import Entry
+
+_STRAY_OF_A_STRANGER = 0.1
+
+
+async def opponents_to_model(roster: Roster, entry: Entry) -> list[Agent] | None:
+    """The person's opponents, leftward, if all can be asked thousands of questions at once."""
+    agents = [(await roster.loaded(name, entry.rules)).agent for name, _ in entry.opponents]
+    fit = all(one.knows_probabilities and one.thread_safe and not one.slow for one in agents)
+    return agents if fit else None
+
+
+def advice_for(seen: Observation, seat: int, rules: Rules, opponents: list[Agent] | None) -> Json:
+    """In the shape of a move in a review. The same observation always gets the same advice."""
+    stray = 0.0 if opponents else _STRAY_OF_A_STRANGER
+    advice = analyse(seen, rules, opponents=opponents, stray=stray, seed=0)
+    from_seat_0 = advice.beliefs[[(one - seat) % rules.players for one in range(rules.players)]]
+    return {
+        "best": rules.name(advice.best),
+        "values": {rules.name(move): dataclasses.asdict(v) for move, v in advice.values.items()},
+        "beliefs": {
+            rules.name(card): from_seat_0[:, card].round(3).tolist()
+            for card in range(CARDS)
+            if advice.beliefs[1:, card].any()
+        },
+        "unit": advice.unit,
+        "opponents": advice.opponents,
+    }

@@ -1,0 +1,124 @@
+"""Positions and accounts as JSON, for the page to draw. The page itself knows no rules."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fantan_env import PASS, POT, Game, IllegalMoveError, Rules, slices
+from fantan_env.notation import SUITS
+from fantan_env.render.ledger import net_chips
+from fantan_env.render.scene import scene_of
+from fantan_env.render.wording import counts_points
+
+from .wording import lesson, variant_title
+
+Json = dict[str, Any]
+
+
+def setting_of(rules: Rules) -> Json:
+    """What stays the same through a game."""
+    return {
+        "title": variant_title(rules),
+        "players": rules.players,
+        "ranks": rules.ranks,
+        "start_rank": rules.start_rank,
+        "suits": SUITS[: rules.suits],
+        "largest_hand": rules.largest_hand,
+        "has_chips": rules.has_chips,
+        "counts_points": counts_points(rules),
+        "series_to": rules.series_to,
+        "lesson": lesson(rules),
+    }
+
+
+def frame_of(game: Game, viewer: int | None) -> Json:
+    """A position as one seat sees it, or a spectator. Once a deal has ended, all is shown."""
+    rules, moves, ended = game.rules, game.moves, game.winner is not None
+    scene = scene_of(game, None if ended else viewer)
+    open_cards = np.flatnonzero(game.observe(0)["observation"][slices(rules)["open"]])
+    latest = {seat: rules.name(action) for seat, action in moves[-rules.players :]}
+
+    def named(cards: Iterable[int]) -> list[str]:
+        return [rules.name(card) for card in sorted(cards)]
+
+    last = scene.last_move
+    return {
+        "deal": scene.deal,
+        "turn": len(moves),
+        "dealer": scene.dealer,
+        "to_move": scene.to_move,
+        "winner": scene.winner,
+        "pot": scene.pot,
+        "layout": named(scene.layout),
+        "open": [] if ended else named(open_cards),
+        "playable": named(scene.playable),
+        "last": last
+        and {"seat": last.seat, "move": rules.name(last.action), "by_choice": last.by_choice},
+        "seats": [
+            {
+                "cards": seat.hand_size,
+                "passes": seat.passes,
+                "score": seat.score,
+                "hand": None if seat.hand is None else named(seat.hand),
+                "last": latest.get(number),
+            }
+            for number, seat in enumerate(scene.seats)
+        ],
+    }
+
+
+def moves_of(game: Game) -> list[Json]:
+    """Each turn of the deal on the table."""
+    return [{"seat": seat, "move": game.rules.name(action)} for seat, action in game.moves]
+
+
+def ledger_of(game: Game) -> Json | None:
+    """The accounts of the deal on the table, if it has ended."""
+    if game.winner is None:
+        return None
+    paid = game.payments()
+
+    def items(seat: int) -> list[Json]:
+        return [
+            {
+                "chips": net_chips([one], seat),
+                "reason": one.reason,
+                "other": None if POT in (one.payer, one.payee) else one.payer + one.payee - seat,
+            }
+            for one in paid
+            if seat in (one.payer, one.payee)
+        ]
+
+    return {
+        "winner": game.winner,
+        "series_winners": game.winners() if game.rules.series_to else [],
+        "seats": [
+            {
+                "items": items(seat),
+                "chips": net_chips(paid, seat),
+                "total_chips": game.chips[seat],
+                "cards": len(game.hand(seat)),
+                "points": game.points(seat),
+                "total_points": game.scores[seat],
+                # In each unit that a review may use. A deal of a series is never valued as a win.
+                "worth": {
+                    "chips": net_chips(paid, seat),
+                    "points": -game.points(seat),
+                    "win": game.returns()[seat],
+                },
+            }
+            for seat in range(game.rules.players)
+        ],
+    }
+
+
+def refusals(game: Game) -> dict[str, str]:
+    """Why the seat to move may not play each of its other cards, or pass."""
+    reasons = {}
+    for action in {*game.hand(game.seat), PASS} - {*game.legal_actions()}:
+        try:
+            game.copy().play(action)
+        except IllegalMoveError as error:
+            reasons[game.rules.name(action)] = str(error).partition(": ")[2]
+    return dict(sorted(reasons.items()))

@@ -1,0 +1,48 @@
+"""A record as the review page steps through it."""
+
+import itertools
+import re
+
+from fantan_env import Game
+from fantan_env.errors import whole_number
+
+from .frames import Json, frame_of, ledger_of, moves_of, setting_of
+
+_MOST_COMMENT = 2000  # characters
+_MOST_NAME = 80
+
+
+def replay_of(record: str, only: int | None = None) -> Json:
+    """Every position of each deal, or of `only` one deal, as a spectator sees it."""
+    deals, turns = [], 0
+    for number, group in itertools.groupby(Game.replay(record), lambda game: game.deal):
+        positions = list(group)
+        last = positions[-1]
+        if only in (None, number):
+            deals.append(
+                {
+                    "number": number,
+                    "first_turn": turns,
+                    "frames": [frame_of(game, None) for game in positions],
+                    "moves": moves_of(last),
+                    "ledger": ledger_of(last),
+                }
+            )
+        turns += len(positions) - 1
+    whole_number("deal", only or 1, 1, last.deal)
+    lines = re.findall(r"(?m)^[ \t]*#(.*)", record)
+    comment = "\n".join(map(str.strip, lines))[:_MOST_COMMENT]
+    return {
+        "setting": setting_of(last.rules),
+        "players": _players(comment, last.rules.players),
+        "comment": comment,
+        "deal_numbers": list(range(1, last.deal + 1)),
+        "deals": deals,
+    }
+
+
+def _players(comment: str, players: int) -> list[str | None]:
+    """The names that `Session` writes in a record's comment: None for the person, or else ''."""
+    named = dict(re.findall(r"seat (\d): ([^,\n]*)", comment))
+    names = [named.get(str(seat), "")[:_MOST_NAME] for seat in range(players)]
+    return [None if name == "you" else name for name in names]

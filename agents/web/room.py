@@ -1,0 +1,201 @@
+"""The games being played: starting them, making moves, and saying how each stands."""
+
+import asyncio
+import collections
+import contextlib
+import sys
+import weakref
+from collections.abc import AsyncIterator, Sequence
+
+from fantan_env import PASS, FanTanError, IllegalMoveError, Rules
+from fantan_env.game.keys import checked_seed
+
+from ..foreign import described
+from ..session import Session, price_of_a_pass
+from ..text import printable
+from .frames import Json, frame_of, ledger_of, moves_of, refusals, setting_of
+from .lanes import Lane
+from .roster import Roster, is_built_in
+from .saving import SEED, TAKE_BACK, Entry, Folder, Table
+from .wording import summary
+
+PATIENCE = 300.0  # seconds for an agent's move
+
+_MOST_IN_MEMORY = 128
+
+
+class NoSuchGameError(FanTanError):
+    pass
+
+
+class StaleError(FanTanError):
+    """A request that was made from a position that has gone."""
+
+
+class Room:
+    """Each change is made on a copy, saved, and only then shown. So one that fails changes nothing.
+
+    The opponents' replies are one change, so no response tells how long any of them took.
+    """
+
+    def __init__(self, folder: Folder, roster: Roster, patience: float = PATIENCE) -> None:
+        self.folder, self.roster, self._patience = folder, roster, patience
+        self._tables: collections.OrderedDict[int, Table] = collections.OrderedDict()
+        self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}
+        self._disk = Lane(4)
+
+    async def start(self, rules: Rules, players: Sequence[object], seed: int | None) -> Json:
+        names = tuple(None if one is None else self.roster.checked(one) for one in players)
+        session = Session(rules, names, checked_seed(seed))
+        digests: dict[str | None, str | None] = {}
+        for name in filter(None, names):
+            agent = (await self.roster.loaded(name, rules)).agent
+            digests[name] = None if is_built_in(name) else agent.sha256
+        aids = () if seed is None else (SEED,)
+        entry = Entry(rules, names, tuple(map(digests.get, names)), aids=aids)
+        return state_of(await self._keep(Table(self.folder.claim(), entry, session)))
+
+    async def table(self, number: int) -> Table:
+        if number not in self.folder.entries:
+            raise NoSuchGameError(f"there is no game {number} here")
+        while not (table := self._tables.get(number)):
+            opened = await self._disk.run(self.folder.open, number)
+            if opened.entry.revision >= self.folder.entries[number].revision:
+                self._remember(self._tables.get(number, opened))
+        return table
+
+    async def play(self, number: int, at: int, move: str) -> Json:
+        """The person's move."""
+        async with self._changing(number, at) as table:
+            session = table.session.copy()
+            require_turn(table)
+            session.play(session.rules.action(move))
+            return state_of(await self._keep(table.at(session)))
+
+    async def go_on(self, number: int, at: int) -> Json:
+        """The moves up to the person's next turn, or one move if agents hold every seat.
+
+        A page that is reloaded while they think waits for the same answer.
+        """
+        key = number, at
+        if key not in self._going_on:
+            self._going_on[key] = asyncio.create_task(self._go_on(number, at))
+            self._going_on[key].add_done_callback(lambda _: self._going_on.pop(key))
+        return await self._going_on[key]
+
+    async def deal_next(self, number: int, at: int) -> Json:
+        async with self._changing(number, at) as table:
+            session = table.session.copy()
+            session.deal_next()
+            return state_of(await self._keep(table.at(session)))
+
+    async def take_back(self, number: int, at: int) -> Json:
+        async with self._changing(number, at) as table:
+            earlier = await self._disk.run(table.session.taken_back)
+            return state_of(await self._keep(table.at(earlier).aided(TAKE_BACK)))
+
+    async def aid(self, number: int, at: int, aid: str) -> Table:
+        """Note that the person, who is to move, has had help."""
+        async with self._changing(number, at) as table:
+            require_turn(table)
+            return table if aid in table.entry.aids else await self._keep(table.aided(aid))
+
+    async def _go_on(self, number: int, at: int) -> Json:
+        async with self._changing(number, at) as table:
+            if status_of(table) != "waiting":
+                raise IllegalMoveError("no agent is to move")
+            session, frames = table.session.copy(), []
+            while True:
+                name, action = session.players[session.game.seat], PASS
+                if name is not None:
+                    agent = (await self.roster.loaded(name, session.rules)).agent
+                    try:
+                        async with asyncio.timeout(self._patience):
+                            action = await self.roster.move_of(name, agent, session)
+                    except Exception as error:
+                        self._report(number, name, error)
+                        return state_of(await self._keep(table.at(session, failed=name)), frames)
+                ended = session.play(action)
+                if ended or session.person in (None, session.game.seat):
+                    return state_of(await self._keep(table.at(session)), frames)
+                frames.append(frame_of(session.game, session.person))
+
+    def _report(self, number: int, name: str, error: Exception) -> None:
+        """The cause goes to the terminal, not to the page: it may hold a path or a key."""
+        cause = str(error) if isinstance(error, FanTanError) else f"{name}: {described(error)}"
+        if isinstance(error, TimeoutError):
+            cause = f"{name} made no move in {self._patience:g} seconds; see --patience"
+        print(f"Game {number} has ended early: {printable(cause)}", file=sys.stderr, flush=True)
+
+    @contextlib.asynccontextmanager
+    async def _changing(self, number: int, at: int) -> AsyncIterator[Table]:
+        lock = self._locks.setdefault(number, asyncio.Lock())
+        async with lock:
+            table = await self.table(number)
+            if at != table.entry.revision:
+                raise StaleError(
+                    "the game has moved on since that position, so nothing was changed"
+                )
+            if table.entry.over:
+                raise IllegalMoveError("the game is over")
+            yield table
+
+    async def _keep(self, table: Table) -> Table:
+        await self._disk.run(self.folder.save, table)
+        self.folder.entries[table.number] = table.entry
+        self._remember(table)
+        return table
+
+    def _remember(self, table: Table) -> None:
+        self._tables[table.number] = table
+        self._tables.move_to_end(table.number)
+        if len(self._tables) > _MOST_IN_MEMORY:
+            self._tables.popitem(last=False)
+
+
+def status_of(table: Table) -> str:
+    session = table.session
+    if table.entry.over:
+        return "failed" if table.entry.failed else "over"
+    if session.between_deals:
+        return "between_deals"
+    can_play = session.game.seat == session.person and session.game.legal_actions() != [PASS]
+    return "your_move" if can_play else "waiting"
+
+
+def require_turn(table: Table) -> None:
+    session = table.session
+    if session.between_deals or session.game.seat != session.person:
+        raise IllegalMoveError("it is not your turn")
+
+
+def state_of(table: Table, on_the_way: Sequence[Json] = ()) -> Json:
+    """All that the page is told of a game. Until a deal ends, it is what the person can see."""
+    session, entry, status = table.session, table.entry, status_of(table)
+    game, yours = session.game, status == "your_move"
+    legal = game.legal_actions() if yours else []
+    return {
+        "game": table.number,
+        "at": entry.revision,
+        "status": status,
+        "setting": setting_of(session.rules),
+        "rules": session.rules.keywords(),
+        "summary": summary(session.rules),
+        "players": session.players,
+        "you": session.person,
+        "frames": [*on_the_way, frame_of(game, session.person)],
+        "moves": moves_of(game),
+        "legal": [session.rules.name(action) for action in legal],
+        "refusals": refusals(game) if yours else {},
+        "price_of_a_pass": price_of_a_pass(session.rules) if PASS in legal else None,
+        "can_take_back": session.can_take_back and not entry.over,
+        "has_record": entry.over
+        or session.person is None
+        or game.deal > 1
+        or session.between_deals,
+        "aids": entry.aids,
+        "ledger": ledger_of(game),
+        "failed": entry.failed,
+        "seed": str(session.seed) if entry.over else None,  # JavaScript would round a number.
+    }

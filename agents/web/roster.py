@@ -1,0 +1,95 @@
+"""The agents that the browser may choose among, each with threads of its own."""
+
+import asyncio
+import collections
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fantan_env import FanTanError, Rules
+
+from ..agent import Agent
+from ..loading import BUILT_IN, full_name, load
+from ..session import Session
+from .frames import Json
+from .lanes import Lane
+
+_MOST_LOADED = 64
+_THREADS_EACH = 4
+
+_catching_warnings = threading.Lock()
+
+
+class Loaded(NamedTuple):
+    agent: Agent
+    caution: str = ""  # a warning that loading gave
+
+
+class Roster:
+    """The built-in agents, and those `named` on the command line. No other name reaches `load`."""
+
+    def __init__(self, named: Sequence[str] = (), allow_pickle: bool = False) -> None:
+        self.named = list(dict.fromkeys(map(full_name, named)))
+        self.names = list(dict.fromkeys([*self.named, *BUILT_IN.values()]))
+        self._allow_pickle = allow_pickle
+        self._loaded: collections.OrderedDict[tuple[str, Rules], Loaded] = collections.OrderedDict()
+        self._lanes: dict[tuple[str, str], Lane] = {}
+
+    def checked(self, name: object) -> str:
+        """An agent's full name, if it is on offer."""
+        if isinstance(name, str) and (name in self.names or is_built_in(name)):
+            return BUILT_IN.get(name, name)
+        raise FanTanError(
+            f"{name!r:.60} is not on offer here: choose a built-in agent, or name it with "
+            "--against when you start the server"
+        )
+
+    async def loaded(self, name: str, rules: Rules) -> Loaded:
+        """One agent serves every game under the same rules, since it keeps no state of any."""
+        key = self.checked(name), rules
+        found = self._loaded.get(key) or await self._lane(name, "load", 1).run(self._load, *key)
+        found = self._loaded.setdefault(key, found)
+        self._loaded.move_to_end(key)
+        if len(self._loaded) > _MOST_LOADED:
+            self._loaded.popitem(last=False)
+        return found
+
+    async def offer(self, rules: Rules) -> list[Json]:
+        """Each agent, with the reason if it cannot play these rules."""
+
+        async def one(name: str) -> Json:
+            try:
+                caution = (await self.loaded(name, rules)).caution
+            except FanTanError as error:
+                return {"name": name, "available": False, "note": str(error)}
+            return {"name": name, "available": True, "note": caution}
+
+        return await asyncio.gather(*map(one, self.names))
+
+    async def move_of(self, name: str, agent: Agent, session: Session) -> int:
+        if not session.must_ask(agent):
+            return session.move_of(agent)
+        lane = self._lane(name, "move", _THREADS_EACH if agent.thread_safe else 1)
+        return await lane.run(session.move_of, agent)
+
+    def _lane(self, name: str, purpose: str, width: int) -> Lane:
+        return self._lanes.setdefault((name, purpose), Lane(width))
+
+    def _load(self, name: str, rules: Rules) -> Loaded:
+        if not is_built_in(name):
+            return Loaded(load(name, rules=rules, allow_pickle=self._allow_pickle))
+        with _catching_warnings, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            agent = load(name, rules=rules)
+        cautions = [str(one.message) for one in caught if issubclass(one.category, UserWarning)]
+        return Loaded(agent, " ".join(cautions))
+
+
+def is_built_in(name: str) -> bool:
+    """Whether this is a built-in agent's name, with any version that there has been."""
+    bare, _, version = name.partition("-v")
+    if bare not in BUILT_IN:
+        return False
+    latest = int(BUILT_IN[bare].partition("-v")[2])
+    return name == bare or version in map(str, range(1, latest + 1))

@@ -1,0 +1,40 @@
+// Calls to the server, and the line that tells the player when one fails.
+
+import { sentence } from "./words.js";
+
+export class Refusal extends Error {}
+
+async function call(path, options) {
+  const response = await fetch(`api/${path}`, options).catch(() => {
+    throw new Error("the server is not answering");
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(body.error ?? `the server answered with status ${response.status}`);
+}
+
+export const get = async (path) => (await call(path)).json();
+
+export const getText = async (path) => (await call(path)).text();
+
+/** A record goes as it is, and anything else as JSON. */
+export async function post(path, content) {
+  const asText = typeof content === "string" || content instanceof Blob;
+  const headers = { "Content-Type": asText ? "text/plain" : "application/json" };
+  const body = asText ? content : JSON.stringify(content);
+  return (await call(path, { method: "POST", headers, body })).json();
+}
+
+let hiding;
+
+export function tell(text) {
+  const toast = document.getElementById("toast");
+  toast.textContent = sentence(text);
+  toast.hidden = false;
+  clearTimeout(hiding);
+  hiding = setTimeout(hush, 2500 + 45 * text.length);
+}
+
+export function hush() {
+  document.getElementById("toast").hidden = true;
+}

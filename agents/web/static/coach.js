@@ -1,0 +1,82 @@
+// The coach's panel. It asks the server for nothing until it is switched on.
+
+import { guessChooser, guessesOf, marksOf, valuesTable } from "./advice.js";
+import { post } from "./api.js";
+import { fill, html, panel } from "./dom.js";
+import { scaleOf, sentence } from "./words.js";
+
+const OFFER =
+  "The coach values each of your moves, guesses who holds each card, and lets you take a move " +
+  "back. It sees only what you see. Using it makes this a practice game.";
+
+export class Coach {
+  constructor(play) {
+    Object.assign(this, { play, on: false, whose: "likeliest", advice: null });
+    const { players, you } = play.state;
+    this.body = html("div");
+    this.chooser = guessChooser(players, you, this.whose, (whose) => {
+      this.whose = whose;
+      this.show();
+    });
+    this.element = panel("Coach", this.body, this.chooser);
+  }
+
+  /** The advice, if it is about the position on show. */
+  get current() {
+    const { state, busy } = this.play;
+    return this.on && !busy && this.advice?.at === state.at ? this.advice : null;
+  }
+
+  get scale() {
+    return scaleOf(this.advice.unit, this.play.state.players.length);
+  }
+
+  toggle() {
+    this.on = !this.on;
+    this.play.showControls();
+    this.update();
+  }
+
+  async update() {
+    const { play } = this;
+    const { at, status } = play.state;
+    this.show();
+    if (!this.on || play.busy || status !== "your_move" || this.askedAt === at) return;
+    this.askedAt = at;
+    try {
+      const advice = await post(`${play.path}/coach`, { at });
+      play.state.aids = [...new Set([...play.state.aids, ...advice.aids])];
+      if (play.closed || at !== play.state.at) return;
+      this.advice = { ...advice, at };
+      this.show();
+      play.showControls();
+      play.showAbout();
+    } catch (error) {
+      if (at !== play.state.at) return;
+      this.askedAt = null;
+      fill(this.body, html("p.note", {}, sentence(error.message)));
+    }
+  }
+
+  valueOfPass() {
+    const mark = this.current && marksOf(this.current, this.scale).pass;
+    return mark && ` ${mark.text}`;
+  }
+
+  show() {
+    const { table, state, busy } = this.play;
+    const advice = this.current;
+    this.chooser.hidden = !this.on;
+    this.body.classList.toggle("now", this.on);
+    if (!advice) {
+      const waiting = state.status === "your_move" ? "Thinking…" : "Advice comes on your turn.";
+      fill(this.body, html("p.note", {}, this.on ? waiting : OFFER));
+      if (!busy && state.status === "your_move") table.show(table.frame);
+      return;
+    }
+    const model = `It takes the others to play like ${[...new Set(advice.opponents)].join(", ")}.`;
+    fill(this.body, valuesTable(advice, this.scale), html("p.note", {}, model));
+    const guesses = guessesOf(advice, this.whose);
+    table.show(table.frame, { marks: marksOf(advice, this.scale), guesses });
+  }
+}

@@ -1,0 +1,85 @@
+// The running result against each line-up, and the latest games.
+
+import { get } from "./api.js";
+import { fill, html } from "./dom.js";
+import { counted, scaleOf, sentence, signed } from "./words.js";
+
+const UNITS = { chips: "chips a game", points: "points saved a game", win: "games won" };
+
+/** The plain figures come at once, and the luck-free ones when they are ready. */
+export async function showResults(dialog) {
+  const body = dialog.querySelector(".body");
+  fill(body);
+  dialog.showModal();
+  try {
+    for (const path of ["results", "results/luck-free"]) {
+      const { rows, recent } = await get(path);
+      if (path === "results") fill(body, html("div"), recentGames(recent));
+      fill(
+        body.firstChild,
+        rows.length ? rows.map(contest) : html("p", {}, "You have not finished a game yet."),
+      );
+    }
+  } catch (error) {
+    body.append(html("p.trouble", {}, sentence(error.message)));
+  }
+}
+
+function contest(row) {
+  const scale = scaleOf(row.unit, row.players);
+  const figure = (name, found, note) =>
+    html(
+      "div",
+      {},
+      html("dt", {}, name),
+      html(
+        "dd",
+        {},
+        found ? scale.level(found.mean) : "–",
+        found?.low !== undefined &&
+          html("small", {}, ` ±${scale.size((found.high - found.low) / 2)}`),
+      ),
+      html("dd.note", {}, note),
+    );
+  const waiting = row.luck_free_note ? sentence(row.luck_free_note) : "Working it out…";
+  const left = row.unfinished > 0 && `; ${counted(row.unfinished, "game")} unfinished`;
+  return html(
+    "section.contest",
+    {},
+    html("h3", {}, `Against ${row.against}`),
+    html("p.note", {}, `${row.rules}; ${UNITS[row.unit]}`, left),
+    html(
+      "dl.split",
+      {},
+      figure("Result", row.plain, counted(row.games, "game")),
+      figure("Luck-free", row.luck_free, row.luck_free ? counted(row.games, "game") : waiting),
+      figure("Practice", row.practice, counted(row.practice_games, "game")),
+    ),
+  );
+}
+
+function outcome({ over, failed, watched, unit, reward }) {
+  if (!over) return "unfinished";
+  if (failed) return "ended early";
+  if (watched) return "watched";
+  if (unit === "win") return reward > 0 ? "won" : "lost";
+  return unit === "chips" ? signed(reward) : counted(-reward, "point");
+}
+
+function recentGames(games) {
+  const row = (one) =>
+    html(
+      "li",
+      {},
+      html(
+        "div",
+        {},
+        html("b", {}, `Game ${one.game}: ${outcome(one)}`),
+        html("p.note", {}, `${one.agents}; ${one.rules}`, one.aids.length > 0 && "; practice"),
+      ),
+      one.over
+        ? html("a.button", { href: `#review/${one.game}/1` }, "Review")
+        : html("a.button", { href: `#game/${one.game}` }, "Continue"),
+    );
+  return games.length > 0 && [html("h3", {}, "Latest games"), html("ul.games", {}, games.map(row))];
+}

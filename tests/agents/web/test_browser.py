@@ -1,0 +1,250 @@
+"""The table and the review page, in real Chromium."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+from playwright.sync_api import expect, sync_playwright
+
+from fantan_env import Game
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 360, "height": 680}, "has_touch": True, "is_mobile": True}
+MARKUP = "</script><img src=x onerror=alert(1)>"
+PATIENCE_MS = 240_000  # The coach may have to be compiled first.
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page. It must leave nothing in the console, and fetch nothing from elsewhere."""
+    pages = []
+
+    def open_page(url, device, pace=0):
+        page = browser.new_context(**device).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.faults = []
+        page.on("console", lambda message: page.faults.append(message.text))
+        page.on("pageerror", lambda error: page.faults.append(error.message))
+        page.on("request", lambda one: one.url.startswith(url) or page.faults.append(one.url))
+        page.add_init_script(f"localStorage.setItem('pace', {pace})")
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.context.close()
+        assert page.faults == []
+
+
+def deal(page, against="heuristic-v1", seed="4", **fields):
+    form = page.locator("#new-game")
+    for name, value in fields.items():
+        field = form.locator(f"[name={name}]").last
+        if value is True:
+            field.check()
+        else:
+            (field.fill if name == "series" else field.select_option)(value)
+    form.locator("[name=seed]").fill(seed)
+    form.locator(".agents select").select_option(against)
+    form.get_by_role("button", name="Deal").click()
+    expect(form).to_be_hidden()
+
+
+def settled(page):
+    """The game's status, once it is waiting for the person."""
+    waits = ".felt[data-status]:not([data-status=busy], [data-status=waiting])"
+    return page.wait_for_selector(waits).get_attribute("data-status")
+
+
+def cards(page, selector):
+    found = page.locator(selector)
+    return found.evaluate_all("all => all.map(one => one.dataset.card ?? one.dataset.slot).sort()")
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+
+
+def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
+    client = serve()
+    page = visit(client.url, DESKTOP, pace=1)
+    page.get_by_role("button", name="How to play").click()
+    expect(page.locator("#lesson")).to_contain_text("9 10 J Q K")
+    expect(page.locator("#lesson")).not_to_contain_text(re.compile("written|the ten"))
+    page.keyboard.press("Escape")
+    deal(page)
+    settled(page)
+    assert cards(page, ".held.playable") == ["7d", "7h", "7s", "8c"]
+    eight, seven, six = (page.locator(f"[data-slot='{rank}c']").bounding_box() for rank in "876")
+    assert eight["x"] < seven["x"] < six["x"]
+    page.locator("[data-card='3c']").click(force=True)
+    expect(page.get_by_role("alert")).to_have_text(re.compile("4♣.* is not on the table yet"))
+    assert client.ok("games/1")["aids"] == ["chosen seed"]
+
+    page.get_by_role("button", name="Coach").click()
+    expect(page.locator(".held .mark")).to_have_count(4, timeout=PATIENCE_MS)
+    expect(page.locator(".values tr")).to_have_count(4)
+    expect(page.locator(".guess")).to_have_count(52 - 13 - 1)
+    page.locator("[data-card='7d']").dblclick()
+    settled(page)
+    assert [one["move"] for one in client.ok("games/1")["moves"] if one["seat"] == 0] == ["7d"]
+    page.get_by_role("button", name="Take back").click()
+    expect(page.locator(".held")).to_have_count(13)
+    expect(page.locator(".held .mark")).to_have_count(4)
+    page.locator("[data-slot='7h']").click()
+    expect(page.locator(".held")).to_have_count(12)
+    settled(page)
+
+    before = cards(page, ".held"), cards(page, ".slot:has(.card)")
+    page.goto("about:blank")
+    client.stop()
+    client = serve(port=client.server.port)
+    page.goto(client.url)
+    settled(page)
+    assert (cards(page, ".held"), cards(page, ".slot:has(.card)")) == before
+    while settled(page) == "your_move":
+        page.locator(".held.playable").first.click()
+    game = Game.from_record(client.ok("games/1/record"))
+    chips = page.locator(".sheet td:not(.items)").all_text_contents()
+    assert [int(text.replace("−", "-")) for text in chips] == game.chips
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert Game.from_record(Path(download.value.path()).read_text()).moves == game.moves
+
+    page.get_by_role("link", name="Review").click()
+    page.locator(".choices button").first.click()
+    expect(page.locator(".now")).to_contain_text("Turn 4: You played 7")
+    expect(page.locator(".held .mark")).to_have_count(4)
+    expect(page.locator(".chart circle")).to_have_count(page.locator(".choices button").count())
+    page.get_by_role("button", name="Results").click()
+    expect(page.locator(".contest")).to_contain_text(re.compile(r"0 games.*two games.*1 game"))
+
+
+def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
+    client = serve()
+    page = visit(client.url, PHONE)
+    deal(page, players="8", fines=True, series="7")
+    settled(page)
+    for part in (".others", ".layout", ".pot", ".hand", ".controls"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    page.get_by_role("button", name="Coach").tap()
+    expect(page.locator(".pass")).to_have_text(re.compile(r"Pass .*\d"), timeout=PATIENCE_MS)
+    page.get_by_role("button", name="Coach").tap()
+    page.locator(".pass").tap()
+    while settled(page) == "your_move":
+        page.locator(".held.playable").first.tap()
+    expect(page.locator(".sheet")).to_contain_text("fine for 1 voluntary pass")
+    while (status := settled(page)) != "over":
+        page.locator(
+            ".held.playable" if status == "your_move" else ".controls .primary"
+        ).first.tap()
+    expect(page.locator(".sheet h2")).to_contain_text("the series")
+    assert Game.from_record(client.ok("games/1/record")).deal > 1
+    assert fits(page)
+    page.get_by_role("link", name="Review").tap()
+    expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
+    page.get_by_role("button", name="Next turn").tap()
+    expect(page.locator(".now")).to_contain_text("Turn 2")
+    assert fits(page)
+
+
+def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
+    client = serve()
+    page = visit(client.url, DESKTOP)
+    deal(page, against="greedy-v1", seed="", variant="Cinquillo", players="2")
+    settled(page)
+    client.step(client.ok("games/1"))  # as another tab would
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("has moved on")
+    assert ["409" in fault for fault in page.faults] == [True]
+    page.faults.clear()
+    while settled(page) == "your_move":
+        page.keyboard.press("Enter")
+    assert client.ok("results")["rows"][0]["games"] == 1
+
+    page.evaluate("localStorage.setItem('pace', 1000)")
+    page.keyboard.press("n")
+    deal(page, role=True, variant="Mini")
+    page.get_by_role("button", name="Pause").click()
+    page.wait_for_selector(".felt[data-status=waiting]")
+    turns = len(client.ok("games/2")["moves"])
+    page.get_by_role("button", name="Step").click()
+    expect(page.locator(".log .tag")).to_have_count(turns + 1)
+    assert len(client.ok("games/2")["moves"]) == turns + 1
+    expect(page.locator(".open-hand")).to_have_count(2)
+    page.get_by_label("Pace").select_option("Instant")
+    page.get_by_role("button", name="Play on").click()
+    assert settled(page) == "over"
+
+
+def marked_up(name):
+    header, rest = (ROOT / "tests" / "games" / name).read_text().split("\n", 1)
+    return f"{header}\n# seat 1: {MARKUP}\n{rest}"
+
+
+def test_an_opened_record_stays_text_and_a_bad_one_is_explained(serve, visit):
+    page = visit(serve().url, PHONE)
+    page.get_by_role("button", name="Close").click()
+
+    def open_record(text):
+        file = {"name": "game.txt", "mimeType": "text/plain", "buffer": text.encode()}
+        page.locator("#file").set_input_files(file)
+
+    open_record(" " * 1_000_001)
+    expect(page.get_by_role("alert")).to_contain_text("over the limit of 1,000,000 bytes")
+    open_record(MARKUP)
+    expect(page.get_by_role("alert")).to_contain_text("Line 1: a record begins with")
+    assert ["400" in fault for fault in page.faults] == [True]
+    page.faults.clear()
+    open_record(marked_up("mini.txt"))
+    expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
+    page.reload()
+    expect(page.locator("[data-seat='1'] .agent")).to_have_text(MARKUP)
+    expect(page.locator(".comment")).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
+    assert fits(page)
+
+
+@pytest.mark.parametrize(
+    ("device", "flags", "deal_2"), [(DESKTOP, [], "2 of 5"), (PHONE, ["--deal", 2], None)]
+)
+def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
+    Path("game.txt").write_text(marked_up("series.txt"))
+    bots = ["--opponents", "heuristic", "--judge", "heuristic"]
+    outputs = ["--html", "a.html", "--json", "a.json"]
+    fantan("review", "game.txt", "--seat", 1, *bots, *flags, *outputs)
+    choices = [one for one in json.loads(Path("a.json").read_text())["moves"] if one["deal"] == 2]
+
+    page = visit(Path("a.html").resolve().as_uri(), device | {"offline": True})
+    if deal_2:
+        page.get_by_label("Deal").select_option(deal_2)
+    expect(page.locator(".progress")).to_contain_text("Deal 2")
+    expect(page.locator(".chart circle")).to_have_count(len(choices))
+    page.locator("h1").click()
+    for choice in choices[:3]:
+        page.keyboard.press("ArrowDown")
+        assert cards(page, ".held:has(.mark)") == sorted(choice["values"])
+        assert cards(page, ".held:has(.mark.best)") == [choice["best"]]
+    page.get_by_label("Hidden cards").select_option("Likeliest holder")
+    assert cards(page, ".slot:has(.guess)") == sorted(choice["beliefs"])
+    expect(page.locator(".near .agent")).to_have_text(MARKUP)
+    assert page.locator("img").count() == 0
+    assert fits(page)

@@ -1,0 +1,272 @@
+"""Whole games through the server: saving them, the results, and agents that misbehave."""
+
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import FIXTURES
+
+import fantan_agents
+from fantan_agents.statistics import estimate
+from fantan_agents.web import room, saving
+from fantan_env import Game, Rules
+
+
+def at_a_choice(client, state):
+    while len(state["legal"]) < 2:
+        state = client.step(state)
+    return state
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"players": 2},
+        {"players": 8, "voluntary_pass": True},
+        {"variant": "sevens"},
+        {"variant": "badam_satti", "players": 5},
+        {"variant": "cinquillo", "series_to": 4},
+        {"variant": "mini", "series_to": 5, "voluntary_pass": True},
+    ],
+    ids=str,
+)
+def test_a_whole_game_is_played_and_recorded(serve, rules):
+    client = serve()
+    state = client.until(client.start("random", **rules), "over")
+    record = (client.folder / "game-1.txt").read_text()
+    game, ledger = Game.from_record(record), state["ledger"]["seats"]
+    assert (game.over, game.rules, client.ok("games/1/record")) == (True, Rules(**rules), record)
+    assert f"Seed {state['seed']}; seat 0: you, seat 1: random-v1" in record
+    assert [seat["total_chips"] for seat in ledger] == game.chips
+    assert [seat["total_points"] for seat in ledger] == game.scores
+    assert all(sum(item["chips"] for item in seat["items"]) == seat["chips"] for seat in ledger)
+    assert client.ok("results")["rows"][0]["plain"] == {"mean": game.returns()[0]}
+
+
+def test_every_move_of_an_opponent_has_a_frame(serve):
+    client = serve()
+    state, turns = client.start(seed=4), []
+    while state["status"] != "over":
+        state = client.step(state)
+        turns += [frame["turn"] for frame in state["frames"]]
+    assert turns == list(range(1, len(state["moves"]) + 1))
+
+
+def test_watching_shows_every_hand_and_goes_a_move_at_a_time(serve):
+    client = serve()
+    state = client.ok("games", {"rules": {"players": 3}, "players": ["greedy", "random", "expert"]})
+    state = client.step(client.step(state))
+    assert (state["you"], len(state["moves"])) == (None, 2)
+    assert all(seat["hand"] for seat in state["frames"][-1]["seats"])
+    assert "not your turn" in client.refusal("games/1/coach", {"at": 2}, 409)
+    assert client.ok("results")["rows"] == []
+
+
+def test_a_game_goes_on_after_a_restart_as_if_there_had_been_none(serve):
+    unbroken, client = serve(folder="unbroken"), serve()
+    rules = {"seed": 7, "variant": "mini", "series_to": 6}
+    unbroken.until(unbroken.start("random", **rules), "over")
+    state = client.start("random", **rules)
+    for stop in ("your_move", "between_deals", "waiting", "over"):
+        state = client.until(state, stop)
+        client.stop()
+        client = serve()
+        assert client.ok("games/1") == state | {"frames": state["frames"][-1:]}
+    assert client.ok("games/1/record") == unbroken.ok("games/1/record")
+    assert client.start()["game"] == 2
+
+
+def test_table_format_1_goes_on(serve, tmp_path):
+    (tmp_path / "games").mkdir()
+    shutil.copy(FIXTURES / "table-1.json", tmp_path / "games" / "game-3.json")
+    client = serve()
+    state = client.ok("games/3")
+    frame = state["frames"][-1]
+    assert (state["status"], state["aids"]) == ("your_move", ["chosen seed", "take-back"])
+    assert (frame["deal"], frame["turn"]) == (2, 12)
+    assert " ".join(frame["seats"][0]["hand"]) == "Ac Tc Qc 2d 3d 5d 6d 9d 5h 8h 9h Th Jh 3s Js Ks"
+    assert client.until(state, "over")["seed"] == "11"
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [({"version": 2}, "version 2.*upgrade"), ({"players": 3}, "it is damaged")],
+)
+def test_a_saved_game_that_cannot_be_read_is_left_alone(serve, tmp_path, change, complaint):
+    (tmp_path / "games").mkdir()
+    file = tmp_path / "games" / "game-1.json"
+    text = json.dumps(json.loads((FIXTURES / "table-1.json").read_text()) | change)
+    file.write_text(text)
+    with pytest.warns(UserWarning, match=f"game-1.json: .*{complaint}"):
+        client = serve()
+    assert (client.start()["game"], file.read_text()) == (2, text)
+
+
+def test_a_saved_game_cannot_bring_in_an_agent_that_is_not_on_offer(serve, policies):
+    policies.low = lambda seen: int(np.argmax(seen["action_mask"]))
+    state = serve("policies:low").start("policies:low", seed=4)
+    client = serve()
+    assert "--against" in client.refusal("games/1/go-on", {"at": 0})
+    assert client.ok("games/1") == state
+
+
+def test_a_stale_or_illegal_move_changes_nothing_and_says_why(serve):
+    client = serve()
+    state = client.until(client.start(seed=4), "your_move")
+    before, at = client.ok("games/1"), {"at": state["at"]}
+    assert state["refusals"]["3c"] == "4c is not on the table yet"
+    for path, body, status, why in [
+        ("move", at | {"move": "3c"}, 409, "4c is not on the table yet"),
+        ("move", at | {"move": "pass"}, 409, "it must play one of"),
+        ("move", at | {"move": "seven"}, 400, "is not a card"),
+        ("move", {"at": 0, "move": "7h"}, 409, "has moved on"),
+        ("move", {"move": "7h"}, 400, "needs 'at'"),
+        ("go-on", at, 409, "no agent is to move"),
+        ("next-deal", at, 409, "no deal is waiting"),
+        ("take-back", at, 409, "no move to take back"),
+    ]:
+        assert why in client.refusal(f"games/1/{path}", body, status)
+    assert client.ok("games/1") == before
+
+    with ThreadPoolExecutor(4) as clicks:
+        moves = [at | {"move": card} for card in state["legal"]]
+        answers = list(clicks.map(client.call, ["/api/games/1/move"] * 4, moves))
+    assert sorted(status for status, *_ in answers) == [200, 409, 409, 409]
+    assert len(client.ok("games/1")["moves"]) == len(state["moves"]) + 1
+
+
+def test_a_move_that_cannot_be_saved_is_not_made(serve, monkeypatch):
+    def full(path, data):
+        raise OSError(28, "No space left on device")
+
+    client = serve()
+    state = client.start(seed=4)
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "write_atomically", full)
+        assert "No space left" in client.refusal("games/1/go-on", {"at": 0}, 507)
+    assert client.ok("games/1") == state
+    monkeypatch.setattr(saving, "MOST_GAMES", 1)
+    assert "is full" in client.refusal(
+        "games", {"rules": {"players": 2}, "players": ["greedy"] * 2}
+    )
+
+
+def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
+    client = serve()
+    players = ["heuristic", "greedy", None, "heuristic"]
+    state = at_a_choice(client, client.ok("games", {"rules": {}, "players": players, "seed": 4}))
+    game = Game(seed=4)
+    for move in state["moves"]:
+        game.play(move["move"])
+    leftward = ["heuristic", "heuristic", "greedy"]
+    expected = fantan_agents.analyse(game.observe(2), game.rules, opponents=leftward, seed=0)
+
+    advice = client.do(state, "coach")
+    assert advice["best"] == game.rules.name(expected.best)
+    assert {game.rules.action(move): value["mean"] for move, value in advice["values"].items()} == {
+        action: value.mean for action, value in expected.values.items()
+    }
+    hidden = [card for seat in (0, 1, 3) for card in game.hand(seat)]
+    assert advice["beliefs"].keys() == set(map(game.rules.name, hidden))
+    cards_each = np.sum(list(advice["beliefs"].values()), axis=0)
+    sizes = [len(game.hand(seat)) * (seat != 2) for seat in range(4)]
+    assert cards_each == pytest.approx(sizes, abs=0.05)
+    card = game.rules.name(hidden[0])
+    assert advice["beliefs"][card][3] == pytest.approx(expected.beliefs[1, hidden[0]], abs=1e-3)
+
+
+def test_taking_back_returns_to_the_last_choice_and_the_opponents_answer_alike(serve):
+    client = serve()
+    choice = at_a_choice(client, client.start("random", seed=4))
+    later = client.step(client.step(choice))
+    back = client.do(later, "take-back")
+    assert (back["moves"], back["legal"]) == (choice["moves"], choice["legal"])
+    assert "has moved on" in client.refusal("games/1/go-on", {"at": choice["at"]}, 409)
+    assert client.step(client.step(back))["moves"] == later["moves"]
+
+
+def test_practice_is_kept_apart_from_the_running_result(serve):
+    client = serve()
+
+    def reward(state):
+        return client.until(state, "over")["ledger"]["seats"][0]["chips"]
+
+    def with_help(action):
+        state = {"status": "over"}
+        while state["status"] == "over":  # A hand may offer no choice at all.
+            state = client.start()
+            while len(state["legal"]) < 2 and state["status"] != "over":
+                state = client.step(state)
+            counted.extend([reward(state)] if state["status"] == "over" else [])
+        client.do(state if action == "coach" else client.step(state), action)
+        return reward(client.ok(f"games/{state['game']}"))
+
+    counted = [reward(client.start()) for _ in range(8)]
+    practice = [with_help("coach"), with_help("take-back"), reward(client.start(seed=1))]
+    client.start()
+    reward(client.start("greedy"))
+
+    greedy, row = serve().ok("results/luck-free")["rows"]
+    assert (greedy["against"], greedy["luck_free_note"]) == ("greedy-v1", "it needs two games")
+    assert (row["games"], row["practice_games"], row["unfinished"]) == (len(counted), 3, 1)
+    assert row["plain"] == pytest.approx(vars(estimate(np.array(counted))))
+    assert row["practice"]["mean"] == pytest.approx(np.mean(practice))
+    assert row["luck_free"]["low"] < row["luck_free"]["mean"] < row["luck_free"]["high"]
+
+
+def test_a_failing_agent_ends_only_its_own_game_and_the_record_is_saved(serve, policies, capsys):
+    def failing(observation):
+        raise RuntimeError("secret detail")
+
+    policies.failing = failing
+    client = serve("policies:failing")
+    other = client.start()
+    state = client.until(client.start("policies:failing", seed=4), "failed")
+    assert state["failed"] == "policies:failing"
+    record = (client.folder / "game-2.txt").read_text()
+    assert "Ended early: policies:failing failed" in record
+    assert Game.from_record(record).seat == 1
+    assert "RuntimeError: secret detail (" in capsys.readouterr().err
+    assert "secret detail" not in repr(client.heard)
+    assert "the game is over" in client.refusal("games/2/go-on", {"at": state["at"]}, 409)
+    client.until(other, "over")
+
+
+def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
+    thinking, may_answer = threading.Event(), threading.Event()
+
+    def slow(observation):
+        thinking.set()
+        may_answer.wait()
+        return int(np.argmax(observation["action_mask"]))
+
+    policies.slow = slow
+    monkeypatch.setattr(room, "_MOST_IN_MEMORY", 10)
+    client = serve("policies:slow")
+    stuck = client.start("policies:slow", seed=4)
+    with ThreadPoolExecutor(10) as pool:
+        asked, asked_again = (pool.submit(client.step, stuck) for _ in range(2))
+        try:
+            thinking.wait(60)
+            games = [client.start("random", seed=1, variant="mini") for _ in range(49)]
+            ends = list(pool.map(lambda state: client.until(state, "over")["moves"], games))
+            assert ends == [ends[0]] * 49
+            assert client.ok("games/1") == stuck
+            assert len(client.room._tables) == 10
+        finally:
+            may_answer.set()
+    assert asked.result() == asked_again.result()
+    assert asked.result()["status"] == "your_move"
+
+
+def test_an_agent_that_hangs_costs_its_games_and_one_thread(serve, policies, capsys):
+    calls, may_answer = [], threading.Event()
+    policies.hanging = lambda observation: (calls.append(1), may_answer.wait())
+    client = serve("policies:hanging", patience=0.2)
+    ends = [client.step(client.start("policies:hanging", seed=4))["status"] for _ in range(3)]
+    assert (ends, len(calls)) == (["failed"] * 3, 1)
+    assert "made no move in 0.2 seconds" in capsys.readouterr().err
+    may_answer.set()
