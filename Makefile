@@ -6,7 +6,7 @@ ADAPTER_TESTS := .venv-adapters/bin/python -m pytest --quiet tests/adapters test
 	-k 'not test_release or paths'
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test adapters lint bench examples leaderboard expert
+.PHONY: train test adapters lint lint-js bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -24,6 +24,10 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Apart from lint, since only this needs Node.js.
+lint-js:
+	npx --yes @biomejs/biome@2.6.11 ci --error-on-warnings
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py

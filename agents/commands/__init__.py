@@ -18,6 +18,7 @@ COMMANDS = {
     "evaluate": "compare agents, with confidence intervals",
     "exploit": "train a best response to an agent, to see how beatable it is",
     "play": "play against agents in the terminal",
+    "serve": "play against agents in the browser, with a coach",
     "advise": "value each move at a real table, from what one player knows",
     "review": "find the mistakes in a game record, and tell skill from luck",
     "replay": "check a game record, and show or animate it",
@@ -30,6 +31,7 @@ _EXTRAS = {
     "train": "filelock matplotlib sb3_contrib stable_baselines3 tensorboard tomli_w torch",
     "render": "PIL pygame",
     "ray": "ray",
+    "web": "starlette uvicorn",
     "llm": "openai",
     "openspiel": "open_spiel pyspiel",
 }
