@@ -13,7 +13,7 @@ from fantan_agents.runs import read_summary
 from fantan_agents.sb3 import ModelPolicy
 
 TARGET, LEAD, SEEDS = 0.5, 20, 3
-BUDGETS = (5, 10, 15, 20, 30, 45, 60, 120)  # seconds
+BUDGETS = (3, 5, 7, 10, 15, 20, 30, 45, 60, 120)  # seconds
 
 
 def our_seconds() -> float:

@@ -12,8 +12,8 @@ def main() -> None:
     folder = new_folder("variants")
     for number, flags in enumerate(GAMES):
         run = str(folder / str(number))
-        fantan("train", *flags.split(), "--steps", 2_000_000, "--threads", 1, "--out", run)
-        deals = in_episodes(20_000, fantan_agents.load(run).rules)
+        fantan("train", *flags.split(), "--steps", 500_000, "--threads", 1, "--out", run)
+        deals = in_episodes(10_000, fantan_agents.load(run).rules)
         print(flags, fantan_agents.evaluate(run, "greedy", deals=deals), flush=True)
 
 

@@ -8,25 +8,23 @@ import torch
 from torch import Tensor, nn
 
 from fantan_env.arrays import Array
-from fantan_env.errors import FanTanError, PolicyError, one_of
+from fantan_env.errors import FanTanError, one_of
 from fantan_env.game import Games
-from fantan_env.game.keys import child_keys
-from fantan_env.notation import ACTIONS, PASS
+from fantan_env.notation import ACTIONS
 from fantan_env.observation.reading import observed, recalled
 from fantan_env.rules import Rules
 
-from ..agent import Agent, one_hot
 from ..foreign import described
 from .features import UNOPENED
 from .model import FEATURES, OwnModel
 from .reading import NOBODY, choices_of, feature_sizes, features_of
 from .seeding import seeded_torch
+from .torch_agent import TorchAgent
 
 Maker = Callable[[Rules], nn.Module] | nn.Module
 
 _ILLEGAL = -1e9
 _TRIAL_ROWS = 11  # unlike any other axis, so that a muddled shape shows
-_ROWS_AT_ONCE = 2048
 
 
 class UserModule(nn.Module):
@@ -143,56 +141,19 @@ def by_arm(features: Array, rules: Rules, per_arm: int) -> Array:
     return np.concatenate([own.reshape(rows, arms, per_arm), shared], axis=2)
 
 
-class ModuleAgent(Agent):
-    """A user's network as a player. It plays its likeliest action, or samples one."""
-
-    thread_safe = False
+class ModuleAgent(TorchAgent):
+    """A user's network as a player."""
 
     def __init__(
         self, rules: Rules, model: OwnModel, network: Maker, *, sample: bool = False
     ) -> None:
-        super().__init__(rules)
-        self.model, self.network, self._sample = model, network, sample or model.samples
         with seeded_torch(0):
-            self._actor = ModuleActor(network, model.rules)
-        self._actor.adopt(model)
+            actor = ModuleActor(network, model.rules)
+        actor.adopt(model)
+        super().__init__(rules, actor, sample=sample or model.samples)
+        self.model, self.network = model, network
 
     @property
     def module(self) -> nn.Module:
         """The trained torch module."""
         return self._actor.module
-
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        logits = self._logits(observations, masks)
-        if self._sample:  # The highest logit, with Gumbel noise added, is a draw from the softmax.
-            bits = child_keys(keys[:, None], np.arange(ACTIONS)) >> 11
-            logits -= np.log(-np.log((bits + 0.5) / 2**52))
-        return logits.argmax(1)
-
-    def chances(self, observations: Array, masks: Array) -> Array:
-        logits = self._logits(observations, masks)
-        if not self._sample:
-            return one_hot(logits.argmax(1))
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
-
-    def _logits(self, observations: Array, masks: Array) -> Array:
-        allowed = masks != 0
-        if not self.model.rules.voluntary_pass:  # It never learned when to pass.
-            allowed[:, PASS] &= ~allowed[:, :PASS].any(axis=1)
-        logits = np.where(allowed, 0.0, -np.inf)
-        open_rows = np.flatnonzero(allowed.sum(axis=1) > 1)
-        for start in range(0, len(open_rows), _ROWS_AT_ONCE):
-            rows = open_rows[start : start + _ROWS_AT_ONCE]
-            tables = recalled(self.rules, observations[rows])
-            if not self.model.rules.series_to:  # Nor did it ever see a score.
-                tables["scores"] = 0
-            choices = choices_of(self.rules, tables)
-            with torch.no_grad(), seeded_torch(0):
-                inputs = map(torch.from_numpy, (self._actor.read(tables), choices))
-                logs = self._actor(*inputs).numpy()
-            for row in rows[np.isnan(logs).any(axis=1)][:1]:
-                raise PolicyError(f"{self.name} gave a NaN", int(row))
-            row, choice = (choices != NOBODY).nonzero()
-            logits[rows[row], choices[row, choice]] += logs[row, choice]
-        return logits

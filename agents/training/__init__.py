@@ -1,1 +1,1 @@
-"""Training: MaskablePPO on a batch of tables. This needs the `train` extra."""
+"""Training: PPO on a batch of tables, with every move valued. This needs the `train` extra."""

@@ -124,10 +124,8 @@ class SampledBuffer(SeatBuffer):
             to_come = np.where(self.ended[step], 0, ahead + self.gae_lambda * trace)
             trace = self.rewards[step] + to_come - values
             by_place = rotated(trace, self.movers[step])
-            self.advantages[step], self.returns[step] = (
-                by_place[:, :1],
-                self.values[step] + by_place,
-            )
+            self.advantages[step] = by_place[:, :1]
+            self.returns[step] = self.values[step] + by_place
             ahead = values
         self.weights[:] = self.actions[..., None] == np.arange(self.weights.shape[2])
 

@@ -94,7 +94,8 @@ class Config:
         steps = self.steps or (self.minutes or DEFAULT_MINUTES) * _ROUGH_STEPS_A_MINUTE
         # About a fortieth of the run's time.
         deals = int(steps / self.checkpoints / 1000)
-        return defaults | {"validation_deals": min(max(deals, 50), 2000)}
+        fewest = 50 + 3 * (self.rules.series_to or 0)  # so that there are at least ten series
+        return defaults | {"validation_deals": max(min(deals, 2000), fewest)}
 
     def minibatch_after(self, steps: int) -> int:
         """Early on, many steps count for more than exact ones."""

@@ -16,6 +16,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import explained_variance, get_device
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
@@ -125,16 +126,13 @@ class SeatPPO(MaskablePPO):
                     optimizer.zero_grad()
                     losses["loss"].backward()
                     for group in optimizer.param_groups:
-                        torch.nn.utils.clip_grad_norm_(
-                            group["params"], self.max_grad_norm, foreach=True
-                        )
+                        clip_grad_norm_(group["params"], self.max_grad_norm, foreach=True)
                     optimizer.step()
                     found.append(torch.stack(list(losses.values())).detach())
                 self._n_updates += 1
+        explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         measured = dict(zip(losses, torch.stack(found).mean(0).tolist(), strict=True)) | {
-            "explained_variance": float(
-                explained_variance(buffer.values.ravel(), buffer.returns.ravel())
-            ),
+            "explained_variance": float(explained),
             "learning_rate": self.lr_schedule(self._current_progress_remaining),
         }
         spent = {f"{part}_seconds": seconds for part, seconds in self._seconds.items()}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.logger import Logger
 
@@ -91,6 +92,7 @@ def train(
             folder.refuse_if_used()
 
     with torch_threads(plan.config.threads), _memory_explained(), contextlib.ExitStack() as stack:
+        stack.enter_context(torch.enable_grad())
         trainer = Trainer(plan)
         if not resume:
             trainer.start()
@@ -105,9 +107,8 @@ def train(
 
         outputs = list(logger.output_formats) if logger else []
         if folder:
-            outputs.append(
-                stack.enter_context(contextlib.closing(Board(folder.path, trainer.progress.steps)))
-            )
+            outputs.append(Board(folder.path, trainer.progress.steps))
+            stack.callback(outputs[-1].close)
         trainer.model.set_logger(Logger(logger.dir if logger else place and str(place), outputs))
         if verbose:
             watchers.insert(0, stack.enter_context(progress_bar(plan.config, trainer.progress)))
@@ -121,10 +122,8 @@ def train(
 
 def _by_kind(callback: Any) -> tuple[list[BaseCallback], list[Callable[..., Any]]]:
     """Stable-Baselines3's callbacks, and the functions."""
-    given = (
-        callback if isinstance(callback, list | tuple) else [] if callback is None else [callback]
-    )
-    functions = [one for one in given if not isinstance(one, BaseCallback)]
+    given = callback if isinstance(callback, list | tuple) else [callback]
+    functions = [one for one in given if not isinstance(one, BaseCallback | None)]
     for one in functions:
         if not callable(one) or isinstance(one, type):
             raise FanTanError(

@@ -33,7 +33,7 @@ from .tables import PracticeTables
 
 Row = dict[str, float]
 
-_SECONDS_BETWEEN_SAVES = 30
+_SECONDS_BETWEEN_SAVES, _SECONDS_BETWEEN_CURVES = 30, 60
 _ENDLESS = 2**62
 
 
@@ -45,9 +45,8 @@ class Trainer:
         self.folder: RunFolder | None = None
         self.progress = Progress()
         self.metrics: list[Row] = []
-        opponents = plan.opponents()
-        self._yardsticks = opponents or [load(validation.YARDSTICK, rules=self.config.rules)]
-        config, own = self.config, plan.objects
+        config, own, opponents = plan.config, plan.objects, plan.opponents()
+        self._yardsticks = opponents or [load(validation.YARDSTICK, rules=config.rules)]
         with seeded_torch(config.seed):
             self._actor: Any = (
                 ModuleActor(own["network"], config.rules, config.samples)
@@ -154,11 +153,7 @@ class Trainer:
         if is_due or progress.seconds - self._saved_at > _SECONDS_BETWEEN_SAVES:
             self._save()
         model.settled = True
-        if (
-            is_due
-            and not progress.finished
-            and progress.seconds - self._drawn_at > _SECONDS_BETWEEN_SAVES
-        ):
+        if is_due and progress.seconds - self._drawn_at > _SECONDS_BETWEEN_CURVES:
             self._draw()
         model.dump_logs(progress.updates)
         self._prepare_update()

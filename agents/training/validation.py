@@ -10,11 +10,17 @@ from ..evaluation.match import Entrant, Match
 from ..evaluation.metrics import direction, headline
 from ..evaluation.plans import in_episodes
 from ..evaluation.runner import Runner
+from ..network.agent import NetworkAgent
+from ..network.seeding import seeded_torch
+from ..network.torch_agent import TorchAgent
 from ..statistics import estimate
+from .actor import Actor
 from .config import Config
 
 YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
 _TABLES_OF_A_MIX = 8
+_FEWEST = 10  # episodes that can tell against a checkpoint
+_WORTH_COMPILING = 1000  # shuffles in the whole run
 _FAIR_SHARE = {"chips": 0, "win_rate": 1, "series_won": 1}  # of the whole table's total
 
 
@@ -22,6 +28,7 @@ def values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
     """The agent's result on each validation shuffle. Opponents are mixed as in training."""
     rules, tables = config.rules, _mixed_tables(config, opponents)
     deals = max(2, in_episodes(config.validation_deals, rules) // len(tables))
+    agent = _player(config, agent)
     matches = [
         Match(
             Entrant(agent, agent.name),
@@ -39,13 +46,25 @@ def values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
 def lead_head_to_head(config: Config, newer: Agent, best: Agent) -> Array:
     """What the newer agent makes at a table of the best, beyond what the best would make."""
     total = _FAIR_SHARE.get(headline(config.rules))
+    best = _player(config, best)
     usual = values(config, best, [best]) if total is None else total / config.rules.players
     return values(config, newer, [best]) - usual
 
 
 def is_clearly_worse(config: Config, lead: Array) -> bool:
     """A later checkpoint is usually better by less than validation sees, so doubt favours it."""
-    return estimate(lead * direction(headline(config.rules))).high < 0
+    return len(lead) >= _FEWEST and estimate(lead * direction(headline(config.rules))).high < 0
+
+
+def _player(config: Config, agent: Agent) -> Agent:
+    """A short run validates in torch, which is slower to play but has nothing to compile."""
+    is_long = config.validation_deals * config.checkpoints >= _WORTH_COMPILING
+    if is_long or not isinstance(agent, NetworkAgent):
+        return agent
+    with seeded_torch(0):
+        actor = Actor(agent.model.rules, agent.model.architecture)
+    actor.adopt(agent.model)
+    return TorchAgent(agent.rules, actor, sample=agent.model.samples)
 
 
 def _mixed_tables(config: Config, opponents: list[Agent]) -> list[list[Agent]]:

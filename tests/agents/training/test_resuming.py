@@ -18,7 +18,7 @@ import fantan_agents
 from fantan_agents.training.ppo import SeatPPO
 
 UPDATES = 6
-RUN = "train --tables 32 --rollout 8 --minibatch 256 --width 8 --validation-deals 4 --threads 1"
+RUN = "train --tables 128 --rollout 2 --minibatch 256 --width 8 --validation-deals 4 --threads 1"
 SHORT = [*RUN.split(), "--steps", 256 * UPDATES, "--checkpoints", 3, "--out", "run"]
 
 
@@ -31,7 +31,7 @@ def metrics():
         return list(csv.DictReader(file))
 
 
-def assert_whole(updates=UPDATES):
+def assert_whole(updates=UPDATES, name="run"):
     rows, summary = metrics(), json.loads(Path("run/run.json").read_text())
     assert [int(row["update"]) for row in rows] == list(range(1, updates + 1))
     rates = [float(row["learning_rate"]) for row in rows]
@@ -40,7 +40,7 @@ def assert_whole(updates=UPDATES):
     saved = sorted(int(path.stem[5:]) for path in Path("run/checkpoints").glob("step-*"))
     assert saved == [point["steps"] for point in summary["validation"]]
     assert safetensors.torch.load_file("run/state.safetensors")["optimizer/0/step"] == updates
-    assert fantan_agents.load("run").rules.players == 4
+    assert fantan_agents.load(name).rules.players == 4
 
 
 def on_call(patch, owner, name, number, effect):
@@ -76,18 +76,22 @@ def test_a_kill_before_any_write_loses_nothing(fantan, write):
 
 
 def test_a_real_kill_and_a_second_writer(fantan):
-    longer = [*RUN.split(), "--steps", "15360", "--checkpoints", "10", "--out", "run"]
-    with subprocess.Popen([sys.executable, ROOT / "train.py", *longer[1:]]) as process:
+    longer = [*RUN.split(), "--steps", "7680", "--checkpoints", "10", "--out", "run"]
+    Path("net.py").write_text("import torch\ndef Net(rules): return torch.nn.LazyLinear(53)")
+    again = ["--network", "net.py:Net"]
+    command = [sys.executable, ROOT / "train.py", *longer[1:], *again, "--learning-rate", "8e-3"]
+    with subprocess.Popen(command) as process:
         while not Path("run/best.safetensors").exists():
             assert process.poll() is None
             time.sleep(0.02)
         process.send_signal(signal.SIGSTOP)
         try:
-            assert "another run is writing" in fantan("train", "--resume", "run", fails=True)
+            refusal = fantan("train", "--resume", "run", *again, fails=True)
+            assert "another run is writing" in refusal
         finally:
             process.kill()
-    fantan("train", "--resume", "run")
-    assert_whole(60)
+    fantan("train", "--resume", "run", *again)
+    assert_whole(30, "run+net.py:Net")
 
 
 @pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

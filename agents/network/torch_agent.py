@@ -1,0 +1,67 @@
+"""A policy that torch runs, as a player."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fantan_env.arrays import Array
+from fantan_env.errors import PolicyError
+from fantan_env.game.keys import child_keys
+from fantan_env.notation import ACTIONS, PASS
+from fantan_env.observation.reading import recalled
+from fantan_env.rules import Rules
+
+from ..agent import Agent, one_hot
+from .reading import NOBODY, choices_of
+from .seeding import seeded_torch
+
+_ROWS_AT_ONCE = 2048
+
+
+class TorchAgent(Agent):
+    """Plays an actor's likeliest action, or samples one.
+
+    An actor has the `rules` that it trained under, `read(tables)`, and `log_probabilities`.
+    """
+
+    thread_safe = False
+
+    def __init__(self, rules: Rules, actor: Any, *, sample: bool = False) -> None:
+        super().__init__(rules)
+        self._actor, self._sample = actor, sample
+
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        logits = self._logits(observations, masks)
+        if self._sample:  # The highest logit, with Gumbel noise added, is a draw from the softmax.
+            bits = child_keys(keys[:, None], np.arange(ACTIONS)) >> 11
+            logits -= np.log(-np.log((bits + 0.5) / 2**52))
+        return logits.argmax(1)
+
+    def chances(self, observations: Array, masks: Array) -> Array:
+        logits = self._logits(observations, masks)
+        if not self._sample:
+            return one_hot(logits.argmax(1))
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def _logits(self, observations: Array, masks: Array) -> Array:
+        allowed = masks != 0
+        if not self._actor.rules.voluntary_pass:  # It never learned when to pass.
+            allowed[:, PASS] &= ~allowed[:, :PASS].any(axis=1)
+        logits = np.where(allowed, 0.0, -np.inf)
+        open_rows = np.flatnonzero(allowed.sum(axis=1) > 1)
+        for start in range(0, len(open_rows), _ROWS_AT_ONCE):
+            rows = open_rows[start : start + _ROWS_AT_ONCE]
+            tables = recalled(self.rules, observations[rows])
+            if not self._actor.rules.series_to:  # Nor did it ever see a score.
+                tables["scores"] = 0
+            choices = choices_of(self.rules, tables)
+            with torch.no_grad(), seeded_torch(0):
+                inputs = map(torch.from_numpy, (self._actor.read(tables), choices))
+                logs = self._actor.log_probabilities(*inputs).numpy()
+            for row in rows[np.isnan(logs).any(axis=1)][:1]:
+                raise PolicyError(f"{self.name} gave a NaN", int(row))
+            row, choice = (choices != NOBODY).nonzero()
+            logits[rows[row], choices[row, choice]] += logs[row, choice]
+        return logits

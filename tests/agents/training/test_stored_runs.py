@@ -1,0 +1,43 @@
+"""Stored runs and checkpoints still open. Never regenerate the files in `formats/`."""
+
+import csv
+import shutil
+import zlib
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES, positions
+from torch import nn
+
+from fantan_agents import load, train
+
+
+class Scorer(nn.Sequential):
+    features = "arms"
+
+    def __init__(self, rules):
+        super().__init__(nn.LazyLinear(1), nn.Flatten())
+
+
+@pytest.mark.parametrize(
+    ("name", "network", "expected"),
+    [("run-2", None, 2784756784), ("own-network-2.safetensors", Scorer, 1573950628)],
+)
+def test_checkpoint_format_2_plays_as_it_did(name, network, expected):
+    agent = load(FIXTURES / name, network=network)
+    assert zlib.crc32(agent.act_batch(*positions(agent.rules, tables=8)).astype("u1")) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "every_move", "rate"), [("run-1", False, 3e-3), ("run-2", True, 8e-3)]
+)
+def test_a_run_resumes_with_the_learner_that_it_began_with(name, every_move, rate):
+    shutil.copytree(FIXTURES / name, "run")
+    run = train(resume="run")
+    updates = len(run.metrics)
+    assert run.finished
+    assert [row["learning_rate"] for row in run.metrics] == pytest.approx(
+        [rate * (1 - done / updates) for done in range(updates)]
+    )
+    assert (b"right_spread" in Path("run/state.safetensors").read_bytes()) == every_move
+    assert len(set(map(len, csv.reader(Path("run/metrics.csv").read_text().splitlines())))) == 1
