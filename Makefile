@@ -6,7 +6,7 @@ ADAPTER_TESTS := .venv-adapters/bin/python -m pytest --quiet tests/adapters test
 	-k 'not test_release or paths'
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test adapters lint lint-js bench examples leaderboard expert
+.PHONY: train test adapters lint lint-js docs bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -29,8 +29,12 @@ lint: .venv/has-dev
 lint-js:
 	npx --yes @biomejs/biome@2.6.11 ci --error-on-warnings
 
+docs: .venv/has-dev
+	$(BIN)/python docs/write_reference.py
+
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/two_minutes.py
 
 examples: .venv-adapters/has-libraries

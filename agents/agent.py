@@ -16,8 +16,6 @@ from fantan_env.rules import Rules
 
 from .foreign import ask_each, blamed, borrowed_generators
 
-__all__ = ["Agent", "PolicyError"]
-
 
 class Agent:
     """A player. It sees an observation and nothing else, and keeps no state of the game.

@@ -14,8 +14,6 @@ from fantan_env.threads import spread
 
 from .agent import Agent, one_hot
 
-__all__ = ["BOTS", "Bot"]
-
 
 class Bot(Agent):
     def __init__(self, rules: Rules, style: str) -> None:

@@ -1,28 +1,25 @@
-"""Speed, with each peer timed in the same run. Run it on an idle machine."""
+"""Steps and decisions a second, with each peer timed in the same run. It needs an idle machine."""
 
+import argparse
 import os
 import statistics
-import subprocess
-import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from pathlib import Path
 
-import gymnasium
+import loops
 import numpy as np
-from measuring import fantan, machine
+from measuring import machine
 
-import fantan_agents
 import fantan_env
-from fantan_env.threads import using_threads
 
-TABLES, ROUNDS, SECONDS, PROCESSES = 4096, 7, 1.0, 9
-
-Work = Callable[[], int]  # does some work, and says how much
+ROUNDS, SECONDS, PROCESSES = 3, 0.3, 5
+SIZES = (1, 16, 256, 4096, 65_536)
 
 
-def rates(*works: Work) -> list[float]:
+def rates(*works: loops.Work) -> list[float]:
     """The median rate of each. They take turns, so that a busy moment falls on all alike."""
     found: list[list[float]] = [[] for _ in works]
     for work in works:
@@ -36,143 +33,113 @@ def rates(*works: Work) -> list[float]:
     return [statistics.median(own) for own in found]
 
 
-def aec_game(env: Any) -> Work:
-    draws = np.random.default_rng(0)
-    env.reset(seed=0)
-
-    def work() -> int:
-        env.reset()
-        steps = 0
-        for _ in env.agent_iter():
-            seen, _, over, _, _ = env.last()
-            legal = seen["action_mask"].nonzero()[0]
-            env.step(None if over else int(legal[int(draws.random() * len(legal))]))
-            steps += not over
-        return steps
-
-    return work
+def over_processes(measure: Callable[[], list[float]]) -> np.ndarray:
+    """Rates as [loop, process]. A peer's speed can differ widely from one process to the next."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return np.array([pool.submit(measure).result() for _ in range(PROCESSES)]).T
 
 
-def batch_step(threads: int | None) -> Work:
-    batch = fantan_env.BatchEnv(TABLES, seed=0, threads=threads)
-    batch.reset()
-    return lambda: len(batch.step(batch.sample()).seat)
+def compare(what: str, ours: np.ndarray, theirs: np.ndarray) -> None:
+    ratios = ours / theirs
+    print(
+        f"{what}: {np.median(ours):,.0f} a second against {np.median(theirs):,.0f}; "
+        f"ratio {np.median(ratios):.2f}, from {ratios.min():.2f} to {ratios.max():.2f}",
+        flush=True,
+    )
 
 
-def gymnasium_step() -> Work:
-    env = gymnasium.make("fantan_env:FanTan-v0")
+def single_rates() -> list[float]:
+    from pettingzoo.classic.tictactoe import tictactoe
 
-    def work() -> int:
-        info, steps, done = env.reset()[1], 0, False
-        while not done:
-            _, _, done, _, info = env.step(info["action_mask"].argmax())
-            steps += 1
-        return steps
-
-    return work
-
-
-def vector_step() -> Work:
-    env: Any = gymnasium.make_vec("fantan_env:FanTan-v0", num_envs=TABLES)
-    env.reset(seed=0)
-    return lambda: len(env.step(env.action_masks().argmax(1))[1])
-
-
-def pgx_step() -> Work:
-    """One jitted call samples, steps, observes and resets, as one of ours does."""
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    import jax
-    import pgx
-    from pgx.experimental import act_randomly, auto_reset
-
-    env = pgx.make("tic_tac_toe")
-    step = jax.vmap(auto_reset(env.step, env.init))
-
-    @jax.jit
-    def advance(state: Any, key: Any) -> tuple[Any, Any]:
-        key, for_moves, for_resets = jax.random.split(key, 3)
-        actions = act_randomly(for_moves, state.legal_action_mask)
-        return step(state, actions, jax.random.split(for_resets, TABLES)), key
-
-    key = jax.random.PRNGKey(0)
-    carried = jax.jit(jax.vmap(env.init))(jax.random.split(key, TABLES)), key
-
-    def work() -> int:
-        nonlocal carried
-        carried = jax.block_until_ready(advance(*carried))
-        return TABLES
-
-    return work
+    aec = map(loops.aec_game, (fantan_env.env(), tictactoe.env()))
+    return rates(*aec, *map(loops.gymnasium_game, (loops.GYM, "CartPole-v1")))
 
 
 def batch_rates() -> list[float]:
-    return rates(batch_step(os.cpu_count()), batch_step(1), pgx_step())
+    def at(size: int) -> list[float]:
+        ours = (loops.batch_step(size, threads) for threads in (os.cpu_count(), 1))
+        return rates(*ours, loops.pgx_step(size))
+
+    return [rate for size in SIZES for rate in at(size)]
 
 
-def compare_batches() -> None:
-    """Pgx's speed differs widely from one process to the next, so one is not enough."""
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        runs = np.array([pool.submit(batch_rates).result() for _ in range(PROCESSES)])
-    ours, alone, peer = runs.T / 1e6
-    for name, found in (
-        ("BatchEnv, million steps/s", ours),
-        ("BatchEnv on one thread", alone),
-        ("Pgx", peer),
-        ("BatchEnv over Pgx", ours / peer),
-    ):
-        print(f"{name}: {np.median(found):.1f}, from {found.min():.1f} to {found.max():.1f}")
+def vector_rates() -> list[float]:
+    from fantan_env.threads import using_threads
+
+    with using_threads(os.cpu_count()):  # A worker process would otherwise use one.
+        return rates(loops.vector_step(4096), loops.batch_step(4096, None))
 
 
-def decisions(name: str, number: int) -> Work:
-    """Positions from whole deals of `expert` play, leaving out those that offer no choice."""
-    batch, expert = fantan_env.BatchEnv(number // 20, seed=0), fantan_agents.load("expert")
-    steps = [batch.reset()]
-    for _ in range(300):
-        steps.append(batch.step(expert.act_batch(*steps[-1][:2])))
-    seen, masks = (np.concatenate([step[part] for step in steps]) for part in (0, 1))
-    rows = np.random.default_rng(0).choice(np.flatnonzero(masks.sum(1) > 1), number)
-    agent, seen, masks = fantan_agents.load(name, seed=0), seen[rows], masks[rows]
-    return lambda: len(agent.act_batch(seen, masks))
+def environments(plot: Path) -> None:
+    aec, tictactoe, single, cartpole = over_processes(single_rates)
+    compare("AEC over PettingZoo's tic-tac-toe", aec, tictactoe)
+    compare("Gymnasium over CartPole", single, cartpole)
+    compare("Its vector form over BatchEnv, 4,096 tables", *over_processes(vector_rates))
+    by_size = over_processes(batch_rates).reshape(len(SIZES), 3, PROCESSES)
+    for size, (ours, alone, peer) in zip(SIZES, by_size, strict=True):
+        compare(f"BatchEnv over Pgx, {size:,} tables", ours, peer)
+        compare("  on one thread", alone, peer)
+    draw(np.median(by_size, axis=2), plot)
+
+    tracemalloc.start()
+    batch = fantan_env.BatchEnv(100_000)
+    print(f"Memory for a table: {tracemalloc.get_traced_memory()[0] / batch.num_tables:.0f} bytes")
+    tracemalloc.stop()
 
 
-def start_up(*arguments: str) -> float:
-    times = []
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def draw(by_size: np.ndarray, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.8), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    styles = {"Fan Tan": "C0o-", "Fan Tan, one thread": "C0.--", "Pgx's tic-tac-toe": "C1s-"}
+    for found, (label, style) in zip(by_size.T, styles.items(), strict=True):
+        axes.loglog(SIZES, found, style, label=label)
+    axes.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
+    axes.set_xticks([], minor=True)
+    axes.set(xlabel="tables", ylabel="steps a second")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False)
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path)
+    print(f"The plot is {path}")
+
+
+def games() -> None:
+    starts = {
+        "Game": (fantan_env.Game(seed=0), "copy", "play"),
+        **{
+            name: (loops.openspiel_deal(name), "clone", "apply_action")
+            for name in ("python_block_dominoes", "python_tic_tac_toe", "hearts")
+        },
+    }
+    works = [work for start in starts.values() for work in loops.copies_and_moves(*start)]
+    for name, (copies, moves) in zip(starts, np.reshape(rates(*works), (-1, 2)), strict=True):
+        print(f"{name}: {1e6 / copies:.2f} µs a copy, {1e6 / moves:.2f} µs a move")
+    print(
+        f"500 worlds, drawn and played out: {1000 / rates(loops.worlds_played_out(500))[0]:.2f} ms"
+    )
+
+
+def agents() -> None:
+    names = ("expert-v1", "expert-v2")
+    for name, rate in zip(names, rates(*(loops.decisions(n, 4096) for n in names)), strict=True):
+        print(f"{name}: {rate:,.0f} decisions a second")
+    names = ("search-v1", "search-v2")
+    for name, rate in zip(names, rates(*(loops.decisions(n, 200) for n in names)), strict=True):
+        print(f"{name}: {1000 / rate:.1f} ms a decision")
 
 
 def main() -> None:
-    from pettingzoo.classic.tictactoe import tictactoe
-
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=("environments", "games", "agents"))
+    parser.add_argument("--plot", type=Path, default=Path("results/speed.png"))
+    flags = parser.parse_args()
+    parts = {"environments": lambda: environments(flags.plot), "games": games, "agents": agents}
     print(machine())
-    ours, peer = rates(aec_game(fantan_env.env()), aec_game(tictactoe.env()))
-    print(f"AEC: {ours:,.0f} steps/s; tic-tac-toe {peer:,.0f}; {ours / peer:.1f}x")
-    compare_batches()
-    single, vector = rates(gymnasium_step(), vector_step())
-    print(f"Gymnasium: {single:,.0f} steps/s; its vector form {vector:,.0f}")
-    print(f"expert: {rates(decisions('expert', TABLES))[0]:,.0f} decisions/s")
-    searching = decisions("search", 300)
-    print(f"search: {1000 / rates(searching)[0]:.1f} ms a decision")
-    with using_threads(1):
-        print(f"search on one thread: {1000 / rates(searching)[0]:.1f} ms a decision")
-
-    fantan("evaluate", "expert", "--deals", 2)  # The times below are for a warm start.
-    for flags in (
-        "greedy --deals 100000",
-        "greedy --deals 1000000",
-        "expert --precision 0.05",
-        "expert --suite",
-    ):
-        usage = fantan("evaluate", *flags.split())
-        print(f"fantan evaluate {flags}: {usage.seconds:.1f} s, {max(usage.megabytes):.0f} MB")
-
-    helping = "from fantan_agents.commands import main; main(['--help'])"
-    stepping = "import fantan_env as f; b = f.BatchEnv(1); b.reset(); b.step(b.sample())"
-    print(f"fantan --help: {start_up('-c', helping):.2f} s")
-    print(f"Import and first step: {start_up('-c', stepping):.2f} s")
+    for name in flags.only or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from .game import POT, Game, Games, Payment
 from .notation import PASS
 from .observation.symmetry import Symmetries
 from .observation.view import View, decode, history, slices
+from .render import draw
 from .render.describe import describe, describe_rules
+from .render.ledger import ledger
 from .rules import ENV_VERSION, Rules
 
 __all__ = [
@@ -30,8 +32,10 @@ __all__ = [
     "decode",
     "describe",
     "describe_rules",
+    "draw",
     "env",
     "history",
+    "ledger",
     "parallel_env",
     "raw_env",
     "slices",

@@ -1,16 +1,20 @@
 """The manual's examples run, its links lead somewhere, and its tables match the code."""
 
 import re
+import runpy
+from types import FunctionType
 
 import pytest
 from helpers import ROOT
 
+import fantan_agents
+import fantan_env
 from fantan_agents.training.config import Config
 from fantan_env import Rules
 from fantan_env.observation.layout import FIELDS, layout_of
 from fantan_env.settings import setting_types
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def text_of(page):
@@ -39,6 +43,25 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target).lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
+
+
+def test_the_reference_is_up_to_date():
+    written = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))["reference"]()
+    assert written == text_of("docs/api.md"), "run `make docs`"
+
+
+@pytest.mark.parametrize("module", [fantan_env, fantan_agents], ids=lambda module: module.__name__)
+def test_no_public_name_is_missing_from_the_reference(module):
+    section = text_of("docs/api.md").split(f"\n## {module.__name__}\n")[1].split("\n## ")[0]
+    entries = dict(part.split("\n", 1) for part in section.split("\n### ")[1:])
+    assert entries.keys() == set(module.__all__)
+    for name, entry in entries.items():
+        thing = getattr(module, name)
+        assert not callable(thing) or thing.__doc__.splitlines()[0] in entry
+        members = vars(thing).items() if isinstance(thing, type) else ()
+        for member, value in members:
+            if member[0] != "_" and isinstance(value, FunctionType | property | classmethod):
+                assert f"- `{member}" in entry, f"{name}.{member} has no docstring"
 
 
 def test_the_documented_observation_is_the_real_one():

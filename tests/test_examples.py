@@ -6,6 +6,8 @@ import sys
 import pytest
 from helpers import ROOT
 
+import fantan_agents
+
 
 @pytest.mark.parametrize("command", ["plain_ppo.py", "sb3_ppo.py", "sb3_ppo.py --gymnasium"])
 def test_an_example_trains_and_is_scored(command, monkeypatch, capsys):
@@ -13,3 +15,8 @@ def test_an_example_trains_and_is_scored(command, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script, "--brief", *flags])
     runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
     assert "against random-v1, 50 shuffles: chips" in capsys.readouterr().out
+
+
+def test_the_search_bot_beats_greedy():
+    bot = f"{ROOT / 'examples' / 'own_search.py'}:act"
+    assert fantan_agents.evaluate(bot, "greedy", deals=20).chips.low > 0

@@ -8,8 +8,6 @@ from ..arrays import Array
 from ..core.chance import Stream, derive, episode_key
 from ..errors import whole_number
 
-__all__ = ["Stream", "checked_seed", "child_key", "child_keys", "episode_keys"]
-
 
 def checked_seed(seed: object) -> int:
     """A seed as a 63-bit key; a fresh one for `None`."""

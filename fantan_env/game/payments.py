@@ -8,7 +8,7 @@ from ..core.state import NOBODY, Table, pack
 from ..notation import counted
 from ..rules import Rules
 
-POT = -1
+POT = -1  # as a payer or a payee
 
 
 @dataclasses.dataclass(frozen=True)

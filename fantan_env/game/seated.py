@@ -19,8 +19,6 @@ from .checks import GivenDeal
 from .seated_kernels import CALLER, CHOICES, EVERY_TURN, FINISHED, observe_rows, play_rows
 from .single import Game, game_at
 
-__all__ = ["CALLER", "FINISHED", "Player", "SeatedTables", "players_for"]
-
 
 class Player(Protocol):
     """What a table needs of an agent."""

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import FanTanError, one_of
 from ..game import Game
+from ..game.checks import checked_seat
 from .scene import scene_of
 from .text import as_text
 
@@ -59,6 +60,12 @@ class Renderer:
 
             window.close()
         self._opened = self._dismissed = False
+
+
+def draw(game: Game, seat: int | None = None, mode: str = "ansi") -> Any:
+    """A game as one seat sees it, or as a spectator does: `"ansi"` text, or an `"rgb_array"`."""
+    renderer = Renderer(one_of("mode", mode, ("ansi", "rgb_array")))
+    return renderer.render(game, checked_seat("seat", seat, game.rules))
 
 
 class Rendering:

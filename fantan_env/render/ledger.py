@@ -11,9 +11,10 @@ def net_chips(paid: Iterable[Payment], seat: int) -> int:
     return sum(one.chips * ((one.payee == seat) - (one.payer == seat)) for one in paid)
 
 
-def ledger(positions: Iterable[Game]) -> str:
-    """The accounts of every deal among these positions, each as it last stood."""
-    return "\n\n".join(map(deal_ledger, {game.deal: game for game in positions}.values()))
+def ledger(game: Game | Iterable[Game]) -> str:
+    """The accounts of the deal on the table, or of each deal among the positions of a replay."""
+    positions = [game] if isinstance(game, Game) else game
+    return "\n\n".join(map(deal_ledger, {one.deal: one for one in positions}.values()))
 
 
 def deal_ledger(game: Game) -> str:

@@ -41,7 +41,7 @@ def position(moves, hands=HANDS):
 
 
 def shown(game, viewer=None, mode="ansi"):
-    return Renderer(mode).render(game, viewer)
+    return fantan_env.draw(game, viewer, mode)
 
 
 @pytest.mark.parametrize(

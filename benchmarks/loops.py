@@ -1,0 +1,148 @@
+"""The loops that are timed, ours and the peers'. Each does some work, and says how much."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import fantan_agents
+import fantan_env
+from fantan_env import Game, Games
+
+Work = Callable[[], int]
+GYM = "fantan_env:FanTan-v0"
+
+
+def aec_game(env: Any) -> Work:
+    draws = np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def work() -> int:
+        env.reset()
+        steps = 0
+        for _ in env.agent_iter():
+            seen, _, over, _, _ = env.last()
+            legal = seen["action_mask"].nonzero()[0]
+            env.step(None if over else int(legal[int(draws.random() * len(legal))]))
+            steps += not over
+        return steps
+
+    return work
+
+
+def batch_step(tables: int, threads: int | None) -> Work:
+    batch = fantan_env.BatchEnv(tables, seed=0, threads=threads)
+    batch.reset()
+    for _ in range(150):  # until the tables are at all stages of a deal
+        batch.step(batch.sample())
+    return lambda: len(batch.step(batch.sample()).seat)
+
+
+def gymnasium_game(name: str) -> Work:
+    """Ours takes its first legal action. CartPole has no mask, and is pushed left and right."""
+    env = gymnasium.make(name)
+    env.reset(seed=0)
+
+    def work() -> int:
+        info, steps, done = env.reset()[1], 0, False
+        while not done:
+            action = info["action_mask"].argmax() if info else steps & 1
+            _, _, done, _, info = env.step(action)
+            steps += 1
+        return steps
+
+    return work
+
+
+def vector_step(tables: int) -> Work:
+    env = gymnasium.make_vec(GYM, num_envs=tables)
+    info = env.reset(seed=0)[1]
+
+    def work() -> int:
+        nonlocal info
+        info = env.step(info["action_mask"].argmax(1))[4]
+        return tables
+
+    return work
+
+
+def pgx_step(tables: int) -> Work:
+    """One jitted call samples, steps, observes and resets, as one of ours does."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    import jax
+    import pgx
+    from pgx.experimental import act_randomly, auto_reset
+
+    env = pgx.make("tic_tac_toe")
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def advance(state: Any, key: Any) -> tuple[Any, Any]:
+        key, for_moves, for_resets = jax.random.split(key, 3)
+        actions = act_randomly(for_moves, state.legal_action_mask)
+        return step(state, actions, jax.random.split(for_resets, tables)), key
+
+    key = jax.random.PRNGKey(0)
+    carried = jax.jit(jax.vmap(env.init))(jax.random.split(key, tables)), key
+
+    def work() -> int:
+        nonlocal carried
+        carried = jax.block_until_ready(advance(*carried))
+        return tables
+
+    return work
+
+
+def copies_and_moves(start: Any, copy: str, play: str) -> tuple[Work, Work]:
+    """Copying a position, and making its game's moves. The moves' loop includes one copy."""
+    ahead, moves = getattr(start, copy)(), []
+    while legal := ahead.legal_actions():
+        moves.append(legal[0])
+        getattr(ahead, play)(legal[0])
+
+    def copies() -> int:
+        return len([method() for method in [getattr(start, copy)] * 100])
+
+    def game() -> int:
+        method = getattr(getattr(start, copy)(), play)
+        return len([method(move) for move in moves])
+
+    return copies, game
+
+
+def openspiel_deal(name: str) -> Any:
+    import open_spiel.python.games  # noqa: F401  It registers the games that are in Python.
+    import pyspiel
+
+    state = pyspiel.load_game(name).new_initial_state()
+    while state.is_chance_node():
+        state.apply_action(state.legal_actions()[0])
+    return state
+
+
+def worlds_played_out(worlds: int) -> Work:
+    """At mid-deal, between `heuristic` players."""
+    game, bot = Game(seed=0), fantan_agents.load("heuristic")
+    for _ in range(28):
+        game.play(bot.act(game.observe(game.seat)))
+    seen = game.observe(game.seat)
+
+    def work() -> int:
+        Games.from_observation(seen, game.rules, worlds=worlds).play_out(bot)
+        return 1
+
+    return work
+
+
+def decisions(name: str, number: int) -> Work:
+    """Positions from whole deals of `expert` play, leaving out those that offer no choice."""
+    batch = fantan_env.BatchEnv(number // 20, seed=0, skip_forced=True)
+    expert, steps = fantan_agents.load("expert"), [batch.reset()]
+    for _ in range(150):
+        steps.append(batch.step(expert.act_batch(*steps[-1][:2])))
+    seen, masks = (np.concatenate([step[part] for step in steps]) for part in (0, 1))
+    rows = np.random.default_rng(0).choice(np.flatnonzero(masks.sum(1) > 1), number)
+    agent, seen, masks = fantan_agents.load(name, seed=0), seen[rows], masks[rows]
+    return lambda: len(agent.act_batch(seen, masks))
