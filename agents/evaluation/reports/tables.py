@@ -173,7 +173,7 @@ def _replies(document: Document) -> Iterator[Table]:
                 name = row["agent" if key == "replies" else "against"]
                 examples += [(name, example or "(empty)") for example in replies["examples"]]
     if counts:
-        header = ["agent", "against", "moves", "asked for", "illegal replies", "fallbacks"]
+        header = ["agent", "against", "whose", "moves", "illegal replies", "fallbacks"]
         yield Table("replies", "Replies of text agents", header, counts, words=(0, 1, 2))
     if examples:
         header, cells = ["agent", "how it began"], list(dict.fromkeys(examples))
