@@ -1,7 +1,7 @@
 """`analyse`: the value of each legal move, from what one seat knows."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,13 +51,13 @@ def analyse(
     `worlds` narrow the intervals.
     """
     rules = resolve_rules(rules, rule_keywords)
-    seeds, lineup = [checked_seed(seed)], Lineup.of(rules, opponents, then)
+    lineup = Lineup.of(rules, opponents, then)
     if mover := Game.from_observation(observation, rules, seed=0).seat:
         raise FanTanError(
             f"the viewer is not to move: the seat {mover} to its left is. For who holds which "
             "card at any time, use fantan_agents.analysis.sample_worlds(...).beliefs"
         )
-    return analyse_each([observation], seeds, rules, lineup, stray, worlds)[0]
+    return analyse_each([observation], [checked_seed(seed)], rules, lineup, stray, worlds)[0]
 
 
 def analyse_each(
@@ -70,16 +70,21 @@ def analyse_each(
 ) -> list[Advice]:
     """`analyse` for several movers at once, which is faster and gives the same."""
     sampled = sample_each(observations, seeds, rules, lineup, stray, worlds)
-    return [_advice(found, lineup) for found in sampled]
+    trials = [(found.games, move) for found in sampled for move in found.games[0].legal_actions()]
+    sizes = [len(games) for games, _ in trials]
+    actions = np.repeat([move for _, move in trials], sizes)
+    played = lineup.play_out(
+        Games.of(games for games, _ in trials), np.zeros_like(actions), actions
+    )
+    outcomes = iter(np.split(played, np.cumsum(sizes)))
+    return [_advice(found, outcomes, lineup) for found in sampled]
 
 
-def _advice(worlds: Worlds, lineup: Lineup) -> Advice:
+def _advice(worlds: Worlds, played: Iterator[Array], lineup: Lineup) -> Advice:
+    """Takes the outcomes of its legal moves from `played`."""
     moves = worlds.games[0].legal_actions()
-    games = Games.of([worlds.games] * len(moves))
-    actions = np.repeat(moves, len(worlds.games))
-    outcomes = lineup.play_out(games, np.zeros_like(actions), actions).reshape(len(moves), -1)
-
-    order = np.argsort(-(outcomes @ worlds.weights), kind="stable")
+    outcomes = np.array([next(played) for _ in moves])
+    order = np.argsort(-outcomes.mean(axis=1), kind="stable")
     best, swing = order[0], max(1.0, float(np.ptp(outcomes)))
     return Advice(
         best=moves[best],
@@ -89,7 +94,7 @@ def _advice(worlds: Worlds, lineup: Lineup) -> Advice:
             for one in order
         },
         beliefs=worlds.beliefs,
-        unit=unit_of(games.rules),
+        unit=unit_of(worlds.games.rules),
         opponents=lineup.names,
         worlds=worlds,
         outcomes=dict(zip(moves, outcomes, strict=True)),

@@ -136,8 +136,7 @@ class LuckFree:
 
         gain = self._true_share * gain_now()
         for _ in range(self._worlds):
-            for _ in range(self._steps):
-                chains.step()
+            chains.step(self._steps)
             gain += (1 - self._true_share) / self._worlds * gain_now()
         return gain
 

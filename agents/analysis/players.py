@@ -132,7 +132,7 @@ def odds_of(agent: Agent, observations: Array, masks: Array) -> Array:
     if not len(masks):
         return np.zeros(masks.shape)
     if type(agent).__module__.startswith("fantan_agents."):
-        return agent.probabilities(observations, masks)
+        return agent.chances(observations, masks)  # What `Games` gives needs no checking.
     return Supplied(agent.rules, agent, agent.name).probabilities(observations, masks)
 
 

@@ -15,7 +15,7 @@ from fantan_env.game.keys import checked_seed, child_key
 from .advice import Advice, analyse_each
 from .findings import Review, ReviewedMove, ReviewedSeat
 from .players import Lineup, loaded, odds_of, require_probabilities, unit_of
-from .worlds import plan
+from .worlds import check_settings
 
 REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
 
@@ -58,10 +58,9 @@ def review(
     """
     text = record.record() if isinstance(record, Game) else record
     last, seed = Game.from_record(text, seed=0), checked_seed(seed)
-    rules, at_once = last.rules, max(1, _WORLDS_AT_ONCE // np.prod(plan(stray, worlds)))
-    seats = (
-        range(rules.players) if seat is None else [whole_number("seat", seat, 0, rules.players - 1)]
-    )
+    rules, seats = last.rules, list(range(last.rules.players))
+    check_settings(stray, worlds)
+    seats = seats if seat is None else [whole_number("seat", seat, 0, seats[-1])]
     deal = None if deal is None else whole_number("deal", deal, 1, last.deal)
     lineups = _lineups(rules, opponents, judge)
 
@@ -78,7 +77,7 @@ def review(
     moves: list[ReviewedMove] = []
     for lineup in dict.fromkeys(lineups):
         waiting = (turn for turn in choices if lineups[turn.before.seat] == lineup)
-        while turns := list(itertools.islice(waiting, at_once)):
+        while turns := list(itertools.islice(waiting, max(1, _WORLDS_AT_ONCE // worlds))):
             seen = [turn.before.observe(turn.before.seat) for turn in turns]
             seeds = [child_key(seed, turn.number) for turn in turns]
             found = analyse_each(seen, seeds, rules, lineup, stray, worlds)
