@@ -69,7 +69,7 @@ def review_text(review: "Review") -> str:
         )
         for move in review.moves
     ]
-    heads = (*["deal"] * series, "turn", "seat", "played", "better", "loss", "")
+    heads = (*["deal"] * series, "turn", "seat", "played", "best", "loss", "")
     seats = [
         (
             *map(str, (seat.seat, seat.choices, seat.mistakes)),

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from fantan_agents import load
-from fantan_agents.analysis import KINDS, STAGES, LuckFree, luck_free
+from fantan_agents.analysis import luck_free
+from fantan_agents.analysis.gains import LuckFree
+from fantan_agents.analysis.kinds import KINDS, STAGES
 from fantan_agents.statistics import estimate
 from fantan_env import FanTanError, Game, Games, Rules
 
