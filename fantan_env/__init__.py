@@ -6,7 +6,7 @@ import pettingzoo
 from .envs.aec import env, parallel_env, raw_env
 from .envs.batch import BatchEnv, Step
 from .errors import FanTanError, IllegalMoveError, MalformedError
-from .game import POT, Game, Games, Payment
+from .game import POT, Choices, Game, Games, Payment, read_position
 from .notation import PASS
 from .observation.symmetry import Symmetries
 from .observation.view import View, decode, history, slices
@@ -19,6 +19,7 @@ __all__ = [
     "PASS",
     "POT",
     "BatchEnv",
+    "Choices",
     "FanTanError",
     "Game",
     "Games",
@@ -38,6 +39,7 @@ __all__ = [
     "ledger",
     "parallel_env",
     "raw_env",
+    "read_position",
     "slices",
 ]
 
