@@ -1,5 +1,6 @@
 """The addresses that the page calls, and how errors come back from them."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -203,7 +204,10 @@ def _file(name: str) -> Callable[[Request], Awaitable[Response]]:
 
 def _in_json(answer: Callable[[Request], Awaitable[Json]]) -> Callable[..., Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        return _json_response(await answer(request))
+        try:
+            return _json_response(await answer(request))
+        except asyncio.CancelledError:  # by Ctrl-C, while an agent thinks
+            return _json_response({"error": "the server has stopped"}, 503)
 
     return endpoint
 

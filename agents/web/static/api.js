@@ -2,6 +2,7 @@
 
 import { sentence } from "./words.js";
 
+/** The server's considered answer, which asking again would not change. */
 export class Refusal extends Error {}
 
 async function call(path, options) {
@@ -10,7 +11,8 @@ async function call(path, options) {
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
-  throw new Refusal(body.error ?? `the server answered with status ${response.status}`);
+  const Failure = response.status === 503 ? Error : Refusal;
+  throw new Failure(body.error ?? `the server answered with status ${response.status}`);
 }
 
 export const get = async (path) => (await call(path)).json();

@@ -122,12 +122,13 @@ export class Play {
   async recover(error) {
     while (!this.closed) {
       tell(error.message);
-      if (!(error instanceof Refusal)) await sleep(RETRY_MS);
       const state = await get(this.path).catch((next) => next instanceof Refusal && this.state);
       if (state) {
         this.stuck = error instanceof Refusal && state.at === this.state.at;
+        if (!(error instanceof Refusal)) await sleep(RETRY_MS);
         return state;
       }
+      await sleep(RETRY_MS);
     }
     return null;
   }

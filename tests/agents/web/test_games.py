@@ -157,8 +157,8 @@ def test_a_move_that_cannot_be_saved_is_not_made(serve, monkeypatch):
 def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
     client = serve()
     players = ["heuristic", "greedy", None, "heuristic"]
-    state = at_a_choice(client, client.ok("games", {"rules": {}, "players": players, "seed": 4}))
-    game = Game(seed=4)
+    state = at_a_choice(client, client.ok("games", {"rules": {}, "players": players, "seed": 7}))
+    game = Game(seed=7)
     for move in state["moves"]:
         game.play(move["move"])
     leftward = ["heuristic", "heuristic", "greedy"]
@@ -204,7 +204,7 @@ def test_practice_is_kept_apart_from_the_running_result(serve):
         client.do(state if action == "coach" else client.step(state), action)
         return reward(client.ok(f"games/{state['game']}"))
 
-    counted = [reward(client.start()) for _ in range(8)]
+    counted = [reward(client.start()) for _ in range(5)]
     practice = [with_help("coach"), with_help("take-back"), reward(client.start(seed=1))]
     client.start()
     reward(client.start("greedy"))

@@ -1,12 +1,12 @@
 """What the server refuses, and the command that starts it."""
 
+import http.client
 import json
 import re
 import signal
 import socket
 import subprocess
 import sys
-import urllib.request
 
 import pytest
 from helpers import FIXTURES, ROOT
@@ -154,25 +154,32 @@ def test_bad_flags_are_refused_before_serving(fantan, flags, complaint):
         assert complaint in fantan("serve", *flags.split(), fails=True)
 
 
-def test_the_command_serves_a_run_without_torch_and_stops_at_ctrl_c(tmp_path):
+def test_the_command_needs_no_torch_and_ctrl_c_stops_it_while_an_agent_thinks(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import time\ndef act(observation):\n    print('thinking', flush=True)\n    time.sleep(999)\n"
+    )
     main = "import sys; sys.modules['torch'] = None; from fantan_agents.commands import main"
     run = str(FIXTURES / "run-1")
-    command = [sys.executable, "-c", f"{main}; sys.exit(main())", "serve", "--port", "0"]
+    flags = ["--port", "0", "--against", f"{run},slow.py:act"]
+    command = [sys.executable, "-c", f"{main}; sys.exit(main())", "serve", *flags]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*command, "--against", run], cwd=tmp_path, **pipes) as server:
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as server:
         try:
-            url = re.fullmatch(
-                r"The table is at (http://127.0.0.1:\d+/)\n", server.stdout.readline()
-            )
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            menu = json.load(direct.open(f"{url[1]}api/menu"))
+            told = re.fullmatch(r"The table is at http://127.0.0.1:(\d+)/\n", next(server.stdout))
+            link = http.client.HTTPConnection("127.0.0.1", int(told[1]))
+            link.request("GET", "/api/menu")
+            menu = json.load(link.getresponse())
+            link.request("POST", "/api/games", json.dumps(TWO | {"players": ["slow.py:act"] * 2}))
+            link.getresponse().read()
+            link.request("POST", "/api/games/1/go-on", '{"at": 0}')
+            assert "thinking\n" in server.stdout
             server.send_signal(signal.SIGINT)
-            assert (server.communicate(timeout=60)[1].strip(), server.returncode) == (
-                "",
-                INTERRUPTED,
-            )
+            assert link.getresponse().status == 503
+            link.close()
+            assert "Traceback" not in server.communicate(timeout=60)[1]
         finally:
             server.kill()
+    assert server.returncode == INTERRUPTED
     assert menu["first"] == {"variant": "Fan Tan", "opponent": run}
     assert menu["variants"][0]["rules"] == {"players": 3}
-    assert (tmp_path / "fantan-games").is_dir()
+    assert not json.loads((tmp_path / "fantan-games" / "game-1.json").read_text())["over"]

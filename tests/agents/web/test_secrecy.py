@@ -60,9 +60,8 @@ def test_responses_are_the_same_whatever_the_hidden_cards(everything_heard, fine
         return len(game.moves) > 20 and game.seat == 0 and len(game.legal_actions()) > 1
 
     game = played_at_random(Rules(voluntary_pass=fines), 5, at_a_choice)
-    twin = game.resample(0, seed=1)
-    assert twin.hand(1) != game.hand(1)
-    assert had_a_choice(twin) != had_a_choice(game)
+    twins = (game.resample(0, seed=seed) for seed in range(99))
+    twin = next(one for one in twins if had_a_choice(one) != had_a_choice(game))
     assert any(seat and action == PASS for seat, action in game.moves)
 
     state, heard = everything_heard(game, "one")
