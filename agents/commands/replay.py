@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         ]
         moves = whole_number("--stop-after", arguments.stop_after, 0, len(ends) - 1)
         positions = positions[: ends[moves] + 1]
-    check_outputs({"gif": arguments.gif, "png": arguments.png}, [arguments.file])
+    check_outputs({"gif": arguments.gif, "png": arguments.png}, [arguments.file, arguments.ask])
 
     game = positions[-1]
     scene = scene_of(game, viewer)
