@@ -7,8 +7,6 @@ from scipy.special import stdtrit
 
 from fantan_env.arrays import Array
 
-__all__ = ["Estimate", "estimate", "unpaired_difference"]
-
 Bounds = tuple[float, float]  # the least and the most that a value could be
 
 _TAIL = 0.025

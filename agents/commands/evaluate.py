@@ -103,7 +103,8 @@ def _shown(arguments: argparse.Namespace) -> Report:
 
 
 def _played(arguments: argparse.Namespace) -> Report:
-    keywords = _keywords(arguments) | {"out": outputs.report_paths(arguments), "verbose": True}
+    keywords = _keywords(arguments)
+    keywords.update(out=outputs.report_paths(arguments), verbose=True)
     keywords["progress"] = arguments.progress or True
     if arguments.league or arguments.suite:
         return (league if arguments.league else suite)(arguments.agents, **keywords)

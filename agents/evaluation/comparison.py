@@ -34,7 +34,7 @@ def at_each_size(results: Iterable[Result]) -> list[list[Result]]:
 def leaderboard(results: Sequence[Result]) -> Iterator[Row]:
     """Each agent's mean over these results, which are at one table size. The best is first."""
     for own, values in _ranked(results):
-        score = estimate(values, next(filter(None, (result.bounds for result in own)), None))
+        score = estimate(values, next(filter(None, (result._bounds for result in own)), None))
         yield _place(results) | {"agent": own[0].agent, "deals": len(values), "score": score}
 
 
@@ -61,7 +61,7 @@ def _luck_free_difference(ours: Sequence[Result], theirs: Sequence[Result]) -> E
 def difference_bounds(one: Result, other: Result) -> Bounds | None:
     """None for two copies of one agent, which differ by nothing."""
     low, high = bounds_of(one.rules, headline(one.rules))
-    return None if one.player == other.player else (low - high, high - low)
+    return None if one._player == other._player else (low - high, high - low)
 
 
 def across_seeds(results: Sequence[Result], methods: Mapping[str, Sequence[str]]) -> Iterator[Row]:

@@ -16,14 +16,15 @@ from .study import Study
 
 Agents = Iterable[Any] | Mapping[str, Any]
 Methods = Mapping[str, Sequence[Any]]
+_Entry = tuple[Any, str | None, str | None]  # an agent, its label and its method
 
 
 class Field:
-    """The agents to be scored, each with its label if it was given one, and its method."""
+    """An agent has a label here only if it was given one."""
 
     def __init__(self, agents: Agents, methods: Methods | None, checkpoints: bool) -> None:
         named = agents.items() if isinstance(agents, Mapping) else ()
-        self._given: list[tuple[Any, str | None, str | None]] = [
+        self._given: list[_Entry] = [
             (agent, str(label), None) for label, agent in named
         ] or [(agent, None, None) for agent in listed(agents)]
         for method, runs in (methods or {}).items():
@@ -62,7 +63,8 @@ class Field:
         return Study(kind, matches, methods, self._checkpoints, curves)
 
     def _spread_over_checkpoints(self, has_methods: bool) -> dict[str, dict[str, int]]:
-        found, spread = {}, []
+        found = {}
+        spread: list[_Entry] = []
         for agent, label, _ in self._given:
             folder = agent.path if is_run(agent) else agent
             is_folder = isinstance(folder, str | os.PathLike) and os.path.isdir(folder)

@@ -53,7 +53,7 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
     ]
     return dataclasses.replace(
         result,
-        luck_free=figure if margin else estimate(np.full(match.deals, mean), result.bounds),
+        luck_free=figure if margin else estimate(np.full(match.deals, mean), result._bounds),
         losses=tuple(losses),
         judge=found.judge,
         _games=None,

@@ -15,8 +15,6 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from .entrants import Entrant
 
-__all__ = ["MOST_DEALS", "Dealing", "Entrant", "Match"]
-
 MOST_DEALS = 4_000_000
 
 

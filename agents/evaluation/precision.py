@@ -41,7 +41,7 @@ def deals_for(precision: float, pilot: Sequence[Match], runner: Runner) -> int:
     if not isinstance(precision, Real) or not 0 < precision < math.inf:
         raise FanTanError(f"precision must be a number above 0, not {precision}")
     results = list(runner.results(pilot))
-    samples = [(result.values, result.bounds) for result in results]
+    samples = [(result.values, result._bounds) for result in results]
     for group in at_each_table(results):
         for one, other in itertools.combinations(group, 2):
             samples += [(one.values - other.values, difference_bounds(one, other))]

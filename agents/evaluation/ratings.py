@@ -31,7 +31,7 @@ def ratings(results: Sequence[Result]) -> Iterator[Row]:
     tables = np.tensordot(counts, wins, 1)
     # A pair whose contests all ended alike would be the same in every resample. So its share of
     # wins is drawn from Jeffreys' posterior instead, unless the two are copies of one agent.
-    players = list({result.agent: result.player for result in results}.values())
+    players = list({result.agent: result._player for result in results}.values())
     for row, column in itertools.combinations(range(len(agents)), 2):
         if all_alike(tables[:, row, column]) and players[row] != players[column]:
             won, lost = tables[0, row, column], tables[0, column, row]

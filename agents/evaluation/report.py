@@ -31,10 +31,6 @@ class Report:
         self._document, self.results = document, list(results)
 
     @classmethod
-    def of(cls, study: Study, results: Sequence[Result]) -> "Report":
-        return cls(functools.partial(study.document, list(results)), results)
-
-    @classmethod
     def open(cls, path: Place) -> "Report":
         """A report that was saved as JSON."""
         report = cls(read_document(Path(path)).copy)
@@ -90,6 +86,10 @@ class Report:
 
     def __getstate__(self) -> dict[str, object]:
         return {"_document": self.document.copy, "results": self.results}
+
+
+def report_of(study: Study, results: Sequence[Result]) -> Report:
+    return Report(functools.partial(study.document, list(results)), results)
 
 
 def files_by_kind(places: Places | None) -> dict[str, Path]:

@@ -58,9 +58,9 @@ class Result:
     opponent_replies: Replies | None = None
     stream: Stream = dataclasses.field(default=Stream.EVALUATION, repr=False)
     # For comparisons: equal for agents that are sure to play alike.
-    player: Hashable = dataclasses.field(default=None, repr=False, compare=False)
+    _player: Hashable = dataclasses.field(default=None, repr=False, compare=False)
     # What `values` could be, unless their mean is known by symmetry.
-    bounds: Bounds | None = dataclasses.field(default=None, repr=False, compare=False)
+    _bounds: Bounds | None = dataclasses.field(default=None, repr=False, compare=False)
     _worst: Worst | None = dataclasses.field(default=None, repr=False, compare=False)
     _games: Games | None = dataclasses.field(default=None, repr=False, compare=False)
 
@@ -115,8 +115,8 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         replies=_replies(match, parts, own=True),
         opponent_replies=_replies(match, parts, own=False),
         stream=match.stream,
-        player=player,
-        bounds=bounds[headline(rules)],
+        _player=player,
+        _bounds=bounds[headline(rules)],
         _worst=functools.reduce(operator.or_, (part.worst for part in parts)),
         _games=games_at(rules, np.concatenate(tables)) if tables else None,
         **figures,  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from fantan_env.errors import FanTanError
 from fantan_env.notation import counted
 
 from ..files import check_outputs
@@ -18,7 +19,7 @@ from .match import Match
 from .options import Options
 from .precision import deals_for, pilot_for
 from .progress import Progress, digest, name_of
-from .report import Report, files_by_kind
+from .report import Report, files_by_kind, report_of
 from .result import Result
 from .runner import Runner
 from .study import Study
@@ -56,21 +57,22 @@ def play(study: Study, options: Options) -> Report:
             for result in coming:
                 results.append(result)
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
-                    Report.of(study, results).save(**files)
+                    report_of(study, results).save(**files)
                     saved_at = time.monotonic()
         if options.luck_free:
-            Report.of(study, results).save(**files)
+            report_of(study, results).save(**files)
             for number, match in enumerate(study.matches):
                 with _shown(runner, f"Luck-free, {number + 1} of {len(results)}", options) as shown:
                     results[number] = with_luck_free(match, results[number], shown.on_progress)
-        report = Report.of(study, results)
+        report = report_of(study, results)
         report.save(**files)
     except BaseException as error:
-        error.report = Report.of(study, results) if results else None  # type: ignore[attr-defined]
+        error.report = report_of(study, results) if results else None  # type: ignore[attr-defined]
         if path and path.exists():
             error.add_note(f"The moves so far are in {path}: run this again to go on")
         if results:
-            Report.of(study, results).save(**files)
+            with contextlib.suppress(OSError, FanTanError):  # The first fault has the report.
+                report_of(study, results).save(**files)
         raise
     if path and options.progress is True:
         path.unlink(missing_ok=True)

@@ -50,7 +50,7 @@ class TextAgent(Agent):
         name: Its name in results.
 
     Attributes:
-        replies: Counts of its moves, illegal replies and fallbacks in this process.
+        replies: Counts for this process: `moves`, `calls`, `illegal` replies and `fallbacks`.
     """
 
     slow = True
@@ -102,6 +102,7 @@ class TextAgent(Agent):
         return stated.replace("{position}", describe(observation, self.rules))
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        """An action for each row, with a warning if the fallback has to make one."""
         actions = masks.argmax(1)
         for row, answer in self.answers(observations, masks, keys):
             actions[row] = answer.action
@@ -144,18 +145,18 @@ class TextAgent(Agent):
         if faults:
             raise faults[0]
 
-    def reply_to(self, prompt: str, key: int, row: int) -> object:
+    def _reply_to(self, prompt: str, key: int, row: int) -> object:
         with borrowed_generators(key), blamed(self.name, row):
             return self.ask(prompt)
 
     def _answer(self, row: int, observation: Array, mask: Array, key: int) -> Answer:
-        legal = {self.rules.name(action): int(action) for action in np.flatnonzero(mask)}
+        legal = {self.rules.name(action): action for action in np.flatnonzero(mask).tolist()}
         with blamed(self.name, row):
             seen = {"observation": observation.copy(), "action_mask": mask.copy()}
             prompt = first = self.prompt_for(seen)
         example = fault = ""
         for illegal in range(self.tries):
-            reply = self.reply_to(prompt, int(key) ^ illegal, row)
+            reply = self._reply_to(prompt, int(key) ^ illegal, row)
             try:
                 return Answer(legal[move_in(reply, legal)], illegal, False, example)
             except IllegalMoveError as error:

@@ -64,10 +64,11 @@ class EndpointAgent(TextAgent):
         self._client  # noqa: B018  A missing extra is reported before any game is played.
 
     def settings(self) -> dict[str, Any]:
+        """What a result records of it, which leaves out the key."""
         about = {"model": self.model_name, "url": self.url, "request": self.request}
         return super().settings() | about
 
-    def reply_to(self, prompt: str, key: int, row: int) -> object:
+    def _reply_to(self, prompt: str, key: int, row: int) -> object:
         return self._complete(prompt)  # An endpoint's fault is not the position's.
 
     @functools.cached_property

@@ -63,7 +63,8 @@ def move_in(reply: object, legal: Collection[str]) -> str:
 
 def _meant(text: str, legal: Collection[str]) -> list[str]:
     """The moves that the reply puts forward in the plainest way that it uses."""
-    labelled, declared, named, alone = [], [], [], []
+    declared: list[str] = []
+    labelled, named, alone = [], [], []
     for move, before, after in _mentions(text):
         line = before.rpartition("\n")[2] + after.partition("\n")[0]
         if not re.search(r"[^\W_]|-", line):

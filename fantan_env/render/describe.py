@@ -12,8 +12,6 @@ from ..observation.reading import masks_of
 from ..observation.view import View, decode
 from ..rules import Rules, resolve_rules
 
-__all__ = ["describe", "describe_rules"]
-
 SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
 
 

@@ -193,6 +193,6 @@ def _seats(rows: list[Row]) -> Table:
     return Table("seats", title, header, cells, words=(0, 1), shades=_scaled(leads))
 
 
-def _scaled(rows: list[list[float]]) -> list[list[float]]:
+def _scaled(rows: Sequence[Sequence[float]]) -> list[list[float]]:
     most = max(abs(value) for row in rows for value in row) or 1
     return [[value / most for value in row] for row in rows]

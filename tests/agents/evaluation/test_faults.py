@@ -100,6 +100,17 @@ def test_a_killed_worker_gives_one_line(fantan):
     assert "a worker was killed" in complaint
 
 
+def test_a_full_disk_still_leaves_the_printed_report(fantan, monkeypatch, capsys):
+    def refuse(path, data):
+        raise OSError(28, "No space left on device", str(path))
+
+    monkeypatch.setattr("fantan_agents.evaluation.report.write_atomically", refuse)
+    assert main(["evaluate", "greedy", "--deals", "5", "--json", "out.json"]) == 1
+    printed, complaint = capsys.readouterr()
+    assert "greedy-v1" in printed
+    assert "out.json: No space left" in complaint
+
+
 def test_an_agent_that_cannot_travel_is_refused():
     lock = threading.Lock()
     with pytest.raises(FanTanError, match="cannot be sent to a worker"):
