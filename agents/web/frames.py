@@ -11,7 +11,7 @@ from fantan_env.render.ledger import net_chips
 from fantan_env.render.scene import scene_of
 from fantan_env.render.wording import counts_points
 
-from .wording import lesson, variant_title
+from .wording import lesson, names_under, variant_title
 
 Json = dict[str, Any]
 
@@ -37,10 +37,11 @@ def frame_of(game: Game, viewer: int | None) -> Json:
     rules, moves, ended = game.rules, game.moves, game.winner is not None
     scene = scene_of(game, None if ended else viewer)
     open_cards = np.flatnonzero(game.observe(0)["observation"][slices(rules)["open"]])
-    latest = {seat: rules.name(action) for seat, action in moves[-rules.players :]}
+    names = names_under(rules)
+    latest = {seat: names[action] for seat, action in moves[-rules.players :]}
 
     def named(cards: Iterable[int]) -> list[str]:
-        return [rules.name(card) for card in sorted(cards)]
+        return [names[card] for card in sorted(cards)]
 
     last = scene.last_move
     return {
@@ -54,7 +55,7 @@ def frame_of(game: Game, viewer: int | None) -> Json:
         "open": [] if ended else named(open_cards),
         "playable": named(scene.playable),
         "last": last
-        and {"seat": last.seat, "move": rules.name(last.action), "by_choice": last.by_choice},
+        and {"seat": last.seat, "move": names[last.action], "by_choice": last.by_choice},
         "seats": [
             {
                 "cards": seat.hand_size,
@@ -70,7 +71,8 @@ def frame_of(game: Game, viewer: int | None) -> Json:
 
 def moves_of(game: Game) -> list[Json]:
     """Each turn of the deal on the table."""
-    return [{"seat": seat, "move": game.rules.name(action)} for seat, action in game.moves]
+    names = names_under(game.rules)
+    return [{"seat": seat, "move": names[action]} for seat, action in game.moves]
 
 
 def ledger_of(game: Game) -> Json | None:

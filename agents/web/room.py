@@ -17,7 +17,7 @@ from .frames import Json, frame_of, ledger_of, moves_of, refusals, setting_of
 from .lanes import Lane
 from .roster import Roster, is_built_in
 from .saving import SEED, TAKE_BACK, Entry, Folder, Table
-from .wording import summary
+from .wording import keywords_of, summary
 
 PATIENCE = 300.0  # seconds for an agent's move
 
@@ -180,7 +180,7 @@ def state_of(table: Table, on_the_way: Sequence[Json] = ()) -> Json:
         "at": entry.revision,
         "status": status,
         "setting": setting_of(session.rules),
-        "rules": session.rules.keywords(),
+        "rules": keywords_of(session.rules),
         "summary": summary(session.rules),
         "players": session.players,
         "you": session.person,

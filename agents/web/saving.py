@@ -13,6 +13,7 @@ from fantan_env.settings import read_text
 
 from ..files import write_atomically
 from ..session import Session
+from .wording import keywords_of, names_under
 
 FORMAT, VERSION = "fantan table", 1
 MOST_GAMES = 20_000
@@ -106,9 +107,9 @@ class Folder:
             text = table.record() or ""
             write_atomically(file.with_suffix(".txt"), text.encode(errors="replace"))
         state = {"format": FORMAT, "version": VERSION, **vars(table.entry)} | {
-            "rules": session.rules.keywords(),
+            "rules": keywords_of(session.rules),
             "seed": session.seed,
-            "moves": " ".join(map(session.rules.name, session.moves)),
+            "moves": " ".join(map(names_under(session.rules).__getitem__, session.moves)),
             "between_deals": session.between_deals,
         }
         write_atomically(file, json.dumps(state, indent=1).encode() + b"\n")

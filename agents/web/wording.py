@@ -1,17 +1,29 @@
 """Rules as the page words them."""
 
+import functools
+
 from fantan_env import Rules, describe_rules
-from fantan_env.notation import counted
+from fantan_env.notation import SUITS, counted
+
+# Every response uses these, and finding them costs more than a move does.
+keywords_of = functools.lru_cache(256)(Rules.keywords)
+
+
+@functools.lru_cache(256)
+def names_under(rules: Rules) -> dict[int, str]:
+    """The text for each action."""
+    cards = [rank + suit for suit in SUITS[: rules.suits] for rank in rules.ranks]
+    return {rules.action(move): move for move in (*cards, "pass")}
 
 
 def variant_title(rules: Rules) -> str:
-    return str(rules.keywords().get("variant", "fan tan")).replace("_", " ").title()
+    return str(keywords_of(rules).get("variant", "fan tan")).replace("_", " ").title()
 
 
 def summary(rules: Rules) -> str:
     """All that sets these rules apart, as in `Fan Tan, 4 players, series to 100`."""
     parts = [variant_title(rules), counted(rules.players, "player")]
-    for name, value in rules.keywords().items():
+    for name, value in keywords_of(rules).items():
         if name not in ("variant", "players"):
             parts.append(name.replace("_", " ") + ("" if value is True else f" {value}"))
     return ", ".join(parts)

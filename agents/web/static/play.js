@@ -135,7 +135,7 @@ export class Play {
 
   /** Show each frame of an answer in turn, at the chosen pace if they are other players' moves. */
   async follow(state, paced = false) {
-    for (const frame of state.frames) {
+    for (const frame of this.pace > 0 ? state.frames : state.frames.slice(-1)) {
       const wait = this.shownAt + this.pace - performance.now();
       if (paced && !this.paused && wait > 0) await sleep(wait);
       if (this.closed) return;

@@ -23,6 +23,7 @@ export class Table {
     this.deck = [...setting.suits].flatMap((suit) => this.ranks.map((rank) => rank + suit));
     this.plates = players.map((_, seat) => html("div.plate", { "data-seat": seat }));
     this.slots = new Map(this.deck.map((card) => [card, this.makeSlot(card)]));
+    this.inSlots = new Map();
     this.held = new Map();
     this.hand = html("div.hand", { role: "group", "aria-label": "Hand" });
     this.pot = html("div.pot");
@@ -109,8 +110,10 @@ export class Table {
     slot.classList.toggle("mine", mine);
     slot.classList.toggle("ready", mine && frame.playable.includes(card));
     slot.classList.toggle("latest", frame.last?.move === card);
+    const content = played ? "card" : JSON.stringify(guess ?? null);
+    if (this.inSlots.get(card) === content) return;
+    this.inSlots.set(card, content);
     slot.title = guess?.title ?? "";
-    if (played && slot.querySelector(".card")) return;
     if (played) {
       const face = cardFace(card, slot.classList.contains("left"));
       Object.assign(face, { role: "img", ariaLabel: moveSpoken(card) });

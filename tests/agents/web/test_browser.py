@@ -36,14 +36,16 @@ def visit(browser):
     pages = []
 
     def open_page(url, device, pace=0):
-        page = browser.new_context(**device).new_page()
+        page = browser.new_context(
+            reduced_motion="no-preference" if pace else "reduce", **device
+        ).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.faults = []
         page.on("console", lambda message: page.faults.append(message.text))
         page.on("pageerror", lambda error: page.faults.append(error.message))
         page.on("request", lambda one: one.url.startswith(url) or page.faults.append(one.url))
-        page.add_init_script(f"localStorage.setItem('pace', {pace})")
         page.goto(url)
+        page.evaluate(f"localStorage.setItem('pace', {pace})")
         pages.append(page)
         return page
 
@@ -53,7 +55,7 @@ def visit(browser):
         assert page.faults == []
 
 
-def deal(page, against="heuristic-v1", seed="4", **fields):
+def deal(page, against="heuristic-v1", **fields):
     form = page.locator("#new-game")
     for name, value in fields.items():
         field = form.locator(f"[name={name}]").last
@@ -61,7 +63,7 @@ def deal(page, against="heuristic-v1", seed="4", **fields):
             field.check()
         else:
             (field.fill if name == "series" else field.select_option)(value)
-    form.locator("[name=seed]").fill(seed)
+    form.locator("[name=seed]").fill("4")
     form.locator(".agents select").select_option(against)
     form.get_by_role("button", name="Deal").click()
     expect(form).to_be_hidden()
@@ -112,6 +114,8 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     expect(page.locator(".held")).to_have_count(12)
     settled(page)
 
+    page.get_by_label("Pace").select_option("Instant")
+    page.emulate_media(reduced_motion="reduce")
     before = cards(page, ".held"), cards(page, ".slot:has(.card)")
     page.goto("about:blank")
     client.stop()
@@ -140,7 +144,7 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
 def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
     client = serve()
     page = visit(client.url, PHONE)
-    deal(page, players="8", fines=True, series="7")
+    deal(page, players="8", fines=True, series="4")
     settled(page)
     for part in (".others", ".layout", ".pot", ".hand", ".controls"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
@@ -168,7 +172,7 @@ def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
 def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
     client = serve()
     page = visit(client.url, DESKTOP)
-    deal(page, against="greedy-v1", seed="", variant="Cinquillo", players="2")
+    deal(page, against="greedy-v1", variant="Cinquillo", players="5")
     settled(page)
     client.step(client.ok("games/1"))  # as another tab would
     page.keyboard.press("ArrowRight")
@@ -178,7 +182,7 @@ def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
     page.faults.clear()
     while settled(page) == "your_move":
         page.keyboard.press("Enter")
-    assert client.ok("results")["rows"][0]["games"] == 1
+    assert client.ok("results")["rows"][0]["practice_games"] == 1
 
     page.evaluate("localStorage.setItem('pace', 1000)")
     page.keyboard.press("n")
@@ -235,7 +239,7 @@ def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
 
     page = visit(Path("a.html").resolve().as_uri(), device | {"offline": True})
     if deal_2:
-        page.get_by_label("Deal").select_option(deal_2)
+        page.get_by_role("combobox", name="Deal").select_option(deal_2)
     expect(page.locator(".progress")).to_contain_text("Deal 2")
     expect(page.locator(".chart circle")).to_have_count(len(choices))
     page.locator("h1").click()

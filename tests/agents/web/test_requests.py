@@ -156,7 +156,7 @@ def test_bad_flags_are_refused_before_serving(fantan, flags, complaint):
 
 def test_the_command_needs_no_torch_and_ctrl_c_stops_it_while_an_agent_thinks(tmp_path):
     (tmp_path / "slow.py").write_text(
-        "import time\ndef act(observation):\n    print('thinking', flush=True)\n    time.sleep(999)\n"
+        "import time\ndef act(seen):\n    print('thinking', flush=True)\n    time.sleep(999)\n"
     )
     main = "import sys; sys.modules['torch'] = None; from fantan_agents.commands import main"
     run = str(FIXTURES / "run-1")

@@ -1,0 +1,167 @@
+"""How quickly the browser table answers: alone, and with 50 games, one against a slow agent."""
+
+import argparse
+import contextlib
+import http.client
+import itertools
+import json
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+from measuring import machine
+
+GAMES, BETWEEN_CLICKS = 50, 1.0
+SLOW_AGENTS = """
+import time
+
+def waits(observation):
+    time.sleep(5)
+    return int(observation["action_mask"].argmax())
+
+def computes(observation):
+    end = time.monotonic() + 5
+    while time.monotonic() < end:
+        pass
+    return int(observation["action_mask"].argmax())
+"""
+
+
+class Player:
+    """Asks what the page asks, and starts another game whenever one ends."""
+
+    def __init__(self, port: int, against: str) -> None:
+        self._link, self._against = http.client.HTTPConnection("127.0.0.1", port), against
+        self._state = {"status": "over"}
+
+    def click(self) -> float:
+        """The seconds from playing a card to having every opponent's reply."""
+        self._reach_a_turn()
+        start = time.perf_counter()
+        self._state = self._do("move", move=self._state["legal"][0])
+        if self._state["status"] == "waiting":
+            self._state = self._do("go-on")
+        return time.perf_counter() - start
+
+    def ask_the_coach(self) -> float:
+        self._reach_a_turn()
+        start = time.perf_counter()
+        self._do("coach")
+        return time.perf_counter() - start
+
+    def one_step(self) -> None:
+        if self._state["status"] == "over":
+            self._state = self._post("games", rules={}, players=[None, *[self._against] * 3])
+        elif self._state["status"] == "waiting":
+            self._state = self._do("go-on")
+        else:
+            self.click()
+
+    def _reach_a_turn(self) -> None:
+        while self._state["status"] != "your_move":
+            self.one_step()
+
+    def _do(self, action: str, **fields: object) -> dict:
+        return self._post(f"games/{self._state['game']}/{action}", at=self._state["at"], **fields)
+
+    def _post(self, path: str, **body: object) -> dict:
+        self._link.request("POST", f"/api/{path}", json.dumps(body))
+        response = self._link.getresponse()
+        answer = json.load(response)
+        assert response.status == 200, answer
+        return answer
+
+
+@contextlib.contextmanager
+def serving() -> Iterator[tuple[int, psutil.Popen]]:
+    main = "import sys; from fantan_agents.commands import main; sys.exit(main())"
+    flags = ["--port", "0", "--against", "slow.py:waits,slow.py:computes"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "slow.py").write_text(SLOW_AGENTS)
+        command = [sys.executable, "-c", main, "serve", *flags]
+        with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                yield int(re.findall(r":(\d+)/", server.stdout.readline())[0]), server
+            finally:
+                server.kill()
+
+
+def report(what: str, seconds: list[float], server: psutil.Popen, cpu_before: float) -> None:
+    median, high, most = np.percentile(seconds, [50, 95, 100]) * 1000
+    cpu = 1000 * (cpu_of(server) - cpu_before) / len(seconds)
+    memory = server.memory_info().rss / 1e6
+    print(
+        f"{what:42}{len(seconds):6}{median:8.1f}{high:8.1f}{most:8.1f}{cpu:8.1f}{memory:7.0f}",
+        flush=True,
+    )
+
+
+def cpu_of(server: psutil.Popen) -> float:
+    return sum(server.cpu_times()[:2])
+
+
+def crowd(port: int, slow: str | None, seconds: float) -> list[float]:
+    """The clicks of the players of `expert`, while one more game is against `slow`."""
+    end = time.monotonic() + seconds
+
+    def at_a_persons_pace(number: int) -> list[float]:
+        player, draws, clicks = Player(port, "expert"), random.Random(number), []
+        while time.monotonic() < end:
+            time.sleep(draws.uniform(0, 2 * BETWEEN_CLICKS))
+            clicks.append(player.click())
+        return clicks
+
+    def against_the_slow_one() -> None:
+        player = Player(port, str(slow))
+        while slow and time.monotonic() < end:
+            player.one_step()
+
+    with ThreadPoolExecutor(GAMES) as pool:
+        waiting = pool.submit(against_the_slow_one)
+        clicks = list(itertools.chain(*pool.map(at_a_persons_pace, range(GAMES - bool(slow)))))
+        waiting.result()
+    return clicks
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clicks", type=int, default=500, help="alone (default: 500)")
+    parser.add_argument("--seconds", type=float, default=10, help="for each crowd (default: 10)")
+    arguments = parser.parse_args()
+    print(machine())
+    print(f"{'ms':42}{'times':>6}{'median':>8}{'95%':>8}{'most':>8}{'CPU':>8}{'MB':>7}")
+    with serving() as (port, server):
+        player = Player(port, "expert")
+        player.click(), player.ask_the_coach()  # These load the compiled code.
+
+        def coached_turn() -> float:
+            return (player.ask_the_coach(), player.click())[0]
+
+        rows = {
+            "A click, to the replies of expert": lambda: [
+                player.click() for _ in range(arguments.clicks)
+            ],
+            "The coach": lambda: [coached_turn() for _ in range(arguments.clicks // 10)],
+            "A click, among 50 games": lambda: crowd(port, None, arguments.seconds),
+            "  one against an agent that waits 5 s": lambda: crowd(
+                port, "slow.py:waits", arguments.seconds
+            ),
+            "  one against an agent that computes 5 s": lambda: crowd(
+                port, "slow.py:computes", arguments.seconds
+            ),
+        }
+        for what, measure in rows.items():
+            before = cpu_of(server)
+            report(what, measure(), server, before)
+
+
+if __name__ == "__main__":
+    main()
