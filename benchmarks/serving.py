@@ -19,7 +19,8 @@ import numpy as np
 import psutil
 from measuring import machine
 
-GAMES, BETWEEN_CLICKS = 50, 1.0
+GAMES = 50
+BETWEEN_CLICKS = 2.0  # seconds: the page takes that long to show three replies
 SLOW_AGENTS = """
 import time
 
