@@ -56,6 +56,7 @@ class Review:
 
     rules: Rules
     record: str = dataclasses.field(repr=False)
+    deal: int | None  # the only one reviewed, if one was asked for
     unit: str  # chips, win or points
     opponents: tuple[str, ...]  # how each seat was taken to play, when it was an opponent
     judge: str
@@ -80,7 +81,7 @@ class Review:
 
     def _move(self, move: ReviewedMove) -> dict[str, Any]:
         name = self.rules.name
-        hidden = np.flatnonzero(move.beliefs.any(axis=0) & (move.beliefs[move.seat] == 0))
+        hidden = np.flatnonzero(move.beliefs.any(axis=0) & (move.beliefs[move.seat] == 0)).tolist()
         return {
             "turn": move.turn,
             "deal": move.deal,

@@ -68,7 +68,7 @@ class LuckFree:
         """Raise `FanTanError` unless these are games played to their ends, and seats at them."""
         if not isinstance(games, Games) or games.rules != self.rules or not games.over.all():
             raise FanTanError(f"luck-free figures need finished Games under {self.rules}")
-        if games.hands().any(axis=2).all(axis=1).any():
+        if games.hands().sum(axis=2).min(axis=1).any():
             raise FanTanError("a game that ended in a forfeit has no luck-free figure")
         if np.shape(seats) not in ((), (len(games),)):
             raise FanTanError(f"give one seat, or one for each of {len(games)} games")

@@ -70,9 +70,8 @@ def review(
             if turn.before.seat in seats and len(turn.before.legal_actions()) > 1:
                 choices.append(turn)
             if ends_deal:
-                results[turn.before.deal] = Games.of([turn.before]).value_deal(
-                    "random", turn.action
-                )[0]
+                last_turn = Games.of([turn.before])
+                results[turn.before.deal] = last_turn.value_deal("random", turn.action)[0]
 
     moves: list[ReviewedMove] = []
     for lineup in dict.fromkeys(lineups):
@@ -91,6 +90,7 @@ def review(
     return Review(
         rules=rules,
         record=text,
+        deal=deal,
         unit=unit_of(rules),
         opponents=tuple(lineups[one - 1].names[0] for one in range(rules.players)),
         judge=lineups[0].own.name,
@@ -155,5 +155,5 @@ def _summed(
     )
     if not results:
         return found
-    result, par = float(sum(results.values())[seat]), par * len(results)
+    result, par = float(sum(one[seat] for one in results.values())), par * len(results)
     return dataclasses.replace(found, result=result, par=par, luck=result - par - skill)

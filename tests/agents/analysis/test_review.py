@@ -2,9 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import FIXTURES, ROOT
 
 from fantan_agents import review
+from fantan_agents.web.review_page import review_page
 from fantan_env import Game, Games
 
 GAMES = ROOT / "tests" / "games"
@@ -57,7 +58,7 @@ def test_turns_are_counted_over_a_series():
     first, second = [game for game in Game.replay(text) if game.winner is not None][:2]
     found = review(text, seat=0, deal=2, **QUICK)
     assert all(second.moves[m.turn - len(first.moves)] == (0, m.played) for m in found.moves)
-    assert (found.unit, found.seats[0].result) == ("points", -second.points(0))
+    assert (found.deal, found.unit, found.seats[0].result) == (2, "points", -second.points(0))
 
 
 def test_a_needless_fine_is_a_mistake():
@@ -102,3 +103,12 @@ def test_advice_by_flags_or_from_a_file(fantan, tmp_path):
     assert "Seat 3 is to move, not seat 2" in fantan("advise", *flags, "--moves", "7d")
     assert "--moves: at move 2" in fantan("advise", *flags, "--moves", "7d 7h", fails=True)
     assert "put players in now.txt" in fantan("advise", "now.txt", "--players", 5, fails=True)
+
+
+def test_review_format_1_keeps_its_keys_and_is_drawn():
+    stored = json.loads((FIXTURES / "review-1.json").read_text())
+    fresh = review(stored["record"], **QUICK).to_dict()
+    assert stored.keys() <= fresh.keys()
+    for part in ("moves", "seats"):
+        assert stored[part][0].keys() <= fresh[part][0].keys()
+    assert '"mean_loss"' in review_page(stored)
