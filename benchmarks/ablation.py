@@ -17,11 +17,11 @@ SEEDS, DEALS = 3, 20_000
 SAMPLED = {"every_move": False, "optimizer": "soap", "tables": 256, "rollout": 16, "pool_share": 0}
 METHODS = {
     "the defaults": {},
-    "with beliefs": {"beliefs": True},
     "with the pool": {"pool_share": 0.25},
+    "no beliefs": {"beliefs": False},
     "no foresight": {"foresight": False},
     "Adam": {"optimizer": "adam", "learning_rate": 5e-3},
-    "only the move played": SAMPLED | {"minibatch": 256, "learning_rate": 5e-3},
+    "only the move played": SAMPLED | {"beliefs": True, "minibatch": 256, "learning_rate": 5e-3},
     "no symmetry": {"network": "flat", "learning_rate": 4e-3},
     "expert-v1's learner": {"every_move": False},
 }

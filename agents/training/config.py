@@ -31,12 +31,12 @@ class Config:
     network: str = setting("arms", "arms, which uses the game's symmetry; flat; or file.py:Net")
     width: int = setting(64, "units in each layer; the flat network has four times as many")
     history: bool = setting(True, "tell the network what opponents' plays and passes hint")
-    beliefs: bool = setting(False, "tell it who probably holds each card: slower, but stronger")
+    beliefs: bool = setting(None, "tell it who probably holds each card (default)")
     samples: bool = setting(False, "the agent will draw its moves; set final_entropy too")
     critic: str | None = setting(None, "your own critic, as file.py:Critic")
     critic_sees_hands: bool = setting(True, "show hidden hands to the critic, never to the actor")
 
-    # Where a default is None, `_DEFAULTS` has one for each learner.
+    # Where a default is None, `_defaults` chooses one to suit the other settings.
     every_move: bool = setting(None, "value every legal move, not only the one played (default)")
     foresight: bool = setting(None, "tell the critic how rough play-outs end (default)")
     optimizer: str = setting(None, "soap (the default) or adam")
@@ -87,6 +87,7 @@ class Config:
     def _defaults(self) -> dict[str, Any]:
         every_move = self.critic_sees_hands if self.every_move is None else self.every_move
         defaults = _DEFAULTS[every_move] | {"every_move": every_move}
+        defaults["beliefs"] = every_move and self.history and not is_own(self.network)
         if is_own(self.network) and every_move:
             defaults["learning_rate"] = _OWN_NETWORK_RATE
         if self.init and every_move:
