@@ -60,8 +60,9 @@ class Room:
         if number not in self.folder.entries:
             raise NoSuchGameError(f"there is no game {number} here")
         while not (table := self._tables.get(number)):
+            known = self.folder.entries[number]
             opened = await self._disk.run(self.folder.open, number)
-            if opened.entry.revision >= self.folder.entries[number].revision:
+            if self.folder.entries[number] is known:  # or else it was changed meanwhile
                 self._remember(self._tables.get(number, opened))
         return table
 

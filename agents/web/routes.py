@@ -30,7 +30,6 @@ from .wording import summary, variant_title
 
 # The system's own table of these is often wrong on Windows.
 _MEDIA = {
-    ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
@@ -68,7 +67,7 @@ class Routes:
         }
         routes = [
             Route("/", _file("index.html")),
-            *(Route(f"/{one.name}", _file(one.name)) for one in STATIC.glob("*.[cjs]*")),
+            *(Route(f"/{one.name}", _file(one.name)) for one in STATIC.iterdir() if one.suffix in _MEDIA),
             Route(f"{game}/record", self.record),
             *(Route(path, _in_json(answer)) for path, answer in gets.items()),
             *(Route(path, _in_json(answer), methods=["POST"]) for path, answer in posts.items()),
@@ -122,10 +121,8 @@ class Routes:
 
     async def coach(self, request: Request) -> Json:
         table = await self._room.aid(*await _position(request), COACH)
-        game, opponents = (
-            table.session.game,
-            await opponents_to_model(self._room.roster, table.entry),
-        )
+        opponents = await opponents_to_model(self._room.roster, table.entry)
+        game = table.session.game
         seen = game.observe(game.seat)
         advice = await self._coaching.run(advice_for, seen, game.seat, game.rules, opponents)
         return advice | {"aids": table.entry.aids}
@@ -197,7 +194,7 @@ def _file(name: str) -> Callable[[Request], Awaitable[Response]]:
     content = path.read_bytes()
 
     async def endpoint(request: Request) -> Response:
-        return Response(content, media_type=_MEDIA[path.suffix])
+        return Response(content, media_type=_MEDIA.get(path.suffix, "text/html"))
 
     return endpoint
 

@@ -72,9 +72,9 @@ class Table:
         if not entry.over and session.person is not None:
             return session.record_of_finished_deals()
         notes = [f"Practice: {', '.join(entry.aids)}"] if entry.aids else []
-        return session.record(
-            *notes, *([f"Ended early: {entry.failed} failed"] * bool(entry.failed))
-        )
+        if entry.failed:
+            notes.append(f"Ended early: {entry.failed} failed")
+        return session.record(*notes)
 
 
 class Folder:

@@ -10,9 +10,11 @@ from .frames import frame_of
 
 def warm_up(rules: Rules) -> None:
     """The game's own code now, since every request uses it; the expert's and the coach's soon."""
-    game = Game(rules=rules, series_to=1000, seed=0)
-    first = game.observe(game.seat), game.seat, game.rules
-    while not game.play(game.legal_actions()[0]):
-        pass
-    frame_of(game, 0), game.returns()
-    threading.Thread(target=advice_for, args=(*first, None), daemon=True).start()
+    series = Game(variant="mini", series_to=100, seed=0)
+    while not series.play(series.legal_actions()[0]):
+        frame_of(series, 0)
+    series.returns()
+
+    game = Game(rules=rules, seed=0)
+    position = game.observe(game.seat), game.seat, rules
+    threading.Thread(target=advice_for, args=(*position, None), daemon=True).start()
