@@ -1,0 +1,145 @@
+"""Worlds that would explain the play if the opponents had the usual `habits`.
+
+A world is one whole deal that fits all that the viewer, seat 0, has seen. These come from a
+Metropolis chain that swaps two hidden cards at each step.
+"""
+
+import functools
+
+import numpy as np
+
+from fantan_env.arrays import Array
+from fantan_env.core.bits import Cards, as_int, count, has, lowest, without_lowest
+from fantan_env.core.chance import Key, any_of, derive, fraction
+from fantan_env.core.deal import clear_table, open_cards
+from fantan_env.core.history import replay
+from fantan_env.core.jit import apart, compiled, inlined
+from fantan_env.core.state import Packed, Table, pack
+from fantan_env.game.many import Games, games_at
+from fantan_env.notation import CARDS, ROW
+from fantan_env.rules import Rules
+from fantan_env.threads import spread
+
+from ..network.rough import worth_of
+
+_SETTLING, _BETWEEN = 400, 12  # steps before the first world, and between worlds
+_WHOLE_ROW = (1 << ROW) - 1
+
+
+def propose(starts: Games, keys: Array, worlds: int, whim: float) -> tuple[Array, Array]:
+    """From each start, the hands of so many worlds, and the chance that each seat's moves had.
+
+    Both are [start, world, seat]. A share `whim` of the choices are taken to be random.
+    """
+    rules = starts.rules
+    hands = np.empty((len(starts), worlds, rules.players), np.int64)
+    chances, odds = np.empty(hands.shape), _odds(rules)
+
+    def propose_rows(start: int, stop: int) -> None:
+        rows = (array[start:stop] for array in (starts.copy()._tables, keys, hands, chances))
+        _propose(pack(rules).base, odds, whim, np.empty((rules.players, CARDS, 2), np.int64), *rows)
+
+    spread(propose_rows, len(starts), grain=4)
+    return hands, chances
+
+
+def with_hands(starts: Games, hands: Array, keys: Array) -> Games:
+    """The same games, as they would stand had the seats been left with these hands."""
+    worlds = starts.copy()._tables
+    worlds["key"] = keys >> 3  # The top bits name a stream of shuffles.
+    _replay(pack(starts.rules).base, starts._tables, hands, worlds)
+    return games_at(starts.rules, worlds)
+
+
+@functools.lru_cache(4)
+def _odds(rules: Rules) -> Array:
+    """The exponential of a card's worth, by [the cards held in its row, its place there]."""
+    worths = np.zeros((1 << ROW, ROW), np.float32)
+    _write_worths(pack(rules).base, len(rules.ranks), worths)
+    return np.exp(worths)
+
+
+@compiled
+def _write_worths(rules: Array, ranks: int, worths: Array) -> None:
+    for hand in range(1 << ranks):
+        for card in range(ranks):
+            worths[hand, card] = worth_of(rules[0], hand, card)
+
+
+@compiled
+def _propose(
+    rules: Array,
+    odds: Array,
+    whim: float,
+    plays: Array,
+    tables: Array,
+    keys: Array,
+    hands: Array,
+    chances: Array,
+) -> None:
+    players = rules[0].players
+    for row in range(len(tables)):
+        table, now, step = tables[row], chances[row, -1], 0
+        for seat in range(players):
+            _list_plays(rules[0], table, seat, plays[seat])
+            now[seat] = _chance(odds, whim, table, seat, 0, plays[seat])
+        for world in range(hands.shape[1]):
+            while step < _SETTLING + world * _BETWEEN:
+                _try_a_swap(rules[0], odds, whim, plays, table, now, derive(keys[row], step))
+                step += 1
+            for seat in range(players):
+                hands[row, world, seat], chances[row, world, seat] = table.hands[seat], now[seat]
+
+
+@inlined
+def _list_plays(rules: Packed, table: Table, seat: int, plays: Array) -> None:
+    """Each card that a seat played, and the cards that were open then."""
+    layout = 0
+    for number in range(count(table.layout)):
+        card, made = as_int(table.plays[number]), count(layout & table.played[seat])
+        plays[made, 0], plays[made, 1] = card, open_cards(rules, layout)
+        layout |= 1 << card
+
+
+@inlined
+def _try_a_swap(
+    rules: Packed, odds: Array, whim: float, plays: Array, table: Table, now: Array, key: Key
+) -> None:
+    hidden = rules.deck & ~table.layout & ~table.hands[0]
+    this, that, giver, taker = any_of(key, hidden), any_of(derive(key, 0), hidden), 0, 0
+    for seat in range(rules.players):
+        giver += seat * has(table.hands[seat], this)
+        taker += seat * has(table.hands[seat], that)
+    if giver == taker or has(table.lacks[taker], this) or has(table.lacks[giver], that):
+        return
+    both = 1 << this | 1 << that
+    givers = _chance(odds, whim, table, giver, both, plays[giver])
+    takers = _chance(odds, whim, table, taker, both, plays[taker])
+    if fraction(derive(key, 1)) * now[giver] * now[taker] < givers * takers:
+        table.hands[giver] ^= both
+        table.hands[taker] ^= both
+        now[giver], now[taker] = givers, takers
+
+
+@apart
+def _chance(odds: Array, whim: float, table: Table, seat: int, swap: Cards, plays: Array) -> float:
+    """Of a seat's plays, with the cards of `swap` given away or taken in."""
+    dealt, chance = table.hands[seat] ^ swap | table.played[seat], 1.0
+    for made in range(count(table.played[seat])):
+        options, its_odds, all_odds = plays[made, 1] & dealt, 0.0, 0.0
+        any_one = whim / count(options)
+        while options:
+            card, options = lowest(options), without_lowest(options)
+            these = odds[dealt >> card // ROW * ROW & _WHOLE_ROW, card % ROW]
+            its_odds, all_odds = its_odds + these * (card == plays[made, 0]), all_odds + these
+        chance *= (1 - whim) * its_odds / all_odds + any_one
+    return chance
+
+
+@compiled
+def _replay(rules: Array, tables: Array, hands: Array, worlds: Array) -> None:
+    for row in range(len(tables)):
+        for seat in range(rules[0].players):
+            worlds[row].hands[seat] = hands[row, seat] | tables[row].played[seat]
+        clear_table(rules[0], worlds[row], tables[row].leader)
+        replay(rules[0], tables[row], worlds[row])
