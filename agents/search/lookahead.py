@@ -16,9 +16,14 @@ from .worlds import Opponent, likely_worlds
 _SHARPNESS, _STRAY = 3.0, 0.01
 _WORLDS_AT_ONCE = 32_768
 _MOST_HIDDEN = 24  # with more cards than this hidden, play-outs are slow and mostly noise
-_WIDEST_GAP = 9.0  # a move so many logits behind the network's favourite is not tried
-# The evidence needed to overrule the network, and more for each unit of logit that it is sure by.
-_DOUBT, _TRUST = 1.0, 1.0
+
+
+class Caution(NamedTuple):
+    """Evidence is a move's mean gain over its root mean square, for each world: it has no unit."""
+
+    doubt: float = 1.0  # the evidence needed to overrule the network
+    trust: float = 1.0  # and more, for each unit of logit that it is sure by
+    widest_gap: float = 9.0  # a move so many logits behind its favourite is not tried
 
 
 class Findings(NamedTuple):
@@ -32,8 +37,8 @@ class Findings(NamedTuple):
 class Lookahead(Agent):
     """Searches so many `worlds` with a network, which takes its likeliest move unless shown better.
 
-    The `opponent`'s agent plays the other seats out, and `then` the searcher's own later moves. By
-    default the network does both.
+    The `opponent`'s agent explains the other seats' moves and plays them out. `then` makes the
+    searcher's own later moves. By default the network does both.
     """
 
     slow = True
@@ -44,13 +49,15 @@ class Lookahead(Agent):
         worlds: int,
         opponent: Agent | Opponent | None = None,
         then: Agent | None = None,
+        caution: Caution | None = None,
     ) -> None:
         super().__init__(network.rules)
         self._prior, self._worlds = sampling(network), worlds
+        self._caution = caution or Caution()
         others = opponent.agent if isinstance(opponent, Opponent) else opponent or network
         self._seated = [then or network] + [others] * (self.rules.players - 1)
         if not isinstance(opponent, Opponent):
-            opponent = Opponent(sampling(others), *(1.0,) if draws(others) else (_SHARPNESS,), _STRAY)
+            opponent = Opponent(sampling(others), 1.0 if draws(others) else _SHARPNESS, _STRAY)
         self._opponent = opponent
         self.thread_safe = all(agent.thread_safe for agent in (network, *self._seated))
 
@@ -58,13 +65,14 @@ class Lookahead(Agent):
         with np.errstate(divide="ignore"):
             logits = np.log(self._prior.probabilities(observations, masks))
         actions, gaps = logits.argmax(axis=1), logits.max(axis=1, keepdims=True) - logits
-        tried = gaps < _WIDEST_GAP
+        tried = gaps < self._caution.widest_gap
         rows = np.flatnonzero((tried.sum(axis=1) > 1) & self._is_late(observations))
         at_once = max(1, _WORLDS_AT_ONCE // self._worlds)
         for part in np.split(rows, range(at_once, len(rows), at_once)) if len(rows) else ():
             found = self.findings(observations[part], keys[part], tried[part], actions[part])
             evidence = found.worlds * found.mean / np.where(found.size > 0, found.size, 1)
-            margins = np.where(tried[part], evidence - _DOUBT - _TRUST * gaps[part], -1)
+            needed = self._caution.doubt + self._caution.trust * gaps[part]
+            margins = np.where(tried[part], evidence - needed, -1)
             actions[part] = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), actions[part])
         return actions
 
