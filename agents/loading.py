@@ -13,6 +13,7 @@ from fantan_env.rules import Rules, resolve_rules
 
 from .agent import Agent
 from .bots import BOTS, Bot
+from .experts import EXPERTS, file_of, game_for
 from .files import sha256
 from .foreign import blamed, borrowed_generators
 from .importing import imported, imported_class
@@ -29,15 +30,16 @@ from .network.checkpoint import (
 )
 from .network.model import Model, OwnModel
 from .search.agent import SearchAgent
+from .search.lookahead import Lookahead, sampling
 from .supplied import Supplied, with_rules
 
 # A name without its version means the latest. A version, once released, never changes its play.
-BUILT_IN = {name: f"{name}-v1" for name in (*BOTS, "expert", "search")}
-SEARCH_WORLDS, MOST_WORLDS = 800, 100_000
+_VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))
+BUILT_IN = {name: f"{name}-{versions[-1]}" for name, versions in _VERSIONS.items()}
+SEARCH_WORLDS, MOST_WORLDS = {"v1": 800, "v2": 384}, 100_000
 
-_EXPERTS = Path(__file__).with_name("experts")
+_FULL_NAMES = [f"{name}-{one}" for name, versions in _VERSIONS.items() for one in versions]
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
-_EXPERT_IGNORES = ("series_to", "voluntary_pass", "fine", "seven_fine")
 
 
 def load(
@@ -83,7 +85,7 @@ def load(
             raise FanTanError(
                 f"sample=True is for a network, which {made.name} is not; it can draw for itself"
             )
-        made = _sampling(made) if sample else made
+        made = sampling(made) if sample else made
     if seed is not None:
         made.seed(seed)
     return made
@@ -112,7 +114,7 @@ def full_name(text: str) -> str:
     text = text.strip()
     base, _ = _split_worlds(text)
     name = _built_in(base)
-    return BUILT_IN[name] + text.removeprefix(base) if name else text
+    return name + text.removeprefix(base) if name else text
 
 
 def split_agents(text: str) -> list[str]:
@@ -147,16 +149,20 @@ def _from_text(
     allow_pickle: bool,
 ) -> Agent:
     base, named_network, worlds = _split(text)
-    name = _built_in(base)
+    name, _, version = (_built_in(base) or "").partition("-")
     if name and (os.path.isfile(base) or (Path(base) / BEST).is_file()):
         message = f"{base} means the built-in agent; for the one in this folder, write ./{base}"
         warnings.warn(message, stacklevel=3)
     made: Agent
+    rival = None
     if name in BOTS:
         made = Bot(rules, name)
     elif name:
-        expert = _EXPERTS / f"{BUILT_IN['expert']}-{rules.players}p{SUFFIX}"
-        made = _network(base, expert, None, rules, sample, (*ignoring, *_EXPERT_IGNORES))
+        game, anything = game_for(base, version, rules, ignoring), tuple(vars(rules))
+        made = _network(base, file_of(version, game), None, rules, sample, anything)
+        worlds = worlds or (SEARCH_WORLDS[version] if name == "search" else None)
+        if worlds and game in EXPERTS["v1"]:  # It plays nearly as well, in half the time.
+            rival = _network(base, file_of("v1", game), None, rules, False, anything)
     elif names_an_endpoint(text):
         made = endpoint_named(text).under(rules)
     elif file := _checkpoint_at(base):
@@ -170,24 +176,26 @@ def _from_text(
     elif ":" in base:
         policy, file = imported(base)
         made = _from_object(policy, rules, ignoring, base)
-        made = _sampling(made) if sample and _is_network(made) else made
+        made = sampling(made) if sample and _is_network(made) else made
         made.sha256 = sha256(file) if file else None
     elif base.lower().endswith(".py"):
         raise FanTanError(f"name the function or object in {base}, as in {base}:act")
     elif os.sep in base or base.endswith(SUFFIX):
         raise FanTanError(f"there is no run folder or checkpoint at {base}")
     else:
-        raise FanTanError(unknown("agent", base, [*BUILT_IN, *BUILT_IN.values()]))
+        raise FanTanError(unknown("agent", base, [*BUILT_IN, *_FULL_NAMES]))
 
-    if worlds or name == "search":
-        made, digest = _searching(made, worlds or SEARCH_WORLDS), made.sha256
+    if worlds:
+        made, digest = _searching(made, worlds, rival), made.sha256
         made.sha256 = digest
     made.name = full_name(text)
     return made
 
 
 def _built_in(text: str) -> str | None:
-    return next((name for name, full in BUILT_IN.items() if text.lower() in (name, full)), None)
+    """A built-in agent's name with its version."""
+    name = BUILT_IN.get(text.lower(), text.lower())
+    return name if name in _FULL_NAMES else None
 
 
 def _split(text: str) -> tuple[str, str | None, int | None]:
@@ -250,18 +258,15 @@ def _is_network(agent: Agent) -> bool:
     return isinstance(getattr(agent, "model", None), Model | OwnModel)
 
 
-def _sampling(network: Any) -> Agent:
-    twin = copy.copy(network)
-    twin._sample = True
-    return twin
-
-
-def _searching(agent: Agent, worlds: int) -> Agent:
-    if not isinstance(agent, NetworkAgent):
+def _searching(agent: Agent, worlds: int, rival: Agent | None) -> Agent:
+    """`rival` stands in for the network in play-outs."""
+    if not _is_network(agent):
         raise FanTanError(
             f"only a network can search: @{worlds} needs expert, a run or a checkpoint"
         )
-    return SearchAgent(agent, worlds)
+    if isinstance(agent, NetworkAgent) and not agent.model.architecture.beliefs:
+        return SearchAgent(agent, worlds)
+    return Lookahead(agent, worlds, rival, rival)
 
 
 def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Agent:

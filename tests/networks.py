@@ -12,9 +12,9 @@ from fantan_env.game.single import table_of
 _score_choices = compiled(score_choices)
 
 
-def random_actor(rules, kind="arms", width=24):
+def random_actor(rules, kind="arms", width=24, beliefs=False):
     torch.manual_seed(0)
-    actor = Actor(rules, Architecture(kind, width, history=True))
+    actor = Actor(rules, Architecture(kind, width, history=True, beliefs=beliefs))
     for weights in actor.parameters():
         torch.nn.init.normal_(weights, std=0.2)
     return actor

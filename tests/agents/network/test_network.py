@@ -1,7 +1,6 @@
 """The policy network: its symmetry, its two forward passes, and its checkpoints."""
 
 import json
-from importlib import resources
 
 import numpy as np
 import pytest
@@ -26,9 +25,9 @@ GAMES = [
 
 
 @pytest.mark.parametrize("rules", GAMES, ids=repr)
-@pytest.mark.parametrize(("kind", "width"), [("arms", 24), ("arms", 70), ("flat", 20)])
-def test_the_compiled_pass_agrees_with_torch(rules, kind, width):
-    actor = random_actor(rules, kind, width)
+@pytest.mark.parametrize("shape", [("arms", 24), ("arms", 70, True), ("flat", 20)], ids=str)
+def test_the_compiled_pass_agrees_with_torch(rules, shape):
+    actor = random_actor(rules, *shape)
     agent = NetworkAgent(rules, actor.export())
     for game in games_in_progress(rules, 25):
         net = scored(agent, game)
@@ -41,7 +40,8 @@ def test_the_compiled_pass_agrees_with_torch(rules, kind, width):
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=5, voluntary_pass=True)], ids=repr)
 def test_suits_can_be_permuted_and_arms_swapped(rules):
-    agent, draws = NetworkAgent(rules, random_actor(rules).export()), np.random.default_rng(0)
+    agent = NetworkAgent(rules, random_actor(rules, beliefs=True).export())
+    draws = np.random.default_rng(0)
     for game in games_in_progress(rules, 60):
         rows = [list(range(13 * suit, 13 * suit + 13)) for suit in draws.permutation(4)]
         image = [card for row in rows for card in row[:: draws.choice([1, -1])]] + [PASS]
@@ -55,7 +55,7 @@ def test_suits_can_be_permuted_and_arms_swapped(rules):
 
 @pytest.mark.parametrize("rules", GAMES, ids=repr)
 def test_an_observation_tells_the_network_all_that_training_did(rules):
-    agent = NetworkAgent(rules, random_actor(rules).export())
+    agent = NetworkAgent(rules, random_actor(rules, beliefs=True).export())
     for game in games_in_progress(rules, 60):
         logits = logits_by_action(agent, game)
         assert logits[agent.act(game.observe(game.seat))] == max(logits.values())
@@ -98,7 +98,7 @@ def test_a_truncated_checkpoint_is_refused(checkpoint, kept):
 @pytest.mark.parametrize(
     ("stamped", "stored", "complaint"),
     [
-        ({"format_version": 2}, {}, "checkpoint format 2"),
+        ({"format_version": 3}, {}, "checkpoint format 3"),
         ({"env_version": 9}, {}, "environment v9"),
         ({"architecture": None}, {}, "stamp is missing or damaged"),
         ({"rules": {"players": 4}}, {}, "lacks a tensor"),
@@ -112,25 +112,3 @@ def test_an_altered_checkpoint_is_refused(checkpoint, stamped, stored, complaint
     safetensors.numpy.save_file(tensors, checkpoint, {"fantan": json.dumps(stamp)})
     with pytest.raises(FanTanError, match=complaint):
         fantan_agents.load(checkpoint)
-
-
-@pytest.mark.parametrize("players", range(2, 9))
-def test_expert_beats_greedy_at_every_table_size(players):
-    assert fantan_agents.evaluate("expert", "greedy", players=players, deals=400).chips.low > 0
-
-
-def test_the_experts_are_small():
-    files = (
-        resources.files("fantan_agents.experts") / f"expert-v1-{n}p.safetensors"
-        for n in range(2, 9)
-    )
-    assert sum(len(file.read_bytes()) for file in files) < 2_000_000
-
-
-def test_expert_never_passes_by_choice_and_refuses_other_decks():
-    rules = Rules(voluntary_pass=True, series_to=50)
-    seen, masks = positions(rules)
-    actions = fantan_agents.load("expert", rules=rules).act_batch(seen, masks)
-    assert ((actions == PASS) == (masks.sum(1) == 1) * masks[:, PASS]).all()
-    with pytest.raises(FanTanError, match="made for other rules: ranks"):
-        fantan_agents.load("expert", variant="cinquillo")

@@ -1,0 +1,62 @@
+"""The strength figures of the model card. Name some of its parts, or none for all of them."""
+
+import sys
+import time
+
+import fantan_agents
+from fantan_env import Rules
+
+SEED = 12  # of deals that are used for nothing else
+VARIANTS = {"sevens": "win_rate", "badam_satti": "points", "cinquillo": "win_rate", "mini": "chips"}
+
+
+def show(agent: str, against: str, deals: int, *metrics: str, **rules: object) -> None:
+    start = time.process_time()
+    result = fantan_agents.evaluate(agent, against, deals=deals, seed=SEED, **rules)
+    figures = ", ".join(f"{name} {getattr(result, name)}" for name in metrics or ["chips"])
+    spent = f"{deals:,} shuffles, {time.process_time() - start:.0f} s of CPU"
+    print(f"{agent} against {against}, {Rules(**rules)}: {figures} ({spent})", flush=True)
+
+
+def four_players() -> None:
+    show("expert-v2", "heuristic", 40_000, "chips", "win_rate")
+    show("expert-v2", "expert-v1", 36_000)
+
+
+def other_sizes() -> None:
+    for players, deals in ((2, 20_000), (3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
+        show("expert-v2", "heuristic", deals * 2, "chips", "win_rate", players=players)
+        show("expert-v2", "expert-v1", deals, players=players)
+
+
+def fines() -> None:
+    for against in ("expert-v1", "heuristic"):
+        show("expert-v2", against, 8000, voluntary_pass=True)
+
+
+def fresh_run_with_fines() -> None:
+    run = fantan_agents.train(voluntary_pass=True, minutes=2, seed=1)
+    print(f"A fresh run of {run.steps:,} decisions:")
+    show(run.agent, "expert-v2", 4000, voluntary_pass=True)
+
+
+def series() -> None:
+    for agent in ("expert-v2", "expert-v1"):
+        show(agent, "heuristic", 2000, "series_won", "chips", series_to=100)
+
+
+def variants() -> None:
+    for variant, metric in VARIANTS.items():
+        show("expert-v2", "heuristic", 10_000, metric, variant=variant)
+        if metric == "points":  # There is no even share to compare with.
+            show("heuristic", "heuristic", 10_000, metric, variant=variant)
+
+
+def search() -> None:
+    show("search-v2", "expert-v1", 3000)
+
+
+if __name__ == "__main__":
+    parts = [four_players, other_sizes, fines, fresh_run_with_fines, series, variants, search]
+    for name in sys.argv[1:] or [part.__name__ for part in parts]:
+        {part.__name__: part for part in parts}[name]()
