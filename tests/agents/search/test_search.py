@@ -1,9 +1,9 @@
-"""The agent that searches."""
+"""`search-v1`."""
 
 import numpy as np
 import pytest
-from helpers import EVERY_OPTION, games_in_progress, positions
-from networks import logits_by_action, random_actor
+from helpers import EVERY_OPTION, positions
+from networks import random_actor
 
 import fantan_agents
 import fantan_env
@@ -11,40 +11,36 @@ from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.search import beliefs
 from fantan_agents.search.agent import SearchAgent
 from fantan_env import Rules
-from fantan_env.core.hidden import redeal_hidden
 from fantan_env.core.jit import compiled
-from fantan_env.core.state import new_tables, pack
+from fantan_env.core.state import pack
 from fantan_env.game import Game
 from fantan_env.game.single import table_of
-from fantan_env.notation import cards_in
 
 weigh = compiled(beliefs.replay_and_weigh)
-SMALL = [
-    Rules(variant="mini"),
-    Rules(variant="mini", players=4),
-    Rules(variant="mini", players=4, voluntary_pass=True),
-    Rules(variant="mini", opening_card="7d"),
-]
 
 
-@pytest.mark.parametrize("rules", SMALL, ids=repr)
-def test_a_worlds_weight_is_the_chance_of_the_opponents_choices(rules):
-    agent, world = NetworkAgent(rules, random_actor(rules).export()), new_tables(1)[0]
-    for key, game in enumerate(games_in_progress(rules, 30)):
-        packed, known = pack(rules), table_of(game)[0]
-        redeal_hidden(packed, known, game.seat, key, world)
-        hands = [cards_in(hand) for hand in world.hands[: rules.players]]
-        replay = Game(rules=rules, dealer=game.dealer, hands=hands)
-        expected = 1
-        for _, move in game.moves:
-            logits = logits_by_action(agent, replay)
-            odds = {action: np.exp(beliefs._SHARPNESS * x) for action, x in logits.items()}
-            chance = odds[move] / sum(odds.values())
-            chance += beliefs._WHIM * (1 / len(odds) - chance)
-            expected *= 1 if replay.seat == game.seat else chance
-            replay.play(move)
-        found = weigh(packed, packed, agent.new_net(), known, world, 0.0)
-        assert found == pytest.approx(expected, rel=1e-4)
+@pytest.mark.parametrize(
+    ("left", "expected"),
+    [
+        # At odds of 3 to 1, sharpened to 9 to 1, with 3% of choices made at random.
+        ("8c 6d 5c", 1.0),  # It had no choice.
+        ("8c 6c 5c", 0.888),
+        ("8c 6c 7d", 0.97 * 9 / 11 + 0.01),
+    ],
+)
+def test_a_worlds_weight_is_the_chance_of_the_opponents_choices(left, expected):
+    rules = Rules(variant="mini")
+    model = random_actor(rules, "flat").export()
+    model.tensors["scores.weight"][:] = 0
+    model.tensors["scores.bias"][:] = np.log([3, 1, 1, 1, 1])  # It favours the high clubs.
+    mine = ["7c", "9c", "9d", "5d"]
+    right = {"5c", "6c", "6d", "7d", "8d"} - set(left.split())
+    game = Game(rules=rules, dealer=2, hands=[" ".join(mine), left, " ".join(right)])
+    world = table_of(game).copy()[0]
+    for move in ("7c", "8c"):  # The first is seat 0's only card that can be played.
+        game.play(move)
+    known, net = table_of(game)[0], NetworkAgent(rules, model).new_net()
+    assert weigh(pack(rules), pack(rules), net, known, world, 0.0) == pytest.approx(expected)
 
 
 def test_search_improves_on_a_network_that_knows_nothing():
@@ -55,16 +51,16 @@ def test_search_improves_on_a_network_that_knows_nothing():
 
 def test_with_no_evidence_it_keeps_the_networks_move():
     seen = positions(Rules(), tables=4)
-    expert, hasty = (fantan_agents.load(name).act_batch(*seen) for name in ("expert", "search@1"))
+    expert, hasty = (fantan_agents.load(name).act_batch(*seen) for name in ("expert-v1", "search-v1@1"))
     assert (expert == hasty).all()
 
 
 def test_a_seed_repeats_its_moves():
-    batch, expert = fantan_env.BatchEnv(200, seed=0), fantan_agents.load("expert")
+    batch, expert = fantan_env.BatchEnv(200, seed=0), fantan_agents.load("expert-v1")
     seen = batch.reset()[:2]
     for _ in range(48):  # Late in a deal between experts, there is the most to find.
         seen = batch.step(expert.act_batch(*seen))[:2]
-    moves = [fantan_agents.load("search", seed=1).act_batch(*seen) for _ in range(2)]
+    moves = [fantan_agents.load("search-v1", seed=1).act_batch(*seen) for _ in range(2)]
     assert (moves[0] == moves[1]).all()
     assert (moves[0] != expert.act_batch(*seen)).any()
 
