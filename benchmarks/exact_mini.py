@@ -1,42 +1,42 @@
-"""Exact best responses on three-player `mini`, and how much of them `fantan exploit` finds."""
+"""Exact best responses on three-player `mini`, and how much of them `exploit` finds."""
 
-import json
-from pathlib import Path
+import copy
 
 import pyspiel
-from measuring import fantan, new_folder
 
+import fantan_agents
 from fantan_agents.openspiel import GameTree
 
 CFR_ITERATIONS = 200
-TRAINING = ["--variant", "mini", "--steps", 1_000_000, "--threads", 1]
-
-
-def found_by_exploit(agent: str, run: Path) -> str:
-    result = run.with_suffix(".json")
-    fantan("exploit", agent, *TRAINING, "--deals", 200_000, "--out", run, "--json", result)
-    gain = json.loads(result.read_text())["gain"]
-    return f"{gain['mean']:.4f} ± {gain['high'] - gain['mean']:.4f}"
+TRAINING = {"variant": "mini", "steps": 300_000, "threads": 1}
 
 
 def main() -> None:
-    tree, folder = GameTree(variant="mini"), new_folder("exact-mini")
-    trained = str(folder / "self-play")
-    fantan("train", *TRAINING, "--out", trained)
+    tree = GameTree(variant="mini")
+    expert = fantan_agents.load("expert-v2", variant="mini")
+    likeliest = copy.copy(expert)
+    likeliest._sample = False
+    agents = {
+        "uniform": "random",
+        "heuristic": "heuristic",
+        "self-play": fantan_agents.train(**TRAINING).agent,
+        "expert-v2's likeliest move": likeliest,
+        "expert-v2": expert,
+    }
+    print("policy; NashConv; exact gain, as a mean over seats; gain found by exploit; share found")
+    for name, agent in agents.items():
+        gains = tree.gains(tree.policy(agent))
+        exact = sum(gains) / len(gains)
+        row = f"{name}; {sum(gains):.4f}; {exact:.4f}"
+        if agent is not likeliest:
+            found = fantan_agents.exploit(agent, deals=100_000, **TRAINING)
+            row += f"; {found.gain} by {found.method}; {found.gain.mean / exact:.0%}"
+        print(row, flush=True)
+
     solver = pyspiel.CFRSolver(tree.game)
     for _ in range(CFR_ITERATIONS):
         solver.evaluate_and_update_policy()
-    policies = {
-        "uniform": (pyspiel.UniformRandomPolicy(tree.game), "random"),
-        "heuristic": (tree.policy("heuristic"), "heuristic"),
-        "self-play": (tree.policy(trained), trained),
-        "CFR": (solver.average_policy(), None),
-    }
-    print("policy; NashConv; exact gain, as a mean over seats; gain found by exploit")
-    for name, (policy, agent) in policies.items():
-        gains = tree.gains(policy)
-        found = found_by_exploit(agent, folder / f"against-{name}") if agent else "not run"
-        print(f"{name}; {sum(gains):.4f}; {sum(gains) / len(gains):.4f}; {found}", flush=True)
+    print(f"CFR; {sum(tree.gains(solver.average_policy())):.4f}")
 
 
 if __name__ == "__main__":

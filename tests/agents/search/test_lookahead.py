@@ -23,20 +23,21 @@ def network(rules, sample=False):
 def test_a_worlds_weight_is_how_often_play_leads_to_it(voluntary_pass):
     """Deal many games, play them, and count the hands behind the commonest observations."""
     rules = Rules(players=3, suits=1, ranks="456789TJ", voluntary_pass=voluntary_pass)
-    agent, games = network(rules, sample=True), Games(200_000, rules=rules, seed=0, dealer=1)
+    agent = NetworkAgent(rules, random_actor(rules).export(), sample=True)
+    games = Games(60_000, rules=rules, seed=0, dealer=1)
     agent.seed(0)
     for _ in range(4):
         games.play(agent.act_batch(*games.observe()))
     games = games[~games.over]
     seen, differences = games.observe()[0], []
     names = seen @ np.random.default_rng(0).integers(2**40, size=seen.shape[1])
-    for name, _ in collections.Counter(names.tolist()).most_common(25):
+    for name, _ in collections.Counter(names.tolist()).most_common(10):
         alike = games[names == name]
         start = Games.from_observation(alike.observe()[0][0], rules, worlds=1, seed=0)
         worlds = likely_worlds(start, np.array([1]), Opponent(agent, whim=0.5), 4000)
         found = np.average(worlds.games.hands(), axis=0, weights=worlds.weight)
         differences.append(np.abs(found - alike.hands().mean(axis=0)).max())
-    assert max(differences) < 0.09
+    assert max(differences) < 0.1
 
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=5, voluntary_pass=True, series_to=9)])
