@@ -4,7 +4,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-import fantan_agents
 from fantan_agents.network.belief_features import ENDS_AT_GAP
 from fantan_agents.network.reading import feature_sizes, features_of
 from fantan_env import Games, slices

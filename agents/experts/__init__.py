@@ -39,7 +39,9 @@ def game_for(name: str, version: str, rules: Rules, ignoring: tuple[str, ...] = 
     games, ignoring = EXPERTS[version], (*_MAY_DIFFER, *ignoring)
     size = f"{rules.players}p"
     known = [*games.items()]
-    known += [(size, Rules(variant=one, players=rules.players)) for one in _STANDARD_DECK & {*games}]
+    known += [
+        (size, Rules(variant=one, players=rules.players)) for one in _STANDARD_DECK & {*games}
+    ]
     game = next((game for game, its in known if _suits(its, rules, ignoring)), "")
     if not game:  # This says what differs.
         nearest = games.get(rules.keywords().get("variant", size), games[size])
@@ -53,12 +55,15 @@ def game_for(name: str, version: str, rules: Rules, ignoring: tuple[str, ...] = 
 def _suits(trained: Rules, rules: Rules, ignoring: tuple[str, ...]) -> bool:
     """A network that passes by choice, or plays for a series, would be misled under other terms."""
     if trained.voluntary_pass and (
-        not rules.voluntary_pass or any(getattr(rules, one) > getattr(trained, one) for one in _FINES)
+        not rules.voluntary_pass
+        or any(getattr(rules, one) > getattr(trained, one) for one in _FINES)
     ):
         return False
     if trained.series_to and (trained.series_to, "win") != (rules.series_to, rules.reward_mode):
         return False
-    return all(name in ignoring or value == vars(rules)[name] for name, value in vars(trained).items())
+    return all(
+        name in ignoring or value == vars(rules)[name] for name, value in vars(trained).items()
+    )
 
 
 def _essence(rules: Rules) -> Rules:

@@ -15,15 +15,11 @@ from .worlds import Opponent, likely_worlds
 
 _SHARPNESS, _STRAY = 3.0, 0.01
 _WORLDS_AT_ONCE = 32_768
-_MOST_HIDDEN = 24  # with more cards than this hidden, play-outs are slow and mostly noise
-
-
-class Caution(NamedTuple):
-    """Evidence is a move's mean gain over its root mean square, for each world: it has no unit."""
-
-    doubt: float = 1.0  # the evidence needed to overrule the network
-    trust: float = 1.0  # and more, for each unit of logit that it is sure by
-    widest_gap: float = 9.0  # a move so many logits behind its favourite is not tried
+_MOST_HIDDEN = 21  # with more cards than this hidden, play-outs are slow and mostly noise
+_WIDEST_GAP = 12.0  # a move so many logits behind the network's favourite is not tried
+# The evidence needed to overrule the network, and more for each unit of logit that it is sure by.
+# Evidence is a move's mean gain over its root mean square, for each world: it has no unit.
+_DOUBT, _TRUST = 2.0, 0.5
 
 
 class Findings(NamedTuple):
@@ -49,11 +45,9 @@ class Lookahead(Agent):
         worlds: int,
         opponent: Agent | Opponent | None = None,
         then: Agent | None = None,
-        caution: Caution | None = None,
     ) -> None:
         super().__init__(network.rules)
         self._prior, self._worlds = sampling(network), worlds
-        self._caution = caution or Caution()
         others = opponent.agent if isinstance(opponent, Opponent) else opponent or network
         self._seated = [then or network] + [others] * (self.rules.players - 1)
         if not isinstance(opponent, Opponent):
@@ -65,13 +59,13 @@ class Lookahead(Agent):
         with np.errstate(divide="ignore"):
             logits = np.log(self._prior.probabilities(observations, masks))
         actions, gaps = logits.argmax(axis=1), logits.max(axis=1, keepdims=True) - logits
-        tried = gaps < self._caution.widest_gap
+        tried = gaps < _WIDEST_GAP
         rows = np.flatnonzero((tried.sum(axis=1) > 1) & self._is_late(observations))
         at_once = max(1, _WORLDS_AT_ONCE // self._worlds)
         for part in np.split(rows, range(at_once, len(rows), at_once)) if len(rows) else ():
             found = self.findings(observations[part], keys[part], tried[part], actions[part])
             evidence = found.worlds * found.mean / np.where(found.size > 0, found.size, 1)
-            needed = self._caution.doubt + self._caution.trust * gaps[part]
+            needed = _DOUBT + _TRUST * gaps[part]
             margins = np.where(tried[part], evidence - needed, -1)
             actions[part] = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), actions[part])
         return actions
@@ -96,7 +90,9 @@ class Lookahead(Agent):
         cell, cells = start[world] * ACTIONS + move, len(starts) * ACTIONS
         mean, square = (np.bincount(cell, share[world] * gain**power, cells) for power in (1, 2))
         worlds = 1 / np.bincount(start, share**2 / copies)
-        return Findings(mean.reshape(tried.shape), square.reshape(tried.shape) ** 0.5, worlds[:, None])
+        return Findings(
+            mean.reshape(tried.shape), square.reshape(tried.shape) ** 0.5, worlds[:, None]
+        )
 
     def _is_late(self, observations: Array) -> Array:
         return observations[:, slices(self.rules)["hand_sizes"]][:, 1:].sum(axis=1) <= _MOST_HIDDEN

@@ -51,7 +51,9 @@ def test_search_improves_on_a_network_that_knows_nothing():
 
 def test_with_no_evidence_it_keeps_the_networks_move():
     seen = positions(Rules(), tables=4)
-    expert, hasty = (fantan_agents.load(name).act_batch(*seen) for name in ("expert-v1", "search-v1@1"))
+    expert, hasty = (
+        fantan_agents.load(name).act_batch(*seen) for name in ("expert-v1", "search-v1@1")
+    )
     assert (expert == hasty).all()
 
 
