@@ -45,11 +45,11 @@ leaderboard: .venv/has-openspiel
 	$(BIN)/python evaluate.py --suite random greedy heuristic expert search \
 		fantan_agents.openspiel:ISMCTS --workers 2 --json results/suite.json --html results/suite.html
 
+# `start` comes first, since other recipes begin from it.
 expert: .venv/has-train
-	$(BIN)/python train.py --config recipes/expert-v1.toml --out runs/expert-4p
-	for players in 2 3 5 6 7 8; do \
-		$(BIN)/python train.py --config recipes/expert-v1.toml --players $$players \
-			--steps 12000000 --checkpoints 8 --out runs/expert-$${players}p || exit; \
+	for game in start 2p 3p 4p 5p 6p 7p 8p fines series sevens badam_satti cinquillo mini; do \
+		$(BIN)/python train.py --config recipes/expert-v2/$$game.toml \
+			--out runs/expert-v2-$$game || exit; \
 	done
 
 $(BIN)/pip:

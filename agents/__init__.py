@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from .agent import Agent, PolicyError
     from .analysis import analyse, review
     from .evaluation import Report, compare, evaluate, league, suite
+    from .experts import UntrainedRulesWarning
+    from .exploiting import Exploit, exploit
     from .language.agent import TextAgent
     from .language.endpoint import EndpointAgent
     from .loading import load
@@ -16,13 +18,16 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "EndpointAgent",
+    "Exploit",
     "PolicyError",
     "Report",
     "Run",
     "TextAgent",
+    "UntrainedRulesWarning",
     "analyse",
     "compare",
     "evaluate",
+    "exploit",
     "input_shape",
     "league",
     "load",
@@ -41,6 +46,9 @@ _HOMES = {
     "league": "evaluation",
     "Report": "evaluation",
     "suite": "evaluation",
+    "UntrainedRulesWarning": "experts",
+    "Exploit": "exploiting",
+    "exploit": "exploiting",
     "EndpointAgent": "language.endpoint",
     "TextAgent": "language.agent",
     "input_shape": "training.own_critic",

@@ -16,7 +16,7 @@ from .streams import plain_streams
 COMMANDS = {
     "train": "train an agent by self-play or against opponents",
     "evaluate": "compare agents, with confidence intervals",
-    "exploit": "train a best response to an agent, to see how beatable it is",
+    "exploit": "train and search against an agent, to see how beatable it is",
     "play": "play against agents in the terminal",
     "serve": "play against agents in the browser, with a coach",
     "advise": "value each move at a real table, from what one player knows",
