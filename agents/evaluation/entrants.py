@@ -12,6 +12,7 @@ from fantan_env.rules import Rules
 
 from ..agent import Agent
 from ..language.agent import TextAgent
+from ..language.endpoint import label_in
 from ..loading import full_name, load, needs_network, stored_rules
 
 
@@ -116,7 +117,7 @@ class Cast:
         # A run that is still training must be the same in each seat that it is named for.
         name, shared = full_name(source), stored_rules(source) is not None
         shelf = self._shelves.setdefault((name, "sample" in options), {}) if shared else {}
-        return Entrant(source, name, options=options, loaded=shelf)
+        return Entrant(source, label_in(source) or name, options=options, loaded=shelf)
 
     def _labels(self) -> set[str]:
         return {one.label for one in self._entrants + self._opponents}

@@ -24,9 +24,9 @@ class Field:
 
     def __init__(self, agents: Agents, methods: Methods | None, checkpoints: bool) -> None:
         named = agents.items() if isinstance(agents, Mapping) else ()
-        self._given: list[_Entry] = [
-            (agent, str(label), None) for label, agent in named
-        ] or [(agent, None, None) for agent in listed(agents)]
+        self._given: list[_Entry] = [(agent, str(label), None) for label, agent in named] or [
+            (agent, None, None) for agent in listed(agents)
+        ]
         for method, runs in (methods or {}).items():
             sources = [source_of(run) for run in listed(runs)]
             if len({one if isinstance(one, str) else id(one) for one in sources}) < max(

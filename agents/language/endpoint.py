@@ -16,7 +16,7 @@ _NAME = re.compile(r"(?i)(?P<model>[^@]*)@(?P<url>https?://[^#]*)#?(?P<settings>
 _REQUEST = {"temperature": float, "top_p": float, "max_tokens": int, "seed": int}
 _REQUEST |= {"max_completion_tokens": int, "reasoning_effort": str}
 _SETTINGS: dict[str, type] = {"tries": int, "fallback": str, "concurrency": int}
-_SETTINGS |= {"timeout": float, "retries": int, "key_variable": str}
+_SETTINGS |= {"timeout": float, "retries": int, "key_variable": str, "name": str}
 _MOST_OF_A_COMPLAINT = 300  # characters
 
 
@@ -121,6 +121,15 @@ def endpoint_named(text: str) -> EndpointAgent:
     settings = dict(read_setting(key, value, _SETTINGS | _REQUEST) for key, value in pairs)
     request = {key: settings.pop(key) for key in _REQUEST if key in settings}
     return EndpointAgent(name["model"], name["url"], request=request, **settings)
+
+
+def label_in(text: str) -> str | None:
+    """The shorter name, if any, that an endpoint's name gives it for results."""
+    return (
+        endpoint_named(text).name
+        if names_an_endpoint(text) and re.search(r"(?i)[#&]name=", text)
+        else None
+    )
 
 
 def _checked_address(url: object) -> str:

@@ -23,7 +23,8 @@ def a_choice():
 
 
 def test_it_plays_what_the_model_says_and_sends_what_it_was_given(server):
-    result = evaluate(f"tiny@{server.url}#temperature=0&max-tokens=9", deals=2)
+    result = evaluate(f"tiny@{server.url}#temperature=0&max-tokens=9&name=short", deals=2)
+    assert result.agent == "short"
     assert result.values.tolist() == evaluate(lowest, deals=2).values.tolist()
     assert (result.replies.calls, result.fallbacks) == (len(server.calls), 0)
     sent = {"model": "tiny", "temperature": 0, "max_tokens": 9, "path": "/v1/chat/completions"}
