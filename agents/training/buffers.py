@@ -141,9 +141,9 @@ class EveryMoveBuffer(SeatBuffer):
         super().__init__(*arguments, **keywords)
         # By seat: the worth of the move played, and the mean over the policy's moves.
         self._played, self._expected = np.zeros((2, *self.rewards.shape), np.float32)
-        blank = (np.zeros_like(part[0]) for part in (self.judged, self.values, self.movers))
+        blank = self.judged[0], self.values[0], self.movers[0], self.rewards[0], ~self.ended[0]
         # One for each step, and first the last of the rollout before.
-        self._successors = [_Successors(*blank, self.rewards[0].copy(), ~self.ended[0])]
+        self._successors = [_Successors(*(part.copy() for part in blank))]
 
     def reset(self) -> None:
         super().reset()

@@ -136,9 +136,9 @@ class SeatPPO(MaskablePPO):
             "learning_rate": self.lr_schedule(self._current_progress_remaining),
         }
         spent = {f"{part}_seconds": seconds for part, seconds in self._seconds.items()}
-        for group, figures in (("train", measured), ("time", spent)):
+        for section, figures in (("train", measured), ("time", spent)):
             for name, value in figures.items():
-                self.logger.record(f"{group}/{name}", value)
+                self.logger.record(f"{section}/{name}", value)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.updates += 1
         self._going_on = not self.after_update or self.after_update(measured | spent)
@@ -170,7 +170,7 @@ class SeatPPO(MaskablePPO):
         with zipfile.ZipFile(archive, "a") as file:
             file.writestr(MEMBER, checkpoint_bytes(self.policy.actor.export(), self.num_timesteps))
         if isinstance(path, io.IOBase):
-            path.write(archive.getvalue())  # type: ignore[attr-defined]
+            path.write(archive.getvalue())
             return
         path = Path(path) if Path(path).suffix else Path(f"{path}.zip")
         path.parent.mkdir(parents=True, exist_ok=True)

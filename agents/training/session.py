@@ -80,7 +80,7 @@ def train(
     callbacks, watchers = _by_kind(callback)
     if not isinstance(logger, Logger | None):
         raise FanTanError("logger must be one from stable_baselines3.common.logger.configure")
-    place, settings = resume or out, with_file(config and Path(config), settings)
+    place, settings = resume or out, with_file(Path(config) if config else None, settings)
     folder = RunFolder(Path(place)) if place else None
     if folder and resume:
         if out or rules:
@@ -109,7 +109,8 @@ def train(
         if folder:
             outputs.append(Board(folder.path, trainer.progress.steps))
             stack.callback(outputs[-1].close)
-        trainer.model.set_logger(Logger(logger.dir if logger else place and str(place), outputs))
+        log_folder = logger.dir if logger else str(place) if place else None
+        trainer.model.set_logger(Logger(log_folder, outputs))
         if verbose:
             watchers.insert(0, stack.enter_context(progress_bar(plan.config, trainer.progress)))
         trainer.run([*callbacks, ConvertCallback(lambda *unused: not must_stop())], watchers)

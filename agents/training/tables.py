@@ -48,7 +48,7 @@ class PracticeTables(WholeBatchVecEnv):
         self._deal(self.seated.rows)
         seen = self._observe()
         self._nothing = {name: np.zeros_like(rows[0]) for name, rows in seen.items()}
-        spaces = {
+        spaces: dict[str, Any] = {
             name: Box(*_BOUNDS[name], row.shape, row.dtype) for name, row in self._nothing.items()
         }
         super().__init__(self.num_envs, Dict(spaces), Discrete(2 * self.rules.suits + 1))
