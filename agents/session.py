@@ -110,7 +110,7 @@ class Session:
     def record_of_finished_deals(self) -> str | None:
         """As much as the person may see while the game goes on. The seed would give the rest."""
         ended = self._game.last_deal
-        return ended and ended.record(self._seating())
+        return ended.record(self._seating()) if ended else None
 
     def _seating(self) -> str:
         return ", ".join(f"seat {seat}: {name}" for seat, name in enumerate(self.names))

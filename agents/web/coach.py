@@ -12,6 +12,8 @@ from .frames import Json
 from .roster import Roster
 from .saving import Entry
 
+WORLDS = 100  # as many as can be drawn and played out with the expert within a second
+
 _STRAY_OF_A_STRANGER = 0.1
 
 
@@ -25,11 +27,12 @@ async def opponents_to_model(roster: Roster, entry: Entry) -> list[Agent] | None
 def advice_for(seen: Observation, seat: int, rules: Rules, opponents: list[Agent] | None) -> Json:
     """In the shape of a move in a review. The same observation always gets the same advice."""
     stray = 0.0 if opponents else _STRAY_OF_A_STRANGER
-    advice = analyse(seen, rules, opponents=opponents, stray=stray, seed=0)
+    advice = analyse(seen, rules, opponents=opponents, stray=stray, worlds=WORLDS, seed=0)
     from_seat_0 = advice.beliefs[[(one - seat) % rules.players for one in range(rules.players)]]
     return {
         "best": rules.name(advice.best),
         "values": {rules.name(move): dataclasses.asdict(v) for move, v in advice.values.items()},
+        "clearly_worse": [rules.name(move) for move, loss in advice.losses.items() if loss.low > 0],
         "beliefs": {
             rules.name(card): from_seat_0[:, card].round(3).tolist()
             for card in range(CARDS)

@@ -106,7 +106,8 @@ class Room:
         async with self._changing(number, at) as table:
             if status_of(table) != "waiting":
                 raise IllegalMoveError("no agent is to move")
-            session, frames = table.session.copy(), []
+            session = table.session.copy()
+            frames: list[Json] = []
             while True:
                 name, action = session.players[session.game.seat], PASS
                 if name is not None:

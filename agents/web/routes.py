@@ -34,7 +34,7 @@ _MEDIA = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_STATUSES = {NoSuchGameError: 404, StaleError: 409, IllegalMoveError: 409}
+_STATUSES: dict[type, int] = {NoSuchGameError: 404, StaleError: 409, IllegalMoveError: 409}
 _KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
 
 
@@ -67,7 +67,11 @@ class Routes:
         }
         routes = [
             Route("/", _file("index.html")),
-            *(Route(f"/{one.name}", _file(one.name)) for one in STATIC.iterdir() if one.suffix in _MEDIA),
+            *(
+                Route(f"/{one.name}", _file(one.name))
+                for one in STATIC.iterdir()
+                if one.suffix in _MEDIA
+            ),
             Route(f"{game}/record", self.record),
             *(Route(path, _in_json(answer)) for path, answer in gets.items()),
             *(Route(path, _in_json(answer), methods=["POST"]) for path, answer in posts.items()),

@@ -23,7 +23,11 @@ export function valuesTable(advice, scale) {
   const span = Math.max(...values.map(([, value]) => value.high)) - least || 1;
   const along = (value) => `${(100 * (value - least)) / span}%`;
   const rows = values.map(([move, { mean, low, high }]) => {
-    const notes = [move === advice.best && "★ best", move === advice.played && "played"];
+    const notes = [
+      move === advice.best && "★ best",
+      move === advice.played && "played",
+      advice.clearly_worse?.includes(move) && "worse",
+    ];
     const range = { "--low": along(low), "--mean": along(mean), "--high": along(high) };
     return html(
       move === advice.best ? "tr.best" : "tr",

@@ -11,7 +11,7 @@ from helpers import FIXTURES
 
 import fantan_agents
 from fantan_agents.statistics import estimate
-from fantan_agents.web import room, saving
+from fantan_agents.web import coach, room, saving
 from fantan_env import Game, Rules
 
 
@@ -162,13 +162,16 @@ def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
     for move in state["moves"]:
         game.play(move["move"])
     leftward = ["heuristic", "heuristic", "greedy"]
-    expected = fantan_agents.analyse(game.observe(2), game.rules, opponents=leftward, seed=0)
+    expected = fantan_agents.analyse(
+        game.observe(2), game.rules, opponents=leftward, worlds=coach.WORLDS, seed=0
+    )
 
     advice = client.do(state, "coach")
     assert advice["best"] == game.rules.name(expected.best)
     assert {game.rules.action(move): value["mean"] for move, value in advice["values"].items()} == {
         action: value.mean for action, value in expected.values.items()
     }
+    assert advice["best"] not in advice["clearly_worse"]
     hidden = [card for seat in (0, 1, 3) for card in game.hand(seat)]
     assert advice["beliefs"].keys() == set(map(game.rules.name, hidden))
     cards_each = np.sum(list(advice["beliefs"].values()), axis=0)

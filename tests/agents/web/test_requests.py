@@ -71,7 +71,16 @@ def test_the_browser_can_name_no_path_module_or_address(serve, policies, tmp_pat
     policies.Spy = type("Spy", (), {"__init__": lambda self: calls.append(self)})
     client = serve()
     run = str(FIXTURES / "run-1")
-    for name in ("policies:Spy", run, client.url, "expert@100000", "expert-v9", "./expert", 3, {}):
+    for name in (
+        "policies:Spy",
+        run,
+        "expert@100000",
+        "expert-v9",
+        f"model@{client.url}",
+        "./expert",
+        3,
+        {},
+    ):
         assert "not on offer" in client.refusal("games", TWO | {"players": [None, name]})
     assert not calls
 
