@@ -1,6 +1,7 @@
 """Writing files so that nothing is lost, not even in a crash, and saying what made them."""
 
 import contextlib
+import errno
 import hashlib
 import importlib.metadata
 import itertools
@@ -46,7 +47,9 @@ def check_outputs(
 
 
 def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+    if not path.parent.is_dir():
+        return f"{os.strerror(errno.ENOENT)}; give a file in a folder that can be written to"
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
         return "give a file in a folder that can be written to"
     if path.name in _RUN_FILES and path.with_name(_RUN_FILES[0]).exists():
         return "it is part of a run, not a report"

@@ -1,4 +1,4 @@
-"""What `evaluate` and `exploit` show and leave behind: progress, reports and faults."""
+"""What `evaluate` and `exploit` leave behind: reports and faults."""
 
 import argparse
 import contextlib
@@ -7,9 +7,7 @@ from pathlib import Path
 
 from ..agent import PolicyError
 from ..evaluation.report import Report
-from ..evaluation.runner import Runner
 from ..evaluation.study import Document
-from ..evaluation.watching import with_bar
 from ..files import check_outputs, claim_numbered
 
 _REPORTS = {
@@ -49,10 +47,3 @@ def saving_faults() -> Iterator[None]:
                 path.write_text(error.record, encoding="utf-8")
                 error.add_note(f"To see the position: fantan replay {path}")
         raise
-
-
-@contextlib.contextmanager
-def watched(runner: Runner, label: str) -> Iterator[Runner]:
-    """The runner with a progress bar. A policy's fault is saved as a record."""
-    with saving_faults(), with_bar(runner, label) as shown:
-        yield shown

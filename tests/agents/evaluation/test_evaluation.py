@@ -87,7 +87,7 @@ def test_a_deterministic_agent_against_itself_breaks_even(rules):
 @pytest.mark.parametrize("players", [3, 8])
 def test_the_figures_are_those_of_the_oracle(players):
     rules, deals = Rules(players=players), 12
-    names = ["greedy", *(["heuristic", "expert", "greedy"] * 3)[: players - 1]]
+    names = ["greedy", *(["heuristic", "expert-v1", "greedy"] * 3)[: players - 1]]
     agents = [fantan_agents.load(name, rules=rules) for name in names]
     found = np.zeros((4, deals, players))
     for shuffle, seat in np.ndindex(deals, players):
@@ -165,7 +165,7 @@ def test_a_league_has_the_full_matrix_and_ratings(evaluate):
 
 def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
     document = evaluate(
-        "--method a greedy heuristic expert --method b random bots.py:lowest --deals 40"
+        "--method a greedy heuristic expert-v1 --method b random bots.py:lowest --deals 40"
     )
     means = [row["chips"]["mean"] for row in document["results"][:3]]
     low, high = stats.ttest_1samp(means, 0).confidence_interval()
@@ -187,11 +187,11 @@ def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
 
 
 def test_slow_agents_play_a_prefix_of_the_suite():
-    entrants = [Entrant(name, name) for name in ("greedy", "search")]
+    entrants = [Entrant(name, name) for name in ("greedy", "search-v1")]
     assert [match.deals for match in plans.suite(entrants, [4], None)] == [10_000] * 4 + [200] * 4
 
 
-@pytest.mark.parametrize("agents", ["random expert search@16 --sample", "bots.py:lucky"])
+@pytest.mark.parametrize("agents", ["random expert-v1 search-v1@16 --sample", "bots.py:lucky"])
 def test_workers_and_batch_size_change_no_figure(evaluate, agents):
     scales = ["--workers 1", "--workers 2 --batch-size 7", "--workers 1 --batch-size 1"]
     first, *others = (evaluate(f"{agents} --against random --deals 20 {one}") for one in scales)
