@@ -3,12 +3,11 @@
 import copy
 import dataclasses
 import os
-import re
 import warnings
 from pathlib import Path
 from typing import Any
 
-from fantan_env.errors import FanTanError, unknown, whole_number
+from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import Rules, resolve_rules
 
 from .agent import Agent
@@ -19,12 +18,22 @@ from .foreign import blamed, borrowed_generators
 from .importing import imported, imported_class
 from .language.agent import TextAgent
 from .language.endpoint import endpoint_named, names_an_endpoint
+from .naming import (
+    BUILT_IN,
+    FULL_NAMES,
+    SEARCH_WORLDS,
+    built_in,
+    checkpoint_at,
+    full_name,
+    needs_network,
+    parts_of,
+    stored_rules,
+)
 from .network.agent import NetworkAgent
 from .network.checkpoint import (
     BEST,
     SUFFIX,
     check_rules,
-    is_our_archive,
     network_needed,
     read_checkpoint,
 )
@@ -33,12 +42,6 @@ from .search.agent import SearchAgent
 from .search.lookahead import Lookahead, sampling
 from .supplied import Supplied, with_rules
 
-# A name without its version means the latest. A version, once released, never changes its play.
-_VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))
-BUILT_IN = {name: f"{name}-{versions[-1]}" for name, versions in _VERSIONS.items()}
-SEARCH_WORLDS, MOST_WORLDS = {"v1": 800, "v2": 384}, 100_000
-
-_FULL_NAMES = [f"{name}-{one}" for name, versions in _VERSIONS.items() for one in versions]
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 
 
@@ -91,37 +94,6 @@ def load(
     return made
 
 
-def stored_rules(agent: Any) -> Rules | None:
-    """The rules that an agent object, a run or a checkpoint was made for."""
-    return getattr(agent if isinstance(agent, Agent) else _stored_model(agent), "rules", None)
-
-
-def needs_network(agent: Any) -> bool:
-    """Whether this names the weights of a user's network, without naming the network."""
-    return isinstance(_stored_model(agent), OwnModel) and not _split(os.fspath(agent))[1]
-
-
-def with_network(text: str, network: str | None) -> str:
-    """An agent's name, with a `--network` flag's `file.py:Net` written in if it needs one."""
-    if not network or not needs_network(text):
-        return text
-    base, _, worlds = _split(text)
-    return f"{base}+{network}" + (f"@{worlds}" if worlds else "")
-
-
-def full_name(text: str) -> str:
-    """An agent's name in results: as it was given, but with a built-in agent's version."""
-    text = text.strip()
-    base, _ = _split_worlds(text)
-    name = _built_in(base)
-    return name + text.removeprefix(base) if name else text
-
-
-def split_agents(text: str) -> list[str]:
-    """The agents in a list with commas. An existing path is one agent, whatever is in its name."""
-    return [text] if os.path.exists(text) else [part.strip() for part in text.split(",")]
-
-
 def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str) -> Agent:
     if isinstance(policy, type) and issubclass(policy, Agent):
         with borrowed_generators(0), blamed(name, 0):
@@ -148,8 +120,8 @@ def _from_text(
     sample: bool,
     allow_pickle: bool,
 ) -> Agent:
-    base, named_network, worlds = _split(text)
-    name, _, version = (_built_in(base) or "").partition("-")
+    base, named_network, worlds = parts_of(text)
+    name, _, version = (built_in(base) or "").partition("-")
     if name and (os.path.isfile(base) or (Path(base) / BEST).is_file()):
         message = f"{base} means the built-in agent; for the one in this folder, write ./{base}"
         warnings.warn(message, stacklevel=3)
@@ -165,7 +137,7 @@ def _from_text(
             rival = _network(base, file_of("v1", game), None, rules, False, anything)
     elif names_an_endpoint(text):
         made = endpoint_named(text).under(rules)
-    elif file := _checkpoint_at(base):
+    elif file := checkpoint_at(base):
         network = named_network if network is None else network
         made = _network(base, file, network, rules, sample, ignoring)
     elif base.lower().endswith(".zip"):
@@ -183,55 +155,13 @@ def _from_text(
     elif os.sep in base or base.endswith(SUFFIX):
         raise FanTanError(f"there is no run folder or checkpoint at {base}")
     else:
-        raise FanTanError(unknown("agent", base, [*BUILT_IN, *_FULL_NAMES]))
+        raise FanTanError(unknown("agent", base, [*BUILT_IN, *FULL_NAMES]))
 
     if worlds:
         made, digest = _searching(made, worlds, rival), made.sha256
         made.sha256 = digest
     made.name = full_name(text)
     return made
-
-
-def _built_in(text: str) -> str | None:
-    """A built-in agent's name with its version."""
-    name = BUILT_IN.get(text.lower(), text.lower())
-    return name if name in _FULL_NAMES else None
-
-
-def _split(text: str) -> tuple[str, str | None, int | None]:
-    """Read `AGENT+NETWORK@WORLDS`, of which the last two may be absent."""
-    text, worlds = _split_worlds(text.strip())
-    if not os.path.exists(text):
-        for plus in re.finditer(r"\+", text):
-            if os.path.exists(text[: plus.start()]) and ":" in text[plus.end() :]:
-                return text[: plus.start()], text[plus.end() :], worlds
-    return text, None, worlds
-
-
-def _split_worlds(text: str) -> tuple[str, int | None]:
-    """Read `AGENT@WORLDS`, which is a network that searches so many worlds."""
-    match = re.fullmatch(r"(.+)@([0-9]{1,12})", text)
-    if not match or os.path.exists(text):
-        return text, None
-    return match[1], whole_number("the number of worlds", int(match[2]), 1, MOST_WORLDS)
-
-
-def _checkpoint_at(text: str) -> Path | None:
-    if os.path.isdir(text):
-        if not (Path(text) / BEST).is_file():
-            raise FanTanError(f"{text} is not a run folder with a checkpoint: it has no {BEST}")
-        return Path(text) / BEST
-    if text.lower().endswith(".zip"):
-        return Path(text) if is_our_archive(Path(text)) else None
-    return Path(text) if os.path.isfile(text) and not text.lower().endswith(".py") else None
-
-
-def _stored_model(agent: Any) -> Model | OwnModel | None:
-    if not isinstance(agent, str | os.PathLike):
-        return None
-    base, _, _ = _split(os.fspath(agent))
-    path = None if _built_in(base) else _checkpoint_at(base)
-    return read_checkpoint(path)[0] if path else None
 
 
 def _network(

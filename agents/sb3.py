@@ -22,38 +22,6 @@ from .agent import one_hot
 __all__ = ["FanTanVecEnv", "ModelPolicy"]
 
 
-class WholeBatchVecEnv(VecEnv):
-    """The chores of a `VecEnv` whose tables are one batch, rather than an object each."""
-
-    render_mode = None
-
-    def action_masks(self) -> Array:
-        raise NotImplementedError
-
-    def step_async(self, actions: Array) -> None:
-        self._actions = checks.checked_actions(actions, (self.num_envs,))
-
-    def env_method(
-        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
-    ) -> Any:
-        if method_name != "action_masks":
-            raise FanTanError(f"the tables are one batch, with no method {method_name!r} each")
-        masks = self.action_masks()
-        return masks if indices is None else masks[list(self._get_indices(indices))]
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
-
-    def close(self) -> None:
-        pass
-
-
 class FanTanVecEnv(OneSeatAttributes, VecEnv):  # type: ignore[misc]
     """One learning seat at each of many tables, which is asked only when it has a choice.
 

@@ -13,7 +13,8 @@ from fantan_env.notation import counted
 
 from ..agent import Agent
 from ..files import claim_numbered
-from ..loading import load, split_agents
+from ..loading import load
+from ..naming import split_agents
 from ..session import Session
 from . import flags
 from .terminal import Terminal

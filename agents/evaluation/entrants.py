@@ -13,7 +13,8 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from ..language.agent import TextAgent
 from ..language.endpoint import label_in
-from ..loading import full_name, load, needs_network, stored_rules
+from ..loading import load
+from ..naming import full_name, needs_network, stored_rules
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ from typing import Any
 from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..loading import STAKES, stored_rules
+from ..loading import STAKES
+from ..naming import stored_rules
 from .entrants import Cast, source_of
 from .runner import Runner
 

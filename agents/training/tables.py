@@ -14,10 +14,10 @@ from fantan_env.game.seated import CALLER, FINISHED, Player, SeatedTables
 from fantan_env.notation import PASS
 
 from ..network.reading import NOBODY
-from ..sb3 import WholeBatchVecEnv
 from .config import Config
 from .positions import Positions
 from .rewards import Shaper
+from .whole_batch import WholeBatchVecEnv
 
 _MOST_REDEALS = 1000
 _BOUNDS = {"features": (-np.inf, np.inf), "choices": (NOBODY, PASS)}

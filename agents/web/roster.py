@@ -10,7 +10,8 @@ from typing import NamedTuple
 from fantan_env import FanTanError, Rules
 
 from ..agent import Agent
-from ..loading import BUILT_IN, full_name, load
+from ..loading import load
+from ..naming import BUILT_IN, full_name
 from ..session import Session
 from .frames import Json
 from .lanes import Lane

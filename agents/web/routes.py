@@ -16,7 +16,7 @@ from fantan_env.errors import unknown, whole_number
 from fantan_env.rules import RULE_TYPES, VARIANTS
 
 from ..analysis import review
-from ..loading import BUILT_IN
+from ..naming import BUILT_IN
 from .coach import advice_for, opponents_to_model
 from .frames import Json, setting_of
 from .guard import MOST_RECORD_BYTES, RECORDS

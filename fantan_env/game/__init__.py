@@ -5,5 +5,3 @@ from .payments import POT, Payment
 from .position_reader import read_position
 from .revisiting import Choices
 from .single import Game
-
-__all__ = ["POT", "Choices", "Game", "Games", "Payment", "read_position"]

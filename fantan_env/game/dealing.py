@@ -5,13 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..arrays import Array
-from ..core.chance import Stream, derive, episode_key
 from ..core.deal import begin_deal, left_of
 from ..core.episode import begin_episode
-from ..core.hidden import redeal_hidden
-from ..core.history import replay
 from ..core.jit import compiled
-from ..core.state import ACCOUNTS, NOBODY, new_tables, pack
+from ..core.state import NOBODY, TABLE, as_bytes, pack
 from ..errors import FanTanError, MalformedError
 from ..observation.encoding import impossible_position
 from ..observation.layout import Observation, layout_of
@@ -19,8 +16,8 @@ from ..observation.reading import observed, recalled
 from ..rules import Rules
 from ..threads import spread
 from .checks import GivenDeal
-
-_PLAY = int(Stream.PLAY)
+from .keys import world_keys
+from .revisiting import redrawn
 
 
 def deal(rules: Rules, tables: Array, rows: Array, keys: Array, given: GivenDeal) -> None:
@@ -48,17 +45,10 @@ def give_hands(rules: Rules, tables: Array, rows: Array, hands: Array) -> None:
 
 
 def worlds_for(rules: Rules, one_table: Array, viewer: int, worlds: int, seed: int) -> Array:
-    """Tables that a seat cannot tell from this one, drawn uniformly.
-
-    They start empty, so that nothing else of the original can be in them.
-    """
-    tables, fits = new_tables(worlds), np.ones(1, bool)
-    for account in ACCOUNTS:
-        tables[account] = one_table[account]
-    spread(_redraw, worlds, pack(rules).base, one_table, viewer, seed, tables, fits)
-    if not fits:
-        raise impossible_position()
-    return tables
+    """Tables that a seat cannot tell from this one, drawn uniformly."""
+    copies = as_bytes(one_table).repeat(worlds).view(TABLE)
+    viewers, every_card = np.full(worlds, viewer), np.full(worlds, -1)
+    return redrawn(rules, copies, viewers, every_card, world_keys(seed, worlds))
 
 
 def worlds_seen(rules: Rules, observation: Observation, worlds: int, seed: int) -> Array:
@@ -97,24 +87,3 @@ def _deal(
 def _begin(rules: Array, tables: Array, rows: Array) -> None:
     for index in range(len(rows)):
         begin_deal(rules[0], tables[rows[index]])
-
-
-@compiled
-def _redraw(
-    start: int,
-    stop: int,
-    rules: Array,
-    known: Array,
-    viewer: int,
-    seed: int,
-    worlds: Array,
-    fits: Array,
-) -> None:
-    for row in range(start, stop):
-        # A branch of the seed that no environment draws from, or its future could be met here.
-        key, world = derive(derive(seed, 2), row), worlds[row]
-        world.key = episode_key(_PLAY, key, 0, 0)
-        if redeal_hidden(rules[0], known[0], viewer, derive(key, 1), world):
-            replay(rules[0], known[0], world)
-        else:
-            fits[0] = False

@@ -28,3 +28,8 @@ def episode_keys(stream: Stream, seed: int | Array, tables: Array, episodes: Arr
     """The key that shuffles each of these episodes."""
     with np.errstate(over="ignore"):
         return np.asarray(episode_key(int(stream), seed, tables, episodes))  # type: ignore[arg-type]
+
+
+def world_keys(seed: int, worlds: int) -> Array:
+    """Keys for redrawn games, from a branch of the seed that no environment's shuffles use."""
+    return child_keys(child_key(seed, 2), np.arange(worlds))

@@ -15,7 +15,7 @@ from ..observation.reading import observed
 from ..rules import Rules, resolve_rules
 from ..threads import spread
 from . import checks, dealing, kernels, revisiting
-from .keys import Stream, checked_seed, child_key, child_keys, episode_keys
+from .keys import Stream, checked_seed, child_keys, episode_keys, world_keys
 from .one_deal import deal_values
 from .revisiting import Choices
 from .seated import SeatedTables, players_for
@@ -225,7 +225,7 @@ class Games:
         if np.ndim(seed):
             keys = self._for_each("seed", seed, 2**63)
         else:
-            keys = child_keys(child_key(checked_seed(seed), 2), np.arange(len(self)))
+            keys = world_keys(checked_seed(seed), len(self))
         worlds = revisiting.redrawn(self.rules, self._tables, viewers, cards, keys)
         return games_at(self.rules, worlds)
 

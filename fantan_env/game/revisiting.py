@@ -13,7 +13,7 @@ from ..core.hidden import redeal_hidden
 from ..core.history import next_move, replay
 from ..core.jit import apart, compiled
 from ..core.state import ACCOUNTS, NOBODY, TABLE, Packed, Table, as_bytes, new_tables, pack
-from ..observation.encoding import observe
+from ..observation.encoding import impossible_position, observe
 from ..observation.layout import layout_of
 from ..rules import Rules
 
@@ -48,9 +48,13 @@ def rewound(rules: Rules, tables: Array, turns: Array) -> Array:
 
 
 def redrawn(rules: Rules, tables: Array, viewers: Array, cards: Array, keys: Array) -> Array:
-    """The tables with those of the `cards` that each viewer cannot see dealt out afresh."""
+    """The tables with those of the `cards` that each viewer cannot see dealt out afresh.
+
+    Every hidden field is written over, the key included.
+    """
     worlds = _copied(tables)
-    _redraw(pack(rules).base, tables, viewers, cards, keys, new_tables(1), worlds)
+    if not _redraw(pack(rules).base, tables, viewers, cards, keys, new_tables(1), worlds):
+        raise impossible_position()
     return worlds
 
 
@@ -126,7 +130,7 @@ def _redraw(
     keys: Array,
     spare: Array,
     worlds: Array,
-) -> None:
+) -> bool:
     for row in range(len(tables)):
         # A card that stays where it is might as well have been played from there.
         spare[0] = tables[row]
@@ -137,5 +141,7 @@ def _redraw(
             known.layout |= kept
             known.hand_sizes[seat] -= count(kept)
         world.key = episode_key(_PLAY, keys[row], 0, 0)
-        redeal_hidden(rules[0], known, viewers[row], derive(keys[row], 1), world)
+        if not redeal_hidden(rules[0], known, viewers[row], derive(keys[row], 1), world):
+            return False
         replay(rules[0], tables[row], world)
+    return True
