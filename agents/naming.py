@@ -1,4 +1,4 @@
-"""Reading an agent's name: a built-in one's version, or a checkpoint with its network and worlds."""
+"""Reading an agent's name: a built-in version, or a checkpoint with its network and worlds."""
 
 import os
 import re

@@ -22,7 +22,7 @@ from .agent import one_hot
 __all__ = ["FanTanVecEnv", "ModelPolicy"]
 
 
-class FanTanVecEnv(OneSeatAttributes, VecEnv):  # type: ignore[misc]
+class FanTanVecEnv(OneSeatAttributes, VecEnv):
     """One learning seat at each of many tables, which is asked only when it has a choice.
 
     An episode in which it never has one is a single step that allows only the pass. It takes
@@ -94,9 +94,9 @@ class FanTanVecEnv(OneSeatAttributes, VecEnv):  # type: ignore[misc]
             case "render":
                 return list(map(self._rendered().__getitem__, rows))
             case "get_wrapper_attr":
-                return self.get_attr(*arguments, indices=indices, **keywords)
+                return self.get_attr(arguments[0], indices)
             case "set_wrapper_attr":
-                self.set_attr(*arguments, indices=indices, **keywords)
+                self.set_attr(arguments[0], arguments[1], indices)
                 return [True] * len(rows)
         raise FanTanError(
             f"the tables are one batch, with no method {method_name!r} each; for an object at "

@@ -11,9 +11,9 @@ from .jit import compiled_as, inlined
 from .state import CACHE_LINE, TABLE
 
 _ROWS_AHEAD = 6
+_FIELDS: Any = TABLE.fields
 _USED_EACH_TURN = tuple(
-    (TABLE.fields or {})[name][1]
-    for name in ("seat", "round_played", "scores", "played", "passed_on", "hands")
+    _FIELDS[name][1] for name in ("seat", "round_played", "scores", "played", "passed_on", "hands")
 )
 
 

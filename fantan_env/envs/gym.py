@@ -37,7 +37,7 @@ class GymnasiumSeat(OneSeatAttributes):
         self._followed = self._np_random
 
 
-class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):  # type: ignore[misc]
+class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):
     """Each of the learner's turns is a step. Its seat is drawn at each reset, unless given.
 
     The keywords are `opponents`, `seat`, `on_illegal`, `render_mode` and the rules.

@@ -144,7 +144,7 @@ class OneSeat:
         if isinstance(seed, Sequence | np.ndarray):
             if len(seed) != self.size:
                 raise FanTanError(f"got {len(seed)} seeds for {self.size} tables")
-            rows = rows[[seed[row] is not None for row in rows]]
+            rows = rows[[seed[row] is not None for row in rows.tolist()]]
             places["seed"][rows], places["number"][rows] = [checked_seed(seed[r]) for r in rows], 0
         else:
             places["seed"][rows] = _UNSEEDED if seed is None else checked_seed(seed)

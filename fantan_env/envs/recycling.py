@@ -34,5 +34,6 @@ class Recycler:
         block = self._lent.pop(free[-1])[0] if free else np.empty(self._shape, self._dtype)
         # NumPy makes every view refer to this array, and not to the block, for the memoryview.
         flat = np.frombuffer(block.data, self._dtype)
-        self._lent = [*self._lent, (block, weakref.ref(flat))][-_MOST_KEPT:]
+        self._lent.append((block, weakref.ref(flat)))
+        del self._lent[:-_MOST_KEPT]
         return flat.reshape(self._shape)

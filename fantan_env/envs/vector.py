@@ -16,7 +16,7 @@ from .one_seat import Seen
 from .orders import DEAL
 
 
-class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
+class FanTanVector(GymnasiumSeat, VectorEnv):
     """`FanTanGym` at many tables. It takes the keywords of Gymnasium's `SyncVectorEnv` too.
 
     Its arrays are always fresh, whatever `copy` says.
@@ -65,7 +65,7 @@ class FanTanVector(GymnasiumSeat, VectorEnv):  # type: ignore[misc]
         """When a finished table is dealt again."""
         return self.metadata["autoreset_mode"]
 
-    def reset(  # type: ignore[override]
+    def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Array, Info]:
         """Deal every table, or those in `options["reset_mask"]`.

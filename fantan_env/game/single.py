@@ -33,6 +33,7 @@ class Game:
     """
 
     __slots__ = ("_bytes", "_earlier", "_last_deal", "_seat", "_tables", "_under")
+    _seat: int  # kept apart from the table, which is slow to read
 
     def __init__(
         self,
@@ -253,7 +254,7 @@ class Game:
         self._under = kernels.under(rules)
         self._bytes = bytearray(table)
         self._tables: Array = np.ndarray(1, TABLE, self._bytes)
-        self._seat: int = self._tables["seat"].item()
+        self._seat = self._tables["seat"].item()
 
     def _checked(self, seat: int) -> int:
         return whole_number("seat", seat, 0, self.rules.players - 1)

@@ -92,7 +92,7 @@ class Layout:
         whole = array.dtype.kind != "f" or (array == array.round()).all()
         if not whole or not ((array >= 0) & (array <= self.high)).all():
             raise MalformedError(f"the observation has values that {self.rules} cannot produce")
-        return np.require(array, self.dtype, "CW")
+        return np.require(array, self.dtype, ["C", "W"])
 
     def blank(self, rows: int) -> tuple[Array, Array]:
         """Room for so many observations and masks."""
