@@ -1,9 +1,7 @@
 # Each target sets up what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-ADAPTER_TESTS := .venv-adapters/bin/python -m pytest --quiet tests/adapters tests/test_release.py \
-	-k 'not test_release or paths'
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
 .PHONY: train test adapters lint lint-js docs bench examples leaderboard expert
@@ -12,12 +10,13 @@ train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
 	$(BIN)/python evaluate.py $(RUN) --against random --against greedy --against heuristic
 
-test: lint .venv-adapters/has-libraries
+test: .venv/has-dev
+	$(MAKE) --jobs 2 lint adapters
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
-	$(ADAPTER_TESTS)
 
 adapters: .venv-adapters/has-libraries
-	$(ADAPTER_TESTS)
+	.venv-adapters/bin/python -m pytest --quiet tests/adapters tests/test_release.py \
+		-k 'not test_release or paths'
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

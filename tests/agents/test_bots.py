@@ -54,13 +54,13 @@ def test_random_is_uniform_seeded_and_never_passes_by_choice():
     assert (first != other).any()
 
 
-@pytest.mark.parametrize("name", ["greedy", "heuristic", "expert"])
+@pytest.mark.parametrize("name", ["greedy-v1", "heuristic-v1", "expert-v1", "expert-v2"])
 def test_one_at_a_time_is_the_same_as_a_batch(name):
     agent, (seen, masks) = fantan_agents.load(name), positions(Rules(), tables=8)
     rows = zip(seen, masks, strict=True)
     singly = [agent.act({"observation": one, "action_mask": mask}) for one, mask in rows]
     assert singly == agent.act_batch(seen.astype(np.float32), masks.astype(bool)).tolist()
-    assert agent.name == f"{name}-v1"
+    assert agent.name == name
 
 
 @pytest.mark.parametrize(
