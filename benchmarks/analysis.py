@@ -31,7 +31,7 @@ class Erratic(LongestSuit):
         return np.where(np.random.random(len(masks)) < 0.2, anything, usual)
 
 
-def variance(deals: int = 200) -> None:
+def variance(deals: int = 100) -> None:
     """The plain figure's variance over the luck-free one's, on the same games."""
     fantan_agents.evaluate("greedy", deals=4, luck_free=True)  # Compile.
     for against in ("heuristic", "expert"):
