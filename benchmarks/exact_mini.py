@@ -1,4 +1,4 @@
-"""Exact best responses on three-player `mini`, and how much of them `exploit` finds."""
+"""Exact best responses on three-player `mini`, and how much of one `exploit` finds."""
 
 import copy
 
@@ -28,7 +28,7 @@ def main() -> None:
         gains = tree.gains(tree.policy(agent))
         exact = sum(gains) / len(gains)
         row = f"{name}; {sum(gains):.4f}; {exact:.4f}"
-        if agent is not likeliest:
+        if name == "self-play":
             found = fantan_agents.exploit(agent, deals=100_000, **TRAINING)
             row += f"; {found.gain} by {found.method}; {found.gain.mean / exact:.0%}"
         print(row, flush=True)

@@ -7,6 +7,7 @@ import fantan_agents
 from fantan_env import Rules
 
 SEED = 12  # of deals that are used for nothing else
+TWO_MINUTES = 1_800_000  # about as many decisions as the default run learns from
 VARIANTS = {"sevens": "win_rate", "badam_satti": "points", "cinquillo": "win_rate", "mini": "chips"}
 
 
@@ -25,7 +26,7 @@ def four_players() -> None:
 
 def other_sizes() -> None:
     for players, deals in ((2, 20_000), (3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
-        show("expert-v2", "heuristic", deals * 2, "chips", "win_rate", players=players)
+        show("expert-v2", "heuristic", deals, "chips", "win_rate", players=players)
         show("expert-v2", "expert-v1", deals, players=players)
 
 
@@ -35,7 +36,7 @@ def fines() -> None:
 
 
 def fresh_run_with_fines() -> None:
-    run = fantan_agents.train(voluntary_pass=True, minutes=2, seed=1)
+    run = fantan_agents.train(voluntary_pass=True, steps=TWO_MINUTES, seed=1)
     print(f"A fresh run of {run.steps:,} decisions:")
     show(run.agent, "expert-v2", 4000, voluntary_pass=True)
 

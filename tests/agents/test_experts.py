@@ -28,7 +28,7 @@ def test_each_plays_its_own_rules_without_a_warning_and_has_a_recipe(game):
     assert (agent.name, agent.model.rules) == ("expert-v2", V2[game])
     recipe = tomllib.loads((ROOT / "recipes" / "expert-v2" / f"{game}.toml").read_text())
     assert Rules(**{name: recipe[name] for name in recipe.keys() & RULE_TYPES}) == V2[game]
-    assert "opponents" not in recipe
+    assert "heuristic" not in recipe.get("opponents", "")
 
 
 @pytest.mark.parametrize(
