@@ -3,10 +3,16 @@
 import sys
 import time
 
+import numpy as np
+
 import fantan_agents
+from fantan_agents.exploiting import Trial
+from fantan_agents.statistics import estimate
 from fantan_env import Rules
+from fantan_env.game.keys import Stream
 
 SEED = 12  # of deals that are used for nothing else
+SEARCHED = {12: 800, 13: 640}  # shuffles, by seed
 TWO_MINUTES = 1_800_000  # about as many decisions as the default run learns from
 VARIANTS = {"sevens": "win_rate", "badam_satti": "points", "cinquillo": "win_rate", "mini": "chips"}
 
@@ -25,7 +31,7 @@ def four_players() -> None:
 
 
 def other_sizes() -> None:
-    for players, deals in ((2, 20_000), (3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
+    for players, deals in ((3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
         show("expert-v2", "heuristic", deals, "chips", "win_rate", players=players)
         show("expert-v2", "expert-v1", deals, players=players)
 
@@ -54,7 +60,12 @@ def variants() -> None:
 
 
 def search() -> None:
-    show("search-v2", "expert-v1", 3000)
+    """The luck-free gain over `expert-v1`, whose own result at its table is exactly 0."""
+    agent, v1, gains = fantan_agents.load("search-v2"), fantan_agents.load("expert-v1"), []
+    for seed, deals in SEARCHED.items():
+        trial = Trial(v1, v1, seed, threads=None)
+        gains += [*trial.of_search(agent, deals, Stream.EVALUATION, np.inf)][-1].tolist()
+    print(f"search-v2 against expert-v1: chips {estimate(np.array(gains))} ({len(gains)} shuffles)")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import pytest
 from helpers import FIXTURES, positions
 
 import fantan_agents
+from fantan_agents.experts import EXPERTS
 from fantan_env import Rules
 
 BUILT_IN_PRINTS = [
@@ -24,10 +25,25 @@ BUILT_IN_PRINTS = [
     ("expert-v1", 7, 113287803),
     ("expert-v1", 8, 6098740),
 ]
+EXPERT_V2_PRINTS = {
+    "fines": 1334528282,
+    "series": 671870573,
+    "sevens": 4017223712,
+    "badam_satti": 443522775,
+    "cinquillo": 2159413086,
+    "mini": 3259893184,
+    "2p": 1190812532,
+    "3p": 2225579573,
+    "4p": 2963662485,
+    "5p": 796763192,
+    "6p": 3071944076,
+    "7p": 1615843814,
+    "8p": 1306538565,
+}
 
 
-def fingerprint(agent):
-    return zlib.crc32(agent.act_batch(*positions(agent.rules, tables=8)).astype("u1"))
+def fingerprint(agent, tables=8):
+    return zlib.crc32(agent.act_batch(*positions(agent.rules, tables)).astype("u1"))
 
 
 def test_checkpoint_format_1_plays_as_it_did():
@@ -53,3 +69,14 @@ def test_result_format_1_is_shown(fantan):
 @pytest.mark.parametrize(("name", "players", "expected"), BUILT_IN_PRINTS)
 def test_a_versioned_agent_never_changes_its_play(name, players, expected):
     assert fingerprint(fantan_agents.load(name, players=players, seed=0)) == expected
+
+
+@pytest.mark.parametrize(("game", "rules"), EXPERTS["v2"].items(), ids=list(EXPERTS["v2"]))
+def test_expert_v2_never_changes_its_play(game, rules):
+    assert (
+        fingerprint(fantan_agents.load("expert-v2", rules=rules, seed=0)) == EXPERT_V2_PRINTS[game]
+    )
+
+
+def test_search_v2_never_changes_its_play():
+    assert fingerprint(fantan_agents.load("search-v2", seed=0), tables=2) == 2309289716

@@ -82,7 +82,8 @@ def _spread_out(typing_context: Any, number: Any) -> Any:
 def _mix(typing_context: Any, weights: Any, rows: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = context.make_array(rows)(context, builder, values[1]).data
-        first, sums = builder.bitcast(first, _VECTOR.as_pointer()), []
+        first = builder.bitcast(first, _VECTOR.as_pointer())
+        sums: list[Any] = []
         for index in range(LANES):
             weight = builder.shuffle_vector(values[0], values[0], _ORDER([index] * LANES))
             row = builder.load(builder.gep(first, [_LANE(index)]), align=4)

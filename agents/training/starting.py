@@ -1,6 +1,7 @@
 """Starting from another network, so that the run begins as strong as that network is."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,14 +43,14 @@ def _ignore_scores(actor: Actor, tables: PracticeTables) -> None:
     unscored["scores"], scored["scores"] = 0, np.arange(scored["scores"].shape[1])
     columns = np.flatnonzero(actor.read(scored) != actor.read(unscored))
     # The table's features come last, in the first layer of either kind of network.
-    first_layer = next(iter(actor.layers.values()))
+    first_layer: Any = next(iter(actor.layers.values()))
     first_layer.weight[:, columns - actor.read(scored).shape[1]] = 0
 
 
 @torch.no_grad()
 def _rank_the_pass_second(actor: Actor, tables: PracticeTables) -> None:
     """Set the untrained pass just below the best card: tried now and then, but not preferred."""
-    head = list(actor.layers.values())[-1]
+    head: Any = list(actor.layers.values())[-1]
     inputs: list[torch.Tensor] = []
     head.weight[-1], head.bias[-1] = 0, 0
     hook = head.register_forward_pre_hook(lambda layer, given: inputs.append(given[0]))
