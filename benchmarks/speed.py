@@ -15,7 +15,7 @@ from measuring import machine
 
 import fantan_env
 
-ROUNDS, SECONDS, PROCESSES = 3, 0.3, 5
+ROUNDS, SECONDS, PROCESSES = 3, 0.2, 5
 SIZES = (1, 16, 256, 4096, 65_536)
 
 

@@ -8,6 +8,7 @@ cache file is named for the text of its module and of all the project's modules 
 import ast
 import contextlib
 import functools
+import gc
 import hashlib
 import importlib.util
 import os
@@ -93,7 +94,13 @@ class _ToIR(compiler.Compiler):
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _IRLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+        collecting = gc.isenabled()
+        gc.disable()  # Compiling makes so many objects that collections would slow it badly.
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class _IRLibrary(codegen.JITCodeLibrary):
