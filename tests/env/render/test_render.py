@@ -41,6 +41,8 @@ def position(moves, hands=HANDS):
 
 
 def shown(game, viewer=None, mode="ansi"):
+    if mode in (None, "human"):
+        return Renderer(mode).render(game, viewer)
     return fantan_env.draw(game, viewer, mode)
 
 
