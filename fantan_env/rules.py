@@ -77,14 +77,17 @@ class Rules:
 
     @property
     def deck_size(self) -> int:
+        """The number of cards."""
         return self.suits * len(self.ranks)
 
     @property
     def largest_hand(self) -> int:
+        """The most cards that a seat is dealt."""
         return -(-self.deck_size // self.players)
 
     @property
     def has_chips(self) -> bool:
+        """Whether any stake or fine in force is above 0."""
         stakes = _STAKES + _FINES if self.voluntary_pass else _STAKES
         return any(getattr(self, name) for name in stakes)
 
