@@ -47,4 +47,4 @@ def variance_saved(ours: str, theirs: str) -> None:
 
 if __name__ == "__main__":
     calibration()
-    variance_saved("expert", "greedy")
+    variance_saved("expert-v1", "greedy")

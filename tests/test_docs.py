@@ -13,6 +13,7 @@ from fantan_agents.training.config import Config
 from fantan_env import Rules
 from fantan_env.observation.layout import FIELDS, layout_of
 from fantan_env.settings import setting_types
+from fantan_env.threads import using_threads
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -31,8 +32,9 @@ def examples(page):
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), names)
+    with using_threads(1):  # Torch's threads crawl while another worker has a core.
+        for example in examples(page):
+            exec(compile(example, page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
