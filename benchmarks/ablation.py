@@ -57,7 +57,7 @@ def draw(found: dict[str, np.ndarray], seconds: float, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, help="a folder whose runs are reused")
-    parser.add_argument("--seconds", type=float, default=10, help="processor time for each run")
+    parser.add_argument("--seconds", type=float, default=20, help="processor time for each run")
     flags = parser.parse_args()
     trainer.clock = time.process_time  # So that other work on the machine favours no method.
     folder, found = flags.runs or new_folder("ablation"), {}

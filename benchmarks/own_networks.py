@@ -43,7 +43,7 @@ def main() -> None:
     print("MB after 2, 10 and 20 short runs:", *(f"{megabytes[n - 1]:.0f}" for n in (2, 10, 20)))
     for network, against in ((Pooled, "heuristic"), (plain, "random")):
         run = fantan_agents.train(network=network, minutes=minutes)
-        chips = fantan_agents.evaluate(run.agent, against, deals=20_000).chips
+        chips = fantan_agents.evaluate(run.agent, against, deals=10_000).chips
         print(f"{network.__name__}: {chips} against {against}, after {run.steps:,} decisions")
 
 

@@ -17,7 +17,7 @@ def main() -> None:
         for seed in range(3):
             run = folder / f"{seconds:g}s-{seed}"
             used = fantan("train", "--minutes", seconds / 60, "--seed", seed, "--out", run)
-            chips = fantan_agents.evaluate(str(run), "heuristic", deals=40_000).chips
+            chips = fantan_agents.evaluate(str(run), "heuristic", deals=20_000).chips
             early = used.megabytes[: len(used.megabytes) // 2]
             print(
                 f"{seconds:g} s, seed {seed}: {chips} chips after {read_summary(run)['steps']:,} "

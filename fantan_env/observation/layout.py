@@ -90,7 +90,8 @@ class Layout:
                 f"not {array.dtype} of shape {array.shape}"
             )
         whole = array.dtype.kind != "f" or (array == array.round()).all()
-        if not whole or not ((array >= 0) & (array <= self.high)).all():
+        highest = array.reshape(-1, self.size).max(axis=0, initial=0)
+        if not whole or array.min(initial=0) < 0 or (highest > self.high).any():
             raise MalformedError(f"the observation has values that {self.rules} cannot produce")
         return np.require(array, self.dtype, ["C", "W"])
 
