@@ -87,7 +87,7 @@ def beliefs(deals: int = 100, turn: int = 26) -> None:
         print(f"  said {chances[near].mean():.1%}, was {truth[near].mean():.1%} of {near.sum()}")
 
 
-def ordering(deals: int = 40) -> None:
+def ordering(deals: int = 60) -> None:
     """The mean loss for a move of each agent, in the same deals against three experts."""
     for agent in LADDER:
         games = Games(deals, seed=0)
