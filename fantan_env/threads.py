@@ -43,14 +43,13 @@ def spread(
     *arguments: Any,
     grain: int = 1024,
     threads: int | None = None,
-    head_start: int | None = None,
 ) -> None:
     """Call `kernel(start, stop, *arguments)` over all rows, at least `grain` rows to a thread."""
     if rows < 2 * grain:
         return kernel(0, rows, *arguments)
     parts = min(threads or thread_count(), rows // grain)
     # This thread does more, since the others take a while to wake, and so would it if it waited.
-    lead = 2 * grain // 3 if head_start is None else head_start
+    lead = grain // 4
     edges = [lead + (rows - lead) * part // parts for part in range(1, parts + 1)]
     jobs = [_Job(kernel, (start, stop, *arguments)) for start, stop in itertools.pairwise(edges)]
     for job in jobs:
