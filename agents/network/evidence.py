@@ -48,17 +48,16 @@ def weigh_evidence(rules: Packed, table: Table, evidence: Evidence) -> None:
     unseen = rules.deck & ~table.layout & ~table.hands[table.seat]
     for arm in range(2 * rules.suits):
         _begin(rules, table, unseen, arm, evidence)
-    for place in range(1, rules.players):
-        seat, layout = left_of(rules, table.seat, place), 0
-        played = table.played[seat]
-        possible = played | unseen & ~table.lacks[seat]
-        for number in range(count(table.layout)):
-            card = as_int(table.plays[number])
-            if has(played, card):
-                options = open_cards(rules, layout) & possible
-                if without_lowest(options):
-                    _weigh_play(rules, unseen, place, options, card, evidence)
-            layout |= 1 << card
+    layout = 0
+    for number in range(count(table.layout)):
+        card, place = as_int(table.plays[number]), 0
+        for other in range(1, rules.players):
+            place += other * has(table.played[left_of(rules, table.seat, other)], card)
+        seat = left_of(rules, table.seat, place)
+        options = open_cards(rules, layout) & (table.played[seat] | unseen & ~table.lacks[seat])
+        if place and without_lowest(options):
+            _weigh_play(rules, unseen, place, options, card, evidence)
+        layout |= 1 << card
 
 
 @inlined

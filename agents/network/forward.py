@@ -15,12 +15,13 @@ from fantan_env.core.state import NOBODY, Packed, Table, pack
 
 from .beliefs import new_beliefs
 from .features import UNOPENED, feature_size, write_choices, write_features
-from .linear import BLOCK, linear
+from .linear import BLOCK, add, linear
 from .model import Model
 
 TABLE_IN, ARM_IN, CONTEXT, CONTEXT_OUT, ARM_OUT, JUDGE, SCORE, PASS_SCORE = range(8)
 FIRST, SECOND, SCORES = range(3)
 POOLING = 0.25  # the weight of each arm in the sum over the table
+_PLAIN, _RELU = -np.inf, 0.0  # floors for a layer's outputs
 _CACHE_LINE = 64
 
 
@@ -35,7 +36,7 @@ class Net(NamedTuple):
     history: bool
     beliefs: Array | None
     features: Array
-    hidden: Array
+    hidden: Array  # a row for each arm, three more, and one that stays zero
     choices: Array  # see `write_choices`
     logits: Array  # one for each choice
 
@@ -59,7 +60,7 @@ def new_net(model: Model, weights: Array) -> Net:
         history=shape.history,
         beliefs=new_beliefs() if shape.beliefs else None,
         features=_aligned_zeros(feature_size(pack(model.rules), shape.beliefs)),
-        hidden=_aligned_zeros(arms + 3, weights.shape[2]),
+        hidden=_aligned_zeros(arms + 4, weights.shape[2]),
         choices=np.zeros(arms + 1, np.int64),
         logits=np.zeros(arms + 1, np.float32),
     )
@@ -94,59 +95,35 @@ def _run(net: Net, flat: bool | None, arms: int, size: int) -> None:
 
 @inlined
 def _run_flat(net: Net) -> None:
-    first, second = net.hidden[0], net.hidden[1]
-    _relu(_layer(net, FIRST, net.features, first))
-    _relu(_layer(net, SECOND, first, second))
-    _layer(net, SCORES, second, first)
+    first, second, nothing = net.hidden[0], net.hidden[1], net.hidden[-1]
+    linear(net.weights[FIRST], net.features, nothing, _RELU, first)
+    linear(net.weights[SECOND], first, nothing, _RELU, second)
+    linear(net.weights[SCORES], second, nothing, _PLAIN, first)
     for choice in range(len(net.logits)):
         net.logits[choice] = first[choice]
 
 
 @inlined
 def _run_arms(net: Net, arms: int, size: int) -> None:
-    shared, this, that = net.hidden[arms], net.hidden[arms + 1], net.hidden[arms + 2]
-    _layer(net, TABLE_IN, net.features[arms * size :], shared)
+    weights, features, hidden, logits = net.weights, net.features, net.hidden, net.logits
+    shared, this, that, nothing = hidden[arms], hidden[arms + 1], hidden[arms + 2], hidden[arms + 3]
+    linear(weights[TABLE_IN], features[arms * size :], nothing, _PLAIN, shared)
     pooled, context = this, that
-    _clear(pooled)
     for arm in range(arms):
-        embedded = _layer(net, ARM_IN, net.features[arm * size : (arm + 1) * size], net.hidden[arm])
-        _add(pooled, _relu(_add(embedded, shared, 1.0)), POOLING)
-    _relu(_add(_layer(net, CONTEXT, pooled, context), shared, 1.0))
+        linear(weights[ARM_IN], features[arm * size : (arm + 1) * size], shared, _RELU, hidden[arm])
+        add(pooled if arm else nothing, hidden[arm], POOLING, pooled)
+        logits[arm] = 0
+    linear(weights[CONTEXT], pooled, shared, _RELU, context)
     if net.choices[arms] != NOBODY:
-        net.logits[arms] = _layer(net, PASS_SCORE, context, this)[0]
+        linear(weights[PASS_SCORE], context, nothing, _PLAIN, this)
+        logits[arms] = this[0]
 
-    _layer(net, CONTEXT_OUT, context, shared)
-    _clear(net.logits[:arms])
+    linear(weights[CONTEXT_OUT], context, nothing, _PLAIN, shared)
     for arm in range(arms):
         # A seven is worth what it is worth on both its arms.
-        choice = arm & ~1 if net.features[arm * size + UNOPENED] else arm
+        choice = arm & ~1 if features[arm * size + UNOPENED] else arm
         if net.choices[choice] != NOBODY:
-            _relu(_add(_layer(net, ARM_OUT, net.hidden[arm], this), shared, 1.0))
-            _relu(_layer(net, JUDGE, this, that))
-            net.logits[choice] += _layer(net, SCORE, that, this)[0]
-
-
-@inlined
-def _layer(net: Net, layer: int, inputs: Array, out: Array) -> Array:
-    linear(net.weights[layer], inputs, out)
-    return out
-
-
-@inlined
-def _clear(values: Array) -> None:
-    for unit in range(len(values)):
-        values[unit] = 0
-
-
-@inlined
-def _add(total: Array, part: Array, scale: float) -> Array:
-    for unit in range(len(total)):
-        total[unit] += np.float32(scale) * part[unit]
-    return total
-
-
-@inlined
-def _relu(values: Array) -> Array:
-    for unit in range(len(values)):
-        values[unit] = values[unit] if values[unit] > 0 else np.float32(0)
-    return values
+            linear(weights[ARM_OUT], hidden[arm], shared, _RELU, this)
+            linear(weights[JUDGE], this, nothing, _RELU, that)
+            linear(weights[SCORE], that, nothing, _PLAIN, this)
+            logits[choice] += this[0]

@@ -7,8 +7,9 @@ the inputs that are not zero.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import void
+from numba import float32, void
 from numba.core import cgutils
 
 from fantan_env.arrays import Array
@@ -21,9 +22,28 @@ _FLOATS = ir.VectorType(ir.FloatType(), BLOCK)
 _FUSED = ["contract"]
 
 
-def linear(weights: Array, inputs: Array, out: Array) -> None:
-    """`out` is a whole number of blocks, and `inputs` is followed by a block of readable memory."""
-    out[:] = weights[0] + inputs @ weights[1 : 1 + len(inputs)]
+def linear(weights: Array, inputs: Array, plus: Array, floor: float, out: Array) -> None:
+    """Add `plus` to the layer's outputs, and raise them to at least `floor`.
+
+    `out` is a whole number of blocks, and `inputs` is followed by a block of readable memory.
+    """
+    out[:] = np.maximum(weights[0] + inputs @ weights[1 : 1 + len(inputs)] + plus, floor)
+
+
+def add(total: Array, part: Array, scale: float, out: Array) -> None:
+    out[:] = total + np.float32(scale) * part
+
+
+def _arrays(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    return [
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args, values, strict=True)
+        if kind != float32
+    ]
+
+
+def _each_block(builder: Any, array: Any) -> Any:
+    return cgutils.for_range_slice(builder, _INDEX(0), array.nitems, _INDEX(BLOCK))
 
 
 def _block(builder: Any, array: Any, start: Any) -> Any:
@@ -48,14 +68,12 @@ def _broadcast(builder: Any, value: Any) -> Any:
 
 
 def _generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    weights, inputs, out = (
-        context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args, values, strict=True)
-    )
+    weights, inputs, plus, out = _arrays(context, builder, signature, values)
+    floor = _broadcast(builder, values[3])
     total, pending = cgutils.alloca_once(builder, _FLOATS), cgutils.alloca_once(builder, _INDEX)
-    with cgutils.for_range_slice(builder, _INDEX(0), out.nitems, _INDEX(BLOCK)) as (column, _):
+    with _each_block(builder, out) as (column, _):
         builder.store(builder.load(_block(builder, weights, column), align=4), total)
-        with cgutils.for_range_slice(builder, _INDEX(0), inputs.nitems, _INDEX(BLOCK)) as (base, _):
+        with _each_block(builder, inputs) as (base, _):
             builder.store(_nonzero_bits(builder, inputs, base), pending)
             with cgutils.for_range(builder, builder.ctpop(builder.load(pending))):
                 bits = builder.load(pending)
@@ -67,12 +85,28 @@ def _generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
                     scale, builder.load(_block(builder, weights, row), align=4), flags=_FUSED
                 )
                 builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
-        builder.store(builder.load(total), _block(builder, out, column), align=4)
+        added = builder.load(_block(builder, plus, column), align=4)
+        sums = builder.fadd(builder.load(total), added)
+        raised = builder.select(builder.fcmp_ordered(">", sums, floor), sums, floor)
+        builder.store(raised, _block(builder, out, column), align=4)
     return context.get_dummy_value()
 
 
-def _linear(typing_context: Any, weights: Any, inputs: Any, out: Any) -> Any:
-    return void(weights, inputs, out), _generate
+def _linear(typing_context: Any, weights: Any, inputs: Any, plus: Any, floor: Any, out: Any) -> Any:
+    return void(weights, inputs, plus, float32, out), _generate
+
+
+def _add(typing_context: Any, total: Any, part: Any, scale: Any, out: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        *terms, result = _arrays(context, builder, signature, values)
+        with _each_block(builder, result) as (start, _):
+            first, second = (builder.load(_block(builder, one, start), align=4) for one in terms)
+            scaled = builder.fmul(_broadcast(builder, values[2]), second)
+            builder.store(builder.fadd(first, scaled), _block(builder, result, start), align=4)
+        return context.get_dummy_value()
+
+    return void(total, part, float32, out), generate
 
 
 compiled_as(linear, _linear)
+compiled_as(add, _add)

@@ -27,7 +27,7 @@ def features_of(rules: Rules, tables: Array, history: bool = True, beliefs: bool
         room = new_beliefs() if beliefs else None
         _write_features(pack(rules).base, tables[start:stop], history, room, features[start:stop])
 
-    spread(write_rows, len(tables), grain=256)
+    spread(write_rows, len(tables), grain=64)
     return features
 
 

@@ -93,9 +93,12 @@ class Config:
         if self.init and every_move:
             defaults["learning_rate"] = _FINE_TUNING_RATE
         steps = self.steps or (self.minutes or DEFAULT_MINUTES) * _ROUGH_STEPS_A_MINUTE
+        if every_move and steps < _SHORT_RUN:  # Clipping limits each update, so it needs many.
+            defaults["rollout"] = 4
         # About a fortieth of the run's time.
         deals = int(steps / self.checkpoints / 1000)
-        fewest = 50 + 3 * (self.rules.series_to or 0)  # so that there are at least ten series
+        series_to = self.rules.series_to
+        fewest = 50 + 3 * series_to if series_to else 25  # so that there are at least ten series
         return defaults | {"validation_deals": max(min(deals, 2000), fewest)}
 
     def minibatch_after(self, steps: int) -> int:
@@ -139,7 +142,7 @@ _DEFAULTS: list[dict[str, Any]] = [
     {name: pair[every_move] for name, pair in _LEARNERS.items()} for every_move in (False, True)
 ]
 _OWN_NETWORK_RATE, _FINE_TUNING_RATE = 4e-3, 2e-3
-_ROUGH_STEPS_A_MINUTE = 1_000_000
+_ROUGH_STEPS_A_MINUTE, _SHORT_RUN = 1_000_000, 500_000
 
 _WHOLE_LIMITS = {
     "seed": (0, 2**32 - 1),

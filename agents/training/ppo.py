@@ -21,6 +21,7 @@ from torch.nn.utils import clip_grad_norm_
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.observation.layout import layout_of
+from fantan_env.threads import thread_count
 
 from ..files import write_atomically
 from ..network.checkpoint import MEMBER, checkpoint_bytes
@@ -33,6 +34,7 @@ from .tables import PracticeTables
 
 # A borrowed actor would be led astray by a new critic, so it eases in over this many decisions.
 _CRITIC_HEAD_START = 100_000
+_WORTH_SHARING = 1024 * 64  # a minibatch's rows, times the network's width
 
 
 class SeatPPO(MaskablePPO):
@@ -84,6 +86,7 @@ class SeatPPO(MaskablePPO):
         # Its own generator, so that neither the user's code nor another run can disturb this one.
         self._draws = np.random.default_rng([self.config.seed, self.updates, 1])
         self._seconds.clear()
+        torch.set_num_threads(1 if self._has_small_steps() else thread_count())
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
@@ -210,6 +213,12 @@ class SeatPPO(MaskablePPO):
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         """A run may be timed instead of counted, so `set_progress` does this."""
+
+    def _has_small_steps(self) -> bool:
+        """More threads would gain nothing, and on a busy machine would wait for each other."""
+        config = self.config
+        units = config.minibatch_after(self.num_timesteps) * config.width
+        return units < _WORTH_SHARING and not (is_own(config.network) or config.critic)
 
     def _seeded(self) -> contextlib.AbstractContextManager[None]:
         """A user's module may draw from the global generators, as dropout does."""

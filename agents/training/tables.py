@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, IllegalMoveError
+from fantan_env.game import checks
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.game.seated import CALLER, FINISHED, Player, SeatedTables
 from fantan_env.notation import PASS
@@ -17,19 +19,20 @@ from ..network.reading import NOBODY
 from .config import Config
 from .positions import Positions
 from .rewards import Shaper
-from .whole_batch import WholeBatchVecEnv
 
 _MOST_REDEALS = 1000
 _BOUNDS = {"features": (-np.inf, np.inf), "choices": (NOBODY, PASS)}
 
 
-class PracticeTables(WholeBatchVecEnv):
+class PracticeTables(VecEnv):
     """Each step is one real choice at every table, by whichever of the learner's seats has it.
 
     An action is an arm, or the pass. An observation has the `features` that the actor reads, and
     the card on offer for each action as `choices`. The reward is the mover's own, and `rewards`
     has every seat's. An episode's `r` is the return of seat 0, which is always the learner's.
     """
+
+    render_mode = None
 
     def __init__(self, config: Config, actor: Any, opponents: Sequence[Player]) -> None:
         self.config, self._actor, self._seed = config, actor, config.seed
@@ -73,6 +76,9 @@ class PracticeTables(WholeBatchVecEnv):
         self._stagger()
         return self._observe()
 
+    def step_async(self, actions: Array) -> None:
+        self._actions = checks.checked_actions(actions, (self.num_envs,))
+
     def step_wait(self) -> VecEnvStepReturn:
         seated, before = self.seated, self.positions()
         legal = self.action_masks()
@@ -98,6 +104,23 @@ class PracticeTables(WholeBatchVecEnv):
 
     def action_masks(self) -> Array:
         return self.choices != NOBODY
+
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> Any:
+        if method_name != "action_masks":
+            raise FanTanError(f"the tables are one batch, with no method {method_name!r} each")
+        masks = self.action_masks()
+        return masks if indices is None else masks[list(self._get_indices(indices))]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        pass
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise FanTanError(

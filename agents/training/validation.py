@@ -57,9 +57,12 @@ def is_clearly_worse(config: Config, lead: Array) -> bool:
 
 
 def _player(config: Config, agent: Agent) -> Agent:
-    """A short run validates in torch, which is slower to play but has nothing to compile."""
+    """A short run validates in torch, which is slower to play but has nothing to compile.
+
+    A timed run compiles before its clock starts.
+    """
     is_long = config.validation_deals * config.checkpoints >= _WORTH_COMPILING
-    if is_long or not isinstance(agent, NetworkAgent):
+    if is_long or config.steps is None or not isinstance(agent, NetworkAgent):
         return agent
     with seeded_torch(0):
         actor = Actor(agent.model.rules, agent.model.architecture)

@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_RECORD_BYTES = 1_000_000  # several times the longest series that is played in earnest
+MOST_UPLOAD_BYTES = 1_000_000  # several times the longest series that is played in earnest
 MOST_REQUEST_BYTES = 10_000
 RECORDS = "/api/records/"
 
@@ -60,7 +60,7 @@ class Guard:
             return None
         if "transfer-encoding" in headers or "content-length" not in headers:
             return 411, "give the request a Content-Length"
-        most = MOST_RECORD_BYTES if path.startswith(RECORDS) else MOST_REQUEST_BYTES
+        most = MOST_UPLOAD_BYTES if path.startswith(RECORDS) else MOST_REQUEST_BYTES
         if int(headers["content-length"]) > most:
             return 413, f"that is over the limit of {most:,} bytes"
         return None

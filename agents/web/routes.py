@@ -19,7 +19,7 @@ from ..analysis import review
 from ..naming import BUILT_IN
 from .coach import advice_for, opponents_to_model
 from .frames import Json, setting_of
-from .guard import MOST_RECORD_BYTES, RECORDS
+from .guard import MOST_UPLOAD_BYTES, RECORDS
 from .lanes import Lane
 from .replays import replay_of
 from .results import Results
@@ -93,7 +93,7 @@ class Routes:
             "first": {"variant": first, "opponent": self._opponent},
             "fallbacks": [BUILT_IN["expert"], BUILT_IN["heuristic"]],
             "unfinished": [n for n, entry in self._room.folder.entries.items() if not entry.over],
-            "most_record_bytes": MOST_RECORD_BYTES,
+            "most_record_bytes": MOST_UPLOAD_BYTES,
         }
 
     async def offer(self, request: Request) -> Json:
