@@ -13,7 +13,7 @@ from fantan_env.game.keys import Stream
 
 SEED = 12  # of deals that are used for nothing else
 SEARCHED = {12: 800, 13: 640}  # shuffles, by seed
-TWO_MINUTES = 1_800_000  # about as many decisions as the default run learns from
+TWO_MINUTES = 2_400_000  # decisions: what a fast pair of cores learns from in the default run
 VARIANTS = {"sevens": "win_rate", "badam_satti": "points", "cinquillo": "win_rate", "mini": "chips"}
 
 
@@ -31,7 +31,7 @@ def four_players() -> None:
 
 
 def other_sizes() -> None:
-    for players, deals in ((3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
+    for players, deals in ((2, 20_000), (3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
         show("expert-v2", "heuristic", deals, "chips", "win_rate", players=players)
         show("expert-v2", "expert-v1", deals, players=players)
 
@@ -44,7 +44,7 @@ def fines() -> None:
 def fresh_run_with_fines() -> None:
     run = fantan_agents.train(voluntary_pass=True, steps=TWO_MINUTES, seed=1)
     print(f"A fresh run of {run.steps:,} decisions:")
-    show(run.agent, "expert-v2", 4000, voluntary_pass=True)
+    show(run.agent, "expert-v2", 16_000, voluntary_pass=True)
 
 
 def series() -> None:

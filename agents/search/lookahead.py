@@ -16,7 +16,8 @@ from .worlds import Opponent, likely_worlds
 _SHARPNESS, _STRAY = 3.0, 0.01
 _WORLDS_AT_ONCE = 32_768
 _MOST_HIDDEN = 21  # with more cards than this hidden, play-outs are slow and mostly noise
-_WIDEST_GAP = 12.0  # a move so many logits behind the network's favourite is not tried
+_WIDEST_GAP = 12.0  # a move so many logits behind the network's favourite is not tried,
+_FEW_HIDDEN = 8  # until so few cards are hidden that trying it costs next to nothing
 # The evidence needed to overrule the network, and more for each unit of logit that it is sure by.
 # Evidence is a move's mean gain over its root mean square, for each world: it has no unit.
 _DOUBT, _TRUST = 2.0, 0.5
@@ -59,13 +60,14 @@ class Lookahead(Agent):
         with np.errstate(divide="ignore"):
             logits = np.log(self._prior.probabilities(observations, masks))
         actions, gaps = logits.argmax(axis=1), logits.max(axis=1, keepdims=True) - logits
-        tried = gaps < _WIDEST_GAP
-        rows = np.flatnonzero((tried.sum(axis=1) > 1) & self._is_late(observations))
+        hidden = observations[:, slices(self.rules)["hand_sizes"]][:, 1:].sum(axis=1)
+        tried = np.where(hidden[:, None] <= _FEW_HIDDEN, masks != 0, gaps < _WIDEST_GAP)
+        rows = np.flatnonzero((tried.sum(axis=1) > 1) & (hidden <= _MOST_HIDDEN))
         at_once = max(1, _WORLDS_AT_ONCE // self._worlds)
         for part in np.split(rows, range(at_once, len(rows), at_once)) if len(rows) else ():
             found = self.findings(observations[part], keys[part], tried[part], actions[part])
             evidence = found.worlds * found.mean / np.where(found.size > 0, found.size, 1)
-            needed = _DOUBT + _TRUST * gaps[part]
+            needed = _DOUBT + _TRUST * gaps[part].clip(max=_WIDEST_GAP)
             margins = np.where(tried[part], evidence - needed, -1)
             actions[part] = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), actions[part])
         return actions
@@ -93,9 +95,6 @@ class Lookahead(Agent):
         return Findings(
             mean.reshape(tried.shape), square.reshape(tried.shape) ** 0.5, worlds[:, None]
         )
-
-    def _is_late(self, observations: Array) -> Array:
-        return observations[:, slices(self.rules)["hand_sizes"]][:, 1:].sum(axis=1) <= _MOST_HIDDEN
 
 
 def sampling(network: Any) -> Agent:
