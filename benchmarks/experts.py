@@ -68,7 +68,14 @@ def search() -> None:
     print(f"search-v2 against expert-v1: chips {estimate(np.array(gains))} ({len(gains)} shuffles)")
 
 
+def search_against_heuristic() -> None:
+    """An opponent that search has no model of."""
+    result = fantan_agents.evaluate("search-v2", deals=1000, seed=SEED, luck_free=True)
+    print(f"search-v2 against heuristic: chips {result.luck_free} (1000 shuffles)")
+
+
 if __name__ == "__main__":
-    parts = [four_players, other_sizes, fines, fresh_run_with_fines, series, variants, search]
+    parts = [four_players, other_sizes, fines, fresh_run_with_fines, series, variants]
+    parts += [search, search_against_heuristic]
     for name in sys.argv[1:] or [part.__name__ for part in parts]:
         {part.__name__: part for part in parts}[name]()

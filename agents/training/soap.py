@@ -1,18 +1,25 @@
 """SOAP (Vyas and others, 2024): Adam, run along the principal axes of each matrix's gradients."""
 
+import inspect
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 _MOMENTUM, _MEMORY, _TINY = 0.9, 0.99, 1e-8
 _STEPS_BETWEEN_AXES = 20
 _LONGEST_SIDE = 1024  # Finding the axes takes time as the cube of a side.
 
 
-class Soap(torch.optim.Optimizer):
+class Soap(Optimizer):
     """For a vector, or a side too long to turn, it is plain Adam."""
+
+    # Torch wraps these to shield them from its compiler, which then takes two seconds to import.
+    add_param_group = inspect.unwrap(Optimizer.add_param_group)
+    zero_grad = inspect.unwrap(Optimizer.zero_grad)
+    state_dict = inspect.unwrap(Optimizer.state_dict)
 
     def __init__(self, params: Iterable[Any], lr: float) -> None:
         super().__init__(params, {"lr": lr})

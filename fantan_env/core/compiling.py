@@ -11,16 +11,45 @@ from typing import Any
 from numba.core import codegen, compiler
 from numba.core.registry import cpu_target
 
+# Passes for what no kernel has: closures, array expressions and overloads that ask to be inlined.
+_UNUSED = {"inline_closure_likes", "nopython_rewrites", "inline_overloads"}
+_SIGNATURES: dict[Any, Any] = {}
+
 
 def helper_code(function: Callable[..., Any], kinds: tuple[Any, ...], options: Any) -> Any:
     flags = cpu_target.options.parse_as_flags(compiler.Flags(), options | {"nopython": True})
     flags.no_compile = flags.no_cpython_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Helper(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
+    return _Lean(typing, target, library, kinds, None, flags, {}).compile_extra(function)
 
 
-class KernelCompiler(compiler.Compiler):
+class _Lean(compiler.Compiler):
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _UNUSED]
+        pipeline.finalize()
+        self.state.typingctx = _Remembering(self.state.typingctx)
+        return [pipeline]
+
+
+class _Remembering:
+    """A typing context that works out each call's types once."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, kinds: Any, keywords: Any) -> Any:
+        call = function, tuple(kinds), tuple(dict(keywords).items())
+        if call not in _SIGNATURES:
+            _SIGNATURES[call] = self._context.resolve_function_type(function, kinds, keywords)
+        return _SIGNATURES[call]
+
+
+class KernelCompiler(_Lean):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _Kernel(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
