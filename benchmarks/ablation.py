@@ -14,7 +14,7 @@ from fantan_agents.training import trainer
 
 SEEDS, DEALS = 3, 20_000
 # Sampled advantages are noisier, so they take a smaller entropy bonus.
-SAMPLED = {"every_move": False, "optimizer": "soap", "tables": 256, "rollout": 16, "pool_share": 0}
+SAMPLED = {"every_move": False, "optimizer": "soap", "tables": 256, "rollout": 4, "pool_share": 0}
 METHODS = {
     "the defaults": {},
     "with the pool": {"pool_share": 0.25},

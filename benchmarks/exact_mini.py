@@ -11,6 +11,18 @@ CFR_ITERATIONS = 200
 TRAINING = {"variant": "mini", "steps": 300_000, "threads": 1}
 
 
+def exact_gain(tree: GameTree, response: object, target: object) -> float:
+    """What a response gains at a table of the target, as a mean over the seats."""
+    root, seats = tree.game.new_initial_state(), range(tree.rules.players)
+    ours, theirs = tree.policy(response), tree.policy(target)
+    tables = [[ours if other == seat else theirs for other in seats] for seat in seats]
+    # The game is zero-sum, so the target's own mean is 0.
+    return sum(
+        pyspiel.expected_returns(root, table, -1, use_infostate_get_policy=False)[seat]
+        for seat, table in enumerate(tables)
+    ) / len(seats)
+
+
 def main() -> None:
     tree = GameTree(variant="mini")
     expert = fantan_agents.load("expert-v2", variant="mini")
@@ -23,14 +35,15 @@ def main() -> None:
         "expert-v2's likeliest move": likeliest,
         "expert-v2": expert,
     }
-    print("policy; NashConv; exact gain, as a mean over seats; gain found by exploit; share found")
+    print("policy; NashConv; exact gain, as a mean over seats; exploit's figure; its exact share")
     for name, agent in agents.items():
         gains = tree.gains(tree.policy(agent))
         exact = sum(gains) / len(gains)
         row = f"{name}; {sum(gains):.4f}; {exact:.4f}"
         if name == "self-play":
-            found = fantan_agents.exploit(agent, deals=100_000, **TRAINING)
-            row += f"; {found.gain} by {found.method}; {found.gain.mean / exact:.0%}"
+            found = fantan_agents.exploit(agent, **TRAINING)
+            share = exact_gain(tree, found.agent, agent) / exact
+            row += f"; {found.gain} by {found.method}; {share:.0%}"
         print(row, flush=True)
 
     solver = pyspiel.CFRSolver(tree.game)

@@ -78,6 +78,19 @@ def test_it_leaves_no_trace(capfd):
     assert models[0]() is None
 
 
+@pytest.mark.parametrize(("minibatch", "threads"), [(None, 1), (8192, 2)])
+def test_torch_gets_more_threads_only_for_large_steps(minibatch, threads):
+    seen = set()
+    given = SHORT | {"threads": 2, "minibatch": minibatch, "steps": 1}
+    train(**given, callback=lambda row: seen.add(torch.get_num_threads()))
+    assert seen == {threads}
+
+
+def test_a_short_run_updates_more_often():
+    lengths = {"minutes": 0.2}, {"steps": 100_000}, {}, {"steps": 1, "every_move": False}
+    assert [Config(**length).rollout for length in lengths] == [4, 4, 16, 24]
+
+
 def test_runs_on_two_threads_repeat_a_run_alone():
     def network(rules):
         return torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.LazyLinear(53))
