@@ -123,7 +123,9 @@ class Agent:
 
     def _finished(self, observations: Array, masks: Array) -> Array:
         movers = observations[:, layout_of(self.rules).slices["to_move"]]
-        return np.logical_not(movers.any(axis=1) | masks[:, :CARDS].any(axis=1))
+        idle = np.logical_not(movers.any(axis=1))
+        idle[idle] = np.logical_not(masks[idle, :CARDS].any(axis=1))
+        return idle
 
     def _by_batch(self, observations: Array, masks: Array, keys: Array) -> Array:
         return self.act_batch(observations, masks)
