@@ -43,7 +43,7 @@ def cold(rounds: int) -> None:
         archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
         (release / "agents").rename(release / "fantan_agents")
-        seconds("-m", "compileall", release)
+        seconds("-m", "compileall", release, ROOT / "fantan_env", ROOT / "agents")
         for command in COLD:
             pairs = [
                 [from_an_empty_cache(command, r) for r in (None, release)] for _ in range(rounds)

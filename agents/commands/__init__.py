@@ -6,9 +6,10 @@ asked for is imported, so that `fantan --help` answers at once.
 
 import argparse
 import contextlib
+import gc
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..text import printable
 from .streams import plain_streams
@@ -48,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         name: commands.add_parser(name, help=about, description=f"{about.capitalize()}.")
         for name, about in COMMANDS.items()
     }
-    with plain_streams():
+    with plain_streams(), _fewer_full_collections():
         name = parser.parse_args(argv[:1]).command
         try:
             command = importlib.import_module(f".{name}", __name__)
@@ -65,6 +66,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             complaint = ". ".join([_complaint(error), *getattr(error, "__notes__", ())])
             _tell(f"fantan {name}: error: {complaint}")
             return 1
+
+
+@contextlib.contextmanager
+def _fewer_full_collections() -> Iterator[None]:
+    """Importing and compiling make a million lasting objects, which each would walk in vain."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 50 * old)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)
 
 
 def _tell(line: str) -> None:
