@@ -1,5 +1,6 @@
 """Ctrl-C, dead workers, odd streams: finished work is kept, and the process is left as it was."""
 
+import gc
 import io
 import json
 import os
@@ -145,6 +146,13 @@ def test_a_closed_pipe_is_quiet_and_loses_no_file(tmp_path):
     os.close(writing)
     assert (done.returncode, b"Error" in done.stderr) == (141, False)
     assert agents_in(tmp_path / "out.json") == ["greedy-v1"]
+
+
+@pytest.mark.parametrize(("agent", "fails"), [("greedy", False), ("nobody", True)])
+def test_a_command_leaves_the_garbage_collector_as_it_was(fantan, agent, fails):
+    before = gc.get_threshold()
+    fantan("evaluate", agent, "--deals", 5, fails=fails)
+    assert gc.get_threshold() == before
 
 
 def test_processes_and_ray_change_no_figure_and_leave_the_process_as_it_was():
