@@ -31,9 +31,9 @@ def four_players() -> None:
 
 
 def other_sizes() -> None:
-    for players, deals in ((2, 20_000), (3, 20_000), (5, 12_000), (6, 8000), (7, 6000), (8, 5000)):
-        show("expert-v2", "heuristic", deals, "chips", "win_rate", players=players)
-        show("expert-v2", "expert-v1", deals, players=players)
+    for players in (2, 3, 5, 6, 7, 8):
+        show("expert-v2", "heuristic", 40_000, "chips", "win_rate", players=players)
+        show("expert-v2", "expert-v1", 40_000, players=players)
 
 
 def fines() -> None:
