@@ -47,6 +47,8 @@ def split_by(rows: Iterable[Row], *keys: str) -> list[list[Row]]:
 
 def tables_of(document: Document) -> Iterator[Table]:
     """Every table, the most telling first."""
+    if "gain_method" in document:
+        yield _gain(document)
     yield from map(_ratings, split_by(document["ratings"], "players"))
     yield from map(_leaderboard, split_by(document["leaderboard"], "players"))
     yield from map(_methods, split_by(document["methods"], "players", "against"))
@@ -63,6 +65,13 @@ def tables_of(document: Document) -> Iterator[Table]:
 
 def _where(row: Row) -> str:
     return f"{row['players']} players, against {row['against']}"
+
+
+def _gain(document: Document) -> Table:
+    match, gain = document["results"][0], document["gain"]
+    metric, title = match["metric"], f"Gain: {_where(match)}"
+    cells = [document["gain_method"], f"{document['gain_deals']:,}", figure(gain, metric, True)]
+    return Table("gain", title, ["method", "shuffles", spaced(metric)], [cells], estimates=[gain])
 
 
 def _ratings(rows: list[Row]) -> Table:
