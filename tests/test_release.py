@@ -1,30 +1,23 @@
-"""What released programs rely on: their imports, and what a seed gives. Never change a figure."""
+"""What released programs rely on: names, parameters, flags, and what a seed gives.
+
+Never change a figure here, or a line of `formats/names-2.txt` or `formats/flags-2.txt`.
+"""
 
 import importlib
+import inspect
+import re
 import zlib
+from inspect import Parameter
 
 import gymnasium
 import numpy as np
 import pytest
+from helpers import FIXTURES
 
 import fantan_agents
 import fantan_env
 
 GYM = "fantan_env:FanTan-v0"
-RELEASED = {
-    "fantan_env": "PASS BatchEnv FanTanError IllegalMoveError MalformedError Rules Step View "
-    "decode env parallel_env raw_env",
-    "fantan_env.gym": "FanTanGym FanTanVector",
-    "fantan_agents": "Agent PolicyError evaluate load",
-    "fantan_agents.commands": "main",
-    "fantan_agents.evaluation": "Estimate Result evaluate",
-    "fantan_agents.local_ray": "start_local_ray",
-    "fantan_agents.openspiel": "GameTree ISMCTS load_game",
-    "fantan_agents.sb3": "FanTanVecEnv ModelPolicy",
-    "fantan_agents.rllib": "FanTanMultiAgentEnv MaskedModule ModulePolicy",
-    "fantan_agents.tianshou": "Critic FanTanVectorEnv MaskedActor TianshouPolicy",
-    "fantan_agents.torchrl": "ActorPolicy FanTanTorchEnv",
-}
 OPTIONAL = {"rllib": "ray.rllib", "tianshou": "tianshou", "torchrl": "torchrl"}
 GAMES = {
     "standard": {},
@@ -35,6 +28,122 @@ GAMES = {
     "pips": {"variant": "badam_satti", "series_to": 60},
     "mini": {"variant": "mini"},
 }
+
+
+def sections(file):
+    """The lines under each `[heading]` of a fixture."""
+    parts = (FIXTURES / file).read_text(encoding="utf-8").split("\n\n")
+    return {heading[1:-1]: lines for heading, *lines in map(str.splitlines, parts)}
+
+
+NAMES, FLAGS = sections("names-2.txt"), sections("flags-2.txt")
+
+
+def parameters(function):
+    """As a signature has them, but `*` and `**` go unnamed, and a long default is a checksum."""
+    found = []
+    for one in inspect.signature(function).parameters.values():
+        if one.name == "self" or one.name.startswith("_"):
+            continue
+        if one.kind is Parameter.KEYWORD_ONLY and not {"*", "*_"} & {*found}:
+            found.append("*")
+        default = repr(one.default)
+        default = f"#{zlib.crc32(default.encode())}" if ", " in default else default
+        word = one.name if one.default is one.empty else f"{one.name}={default}"
+        found.append(
+            {Parameter.VAR_POSITIONAL: "*_", Parameter.VAR_KEYWORD: "**"}.get(one.kind, word)
+        )
+        if one.kind is Parameter.POSITIONAL_ONLY:
+            found[-1] += "/"
+    return found
+
+
+def takes_every_call(old, new):
+    """Whether parameters have only been added with a default, or been given one."""
+    new = [word.partition("=")[0] if word.partition("=")[0] in old else word for word in new]
+    by_place = next((old[:place] for place, word in enumerate(old) if word[0] == "*"), old)
+    by_place = old[: old.index("*_") + 1] if "*_" in old else by_place
+    return (
+        new[: len(by_place)] == by_place
+        and {*old} - {"*"} <= {*new}
+        and all("=" in word or word[0] == "*" for word in {*new} - {*old})
+    )
+
+
+def has_field(owner, name):
+    """An instance's fields are not on its class, which declares or assigns them."""
+    ours = [base for base in owner.__mro__ if base.__module__.startswith("fantan_")]
+    if hasattr(owner, name):
+        return not inspect.isfunction(getattr(owner, name))
+    return any(
+        name in inspect.get_annotations(base)
+        or re.search(rf"self\.{name}\b", inspect.getsource(base))
+        for base in ours
+    )
+
+
+def still_holds(module, line):
+    """A line is `name` or `Class.member`, and then its parameters if it is called."""
+    path, called, old = line.removesuffix(")").partition("(")
+    name, _, member = path.partition(".")
+    if not hasattr(module, name) or name not in getattr(module, "__all__", [name]):
+        return False
+    thing = getattr(module, name)
+    if not called:
+        return not member or has_field(thing, member)
+    if not callable(thing := getattr(thing, member, None) if member else thing):
+        return False
+    return takes_every_call(old.split(", ") if old else [], parameters(thing))
+
+
+def flags(help_text):
+    """Each flag, with `VALUE` if it takes one; and again with its default, if that is one word."""
+    for entry in re.findall(r"^  (-.*(?:\n {4,}\S.*)?)", help_text, re.MULTILINE):
+        for flag, value in re.findall(r"(--[\w-]+)( [^-\s])?", re.split(r"\s\s", entry)[0]):
+            yield (flag := f"{flag} VALUE" if value else flag)
+            for default in re.findall(r"\(default: ([^\s,)]+)[,)]", entry):
+                yield f"{flag} = {default}"
+
+
+@pytest.mark.parametrize("module", NAMES)
+def test_released_names_and_parameters_are_at_their_released_paths(module):
+    if library := OPTIONAL.get(module.rpartition(".")[2]):
+        pytest.importorskip(library, reason="`make adapters` runs this")
+    found = importlib.import_module(module)
+    assert [line for line in NAMES[module] if not still_holds(found, line)] == []
+
+
+@pytest.mark.parametrize(
+    ("now", "allowed"),
+    [
+        (lambda a, b=1, *, c=2, **more: 0, True),
+        (lambda a=0, b=1, c=2, d=3, **renamed: 0, True),
+        (lambda b=1, a=0, *, c=2, **more: 0, False),
+        (lambda a, d=3, b=1, *, c=2, **more: 0, False),
+        (lambda a, *, b=1, c=2, **more: 0, False),
+        (lambda a, /, b=1, *, c=2, **more: 0, False),
+        (lambda a, b=1, *, c=3, **more: 0, False),
+        (lambda a, b=1, *, d=2, **more: 0, False),
+        (lambda a, b=1, *, c=2, d, **more: 0, False),
+        (lambda a, b=1, *, c=2: 0, False),
+    ],
+)
+def test_only_additions_to_a_signature_are_allowed(now, allowed):
+    assert takes_every_call(["a", "b=1", "*", "c=2", "**"], parameters(now)) == allowed
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_a_command_has_its_released_flags(command, fantan, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
+    assert {*FLAGS[command]} - {*flags(fantan(command, "--help"))} == set()
+
+
+def test_constants_and_the_kinds_of_errors_are_as_released():
+    assert (fantan_env.PASS, fantan_env.POT) == (52, -1)
+    errors = [fantan_env.IllegalMoveError, fantan_env.MalformedError, fantan_agents.PolicyError]
+    assert all(issubclass(error, fantan_env.FanTanError) for error in errors)
+    assert issubclass(fantan_env.FanTanError, ValueError)
+    assert issubclass(fantan_agents.UntrainedRulesWarning, UserWarning)
 
 
 def digest(parts):
@@ -125,16 +234,6 @@ BY_AGENT = {
     "search-v1": 3747421668,
     "expert-v1@100": 2777941405,
 }
-
-
-@pytest.mark.parametrize("module", RELEASED)
-def test_released_names_are_at_their_released_paths(module):
-    if library := OPTIONAL.get(module.rpartition(".")[2]):
-        pytest.importorskip(library, reason="`make adapters` runs this")
-    found = importlib.import_module(module)
-    for name in RELEASED[module].split():
-        assert callable(getattr(found, name)) or name == "PASS"
-        assert name in getattr(found, "__all__", [name])
 
 
 @pytest.mark.parametrize("game", GAMES)
