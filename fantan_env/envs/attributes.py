@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..arrays import OwnsArrays
 from ..game import Games
 from ..render import Renderer, Rendering
 from ..rules import RULE_TYPES, Rules
@@ -10,7 +11,7 @@ from .one_seat import OneSeat
 _SETTINGS = {"opponents", "seat", "on_illegal", "rules", *RULE_TYPES}
 
 
-class OneSeatAttributes(Rendering):
+class OneSeatAttributes(Rendering, OwnsArrays):
     """Setting one of these takes effect, or is refused."""
 
     _tables: OneSeat

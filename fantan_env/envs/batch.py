@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, OwnsArrays
 from ..core.state import new_tables
 from ..errors import FanTanError, MalformedError, whole_number
 from ..game import Games, checks, dealing
@@ -39,7 +39,7 @@ class Step(NamedTuple):
     deal_done: Array  # [tables]: a deal ended
 
 
-class BatchEnv:
+class BatchEnv(OwnsArrays):
     """Tables stepped together. A table's shuffles depend only on the seed and its index.
 
     With `skip_forced`, turns that offer no choice are made for you. Every seat is still paid for

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, OwnsArrays
 from ..core.state import NOBODY
 from ..errors import FanTanError, whole_number
 from ..game import Game, Games, checks, dealing
@@ -38,7 +38,7 @@ class Seen(NamedTuple):
     done: Array
 
 
-class OneSeat:
+class OneSeat(OwnsArrays):
     """What the Gymnasium environments and the adapters share, their keywords included.
 
     A finished table offers only the pass. So no mask is ever empty, and an episode that ends

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, OwnsArrays
 from ..core.state import NOBODY, TABLE, as_bytes, new_tables, pack
 from ..errors import FanTanError, IllegalMoveError, MalformedError, whole_number
 from ..notation import CARDS, counted
@@ -28,7 +28,7 @@ class NoSuchGameError(FanTanError, IndexError):
     """An index that is out of range."""
 
 
-class Games:
+class Games(OwnsArrays):
     """Up to 2,000,000 games under the same rules. Finished ones stay as they are.
 
     With a `seed`, they are the first games of a `BatchEnv` with that seed. `dealer` and `hands` fix

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, OwnsArrays
 from ..core.state import NOBODY, new_tables, pack
 from ..errors import FanTanError, PolicyError
 from ..observation.layout import layout_of
@@ -44,7 +44,7 @@ def players_for(given: Any, rules: Rules, seats: int) -> tuple[list[Player], lis
     return players, [list(distinct).index(name) + 1 for name in names]
 
 
-class SeatedTables:
+class SeatedTables(OwnsArrays):
     """`tables` is how many to make, or tables in play to take over."""
 
     def __init__(

@@ -69,6 +69,9 @@ class Layout:
         # The rules and the offsets as arrays of one record, which is how a kernel takes them.
         self.packed: tuple[Array, Array] = pack(rules).base, self.offsets.base
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return layout_of, (self.rules,)
+
     @staticmethod
     def array_in(observations: object) -> Array:
         """The array of a PettingZoo dict, or the array itself."""
@@ -100,4 +103,6 @@ class Layout:
         return np.empty((rows, self.size), self.dtype), np.empty((rows, ACTIONS), np.int8)
 
 
-layout_of = functools.cache(Layout)
+@functools.cache
+def layout_of(rules: Rules) -> Layout:
+    return Layout(rules)
