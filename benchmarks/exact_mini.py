@@ -1,10 +1,12 @@
 """Exact best responses on three-player `mini`, and how much of one `exploit` finds."""
 
 import copy
+from types import SimpleNamespace
 
 import pyspiel
 
 import fantan_agents
+from fantan_agents.agent import one_hot
 from fantan_agents.openspiel import GameTree
 
 CFR_ITERATIONS = 200
@@ -12,9 +14,17 @@ TRAINING = {"variant": "mini", "steps": 300_000, "threads": 1}
 
 
 def exact_gain(tree: GameTree, response: object, target: object) -> float:
-    """What a response gains at a table of the target, as a mean over the seats."""
+    """What a response gains at a table of the target, as a mean over the seats.
+
+    Search draws its worlds, so this values one draw of its move in each state. That is an unbiased
+    figure for the search itself, since a seat meets no state twice.
+    """
+    search = fantan_agents.load(response, rules=tree.rules, seed=0)
+    drawn = SimpleNamespace(
+        act_batch=search.act_batch, probabilities=lambda *seen: one_hot(search.act_batch(*seen))
+    )
     root, seats = tree.game.new_initial_state(), range(tree.rules.players)
-    ours, theirs = tree.policy(response), tree.policy(target)
+    ours, theirs = tree.policy(drawn), tree.policy(target)
     tables = [[ours if other == seat else theirs for other in seats] for seat in seats]
     # The game is zero-sum, so the target's own mean is 0.
     return sum(

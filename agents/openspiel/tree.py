@@ -16,13 +16,16 @@ from fantan_env.errors import FanTanError
 from fantan_env.game import Games
 from fantan_env.rules import Rules, resolve_rules
 
-from ..agent import one_hot
+from ..agent import Agent, one_hot
 from ..loading import load
 from .game import load_game
 from .state import FanTanState
 
 MOST_DEALS = 50_000
 MOST_NODES = 2_000_000
+
+# How hard to look for draws in an agent that has no `probabilities`.
+_FEWEST_ASKINGS, _FEWEST_ANSWERS = 4, 2000
 
 
 class _Choice(NamedTuple):
@@ -59,12 +62,15 @@ class GameTree:
         self.game = pyspiel.load_efg_game("\n".join(lines) + "\n")
 
     def policy(self, agent: Any) -> pyspiel.TabularPolicy:
-        """An agent's `probabilities` in each information state, or else the one move it gives."""
+        """An agent's `probabilities` in each information state, or else the one move it gives.
+
+        An agent without them is asked several times, and is refused if its move ever changes.
+        """
         choices = [choice for own in self._choices for choice in own.values()]
         player = load(agent, rules=self.rules, seed=0)
         seen = np.array([c.observation for c in choices]), np.array([c.mask for c in choices])
         knows = player.knows_probabilities
-        rows = player.probabilities(*seen) if knows else one_hot(player.act_batch(*seen))
+        rows = player.probabilities(*seen) if knows else one_hot(_sure_moves(player, *seen))
         table = {}
         for choice, row in zip(choices, rows, strict=True):
             # How OpenSpiel spells an EFG game's information states.
@@ -109,6 +115,18 @@ class GameTree:
             seen = state.position.observe(seat)
             own[key] = _Choice(seat, len(own) + 1, seen["observation"], seen["action_mask"])
         return own[key]
+
+
+def _sure_moves(agent: Agent, observations: Array, masks: Array) -> Array:
+    """One draw for each state would pass for a pure strategy, which is far easier to exploit."""
+    moves = agent.act_batch(observations, masks)
+    for _ in range(1, max(_FEWEST_ASKINGS, _FEWEST_ANSWERS // len(moves))):
+        if (agent.act_batch(observations, masks) != moves).any():
+            raise FanTanError(
+                f"{agent.name} gave different moves in the same position, so its moves alone give "
+                "no exact figure; give it a probabilities(observations, masks) method"
+            )
+    return moves
 
 
 def _count_deals(rules: Rules) -> int:

@@ -55,6 +55,24 @@ def test_the_copied_tree_has_the_nash_conv_of_the_game_itself():
     assert 0 <= sum(tree.gains(tree.policy("heuristic"))) < expected
 
 
+def test_a_policy_without_probabilities_is_tabulated_only_if_it_never_draws():
+    tree, draws = GameTree(players=3, ranks="678", suits=2), np.random.default_rng(0)
+
+    def lowest(seen):
+        return seen["action_mask"].argmax()
+
+    def uniform(seen):
+        return np.random.choice(np.flatnonzero(seen["action_mask"]))
+
+    def seldom(seen):
+        return uniform(seen) if draws.random() < 0.02 else lowest(seen)
+
+    assert all(row[0] == (0, 1) for row in tree.policy(lowest).policy_table().values())
+    for drawing in (uniform, seldom):
+        with pytest.raises(FanTanError, match="different moves in the same position"):
+            tree.policy(drawing)
+
+
 def test_a_large_game_is_not_walked():
     with pytest.raises(FanTanError, match="too large"):
         GameTree()
