@@ -35,8 +35,8 @@ def read_position(text: str, seat: int | None = None) -> tuple[Game, int]:
     """A game that fits what one player knows, and that player's seat. The other hands are guessed.
 
     The text is a record of one deal with one hand, as dealt or as it stands, and needs no header.
-    `hand:` gives the hand of `seat`, by default 0. Where a fixed card opens, `leader:` says who
-    played it. A whole record is read too, for `seat` or else for the seat to move.
+    `hand:` gives the hand of `seat`, by default 0. Where another seat opened with a fixed card,
+    `leader:` names it. A whole record is read too, for `seat` or else for the seat to move.
     """
     lines = lines_in(text)
     if lines and lines[0][1].lower().startswith("fan"):
@@ -114,6 +114,8 @@ def _leader(rules: Rules, given: dict[str, Entry], dealer: int, viewer: int, han
         leader, why = int(left_of(pack(rules), dealer)), "is left of the dealer"
     elif hand & pack(rules).opening_card:
         leader, why = viewer, f"holds {rules.opening_card}"
+    elif stated is None and _has_opened(rules, given.get("moves"), dealer, viewer, hand):
+        return viewer
     elif stated is None:
         raise MalformedError(f"give the leader: the seat that opened with {rules.opening_card}")
     else:
@@ -122,6 +124,22 @@ def _leader(rules: Rules, given: dict[str, Entry], dealer: int, viewer: int, han
         with at_line(given["leader"].line):
             raise MalformedError(f"seat {leader} {why}, so it leads, not seat {stated}")
     return leader
+
+
+def _has_opened(rules: Rules, entry: Entry | None, dealer: int, viewer: int, hand: int) -> bool:
+    """Whether a hand as it stands is short of the opening card because the viewer played it.
+
+    Its size may fit other leaders too. Then it must be the viewer's turn, as when advice is asked.
+    """
+    moves, due = _moves(rules, entry, 0), cards_due(pack(rules), dealer, viewer)
+    plays = [_plays(moves, place) for place in range(rules.players)]
+    fits = [(hand | cards).bit_count() == due for cards in plays]
+    opened = plays[0] & pack(rules).opening_card and fits[0]
+    return bool(opened) and (not any(fits[1:]) or len(moves) % rules.players == 0)
+
+
+def _plays(moves: list[_Move], seat: int) -> int:
+    return sum({1 << move.action for move in moves if move.seat == seat and move.action != PASS})
 
 
 def _moves(rules: Rules, entry: Entry | None, leader: int) -> list[_Move]:
@@ -137,8 +155,7 @@ def _moves(rules: Rules, entry: Entry | None, leader: int) -> list[_Move]:
 
 
 def _as_dealt(rules: Rules, hand: int, dealer: int, viewer: int, moves: list[_Move]) -> int:
-    due = cards_due(pack(rules), dealer, viewer)
-    plays = sum({1 << move.action for move in moves if move.seat == viewer and move.action != PASS})
+    due, plays = cards_due(pack(rules), dealer, viewer), _plays(moves, viewer)
     for cards in (hand, hand | plays):
         if cards.bit_count() == due:
             return cards

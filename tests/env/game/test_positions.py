@@ -25,6 +25,23 @@ def test_what_a_seat_knows_gives_its_observation(rules):
         assert seen(record, 1) == wanted
 
 
+@pytest.mark.parametrize(
+    ("moves", "left"),
+    [("7d", "5d 6d"), ("7d 7c 7s 8c", "5d 6d"), ("7d 7c 7s 8c, 6d 8d 8s 9c", "5d")],
+)
+def test_a_hand_as_it_stands_may_lack_the_card_that_it_opened_with(moves, left):
+    dealt = f"variant: sevens\n{HAND}moves: {moves}"
+    assert seen(dealt.replace("5d 6d 7d", left)) == seen(dealt)
+
+
+def test_the_leader_is_asked_for_where_another_seat_may_have_opened():
+    text = f"variant: sevens\n{HAND.replace(' 7d', '')}moves: 7d 7c 7s 8c 8d"
+    for moves in (text, text.replace("8d", "pass")):
+        with pytest.raises(FanTanError, match="give the leader"):
+            read_position(moves)
+    assert read_position(f"{text}\nleader: 3")[0].seat == 0
+
+
 def test_it_may_be_typed_loosely():
     loose = "\ufeffMoves: 7♥, 7C; P\r\n 8c\r\n\r\nHAND : 3c,5c 4d 5d 6d # mine\r\n"
     loose += "7d 9d 10d 4s 6s js KS\r\nSeat: 0\r\ndealer:3"
