@@ -21,9 +21,12 @@ class Deal(NamedTuple):
     moves: bytes
 
 
-def record_text(rules: Rules, scores: Sequence[int], deals: Iterable[Deal], comment: str) -> str:
-    """`scores` are those before the first deal."""
-    lines = [HEADER, *(f"# {line}".rstrip() for line in comment[:_MOST_COMMENT].splitlines())]
+def record_text(
+    rules: Rules, scores: Sequence[int], deals: Iterable[Deal], comment: str, lacks: Sequence[str]
+) -> str:
+    """`scores` are those before the first deal, and `lacks` says what the record leaves out."""
+    comments = [*comment[:_MOST_COMMENT].splitlines(), *lacks]
+    lines = [HEADER, *(f"# {line}".rstrip() for line in comments)]
     for name, value in rules.keywords().items():
         lines.append(f"{name}: {value if isinstance(value, str) else str(value).lower()}")
     if any(scores):

@@ -219,12 +219,23 @@ class Game:
         return game_at(self.rules, dealing.worlds_for(self.rules, self._tables, viewer, 1, key))
 
     def record(self, comment: str = "") -> str:
-        """The game so far as text, which `from_record` and `fantan replay` read."""
+        """The game so far as text, which `from_record` and `fantan replay` read.
+
+        A comment in it names what it lacks: earlier deals that were not kept, or a forfeit.
+        """
         deals, scores = [*self._earlier, self._this_deal()], np.array(self.scores)
         for deal in deals if self.winner is not None else deals[:-1]:
             played = sum(1 << move for move in deal.moves if move != PASS)
             scores -= [episode.points_in(pack(self.rules), hand & ~played) for hand in deal.hands]
-        return record_text(self.rules, scores.tolist(), deals, comment)
+        lacks = []
+        if lost := self.deal - len(deals):
+            lacks.append(
+                f"This record lacks the first {counted(lost, 'deal')} of the series. "
+                "It keeps their scores, but not their cards or chips."
+            )
+        if self.over and self.winner is None:
+            lacks.append(f"This record lacks the end of the game: seat {self.seat} forfeited.")
+        return record_text(self.rules, scores.tolist(), deals, comment, lacks)
 
     def __repr__(self) -> str:
         turns = counted(self._tables["turn"].item(), "turn")
