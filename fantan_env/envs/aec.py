@@ -19,6 +19,7 @@ from . import spaces
 from .illegal import checked_on_illegal, raise_or_warn
 
 
+@checks.fixed_when_made()
 class FanTanAEC(Rendering, AECEnv):
     """Checks its own input, so it needs none of PettingZoo's wrappers."""
 

@@ -15,7 +15,7 @@ from ..notation import ACTIONS
 from ..observation import view
 from ..observation.layout import layout_of
 from ..observation.symmetry import Symmetries
-from ..rules import RULE_TYPES, Rules, resolve_rules
+from ..rules import Rules, resolve_rules
 from ..threads import spread
 from . import batch_kernels, spaces
 from .illegal import checked_on_illegal, orders_for
@@ -25,7 +25,6 @@ from .recycling import Recycler
 Options = Mapping[str, Any]
 
 _LARGE = 2048  # tables, from which a batch has a kernel compiled for its rules
-_FIXED = {"rules", "seed", "skip_forced", "on_illegal", "threads", *RULE_TYPES}
 
 
 class Step(NamedTuple):
@@ -39,6 +38,7 @@ class Step(NamedTuple):
     deal_done: Array  # [tables]: a deal ended
 
 
+@checks.fixed_when_made("rules", "num_tables", "seed", "skip_forced", "on_illegal", "threads")
 class BatchEnv(OwnsArrays):
     """Tables stepped together. A table's shuffles depend only on the seed and its index.
 
@@ -47,6 +47,7 @@ class BatchEnv(OwnsArrays):
     """
 
     rules: Rules
+    num_tables: int
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class BatchEnv(OwnsArrays):
         rules: Rules | None = None,
         **rule_keywords: Any,
     ) -> None:
-        vars(self)["rules"] = resolve_rules(rules, rule_keywords)
+        self.rules = resolve_rules(rules, rule_keywords)
         self.num_tables = whole_number("num_tables", num_tables, 1)
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space()
@@ -77,11 +78,6 @@ class BatchEnv(OwnsArrays):
         self._seeded = False  # An unseeded batch draws at its first reset, so that copies differ.
         if seed is not None:
             self._reseed(seed)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED:
-            raise FanTanError(f"{name} cannot be set on a BatchEnv; pass it when you make one")
-        super().__setattr__(name, value)
 
     def _reseed(self, seed: int | None) -> None:
         self._seed, self._seeded = checked_seed(seed), True

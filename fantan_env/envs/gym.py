@@ -14,6 +14,8 @@ from .one_seat import Seen
 
 Info = dict[str, Any]
 
+UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` for a generator that was set
+
 
 class GymnasiumSeat(OneSeatAttributes):
     """What the single and the vector environment share."""
@@ -21,6 +23,7 @@ class GymnasiumSeat(OneSeatAttributes):
     _followed: np.random.Generator | None = None
     _np_random: np.random.Generator | None
     np_random: Any
+    np_random_seed: Any
 
     def _take_keywords(self, size: int, keywords: dict[str, Any]) -> None:
         for name, route in (("seed", "pass it to reset"), ("render_seat", "it is the learner's")):
@@ -29,11 +32,14 @@ class GymnasiumSeat(OneSeatAttributes):
         self._sit_down(size, True, keywords)
 
     def _follow_np_random(self, seeded: bool) -> None:
-        """With no seed, the shuffles come from `np_random`: a fresh one, or one that was set."""
+        """With no seed, the shuffles come from a generator that was set, or `np_random_seed`."""
         if not seeded and self._np_random is not self._followed:
             self._tables.reseed(None)
         if not self._tables.is_seeded:
-            self._tables.seed_the_rest(int(self.np_random.integers(2**63)))
+            seed = self.np_random_seed
+            if seed == UNKNOWN_SEED:
+                seed = int(self.np_random.integers(2**63))
+            self._tables.seed_the_rest(seed)
         self._followed = self._np_random
 
 

@@ -11,17 +11,19 @@ from ..arrays import Array
 from ..errors import FanTanError, MalformedError, unknown, whole_number
 from ..game import checks
 from ..render import RENDER_METADATA
-from .gym import GymnasiumSeat, Info
+from .gym import UNKNOWN_SEED, GymnasiumSeat, Info
 from .one_seat import Seen
 from .orders import DEAL
 
 
+@checks.fixed_when_made("num_envs", "max_episode_steps")
 class FanTanVector(GymnasiumSeat, VectorEnv):
     """`FanTanGym` at many tables. It takes the keywords of Gymnasium's `SyncVectorEnv` too.
 
     Its arrays are always fresh, whatever `copy` says.
     """
 
+    num_envs: int
     metadata = {  # noqa: RUF012
         **RENDER_METADATA,
         "render_modes": ["ansi", "rgb_array"],
@@ -80,7 +82,10 @@ class FanTanVector(GymnasiumSeat, VectorEnv):
         self._tables.require_reset(np.flatnonzero(~chosen))
         if seed is not None:
             self._tables.reseed(seed, rows)
-            super().reset(seed=int(seed) if np.ndim(seed) == 0 else None)  # type: ignore[arg-type]
+            if np.ndim(seed) == 0:
+                super().reset(seed=int(seed))  # type: ignore[arg-type]
+            else:
+                self.np_random = self.np_random  # which says that no one seed gives these tables
         self._follow_np_random(seeded=seed is not None)
         seen = self._tables.deal(rows, [given])
         self._ended[rows] = self._steps[rows] = 0
@@ -133,7 +138,9 @@ class FanTanVector(GymnasiumSeat, VectorEnv):
         """What a method or an attribute of the single environment gives, for each table."""
         if name in ("action_masks", "render"):
             return tuple(getattr(self, name)(*arguments, **keywords))
-        if name in ("render_mode", "metadata", "spec", "np_random", "np_random_seed"):
+        if name == "np_random_seed":  # The batch's seed would not replay one table by itself.
+            return (UNKNOWN_SEED,) * self.num_envs
+        if name in ("render_mode", "metadata", "spec", "np_random"):
             return (getattr(self, name),) * self.num_envs
         return tuple(self._tables.get_each(name))
 

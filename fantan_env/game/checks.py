@@ -1,19 +1,21 @@
-"""Checking what callers give a game: seats, actions and ready-made deals."""
+"""Checking what callers give a game: seats, actions, ready-made deals and attributes."""
 
 import dataclasses
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from ..arrays import Array
 from ..core.deal import cards_due, open_cards
 from ..core.state import NOBODY, Table, pack
-from ..errors import IllegalMoveError, MalformedError, whole_number
+from ..errors import FanTanError, IllegalMoveError, MalformedError, whole_number
 from ..notation import CARDS, PASS, cards_in, words
 from ..rules import RULE_TYPES, Rules
+
+Class = TypeVar("Class", bound=type)
 
 
 def checked_seat(name: str, seat: object, rules: Rules) -> int | None:
@@ -167,3 +169,40 @@ def _is_list(given: object) -> bool:
     if isinstance(given, np.ndarray):
         return given.ndim > 0
     return isinstance(given, Sequence) and not isinstance(given, str | bytes)
+
+
+def fixed_when_made(*names: str) -> Callable[[Class], Class]:
+    """Refuse to set these attributes, or a rule setting, where the new value would be ignored.
+
+    One that the class annotates is set once, as it is made. Unlike a `__setattr__`, this costs the
+    other attributes nothing.
+    """
+
+    def decorate(cls: Class) -> Class:
+        for name in (*names, *RULE_TYPES):
+            setattr(cls, name, (_SetOnce if name in cls.__annotations__ else _NeverSet)(name))
+        return cls
+
+    return decorate
+
+
+@dataclasses.dataclass(frozen=True)
+class _SetOnce:
+    name: str
+
+    def __set__(self, owner: object, value: object) -> None:
+        if self.name in vars(owner):
+            raise self._refusal(owner)
+        vars(owner)[self.name] = value
+
+    def _refusal(self, owner: object) -> FanTanError:
+        kind = type(owner).__name__
+        return FanTanError(f"{self.name} cannot be set on a {kind}; pass it when you make one")
+
+
+class _NeverSet(_SetOnce):
+    def __set__(self, owner: object, value: object) -> None:
+        raise self._refusal(owner)
+
+    def __get__(self, owner: object, cls: type) -> NoReturn:
+        raise AttributeError(f"{cls.__name__!r} object has no attribute {self.name!r}")

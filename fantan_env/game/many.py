@@ -1,7 +1,7 @@
 """`Games`: many games, played together in compiled code."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
-from numbers import Integral
 from typing import Any, overload
 
 import numpy as np
@@ -28,6 +28,7 @@ class NoSuchGameError(FanTanError, IndexError):
     """An index that is out of range."""
 
 
+@checks.fixed_when_made("rules", "seed", "dealer")
 class Games(OwnsArrays):
     """Up to 2,000,000 games under the same rules. Finished ones stay as they are.
 
@@ -93,17 +94,19 @@ class Games(OwnsArrays):
     def __getitem__(self, index: slice | list[int] | Array) -> "Games": ...
     def __getitem__(self, index: Any) -> "Game | Games":
         """A copy: a `Game` for a number, and `Games` for a slice, an array of indices or a mask."""
-        if isinstance(index, Integral) and not isinstance(index, bool):
-            return game_at(self.rules, self._picked([index]))
-        return games_at(self.rules, self._picked(index))
+        rows = _checked_rows(index)
+        if isinstance(rows, int):
+            return game_at(self.rules, self._picked([rows]))
+        return games_at(self.rules, self._picked(rows))
 
     def __setitem__(self, index: Any, games: "Game | Games") -> None:
         """Replace some of the games with copies of as many others, or of one."""
         if not isinstance(games, Game | Games) or games.rules != self.rules:
             raise FanTanError(f"only a Game or Games under {self.rules} can be put here")
+        rows = _checked_rows(index)
         new = Games.of([games])._tables if isinstance(games, Game) else games._tables
         try:
-            as_bytes(self._tables)[index] = as_bytes(new)
+            as_bytes(self._tables)[[rows] if isinstance(rows, int) else rows] = as_bytes(new)
         except (IndexError, ValueError) as error:
             raise NoSuchGameError(f"there are {counted(len(self), 'game')}: {error}") from None
 
@@ -263,18 +266,13 @@ class Games(OwnsArrays):
             whole_number(f"the {name} of game {row}", int(numbers[row]), 0, int(highest[row]))
         return numbers.astype(np.int64)
 
-    def _picked(self, index: Any) -> Array:
-        if isinstance(index, slice):
-            return as_bytes(self._tables)[index].copy().view(TABLE)
-        rows = np.asarray(index)
-        if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "biu"):
-            raise MalformedError(
-                f"pick games by a number, a slice, indices or a mask: {index!r:.60}"
-            )
+    def _picked(self, rows: slice | list[int] | Array) -> Array:
+        if isinstance(rows, slice):
+            return as_bytes(self._tables)[rows].copy().view(TABLE)
         if len(rows) > MOST_GAMES:
             _checked_size("the number of games", len(rows))
         try:
-            return as_bytes(self._tables)[rows if len(rows) else []].view(TABLE)
+            return as_bytes(self._tables)[rows].view(TABLE)
         except IndexError as error:
             raise NoSuchGameError(f"there are {counted(len(self), 'game')}: {error}") from None
 
@@ -282,12 +280,29 @@ class Games(OwnsArrays):
 def games_at(rules: Rules, tables: Array) -> Games:
     """These very tables as games."""
     games = Games.__new__(Games)
-    games.rules, games._tables = rules, tables
+    vars(games).update(rules=rules, _tables=tables)
     return games
 
 
 def _checked_size(name: str, size: object) -> int:
     return whole_number(name, size, 1, MOST_GAMES)
+
+
+def _checked_rows(index: Any) -> int | slice | Array:
+    """An index that names games. NumPy alone would take None or True to mean them all."""
+    if isinstance(index, tuple) and len(index) == 1 and np.ndim(index[0]):  # from `np.nonzero`
+        index = index[0]
+    if isinstance(index, slice) or type(index) is int:
+        return index
+    if index is Ellipsis:
+        return slice(None)
+    with contextlib.suppress(ValueError):  # ragged lists
+        rows = np.asarray(index)
+        if rows.ndim == 0 and rows.dtype.kind in "iu":
+            return int(rows)
+        if rows.ndim == 1 and (rows.dtype.kind in "biu" or not len(rows)):
+            return rows if len(rows) else np.empty(0, int)
+    raise MalformedError(f"pick games by a number, a slice, indices or a mask: {index!r:.60}")
 
 
 def _flags(name: str, given: Any, shape: tuple[int, int]) -> Array:

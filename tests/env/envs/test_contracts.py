@@ -49,6 +49,38 @@ def test_a_generator_that_is_set_decides_the_deals(name):
     assert records[0] == records[1] != records[2]
 
 
+@pytest.mark.parametrize("name", ["single", "vector"])
+@pytest.mark.parametrize("read_first", [False, True])
+def test_np_random_seed_replays_unseeded_episodes(name, read_first):
+    env = MAKERS[name]()
+    early = env.unwrapped.np_random_seed if read_first else None
+    episodes = [env.reset(), env.reset()]
+    seed = env.unwrapped.np_random_seed
+    assert early in (None, seed)
+    np.testing.assert_equal([env.reset(seed=seed), env.reset()], episodes)
+
+
+def test_no_one_seed_is_claimed_for_tables_that_it_would_not_replay():
+    env, twin = gymnasium.make_vec(GYM, 2), gymnasium.make_vec(GYM, 2)
+    for one in (env, twin):
+        one.reset(seed=[1, 2])
+    assert (env.np_random_seed, env.get_attr("np_random_seed")) == (-1, (-1, -1))
+    np.testing.assert_equal(env.reset(), twin.reset())
+
+
+@each_env
+def test_what_is_fixed_when_it_is_made_cannot_be_set(make):
+    env = make()
+    env = getattr(env, "unwrapped", env)
+    sizes = [name for name in ("num_envs", "num_tables") if hasattr(env, name)]
+    for name in ("players", "series_to", "reward", *sizes):
+        with pytest.raises(FanTanError, match="cannot be set"):
+            setattr(env, name, 3)
+    with pytest.raises((FanTanError, AttributeError)):
+        env.rules = env.rules
+    assert not hasattr(env, "players")
+
+
 @each_env
 def test_a_near_miss_of_an_option_warns(make):
     with pytest.warns(UserWarning, match="'hand' is ignored; did you mean 'hands'"):

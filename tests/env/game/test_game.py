@@ -125,6 +125,45 @@ def test_a_series_goes_on_by_itself_and_keeps_the_last_deal():
         ended.play("pass")
 
 
+@pytest.mark.parametrize("index", [None, True, False, 1.0, "0", [[0]], [0, [1]], [0.5], (None,)])
+def test_an_odd_index_names_no_game(index):
+    games = Games(3, seed=0)
+    with pytest.raises(MalformedError, match="pick games by"):
+        games[index]
+    with pytest.raises(MalformedError, match="pick games by"):
+        games[index] = Game(seed=9)
+    assert (games.hands() == Games(3, seed=0).hands()).all()
+
+
+@pytest.mark.parametrize(
+    "index", [-1, np.int8(2), np.array(2), slice(2, None), [2], [False, False, True], ([2],)]
+)
+def test_an_index_puts_games_where_it_finds_them(index):
+    games, others = Games(3, seed=0), Games(3, seed=1)
+    games[index] = others[index]
+    assert (games.hands() == Games.of([Games(2, seed=0), others[2]]).hands()).all()
+
+
+@pytest.mark.parametrize("name", ["rules", "players", "seed", "dealer", "seat", "scores"])
+def test_a_setting_that_would_be_ignored_is_refused(name):
+    for one in (Game(), Games(2), Games(2)[:1], pickle.loads(pickle.dumps(Games(2)))):
+        with pytest.raises((FanTanError, AttributeError), match=name):
+            setattr(one, name, 3)
+
+
+def test_a_record_says_what_it_lacks():
+    games = Games(1, series_to=30, reward="chips", seed=0)
+    games.play_out("random")
+    record = games[0].record("mine")
+    assert f"# mine\n# This record lacks the first {games[0].deal - 1} deals" in record
+    again = Game.from_record(record)
+    assert (again.scores, again.winners()) == (games[0].scores, games[0].winners())
+    assert "#" not in finished(Game(series_to=30, seed=0)).record()
+    game = Game(seed=0)
+    game.forfeit()
+    assert f"lacks the end of the game: seat {game.seat} forfeited" in game.record()
+
+
 def test_they_print_readably():
     game = Game(dealer=3, hands=SUITED)
     game.play("7C")
