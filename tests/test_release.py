@@ -5,6 +5,7 @@ Never change a figure here, or a line of `formats/names-2.txt` or `formats/flags
 
 import importlib
 import inspect
+import random
 import re
 import zlib
 from inspect import Parameter
@@ -16,6 +17,7 @@ from helpers import FIXTURES
 
 import fantan_agents
 import fantan_env
+from fantan_env import Game, Games
 
 GYM = "fantan_env:FanTan-v0"
 OPTIONAL = {"rllib": "ray.rllib", "tianshou": "tianshou", "torchrl": "torchrl"}
@@ -216,6 +218,104 @@ def with_agent(name):
     yield fantan_agents.evaluate(name, "heuristic-v1", deals=4, seed=9).values
 
 
+def whole(*figures):
+    """Rewards as whole numbers, whose last bits no processor can change."""
+    return (np.rint(np.asarray(figure, float) * 840).astype(np.int64) for figure in figures)
+
+
+def play_on(game, turns):
+    for turn in range(turns):
+        if not game.over:
+            game.play(some_move(game.observe(game.seat)["action_mask"], turn))
+    return game
+
+
+def one_game(rules):
+    for seed, episode in [(0, 0), (0, 2), (2**40, 0)]:
+        game = play_on(Game(seed=seed, episode=episode, **rules), 5)
+        seen = game.observe(game.seat)
+        for twin in (
+            game.copy(),
+            game.resample(1, seed=3),
+            Game.from_observation(seen, game.rules, seed=4),
+            Game.from_record(game.record(), seed=5),
+            game,
+        ):
+            yield from (twin.dealer, *map(twin.hand, range(game.rules.players)))
+            play_on(twin, 1000)
+            yield from (twin.record(), twin.moves, twin.winners(), twin.scores, twin.chips)
+            yield from whole(twin.returns())
+
+
+def many_games(rules):
+    games = Games(12, seed=10, **rules)
+    for turn in range(5):
+        games.play(some_move(games.observe()[1], turn))
+    yield from (*games.observe(), games.seat, games.turn, games[3].record(), *games.choices())
+    for twins in (
+        games.copy(),
+        games.rewound(2),
+        games.resample(0, seed=11),
+        games.resample(games.seat, seed=np.arange(12), only=games.hands()[:, 1:].any(axis=1)),
+        Games.from_observation(games[0].observe(1), games.rules, worlds=12, seed=12),
+        Games.of([games[1], games[0]]),
+    ):
+        yield twins.hands()
+        yield from whole(twins.value_deal("random-v1", some_move(twins.observe()[1], 0), seed=13))
+        yield from whole(twins.copy().play_out("random-v1", seed=14))
+        seated = ["heuristic-v1", "random-v1", "greedy-v1"] * 3
+        yield from whole(twins.play_out(seated[: games.rules.players]))
+        yield from (twins.scores, twins.hands(), twins[0].moves)
+
+
+def positions(rules, turns=60):
+    """The observations and masks of the choices that `heuristic-v1` meets."""
+    games, met = Games(16, seed=15, **rules), []
+    agent = fantan_agents.load("heuristic-v1", **rules)
+    for _ in range(turns):
+        met.append(games.observe())
+        games.play(agent.act_batch(*met[-1]))
+    observations, masks = map(np.concatenate, zip(*met, strict=True))
+    return observations[masks.sum(axis=1) > 1], masks[masks.sum(axis=1) > 1]
+
+
+def expert(rules):
+    agent = fantan_agents.load("expert-v2", seed=0, **rules)  # In `mini`, it draws its moves.
+    observations, masks = positions(rules)
+    yield agent.act_batch(observations, masks).astype(np.int64)
+    yield agent.probabilities(observations, masks).argmax(axis=1)
+    yield [agent.act(*one) for one in zip(observations[::10], masks[::10], strict=True)]
+    drawing = fantan_agents.load("expert-v2", sample=True, seed=16, **rules)
+    yield drawing.act_batch(observations[::4], masks[::4]).astype(np.int64)
+    yield from whole(Games(4, seed=17, **rules).play_out("expert-v2"))
+    yield from single(rules, "expert-v2") if "series_to" not in rules else ()
+    yield from vector(rules, "expert-v2")
+
+
+def by_random(observation):
+    return random.choice(np.flatnonzero(observation["action_mask"]))
+
+
+def by_numpy(observation):
+    return np.random.choice(np.flatnonzero(observation["action_mask"]))
+
+
+class InBatches:
+    def act_batch(self, observations, masks):
+        return (np.random.random(masks.shape) * masks).argmax(axis=1)
+
+
+class Subclass(fantan_agents.Agent):
+    def act(self, observation, mask=None):
+        return by_random(observation if mask is None else {"action_mask": mask})
+
+
+def with_own_policy(policy):
+    for rules in ({}, {"players": 3, "voluntary_pass": True}):
+        for seats in ((policy, "random-v1"), ("greedy-v1", policy)):
+            yield from whole(fantan_agents.evaluate(*seats, deals=6, seed=18, **rules).values)
+
+
 PLAYS = [aec, batch, single, vector, stable_baselines, evaluated]
 BY_GAME = {
     "standard": [2560557934, 4247898275, 3147124705, 2460194221, 3103572391, 4281457635],
@@ -233,7 +333,48 @@ BY_AGENT = {
     "expert-v1": 2222269682,
     "search-v1": 3747421668,
     "expert-v1@100": 2777941405,
+    "expert-v2": 4094095443,
+    "search-v2": 587324704,
 }
+BY_GAME_OBJECT = {
+    "standard": [2080598879, 2020878969],
+    "three": [2764164885, 1607476895],
+    "stalling": [3831651495, 1320327893],
+    "series": [1967532394, 3533086849],
+    "race": [1776805939, 4056572624],
+    "pips": [879730154, 1903805955],
+    "mini": [3317529546, 3630635645],
+}
+BY_POLICY = {
+    by_random: 2878573664,
+    by_numpy: 1725499820,
+    InBatches: 535868523,
+    Subclass: 2878573664,
+}
+BY_EXPERT = [
+    ({"players": 2}, 3003018818),
+    ({"players": 3}, 1420601754),
+    ({"players": 4}, 661534544),
+    ({"players": 5}, 1962939959),
+    ({"players": 6}, 2474038884),
+    ({"players": 7}, 3867715432),
+    ({"players": 8}, 2281291444),
+    ({"voluntary_pass": True}, 4059096831),
+    ({"series_to": 100}, 3112141388),
+    ({"variant": "sevens"}, 318411398),
+    ({"variant": "badam_satti"}, 495671093),
+    ({"variant": "cinquillo"}, 3088556707),
+    ({"variant": "mini"}, 1521471899),
+]
+# Search seldom overrules the expert. These rows of `positions` are some where it does.
+BY_SEARCH = [
+    ({}, [110, 303, 310, 312, 324, 327, 338, 360], 66985481),
+    ({"players": 3}, [258, 314, 336, 357, 364, 378, 401, 450], 3668827150),
+    ({"players": 6}, [19, 197, 232, 248, 262, 264, 286, 287], 270803888),
+    ({"voluntary_pass": True}, [512, 524, 532, 562, 579, 602, 613, 636], 1743835382),
+    ({"series_to": 100}, [627, 716, 811, 1091, 1119, 1131, 1145, 1162], 2774541039),
+    ({"variant": "badam_satti"}, [230, 287, 291, 304, 323, 337, 359, 405], 178920424),
+]
 
 
 @pytest.mark.parametrize("game", GAMES)
@@ -244,3 +385,30 @@ def test_a_seed_gives_what_it_gave(game):
 @pytest.mark.parametrize("name", BY_AGENT)
 def test_an_agent_plays_the_games_that_it_played(name):
     assert digest(with_agent(name)) == BY_AGENT[name]
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_game_and_games_give_what_they_gave(game):
+    assert [digest(play(GAMES[game])) for play in (one_game, many_games)] == BY_GAME_OBJECT[game]
+
+
+@pytest.mark.parametrize(("rules", "expected"), BY_EXPERT, ids=[str(r) for r, _ in BY_EXPERT])
+def test_expert_v2_plays_as_it_did(rules, expected):
+    assert digest(expert(rules)) == expected
+
+
+@pytest.mark.parametrize(
+    ("rules", "rows", "expected"), BY_SEARCH, ids=[str(r) for r, *_ in BY_SEARCH]
+)
+def test_search_v2_overrules_the_expert_where_it_did(rules, rows, expected):
+    seen = [part[rows * 3] for part in positions(rules, 150)]  # Each copy draws other worlds.
+    search = fantan_agents.load("search-v2", seed=19, **rules)
+    moves = search.act_batch(*seen)
+    assert np.mean(moves != fantan_agents.load("expert-v2", **rules).act_batch(*seen)) > 0.4
+    singly = [search.act(*one) for one in zip(*(part[: len(rows)] for part in seen), strict=True)]
+    assert digest([moves.astype(np.int64), singly]) == expected
+
+
+@pytest.mark.parametrize(("policy", "expected"), BY_POLICY.items())
+def test_a_users_policy_draws_what_it_drew(policy, expected):
+    assert digest(with_own_policy(policy)) == expected
