@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import textarena as ta
-from textarena.envs import BOARDGAME_WRAPPERS, DEFAULT_WRAPPERS
+from textarena.envs import BOARDGAME_WRAPPERS
 from textarena.envs.registration import register_with_versions
+from textarena.wrappers import ActionFormattingWrapper, LLMObservationWrapper
 
 from fantan_env import FanTanError, Game, IllegalMoveError, Rules, describe, describe_rules
 from fantan_env.errors import whole_number
@@ -24,7 +25,8 @@ __all__ = ["FanTanArena"]
 
 _PROMPT = """You are playing the card game Fan Tan, also called Sevens, in seat {seat}.
 {rules}
-You are asked only when you have a choice. Give one legal move in square brackets."""
+You are asked only when you have a choice.
+End your reply with "Move:" and one legal move in square brackets."""
 
 
 class FanTanArena(ta.Env):
@@ -123,6 +125,17 @@ class FanTanArena(ta.Env):
             self.state.add_observation(news, ta.ObservationType.GAME_MESSAGE)
 
 
+class _SinceLastTurn(LLMObservationWrapper):
+    """Shows the rules and what is new. A position tells its whole deal, so older ones only pad."""
+
+    def observation(self, player_id: int, observation: list[Any] | None) -> Any:
+        if observation:
+            is_new_game = observation[0][2] == ta.ObservationType.PROMPT
+            rules = [] if is_new_game else self.full_observations[player_id][:1]
+            self.full_observations[player_id] = rules
+        return super().observation(player_id, observation)
+
+
 def _unwrapped(action: object) -> object:
     """TextArena's formatting wrapper puts a whole chatty reply in one pair of brackets."""
     whole = isinstance(action, str) and action.rfind("[") == 0 and action.endswith("]")
@@ -132,5 +145,5 @@ def _unwrapped(action: object) -> object:
 register_with_versions(
     f"FanTan-v{ENV_VERSION}",
     f"{__name__}:FanTanArena",
-    {"default": DEFAULT_WRAPPERS, "-train": BOARDGAME_WRAPPERS},
+    {"default": [_SinceLastTurn, ActionFormattingWrapper], "-train": BOARDGAME_WRAPPERS},
 )

@@ -1,7 +1,8 @@
-"""Finding the move in a chatty reply. A reply that leaves doubt is refused, never guessed at."""
+"""Reading the move that a reply states. A card that is only discussed is never taken."""
 
+import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from fantan_env.errors import IllegalMoveError
 from fantan_env.notation import RANKS, SUITS, clean_card
@@ -13,85 +14,129 @@ _RANK_NAMES = "ace two three four five six seven eight nine ten jack queen king"
 _RANK_OF = dict(zip(_RANK_NAMES.split(), RANKS, strict=True))
 _RANK = f"10|[{RANKS}]"
 _MOVE = re.compile(
-    rf"""(?<![^\W_])(?<!\w['\u2019])(?:
+    rf"""\b(?<!\w')(?:
         (?P<rank>{"|".join(_RANK_OF)}|{_RANK})\ (?:of\ )?(?P<suit>{"|".join(SUIT_NAMES)})
         | (?:{_RANK})(?:[{SUITS}]|\ ?[♣♦♥♠♧♢♡♤])
         | pass
-    )(?![^\W_])""",
+    )(?!\w)""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
-_ALSO_WORDS = {"as", "ad", "ah"}  # unless nothing follows them, or they are written like AS
-_THOUGHTS = re.compile(r"(?is)^.*</think(?:ing)?>|<think(?:ing)?>.*")
+_ALSO_WORDS = ("as", "ad", "ah")
 
-# Each of these is matched against the text just before a move.
-_NEAR = 60
-_FILL = r"(?:[^\w,.;?]|_|\b(?:the|my|to|card|play|text)\b)*\Z"
-_LABELLED = re.compile(
-    rf"(?i)(?:\b(?:move|answer|action|choice|decision)\W{{0,3}}(?:[:=>]|\bis\b)|\\boxed){_FILL}"
+# What opens and closes a model's reasoning, where the server has left it in the reply.
+_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_REASONING = (
+    (f"<{_TAG}>", f"</{_TAG}>"),  # DeepSeek, Qwen, Seed and most others
+    (r"\[THINK\]", r"\[/THINK\]"),  # Mistral
+    ("◁think▷", "◁/think▷"),  # Kimi
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Command
+    (r"<\|channel>thought", r"<channel\|>"),  # Gemma
+    (r"<\|channel\|>analysis", r"<\|channel\|>final"),  # gpt-oss
+    (r"\A(?-i:analysis[A-Z])", "assistantfinal"),  # gpt-oss, without its special tokens
+    (r"\AHere is my thought process:", "Here is my response:"),  # Granite
 )
-_DECLARED = re.compile(rf"(?i)\b(?:play(?:ing)?|choose|pick|select|go(?:ing)? with){_FILL}")
-_OWN_PASS = re.compile(r"(?i)\b(?:I|I.ll|I will|let.s) \Z")
-_IN_ONE_CLAUSE = r"\b(?:(?!\b(?:but|so|and)\b)[^,.;:!?\n]){0,24}\Z"
-_DENIED = re.compile(
-    rf"(?i)(?:\b(?:not|cannot|never|no|avoid|illegal|than|instead of)|n['\u2019]t){_IN_ONE_CLAUSE}"
+_OPENS, _CLOSES = ("|".join(marks) for marks in zip(*_REASONING, strict=True))
+# The opening mark is often part of the prompt, and so missing from the reply.
+_THOUGHTS = re.compile(rf"(?is)\A.*(?:{_CLOSES})|(?:{_OPENS}).*")
+
+_MOVE_FIELDS = ("move", "card", "action", "answer")
+# These leave plain sentences, one to a line.
+_TIDYING = (
+    (r"\u2019", "'"),
+    (r"\\boxed|<(?:answer|move)>", "\nMove: "),
+    (r"<\|\w+\|>|</(?:answer|move)>|</?response>|```\w*$", "\n"),
+    (r"^ *(?:\d+[.)]|[*+•]) ", "- "),
+    (r"\\text\w*|\B'|'\B|[][(){}*_`#$\\\"“”\ufe0f\ufeff]", " "),
+    (r"[^\S\n]+", " "),
+    (r" ?:\s*", ": "),
+    (r"(?<=[.!?]) ", "\n"),
 )
-_SUPPOSED = re.compile(rf"(?i)\b(?:if|could|might|may|later|next|after){_IN_ONE_CLAUSE}")
-_CORRECTED = re.compile(r"(?i)\b(?:wait|actually|final(?:ly)?|second thought)\b")
+
+_NOUN = r"(?:(?:my|the) )?(?:(?:final|best|chosen) )?(?:move|answer|action|choice|decision)"
+_LABEL = re.compile(rf"(?i)(?:- )?(?:{_NOUN}(?: is)?: ?)+")
+_DECLARATION = re.compile(
+    r"(?i)(?:(?:so|therefore|thus|ok|okay|well|I think),? )*"
+    r"(?:(?:I|I'll|I will|let's) (?:(?:choose to )?play|choose|pick|go with|(?=pass)):? ?"
+    rf"|{_NOUN} is |play )"
+)
+_REASON = re.compile(r"(?i)\b(?:because|since)\b[^?]*")
 
 
 def move_in(reply: object, legal: Collection[str]) -> str:
-    """The move that a reply makes, as text, or an `IllegalMoveError` that says what is wrong.
-
-    In order: a line that is only a move and ends the reply; the last labelled move, as in
-    `Move: 7h` or `[7h]`; a declared one, as in "I'll play the seven of hearts"; the only legal one
-    that it names. Text within `<think>` tags is not read.
-    """
+    """The one move that a reply states, or an `IllegalMoveError` that says what is wrong."""
     if not isinstance(reply, str) or not reply.strip():
         raise IllegalMoveError("the reply held no text")
     if len(reply) > MOST_CHARACTERS:
         raise IllegalMoveError(f"the reply was over {MOST_CHARACTERS:,} characters long")
-    meant = _meant(_THOUGHTS.sub("", reply).strip(), legal)
-    if not meant:
-        raise IllegalMoveError("the reply named no move")
-    allowed = [move for move in meant if move in legal]
-    if len(allowed) > 1:
-        raise IllegalMoveError(f"the reply named several moves: {', '.join(allowed)}")
-    if not allowed:
-        raise IllegalMoveError(f"{meant[0]} is not a legal move now")
-    return allowed[0]
+    sentences = _sentences(_with_json_as_labels(_THOUGHTS.sub("", reply)))
+    statements = _labelled(sentences) or _concluded(sentences)
+    last = max(statements, default=0)
+    if not (move := statements.get(last)):
+        raise IllegalMoveError("the reply named no move as its choice")
+    # Another legal move that comes up afterwards may be a change of mind.
+    later = _MOVE.finditer("\n".join(sentences[last:]))
+    rivals = [_spelled(one) for one in later if one[0] not in _ALSO_WORDS]
+    meant = [*filter(None, statements.values()), *(one for one in rivals if one in legal)]
+    if len(set(meant)) > 1:
+        raise IllegalMoveError(f"the reply named several moves: {', '.join(dict.fromkeys(meant))}")
+    if move not in legal:
+        raise IllegalMoveError(f"{move} is not a legal move now")
+    return move
 
 
-def _meant(text: str, legal: Collection[str]) -> list[str]:
-    """The moves that the reply puts forward in the plainest way that it uses."""
-    declared: list[str] = []
-    labelled, named, alone = [], [], []
-    for move, before, after in _mentions(text):
-        line = before.rpartition("\n")[2] + after.partition("\n")[0]
-        if not re.search(r"[^\W_]|-", line):
-            alone.append((move, after))
-        if _DENIED.search(before):
-            continue
-        listed = _MOVE.match(re.sub(r"^\W*(or\W+)?", "", after.partition("\n")[0]))
-        if not listed and (_LABELLED.search(before) or (before[-1:], after[:1]) == ("[", "]")):
-            labelled.append(move)
-        says = _DECLARED.search(before) or (move == "pass" and _OWN_PASS.search(before))
-        if says and not listed and not _SUPPOSED.search(before):
-            declared = [move] if _CORRECTED.search(before) else [*declared, move]
-        if move != "pass" or not re.match(r" \w", after) or "pass" not in legal:
-            named.append(move)
-    ending = [move for move, after in alone if len(alone) == 1 and not re.search(r"\w", after)]
-    return list(dict.fromkeys(ending or labelled[-1:] or declared or named))
+def _labelled(sentences: list[str]) -> dict[int, str | None]:
+    """The move, or the lack of one, after each label such as `Move:`, by its sentence's number."""
+    stated = {}
+    for number, sentence in enumerate(sentences):
+        if label := _LABEL.match(sentence):
+            value = sentence[label.end() :]
+            stated[number] = _declared(value) or _only_move(_REASON.sub("", value))
+    return stated
 
 
-def _mentions(text: str) -> Iterator[tuple[str, str, str]]:
-    """Each move named, with the text on either side of it."""
-    for found in _MOVE.finditer(text):
-        word, (start, end) = found[0], found.span()
-        before, after = text[max(0, start - _NEAR) : start], text[end : end + _NEAR]
-        if found["rank"]:
-            word = _RANK_OF.get(found["rank"].lower(), found["rank"]) + found["suit"][0]
-        elif word.lower() in _ALSO_WORDS and not word.isupper():
-            begins_sentence = not re.search(r"[\w,:\[] ?\W?\Z", before)
-            if (word.islower() or begins_sentence) and re.match(r"[,!]? +\w", after):
-                continue
-        yield "pass" if word.lower() == "pass" else clean_card(word.replace(" ", "")), before, after
+def _concluded(sentences: list[str]) -> dict[int, str | None]:
+    """Each sentence that declares a move or is only a move, if the reply ends with one."""
+    if not sentences:
+        return {}
+    # After a question or an unfinished sentence, a bare card may answer that, or end a list.
+    stands_alone = len(sentences) == 1 or sentences[-2].endswith((".", "!"))
+    if not (_declared(sentences[-1]) or (stands_alone and _only_move(sentences[-1]))):
+        return {}
+    return dict(enumerate(_declared(one) or _only_move(one) for one in sentences))
+
+
+def _declared(sentence: str) -> str | None:
+    """The move in a sentence such as "I'll play 7h", which may go on with "because"."""
+    opening = _DECLARATION.match(sentence)
+    return _only_move(_REASON.sub("", sentence[opening.end() :])) if opening else None
+
+
+def _only_move(text: str) -> str | None:
+    """The move, if the text is one move and nothing else. It may be spelled twice over."""
+    moves, rest = set(map(_spelled, _MOVE.finditer(text))), _MOVE.sub("", text)
+    return moves.pop() if len(moves) == 1 and rest.strip(" ,.!").lower() in ("", "the") else None
+
+
+def _spelled(move: re.Match[str]) -> str:
+    if move["rank"]:
+        return clean_card(_RANK_OF.get(move["rank"].lower(), move["rank"]) + move["suit"][0])
+    return "pass" if move[0].lower() == "pass" else clean_card(move[0].replace(" ", ""))
+
+
+def _with_json_as_labels(text: str) -> str:
+    """Replace a JSON object that begins a line with a label for each field that gives a move."""
+    if not (opening := re.search(r"(?m)^ *(?=\{)", text)):
+        return text
+    try:
+        fields, end = json.JSONDecoder(object_pairs_hook=list).raw_decode(text, opening.end())
+        moves = [value for name, value in fields if name.lower() in _MOVE_FIELDS] or [None]
+        labels = "".join(f"Move: {move!r}\n" for move in moves)
+    except (RecursionError, ValueError):
+        return text
+    return f"{text[: opening.start()]}.\n{labels}{text[end:]}"
+
+
+def _sentences(text: str) -> list[str]:
+    for pattern, replacement in _TIDYING:
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
+    return [line.strip() for line in text.splitlines() if line.strip()]

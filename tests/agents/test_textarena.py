@@ -15,7 +15,7 @@ def legal_in(observation):
     return text.rsplit("Legal moves: ", 1)[1].split(", ") if "Legal moves" in text else ["none"]
 
 
-def finish(env, reply="Well, I'll play {} and keep the rest secret.".format):
+def finish(env, reply="I keep the rest secret. Move: [{}]".format):
     done, seen = False, []
     while not done:
         player, observation = env.get_observation()
@@ -38,6 +38,17 @@ def test_it_plays_the_same_game_as_game(form, rules):
     assert (list(rewards.values()), env.game.record()) == (game.returns(), game.record())
     assert [player for player, _ in seen] == choosers
     assert [one["turn_count"] for one in info.values()] == list(map(choosers.count, range(3)))
+
+
+@pytest.mark.parametrize("form", ["", "-train"])
+def test_the_prompt_does_not_grow_through_a_series(form):
+    env = ta.make(f"FanTan-v0{form}", opponents="greedy", series_to=100)
+    env.reset(num_players=1, seed=0)
+    assert env.get_observation() == env.get_observation()
+    prompts = [text for _, text in finish(env)[2]]
+    assert len(prompts) > 50
+    assert max(map(len, prompts)) < 5_000
+    assert all("You are playing" in text and text.count("Your hand") == 1 for text in prompts)
 
 
 def test_a_player_hears_nothing_of_anothers_hand_or_reply():
