@@ -72,7 +72,7 @@ def parts_of(text: str) -> tuple[str, str | None, int | None]:
 def _split_worlds(text: str) -> tuple[str, int | None]:
     """Read `AGENT@WORLDS`, which is a network that searches so many worlds."""
     match = re.fullmatch(r"(.+)@([0-9]{1,12})", text)
-    if not match or os.path.exists(text):
+    if not match or "://" in text or os.path.exists(text):  # An endpoint's settings may end so.
         return text, None
     return match[1], whole_number("the number of worlds", int(match[2]), 1, MOST_WORLDS)
 

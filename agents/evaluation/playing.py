@@ -17,7 +17,7 @@ from ..supplied import takes_one_at_a_time
 from .entrants import is_users_code
 from .match import Match
 from .metrics import tallies_at
-from .progress import Saved
+from .progress import Saved, question_for
 from .worst import Worst
 
 
@@ -89,9 +89,11 @@ class _Notes:
         self, agent: Agent, games: Array, seen: Array, masks: Array, keys: Array
     ) -> Iterator[tuple[int, Answer]]:
         """Those that were saved, and then new ones, each of which is saved as it comes."""
-        wanted = []
+        wanted, turns = [], []
         for index, mask in enumerate(masks):
-            if answer := self.saved and self.saved.answer(games[index], keys[index], mask):
+            question = question_for(agent, seen[index], mask, index) if self.saved else ""
+            turns.append((games[index], keys[index], question))
+            if answer := self.saved and self.saved.answer(*turns[index], mask):
                 yield index, answer
             else:
                 wanted.append(index)
@@ -99,7 +101,7 @@ class _Notes:
             try:
                 for place, answer in _asked(agent, seen[part], masks[part], keys[part]):
                     if self.saved:
-                        self.saved.add(games[part[place]], keys[part[place]], answer)
+                        self.saved.add(*turns[part[place]], answer)
                     yield part[place], answer
             except PolicyError as error:
                 error.row = part[error.row]

@@ -17,15 +17,18 @@ from fantan_env.errors import FanTanError
 from fantan_env.notation import ACTIONS
 from fantan_env.rules import ENV_VERSION
 
+from ..agent import Agent
 from ..language.agent import TextAgent
 from ..language.replies import Answer
 from .entrants import Entrant
 from .match import Match
 
-PROGRESS_FORMAT_VERSION = 1
+PROGRESS_FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000_000
 
-Answers = dict[int, dict[int, Answer]]  # by the game's number, and then the turn's key
+# By the game's number, and then the turn's key and question. Format 1 recorded no question.
+Answers = dict[int, dict[tuple[int, str | None], Answer]]
+_ADDED_IN_2 = {"question": None, "cut_off": 0, "token_limit": ""}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,15 +38,18 @@ class Saved:
     path: Path
     match: str
     answers: Answers
+    name_fixes_questions: bool  # so that a move which was saved without its question can be used
 
-    def answer(self, game: int, key: int, mask: Array) -> Answer | None:
-        answer = self.answers.get(game, {}).get(key)
+    def answer(self, game: int, key: int, question: str, mask: Array) -> Answer | None:
+        known = self.answers.get(game, {})
+        unchecked = known.get((key, None)) if self.name_fixes_questions else None
+        answer = known.get((key, question), unchecked)
         if answer and not mask[answer.action]:
             raise FanTanError(f"{self.path} is damaged: it has an illegal move in game {game}")
         return answer
 
-    def add(self, game: int, key: int, answer: Answer) -> None:
-        turn = {"match": self.match, "game": int(game), "key": int(key)}
+    def add(self, game: int, key: int, question: str, answer: Answer) -> None:
+        turn = {"match": self.match, "game": int(game), "key": int(key), "question": question}
         line = {"fantan_progress": PROGRESS_FORMAT_VERSION} | turn | answer._asdict()
         with open(self.path, "ab") as file:
             file.write(json.dumps(line).encode() + b"\n")
@@ -65,7 +71,9 @@ class Progress:
     def saved(self, match: Match, shuffles: range) -> Saved:
         name, players = name_of(match), match.rules.players
         games, known = range(shuffles.start * players, shuffles.stop * players), self._answers[name]
-        return Saved(self.path, name, {game: known[game] for game in games if game in known})
+        answers = {game: known[game] for game in games if game in known}
+        prompts = [agent.prompt for agent in match.lineup() if isinstance(agent, TextAgent)]
+        return Saved(self.path, name, answers, not any(map(callable, prompts)))
 
     def _read(self, path: Path) -> None:
         if path.stat().st_size > MOST_BYTES:
@@ -83,17 +91,26 @@ class Progress:
             os.truncate(path, path.stat().st_size - len(torn))
 
     def _note(self, line: dict[str, Any]) -> None:
-        if (version := line["fantan_progress"]) != PROGRESS_FORMAT_VERSION:
+        if (version := line["fantan_progress"]) not in (1, PROGRESS_FORMAT_VERSION):
             raise FanTanError(f"has progress format {version}, which this release cannot read")
+        line = line | _ADDED_IN_2 if version == 1 else line
         answer = Answer(*(line[name] for name in Answer._fields))
-        if list(map(type, answer)) != [int, int, bool, str] or not 0 <= answer.action < ACTIONS:
+        kinds = list(Answer.__annotations__.values())
+        if list(map(type, answer)) != kinds or not 0 <= answer.action < ACTIONS:
             raise ValueError
-        self._answers[line["match"]].setdefault(line["game"], {}).setdefault(line["key"], answer)
+        turn = line["key"], line["question"]
+        self._answers[line["match"]].setdefault(line["game"], {}).setdefault(turn, answer)
         self.moves += 1
 
 
+def question_for(agent: Agent, observation: Array, mask: Array, row: int) -> str:
+    """A hash of what an agent is asked: the position, and a text agent's model and prompt."""
+    words = agent.question(observation, mask, row) if isinstance(agent, TextAgent) else ()
+    return digest([observation.tobytes().hex(), *words])
+
+
 def name_of(match: Match) -> str:
-    """All that decides a match's moves. Its length does not, so a saved match can be extended."""
+    """A match's rules, seed and players. It leaves out the length, so a match can be extended."""
     players = [_about(entrant, match) for entrant in (match.entrant, *match.opponents)]
     dealing = match.rules.keywords(), match.stream, int(match.seed), match.entrant.copy
     return digest([ENV_VERSION, *dealing, *players])

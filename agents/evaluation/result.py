@@ -88,6 +88,8 @@ class Result:
         for whose, replies in (("its", self.replies), ("its opponents'", self.opponent_replies)):
             if replies:
                 figures += [f"fallbacks {replies.fallbacks} of {whose} {replies.moves} moves"]
+            if replies and replies.cut_off:
+                figures += [f"{replies.cut_off} cut off by the token limit ({replies.token_limit})"]
         where = f"{self.agent} against {self.against}, {self.deals:,} shuffles"
         return f"{where}: {', '.join(figures)}"
 

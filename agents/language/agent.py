@@ -1,9 +1,13 @@
 """`TextAgent`: a player that is sent a prompt, and replies in words."""
 
+import contextlib
 import copy
+import functools
+import hashlib
+import inspect
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from multiprocessing.pool import ThreadPool
 from typing import Any, Self
 
@@ -19,7 +23,7 @@ from ..agent import Agent
 from ..bots import BOTS, Bot
 from ..foreign import blamed, borrowed_generators
 from .reading import move_in
-from .replies import Answer, Replies, excerpt
+from .replies import Answer, Replies, Unfinished, excerpt
 
 PROMPT = """You are playing the card game Fan Tan, also called Sevens.
 
@@ -37,7 +41,7 @@ _MOST_TRIES, _MOST_AT_ONCE = 100, 256
 class TextAgent(Agent):
     """A player made of `ask(prompt)`, which returns a reply. It plays under any rules.
 
-    It is asked only when it has a choice. Its move is read out of the reply, which may be chatty.
+    It is asked only when it has a choice. A reply must state exactly one move, as in `Move: 7h`.
 
     Args:
         ask: A function from the prompt to the reply.
@@ -50,7 +54,8 @@ class TextAgent(Agent):
         name: Its name in results.
 
     Attributes:
-        replies: Counts for this process: `moves`, `calls`, `illegal` replies and `fallbacks`.
+        replies: Counts for this process: `moves`, `calls`, `illegal` replies, those of them
+            that were `cut_off`, and `fallbacks`.
     """
 
     slow = True
@@ -81,6 +86,8 @@ class TextAgent(Agent):
         self.fallback = one_of("fallback", fallback, [*BOTS, STOP])
         self.concurrency = whole_number("concurrency", concurrency, 1, _MOST_AT_ONCE)
         self.name = name or getattr(ask, "__name__", None) or type(ask).__name__
+        # It is hashed, since the text that `ask` holds may include a key.
+        self._model = name or hashlib.sha256(repr(_traits(ask)).encode()).hexdigest()
 
     def under(self, rules: Rules) -> Self:
         """The same player, with the same counts, at a table with these rules."""
@@ -101,13 +108,18 @@ class TextAgent(Agent):
         stated = self.prompt.replace("{rules}", describe_rules(self.rules))
         return stated.replace("{position}", describe(observation, self.rules))
 
+    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, str]:
+        """Which model is asked in a position, and what. A saved move is good only for these."""
+        return self._model, self._first_prompt(observation, mask, row)
+
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         """An action for each row, with a warning if the fallback has to make one."""
         actions = masks.argmax(1)
         for row, answer in self.answers(observations, masks, keys):
             actions[row] = answer.action
             if answer.fallback:
-                message = f"{self.name} gave no legal move, so {self.fallback} moved for it"
+                limit = f" within the token limit ({answer.token_limit})" if answer.cut_off else ""
+                message = f"{self.name} gave no legal move{limit}, so {self.fallback} moved for it"
                 warnings.warn(f"{message}; its `replies` count how often", stacklevel=1)
         return actions
 
@@ -145,26 +157,49 @@ class TextAgent(Agent):
         if faults:
             raise faults[0]
 
-    def _reply_to(self, prompt: str, key: int, row: int) -> object:
+    def _first_prompt(self, observation: Array, mask: Array, row: int) -> str:
+        with blamed(self.name, row):
+            return self.prompt_for({"observation": observation.copy(), "action_mask": mask.copy()})
+
+    def _reply_to(self, prompt: str, legal: Collection[str], key: int, row: int) -> object:
         with borrowed_generators(key), blamed(self.name, row):
             return self.ask(prompt)
 
     def _answer(self, row: int, observation: Array, mask: Array, key: int) -> Answer:
         legal = {self.rules.name(action): action for action in np.flatnonzero(mask).tolist()}
-        with blamed(self.name, row):
-            seen = {"observation": observation.copy(), "action_mask": mask.copy()}
-            prompt = first = self.prompt_for(seen)
-        example = fault = ""
-        for illegal in range(self.tries):
-            reply = self._reply_to(prompt, int(key) ^ illegal, row)
-            try:
-                return Answer(legal[move_in(reply, legal)], illegal, False, example)
-            except IllegalMoveError as error:
-                example, fault = excerpt(reply), str(error)
-                prompt = _AGAIN.format(prompt=first, fault=fault, legal=", ".join(legal))
+        prompt = first = self._first_prompt(observation, mask, row)
+        answer, fault = Answer(action=-1), ""
+        for attempt in range(self.tries):
+            reply = self._reply_to(prompt, legal, int(key) ^ attempt, row)
+            if isinstance(reply, Unfinished):
+                fault = reply.fault
+                if limit := reply.token_limit:
+                    answer = answer._replace(cut_off=answer.cut_off + 1, token_limit=limit)
+            else:
+                try:
+                    return answer._replace(action=legal[move_in(reply, legal)])
+                except IllegalMoveError as error:
+                    fault = str(error)
+            answer = answer._replace(illegal=attempt + 1, example=excerpt(reply))
+            prompt = _AGAIN.format(prompt=first, fault=fault, legal=", ".join(legal))
         if self.fallback == STOP:
             raise PolicyError(f"{self.name} ran out of tries: {fault}", row)
         rows = observation[None], mask[None], np.array([key])
-        return Answer(
-            int(Bot(self.rules, self.fallback).choose(*rows)[0]), self.tries, True, example
-        )
+        action = int(Bot(self.rules, self.fallback).choose(*rows)[0])
+        return answer._replace(action=action, fallback=True)
+
+
+def _traits(ask: Any) -> list[object]:
+    """What tells unnamed models apart: the names that `ask` uses, and the text that it holds."""
+    if isinstance(ask, functools.partial):
+        inner, held = _traits(ask.func), [*ask.args, *ask.keywords.values()]
+    elif inspect.isfunction(ask):
+        inner = list(ask.__code__.co_names)
+        held = [*ask.__code__.co_consts, *(ask.__defaults__ or ())]
+        held += map(ask.__globals__.get, ask.__code__.co_names)
+        for cell in ask.__closure__ or ():
+            with contextlib.suppress(ValueError):  # Its variable is not set yet.
+                held.append(cell.cell_contents)
+    else:
+        inner, held = [], list(getattr(getattr(ask, "__self__", ask), "__dict__", {}).values())
+    return inner + [one for one in held if isinstance(one, str)]

@@ -2,22 +2,26 @@
 
 import functools
 import math
-import os
 import re
 import urllib.parse
+from collections.abc import Collection
 from typing import Any
 
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.settings import read_setting
 
 from .agent import TextAgent
+from .chat import Chat
+from .replies import Unfinished
 
-_NAME = re.compile(r"(?i)(?P<model>[^@]*)@(?P<url>https?://[^#]*)#?(?P<settings>.*)")
+_NAME = re.compile(r"(?i)(?P<model>.*?)@(?P<url>https?://[^#]*)#?(?P<settings>.*)")
 _REQUEST = {"temperature": float, "top_p": float, "max_tokens": int, "seed": int}
 _REQUEST |= {"max_completion_tokens": int, "reasoning_effort": str}
 _SETTINGS: dict[str, type] = {"tries": int, "fallback": str, "concurrency": int}
 _SETTINGS |= {"timeout": float, "retries": int, "key_variable": str, "name": str}
-_MOST_OF_A_COMPLAINT = 300  # characters
+_SETTINGS |= {"structured": bool}
+_TOKEN_LIMITS = ("max_completion_tokens", "max_tokens")
+_AS_JSON = '\n\nReply in JSON, with your "reasoning" and then your "move".'
 
 
 class EndpointAgent(TextAgent):
@@ -27,10 +31,11 @@ class EndpointAgent(TextAgent):
         model: The model's name at that endpoint.
         url: Its address, such as `http://127.0.0.1:8080/v1`. There is no default.
         key_variable: The environment variable that holds the key, if one is needed.
-        timeout: Seconds to wait for a reply.
+        timeout: Seconds that one call may take, from its start to the end of the reply.
         retries: Further calls, with growing pauses, after a timeout, a rate limit or a server's
             fault. When they run out, play stops: the fallback is only for illegal replies.
         concurrency: How many calls may be open at once.
+        structured: Have the server hold each reply to a JSON schema that admits only legal moves.
         request: Further arguments for each chat completion, such as `temperature`.
         **options: As for `TextAgent`.
     """
@@ -46,6 +51,7 @@ class EndpointAgent(TextAgent):
         timeout: float = 120.0,
         retries: int = 4,
         concurrency: int = 8,
+        structured: bool = False,
         request: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
@@ -55,59 +61,53 @@ class EndpointAgent(TextAgent):
             raise FanTanError(f"timeout must be a number of seconds above 0, not {timeout!r}")
         if taken := {"model", "messages", "stream"} & set(request or ()):
             raise FanTanError(f"request cannot set {min(taken)}")
+        if structured and "response_format" in (request or ()):
+            raise FanTanError("structured=True sets response_format, so request cannot")
         if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(key_variable)):
             raise FanTanError("key_variable is a name such as OPENAI_API_KEY, never the key itself")
         self.model_name, self.url, self.request = model, _checked_address(url), dict(request or {})
+        self.structured = bool(structured)
         self._connection = key_variable, timeout, whole_number("retries", retries, 0, 100)
         options.setdefault("name", f"{model}@{self.url}")
         super().__init__(self._complete, concurrency=concurrency, **options)
-        self._client  # noqa: B018  A missing extra is reported before any game is played.
+        self._model = model  # Its name in results may be changed freely.
+        self._chat  # noqa: B018  A missing extra is reported before any game is played.
 
     def settings(self) -> dict[str, Any]:
         """What a result records of it, which leaves out the key."""
         about = {"model": self.model_name, "url": self.url, "request": self.request}
-        return super().settings() | about
-
-    def _reply_to(self, prompt: str, key: int, row: int) -> object:
-        return self._complete(prompt)  # An endpoint's fault is not the position's.
-
-    @functools.cached_property
-    def _client(self) -> Any:
-        import openai
-
-        variable, timeout, retries = self._connection
-        key = os.environ.get(variable, "").strip() or "none"
-        if not (key.isascii() and key.isprintable()):
-            raise FanTanError(f"{variable} holds characters that no key has")
-        return openai.OpenAI(base_url=self.url, api_key=key, timeout=timeout, max_retries=retries)
+        return super().settings() | about | ({"structured": True} if self.structured else {})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_client"}
+        return {name: value for name, value in vars(self).items() if name != "_chat"}
+
+    @functools.cached_property
+    def _chat(self) -> Chat:
+        return Chat(self.url, *self._connection)
 
     def _complete(self, prompt: str) -> str:
-        import openai
+        return self._chat.complete(self.model_name, prompt, self.request).text
 
-        messages = [{"role": "user", "content": prompt}]
-        try:
-            completion = self._client.chat.completions.create(
-                model=self.model_name, messages=messages, extra_body=self.request
-            )
-            return self._without_key(completion.choices[0].message.content or "")
-        except openai.APITimeoutError:
-            fault = f"gave no reply within {self._connection[1]:g} s"
-        except openai.APIConnectionError as error:
-            fault = f"cannot be reached: {error.__cause__ or error}"
-        except openai.APIStatusError as error:
-            fault = f"answered with status {error.status_code}: {error.response.text}"
-        except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
-            fault = "gave something that is not a chat completion"
-        fault = " ".join(self._without_key(fault).split())[:_MOST_OF_A_COMPLAINT]
-        raise FanTanError(f"the endpoint at {self.url} {fault}")
+    def _reply_to(self, prompt: str, legal: Collection[str], key: int, row: int) -> object:
+        request = self.request
+        if self.structured:
+            prompt, request = prompt + _AS_JSON, request | {"response_format": _format_for(legal)}
+        completion = self._chat.complete(self.model_name, prompt, request)
+        if completion.cut_off:
+            limits = (f"{name}={request[name]}" for name in _TOKEN_LIMITS if request.get(name))
+            return Unfinished(completion.text, next(limits, "the server's own"))
+        return Unfinished(completion.text) if completion.filtered else completion.text
 
-    def _without_key(self, text: str) -> str:
-        """A server may quote the key back. A short one is a placeholder, and could be any word."""
-        key = self._client.api_key
-        return text.replace(key, "[the key]") if len(key) > len("none") else text
+
+def _format_for(legal: Collection[str]) -> dict[str, Any]:
+    """The reasoning comes first, so that the model can think before it commits to a move."""
+    fields = {"reasoning": {"type": "string"}, "move": {"type": "string", "enum": list(legal)}}
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    closed = schema | {"additionalProperties": False}
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "move", "strict": True, "schema": closed},
+    }
 
 
 def names_an_endpoint(text: str) -> bool:

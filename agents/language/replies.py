@@ -13,6 +13,20 @@ class Answer(NamedTuple):
     illegal: int = 0  # replies before it
     fallback: bool = False
     example: str = ""  # the start of the last illegal reply
+    cut_off: int = 0  # illegal replies that ran into the token limit
+    token_limit: str = ""  # which limit that was
+
+
+class Unfinished(NamedTuple):
+    """A reply that the server stopped, at a token limit or else by a filter. It makes no move."""
+
+    text: str
+    token_limit: str = ""
+
+    @property
+    def fault(self) -> str:
+        cause = f"the token limit ({self.token_limit})" if self.token_limit else "a content filter"
+        return f"the reply was cut off by {cause}"
 
 
 @dataclasses.dataclass
@@ -24,12 +38,16 @@ class Replies:
         illegal: Replies that gave no legal move.
         fallbacks: Moves that the fallback made, because the tries ran out.
         examples: How the first few illegal replies began.
+        cut_off: How many of the illegal replies ran into the token limit.
+        token_limit: That limit, such as `max_tokens=200`, if any reply ran into it.
     """
 
     moves: int = 0
     illegal: int = 0
     fallbacks: int = 0
     examples: list[str] = dataclasses.field(default_factory=list)
+    cut_off: int = 0
+    token_limit: str = ""
 
     @property
     def calls(self) -> int:
@@ -40,6 +58,8 @@ class Replies:
         self.moves += 1
         self.illegal += answer.illegal
         self.fallbacks += answer.fallback
+        self.cut_off += answer.cut_off
+        self.token_limit = self.token_limit or answer.token_limit
         is_new = answer.illegal and answer.example not in self.examples
         if is_new and len(self.examples) < _MOST_EXAMPLES:
             self.examples.append(answer.example)
@@ -47,5 +67,6 @@ class Replies:
 
 def excerpt(reply: object) -> str:
     """The start of a reply, as text that can be written to any file."""
+    reply = reply.text if isinstance(reply, Unfinished) else reply
     text = reply if isinstance(reply, str) else repr(reply)
     return text[:_EXAMPLE_CHARACTERS].encode(errors="replace").decode()

@@ -40,7 +40,8 @@ def _cells(name: str, value: Any) -> Row:
         return {name: len(value)}
     if name.endswith("replies"):
         whose = name.removesuffix("replies")
-        return {f"{whose}{part}": value[part] for part in ("moves", "illegal", "fallbacks")}
+        cut = ("cut_off", "token_limit") if value.get("cut_off") else ()
+        return {f"{whose}{part}": value[part] for part in ("moves", "illegal", "fallbacks", *cut)}
     if isinstance(value, dict):
         return {name if part == "mean" else f"{name}_{part}": one for part, one in value.items()}
     return {} if isinstance(value, list) else {name: value}

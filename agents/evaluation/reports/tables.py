@@ -178,7 +178,10 @@ def _replies(document: Document) -> Iterator[Table]:
             if replies := row.get(key):
                 match, share = [row["agent"], row["against"], whose], max(1, replies["moves"])
                 fallbacks = f"{replies['fallbacks']:,} ({replies['fallbacks'] / share:.0%})"
-                counts += [[*match, f"{replies['moves']:,}", f"{replies['illegal']:,}", fallbacks]]
+                illegal = f"{replies['illegal']:,}"
+                if cut := replies.get("cut_off"):
+                    illegal += f", of which {cut:,} hit the token limit ({replies['token_limit']})"
+                counts += [[*match, f"{replies['moves']:,}", illegal, fallbacks]]
                 name = row["agent" if key == "replies" else "against"]
                 examples += [(name, example or "(empty)") for example in replies["examples"]]
     if counts:

@@ -11,8 +11,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.calls.append(body | {"key": self.headers["Authorization"], "path": self.path})
+        self.server.headers = self.headers
         status, reply = self.server.respond(body["messages"][0]["content"])
+        if callable(reply):  # It writes the whole response itself.
+            reply(self.wfile)
+            return
         completion = {"choices": [{"index": 0, "message": {"role": "assistant", "content": reply}}]}
+        completion = reply if isinstance(reply, dict) else completion
         data = reply if isinstance(reply, bytes) else json.dumps(completion).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

@@ -5,12 +5,14 @@ import json
 import os
 import pickle
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
-from fantan_agents import EndpointAgent, evaluate, load
-from fantan_env import FanTanError, Game
+from fantan_agents import EndpointAgent, PolicyError, compare, evaluate, load
+from fantan_agents.language.chat import is_openai
+from fantan_env import FanTanError, Game, Rules, describe
 
 
 def lowest(seen):
@@ -64,6 +66,147 @@ def test_what_is_not_a_completion_stops_play(server, body):
     server.respond = lambda prompt: (200, body)
     with pytest.raises(FanTanError, match="not a chat completion"):
         EndpointAgent("tiny", server.url).act(a_choice())
+
+
+def completion(content, finish_reason="stop", error=None, **message):
+    choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
+    return {"choices": [choice | {"error": error}]}
+
+
+def two_moves():
+    return [Rules().name(action) for action in a_choice()["action_mask"].nonzero()[0][:2]]
+
+
+def test_reasoning_that_a_server_sets_apart_is_not_read(server):
+    chosen, weighed = (f"Move: {move}" for move in two_moves())
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": weighed}]}
+    agent = EndpointAgent("tiny", server.url, tries=1, fallback="stop")
+    for body in (
+        completion(chosen, reasoning_content=weighed),
+        completion(chosen, None, reasoning=weighed),
+        completion([thinking, {"type": "text", "text": chosen}]),
+    ):
+        server.respond = lambda prompt, body=body: (200, body)
+        assert agent.act(a_choice()) == lowest(a_choice())
+    for body, fault in (
+        (completion(None, reasoning_content=weighed), "no text"),
+        (completion(None, refusal="No."), "no text"),
+        (completion([thinking]), "no text"),
+        (completion(weighed, "content_filter"), "cut off by a content filter"),
+        (completion(weighed, "model_length"), "token limit .the server's own"),
+    ):
+        server.respond = lambda prompt, body=body: (200, body)
+        with pytest.raises(PolicyError, match=fault):
+            agent.act(a_choice())
+
+
+def test_a_reply_that_is_cut_off_makes_no_move_and_results_name_the_limit(server, tmp_path):
+    server.respond = lambda prompt: (
+        200,
+        completion(server.with_the_first_move(prompt)[1], "length"),
+    )
+    name, how = f"tiny@{server.url}#max_tokens=9&tries=2", {"variant": "mini", "deals": 4}
+    result = evaluate(name, **how, progress=tmp_path / "moves")
+    assert result.replies.cut_off == 2 * result.fallbacks == len(server.calls) > 0
+    report = compare([name], **how, progress=tmp_path / "moves")
+    assert report.rows()[0]["cut_off"] == len(server.calls)
+    for text in (str(result), report.html()):
+        assert "token limit (max_tokens=9)" in text
+    assert report.rows()[0]["token_limit"] == "max_tokens=9"
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint", "calls"),
+    [
+        ({"error": {"code": 429, "message": "Slow down"}}, "error 429: Slow down", 3),
+        ({"error": {"code": "server_error", "message": "Oops"}}, "server_error: Oops", 3),
+        ({"error": "The runner stopped"}, "error: The runner stopped", 3),
+        (completion("7h", "error", {"code": 502, "message": "Gone"}), "error 502: Gone", 3),
+        (completion("7h", "error"), "finish_reason was error", 3),
+        (completion("7h", "abort"), "finish_reason was abort", 3),
+        ({"error": {"code": 402, "message": "No credit"}}, "error 402: No credit", 1),
+    ],
+)
+def test_a_fault_that_comes_with_status_200_is_treated_as_that_fault(
+    server, body, complaint, calls
+):
+    server.respond, agent = lambda prompt: (200, body), EndpointAgent("tiny", server.url, retries=2)
+    with pytest.raises(FanTanError, match=complaint):
+        agent.act(a_choice())
+    assert (len(server.calls), agent.replies.calls) == (calls, 0)
+
+
+def test_the_timeout_ends_a_reply_that_trickles_and_hangs_up(server):
+    hung_up = threading.Event()
+
+    def trickle(stream):
+        try:
+            stream.write(b"HTTP/1.0 200 OK\r\n\r\n")
+            for _ in range(1000):
+                stream.write(b" ")
+                time.sleep(0.02)
+        except OSError:
+            hung_up.set()
+
+    agent = EndpointAgent("tiny", server.url, timeout=1, retries=0)
+    server.respond = lambda prompt: (200, trickle)
+    with pytest.raises(FanTanError, match="gave no reply within 1 s"):
+        agent.act(a_choice())
+    assert hung_up.wait(30)
+
+
+def test_a_reply_that_breaks_off_is_retried(server):
+    half = b"HTTP/1.0 200 OK\r\nContent-Length: 99\r\n\r\n{"
+    replies = iter([lambda stream: stream.write(half), two_moves()[0]])
+    server.respond = lambda prompt: (200, next(replies))
+    assert EndpointAgent("tiny", server.url).act(a_choice()) == lowest(a_choice())
+
+
+def test_a_structured_reply_is_held_to_the_legal_moves(server):
+    chosen, weighed = two_moves()
+    server.respond = lambda prompt: (200, json.dumps({"reasoning": weighed, "move": chosen}))
+    agent, seen = load(f"tiny@{server.url}#structured=true"), a_choice()
+    assert agent.act(seen) == lowest(seen)
+    schema = server.calls[0]["response_format"]["json_schema"]["schema"]
+    legal = [Rules().name(action) for action in seen["action_mask"].nonzero()[0]]
+    assert (schema["properties"]["move"]["enum"], agent.settings()["structured"]) == (legal, True)
+    with pytest.raises(FanTanError, match="sets response_format"):
+        EndpointAgent("tiny", server.url, structured=True, request={"response_format": {}})
+
+
+@pytest.mark.parametrize("model", ["@cf/meta/tiny", "tiny@20240620", "tiny@q4_k_m"])
+def test_a_models_name_may_hold_an_at_sign(server, model):
+    result = evaluate(f"{model}@{server.url}#name=tiny@2", variant="mini", deals=4)
+    assert (result.agent, server.calls[0]["model"]) == ("tiny@2", model)
+
+
+def test_an_openai_accounts_details_go_to_no_other_address(server, monkeypatch):
+    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY", "OPENAI_API_KEY"):
+        monkeypatch.setenv(variable, "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private\nAuthorization: private")
+    monkeypatch.setenv("OTHER_KEY", "for-this-server")
+    EndpointAgent("tiny", server.url, key_variable="OTHER_KEY").act(a_choice())
+    assert "private" not in str(server.headers)
+    assert server.headers.get_all("Authorization") == ["Bearer for-this-server"]
+    assert is_openai("https://api.openai.com/v1")
+    assert not is_openai("https://api.openai.com.example/v1")
+
+
+def test_a_saved_move_is_reused_only_for_the_same_prompt(server, tmp_path):
+    def respond(prompt):
+        legal = prompt.split("Legal moves: ")[1].split(", ")
+        return 200, legal[0 if prompt.startswith("low") else -1]
+
+    def play(word, **how):
+        agent = EndpointAgent("tiny", server.url, prompt=lambda *seen: word + describe(*seen))
+        return evaluate(agent, deals=2, **how).worst(8)
+
+    server.respond, path = respond, tmp_path / "moves"
+    low, high = play("low"), play("high")
+    assert play("low", progress=path) == low != high == play("high", progress=path)
+    server.calls.clear()
+    assert (play("high", progress=path), play("low", progress=path)) == (high, low)
+    assert server.calls == []
 
 
 def test_a_server_that_has_gone_gives_one_line(server, fantan):

@@ -1,5 +1,6 @@
 """`TextAgent`, its counts, and saving its moves."""
 
+import functools
 import itertools
 import json
 import random
@@ -125,15 +126,44 @@ def from_the_fixture(path):
     return evaluate(agent, "greedy-v1", variant="mini", deals=4, progress=path)
 
 
-def test_progress_format_1_is_resumed(tmp_path):
-    result = from_the_fixture(shutil.copy(FIXTURES / "progress-1.jsonl", tmp_path))
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_progress_format_is_resumed(tmp_path, version):
+    result = from_the_fixture(shutil.copy(FIXTURES / f"progress-{version}.jsonl", tmp_path))
     assert (result.replies.moves, result.fallbacks, result.chips.mean) == (12, 4, 0.0)
+
+
+def test_format_1_does_not_say_what_a_prompt_function_asked_so_it_is_asked_again(tmp_path):
+    path, agent = tmp_path / "progress", TextAgent(model := Model(), prompt=describe)
+    moves = evaluate(agent, variant="mini", deals=4, progress=path).replies.moves
+    path.write_text(path.read_text().replace('"fantan_progress": 2', '"fantan_progress": 1'))
+    evaluate(agent, variant="mini", deals=4, progress=path)
+    assert len(model.prompts) == 2 * moves > 0
+
+
+def reply_of(model, prompt):
+    return legal_in(prompt)[0 if model == "low" else -1]
+
+
+@pytest.mark.parametrize(
+    "ask_of",
+    [
+        lambda model: lambda prompt: reply_of(model, prompt),
+        lambda model: lambda prompt, model=model: reply_of(model, prompt),
+        lambda model: functools.partial(reply_of, model),
+    ],
+)
+def test_unnamed_models_are_not_given_each_others_saved_moves(tmp_path, ask_of):
+    def play(model, **how):
+        return evaluate(TextAgent(ask_of(model)), deals=2, **how).worst(8)
+
+    path = tmp_path / "progress"
+    assert play("low", progress=path) != play("high", progress=path) == play("high")
 
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"fantan_progress": 2}, "progress format 2"),
+        ({"fantan_progress": 3}, "progress format 3"),
         ({"action": 99}, "line 1, is damaged"),
         ({"game": []}, "line 1, is damaged"),
         ({"action": 52}, "an illegal move"),

@@ -1,0 +1,162 @@
+"""Calling a chat completions endpoint: the deadline, retries, and what servers send back."""
+
+import json
+import os
+import queue
+import random
+import re
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fantan_env.errors import FanTanError
+
+_MOST_OF_A_COMPLAINT = 300  # characters
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.5, 8.0, 60.0  # seconds
+_PASSING = (408, 409, 429)  # Like a status of 500 or more, these may be gone on the next call.
+_FAILED = ("error", "abort", "insufficient_system_resource")  # values of `finish_reason`
+_AT_THE_LIMIT = ("length", "model_length")
+
+
+class Completion(NamedTuple):
+    text: str
+    cut_off: bool = False  # by a limit on tokens
+    filtered: bool = False  # by the server's moderation
+
+
+class _CallError(Exception):
+    """What went wrong with one call. `status` is that of HTTP, or the nearest to it."""
+
+    def __init__(self, message: str, status: int = 500) -> None:
+        super().__init__(message)
+        self.passing = status in _PASSING or status >= 500
+
+
+class Chat:
+    """A client for one address. Threads may share it."""
+
+    def __init__(self, url: str, key_variable: str, timeout: float, retries: int) -> None:
+        self._url, self._timeout, self._retries = url, timeout, retries
+        self._key = os.environ.get(key_variable, "").strip() or "none"
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise FanTanError(f"{key_variable} holds characters that no key has")
+        self._client = _client(url, self._key, timeout)
+
+    def complete(self, model: str, prompt: str, request: dict[str, Any]) -> Completion:
+        """The reply to a prompt, or a `FanTanError` once the retries have run out."""
+        call = {"model": model, "messages": [{"role": "user", "content": prompt}]}
+        retry = 0
+        while True:
+            headers: Mapping[str, str] = {}
+            try:
+                status, headers, body = self._post_by_deadline(call | {"extra_body": request})
+                completion = _completion_in(status, body)
+                return completion._replace(text=self._without_key(completion.text))
+            except _CallError as fault:
+                if retry == self._retries or not fault.passing:
+                    what = " ".join(self._without_key(str(fault)).split())[:_MOST_OF_A_COMPLAINT]
+                    raise FanTanError(f"the endpoint at {self._url} {what}") from None
+            time.sleep(_pause(retry, headers))
+            retry += 1
+
+    def _post_by_deadline(self, call: dict[str, Any]) -> tuple[int, Mapping[str, str], bytes]:
+        """The library's own timeout starts again with each byte, and some servers send padding."""
+        outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        deadline = time.monotonic() + self._timeout
+
+        def post() -> None:
+            try:
+                outcomes.put(self._post(call, deadline))
+            except Exception as error:
+                outcomes.put(error)
+
+        threading.Thread(target=post, daemon=True).start()
+        try:
+            outcome = outcomes.get(timeout=self._timeout)
+        except queue.Empty:
+            outcome = None
+        if outcome is None or time.monotonic() >= deadline:
+            raise _CallError(f"gave no reply within {self._timeout:g} s")
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome  # type: ignore[no-any-return]
+
+    def _post(self, call: dict[str, Any], deadline: float) -> tuple[int, Any, bytes] | None:
+        import openai
+
+        try:
+            with self._client.chat.completions.with_streaming_response.create(**call) as response:
+                body = bytearray()
+                try:
+                    for chunk in response.iter_bytes():
+                        if time.monotonic() >= deadline:
+                            return None  # Hanging up tells the server to stop.
+                        body += chunk
+                except Exception as error:  # The library passes on its transport's own.
+                    raise _CallError(f"broke off its reply: {error}") from None
+                return response.status_code, response.headers, bytes(body)
+        except openai.APIStatusError as error:
+            return error.status_code, error.response.headers, error.response.content
+        except openai.APIConnectionError as error:
+            raise _CallError(f"cannot be reached: {error.__cause__ or error}") from None
+
+    def _without_key(self, text: str) -> str:
+        """A server may quote the key back. A short one is a placeholder, and could be any word."""
+        return text.replace(self._key, "[the key]") if len(self._key) > len("none") else text
+
+
+def is_openai(url: str) -> bool:
+    return bool(re.match(r"(?i)https://([\w-]+\.)?api\.openai\.com(:443)?(/|\Z)", url))
+
+
+def _client(url: str, key: str, timeout: float) -> Any:
+    import openai
+
+    class Elsewhere(openai.OpenAI):
+        """It sends none of the headers that `OPENAI_ORG_ID` and its kin would add."""
+
+        @property
+        def default_headers(self) -> dict[str, Any]:
+            kinds = dict.fromkeys(("Accept", "Content-Type"), "application/json")
+            return kinds | {"User-Agent": self.user_agent, "Authorization": f"Bearer {key}"}
+
+    kind = openai.OpenAI if is_openai(url) else Elsewhere
+    # The library cannot retry a fault that comes with status 200, so `complete` retries them all.
+    return kind(base_url=url, api_key=key, timeout=timeout, max_retries=0)
+
+
+def _completion_in(status: int, body: bytes) -> Completion:
+    if status >= 300:
+        raise _CallError(f"answered with status {status}: {body.decode(errors='replace')}", status)
+    try:
+        document = json.loads(body)
+        choice = (document.get("choices") or [{}])[0]
+        if error := document.get("error") or choice.get("error"):
+            raise _reported(error)
+        if (reason := choice.get("finish_reason")) in _FAILED:
+            raise _CallError(f"failed while replying: its finish_reason was {reason}")
+        content = choice["message"].get("content") or ""
+        # Mistral sends a list of parts, with the reasoning in parts of another type.
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        text = "".join(part["text"] for part in parts if part["type"] == "text")
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise _CallError("gave something that is not a chat completion", status) from None
+    return Completion(text, reason in _AT_THE_LIMIT, reason == "content_filter")
+
+
+def _reported(error: object) -> _CallError:
+    """A fault that comes in the body, because the status was sent before the model began."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    code, message = str(fields.get("code") or ""), fields.get("message") or error
+    status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500
+    return _CallError(f"reported error {code}".strip() + f": {message}", status)
+
+
+def _pause(retry: int, headers: Mapping[str, str]) -> float:
+    """Seconds before the next call: what the server asks for, or else more each time."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked := headers.get(name, "")):
+            return min(float(asked) * unit, _LONGEST_ASKED_PAUSE)
+    spread = random.SystemRandom().uniform(0.75, 1)  # so that threads do not all return at once
+    return min(_FIRST_PAUSE * 2.0**retry, _LONGEST_PAUSE) * spread
