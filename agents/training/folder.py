@@ -9,6 +9,7 @@ import csv
 import dataclasses
 import functools
 import io
+import itertools
 import json
 import os
 from pathlib import Path
@@ -118,13 +119,13 @@ class RunFolder:
                 path.unlink()
         metrics = self.path / METRICS
         lines = metrics.read_bytes().splitlines(keepends=True) if metrics.exists() else []
-        write_atomically(metrics, b"".join(lines[: progress.updates and progress.updates + 1]))
+        write_atomically(metrics, b"".join(_rows_up_to(progress.updates, lines)))
         self._publish(progress)
         return progress, tensors
 
     def read_metrics(self) -> list[dict[str, float]]:
         """The rows that `recover` kept."""
-        rows = csv.DictReader((self.path / METRICS).read_text(encoding="utf-8").splitlines())
+        rows = csv.DictReader((self.path / METRICS).read_text(encoding="utf-8-sig").splitlines())
         self._columns = list(rows.fieldnames or [])
         try:
             return [
@@ -138,10 +139,10 @@ class RunFolder:
         text = io.StringIO()
         self._columns = self._columns or list(row)  # A resumed run keeps those that it began with.
         writer = csv.DictWriter(text, self._columns, extrasaction="ignore")
-        if row["update"] == 1:
-            writer.writeheader()
-        writer.writerow(row)
         with open(self.path / METRICS, "ab") as file:
+            if not file.tell():
+                writer.writeheader()
+            writer.writerow(row)
             file.write(text.getvalue().encode())
 
     def add_checkpoint(self, model: Model | OwnModel, steps: int) -> None:
@@ -169,3 +170,16 @@ class RunFolder:
             **dataclasses.asdict(progress),
         }
         write_atomically(self.path / SUMMARY, json.dumps(summary, indent=2).encode())
+
+
+def _rows_up_to(update: int, lines: list[bytes]) -> list[bytes]:
+    """The header and the whole rows. Some may be missing, so each is known by its number."""
+    if not lines or b"update" not in lines[0]:  # Rows without their header cannot be read.
+        return []
+
+    def is_later(line: bytes) -> bool:
+        number = line.partition(b",")[0]
+        return not line.endswith(b"\n") or (number.isdigit() and int(number) > update)
+
+    rows = list(itertools.takewhile(lambda line: not is_later(line), lines[1:]))
+    return lines[:1] + rows if rows else []
