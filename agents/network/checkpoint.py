@@ -17,7 +17,9 @@ from fantan_env.rules import ENV_VERSION, Rules
 from ..files import write_atomically
 from .model import KINDS, Architecture, Model, OwnModel
 
-FORMAT_VERSION = 2  # 1 had no `beliefs` in the architecture, no `samples` and no users' networks
+# 1 had no `beliefs` in the architecture, no `samples` and no users' networks. 3 added only the
+# `seed` and `answers` of a user's network, so a built-in network is still written as 2.
+FORMAT_VERSION = 3
 SUFFIX = ".safetensors"
 BEST = f"best{SUFFIX}"  # within a run folder
 MEMBER = f"agent{SUFFIX}"  # within the archive that `model.save` writes during a run
@@ -30,14 +32,16 @@ def save_model(path: Path, model: Model | OwnModel, steps: int) -> None:
 
 def checkpoint_bytes(model: Model | OwnModel, steps: int) -> bytes:
     stamp = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if isinstance(model, OwnModel) else 2,
         "env_version": ENV_VERSION,
         "rules": model.rules.keywords(),
         "samples": model.samples,
         "steps": steps,
     }
     if isinstance(model, OwnModel):
-        stamp["network"] = {"name": model.name, "features": model.features}
+        stamp["network"] = {
+            key: getattr(model, key) for key in ("name", "features", "seed", "answers")
+        }
     else:
         stamp["architecture"] = dataclasses.asdict(model.architecture)
     return safetensors.numpy.save(model.tensors, {"fantan": json.dumps(stamp)})
@@ -63,6 +67,8 @@ def read_checkpoint(path: Path) -> tuple[Model | OwnModel, str]:
         rules, samples = Rules(**stamp["rules"]), stamp.get("samples", False)
         if "network" in stamp:
             model = OwnModel(rules, tensors=tensors, samples=samples, **stamp["network"])
+            np.array(model.answers or [], float)  # Each raises if the stamp is damaged.
+            np.random.SeedSequence([model.seed or 0])
         else:
             model = Model(rules, Architecture(**stamp["architecture"]), tensors, samples)
             _check_tensors(path, model)
@@ -116,7 +122,7 @@ def check_rules(name: str, made_for: Rules, wanted: Rules, *, ignoring: tuple[st
 
 
 def _check_versions(path: Path, format_version: int, env_version: int) -> None:
-    if format_version not in (1, FORMAT_VERSION):
+    if format_version not in range(1, FORMAT_VERSION + 1):
         raise FanTanError(
             f"{path} has checkpoint format {format_version}, and this release reads "
             f"formats up to {FORMAT_VERSION}; upgrade fantan-env"

@@ -1,7 +1,10 @@
 """Users' torch modules as policies: making one, checking what it gives, and seating it."""
 
 import copy
-from collections.abc import Callable
+import dataclasses
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -25,27 +28,49 @@ Maker = Callable[[Rules], nn.Module] | nn.Module
 
 _ILLEGAL = -1e9
 _TRIAL_ROWS = 11  # unlike any other axis, so that a muddled shape shows
+_NUDGE = 0.02
+_SAME_MACHINE, _ANY_MACHINE = 0.001, 0.05  # how far rounding may move an answer, as a share
+AS_A_BUFFER = "keep whatever it draws or updates in its state_dict, with register_buffer"
 
 
 class UserModule(nn.Module):
-    """A user's network or critic, with each of its answers checked for shape."""
+    """A user's network or critic, with each of its answers checked for shape.
 
-    def __init__(self, maker: Maker, rules: Rules) -> None:
+    It is built under a `seed`, so that what it draws and keeps outside its `state_dict` comes out
+    the same whenever it is built again. A subclass says how it is asked, with `outputs`.
+    """
+
+    _trial: Tensor
+
+    def __init__(self, maker: Maker, rules: Rules, seed: int) -> None:
         super().__init__()
-        self.rules, self.name = rules, getattr(maker, "__name__", type(maker).__name__)
+        self.rules, self.seed = rules, seed
+        self.name = getattr(maker, "__name__", type(maker).__name__)
+        self._maker = (maker,)  # A bare module here would count as one of the layers.
+        with seeded_torch(seed), torch.enable_grad():
+            self.module = self._built(maker).eval()
+            self.features = _features_asked_by(self.module)
+            self._check(self._first_answer())
+
+    def outputs(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _first_answer(self) -> Tensor:
+        """Keep the inputs of some positions as `_trial`, and answer them."""
+        raise NotImplementedError
+
+    def _twin(self) -> Self:
+        raise NotImplementedError
+
+    def _built(self, maker: Maker) -> nn.Module:
         try:
-            module = copy.deepcopy(maker) if isinstance(maker, nn.Module) else maker(rules)
+            module = copy.deepcopy(maker) if isinstance(maker, nn.Module) else maker(self.rules)
         except Exception as error:
             raise FanTanError(f"{self.name}(rules) raised {described(error)}") from error
         if not isinstance(module, nn.Module):
             kind = type(module).__name__
             raise FanTanError(f"{self.name}(rules) must give a torch.nn.Module, not a {kind}")
-        self.module = module.eval()
-        # Many modules have a layer called `features`, which is not this request.
-        asked = getattr(module, "features", None)
-        self.features = (
-            one_of("features", asked, FEATURES) if isinstance(asked, str) else FEATURES[0]
-        )
+        return module
 
     def answer(self, inputs: Tensor, *widths: int) -> Tensor:
         try:
@@ -62,7 +87,7 @@ class UserModule(nn.Module):
             )
         return outputs.float()
 
-    def check(self, outputs: Tensor) -> None:
+    def _check(self, outputs: Tensor) -> None:
         """Refuse a module that cannot learn, from a first answer that kept its gradient."""
         weights = list(self.parameters())
         if not weights:
@@ -74,17 +99,108 @@ class UserModule(nn.Module):
         if not outputs.requires_grad:
             raise FanTanError(f"{self.name}'s output depends on no trainable parameters")
 
+    @torch.no_grad()
+    def trial_answers(self, *, training: bool = False) -> Array:
+        device, was_training = next(self.parameters()).device, self.module.training
+        self.module.train(training)
+        with seeded_torch(int(training), device):
+            answers = self.outputs(self._trial.to(device)).cpu().numpy().copy()
+        self.module.train(was_training)
+        return answers
+
+    def weights(self) -> dict[str, Array]:
+        """A copy of the `state_dict`. NumPy has no bfloat16, which float32 holds exactly."""
+        arrays = {}
+        for name, value in self.module.state_dict().items():
+            try:
+                value = value.float() if value.dtype == torch.bfloat16 else value
+                arrays[name] = np.array(value.detach().cpu().numpy(), order="C")
+            except (AttributeError, TypeError):
+                raise FanTanError(
+                    f"{self.name} cannot be saved: {name} in its state_dict must be a plain "
+                    "tensor, since nothing is pickled"
+                ) from None
+        return arrays
+
+    def load_weights(self, arrays: dict[str, Array]) -> None:
+        load_state(self.module, {name: torch.tensor(array) for name, array in arrays.items()})
+
+    @torch.no_grad()
+    def rehearse(self) -> tuple[bool, bool]:
+        """Mimic a little training, and undo it.
+
+        Says whether the module then answers alike when rebuilt from its weights, and whether it
+        answers alike in training and in play.
+        """
+        learned = [weights for weights in self.parameters() if weights.requires_grad]
+        twin, before = self._twin(), self.weights()
+        if set(learned) & set(twin.parameters()):  # The maker hands out the same layers each time.
+            self._maker = (copy.deepcopy(self.module),)
+            twin = self._twin()
+        with seeded_torch(0):  # A last layer of zeros would hide all that comes before it.
+            for weights in learned:
+                weights.add_(torch.randn_like(weights), alpha=_NUDGE)
+        in_training = self.trial_answers(training=True)
+        twin.load_weights(self.weights())
+        in_play, rebuilt = self.trial_answers(), twin.trial_answers()
+        self.load_weights(before)
+        return _alike(in_play, rebuilt, _SAME_MACHINE), _alike(in_play, in_training, _SAME_MACHINE)
+
+
+def load_state(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """`load_state_dict`, whether or not either side went through `torch.compile`."""
+
+    def plain(name: str) -> str:
+        return name.replace("_orig_mod.", "")
+
+    names = {plain(name): name for name in module.state_dict()}
+    module.load_state_dict({names.get(plain(name), name): one for name, one in tensors.items()})
+
+
+def _features_asked_by(module: nn.Module) -> str:
+    asked = getattr(module, "features", None)
+    several = asked if isinstance(asked, list | tuple | set | frozenset) else [asked]
+    # Many modules have a layer or a size called `features`, which is not this request.
+    kinds = {one_of("features", one, FEATURES) for one in several if isinstance(one, str)}
+    if len(kinds) > 1:
+        raise FanTanError(f"features must be just one of {', '.join(FEATURES)}, not {asked}")
+    return kinds.pop() if kinds else FEATURES[0]
+
+
+def _alike(these: Array, those: Any, share: float) -> bool:
+    size = np.abs(these[np.isfinite(these)]).max(initial=0)
+    return these.shape == np.shape(those) and np.allclose(these, those, 0, share * size, True)
+
 
 class ModuleActor(UserModule):
     """A user's network, in the form that training and play both use."""
 
-    def __init__(self, maker: Maker, rules: Rules, samples: bool = False) -> None:
-        super().__init__(maker, rules)
+    def __init__(self, maker: Maker, rules: Rules, seed: int, samples: bool = False) -> None:
+        super().__init__(maker, rules, seed)
         self._samples = samples
-        self._maker = (maker,)  # A bare module here would count as one of the layers.
-        tables = recalled(rules, Games(_TRIAL_ROWS, rules=rules, seed=0).observe()[0])
-        with torch.enable_grad():
-            self.check(self(*map(torch.from_numpy, (self.read(tables), choices_of(rules, tables)))))
+
+    def _first_answer(self) -> Tensor:
+        tables = recalled(self.rules, Games(_TRIAL_ROWS, rules=self.rules, seed=0).observe()[0])
+        self._trial = torch.from_numpy(self.read(tables))
+        return self(self._trial, torch.from_numpy(choices_of(self.rules, tables)))
+
+    def _twin(self) -> Self:
+        return type(self)(self._maker[0], self.rules, self.seed)
+
+    def check_training(self) -> None:
+        can_be_rebuilt, is_steady = self.rehearse()
+        if not can_be_rebuilt:
+            raise FanTanError(
+                f"{self.name} answers differently when it is rebuilt from its weights, so no "
+                f"checkpoint would hold the network that was trained: {AS_A_BUFFER}"
+            )
+        if not is_steady:
+            warnings.warn(
+                f"{self.name} answers differently in training and in play, as with dropout or "
+                "batch norm. PPO takes that for a change of policy and clips it, which hinders "
+                "learning: remove the dropout, and use LayerNorm in place of batch norm",
+                stacklevel=2,
+            )
 
     def read(self, tables: Array) -> Array:
         """What the player to move at each table is told."""
@@ -99,38 +215,45 @@ class ModuleActor(UserModule):
         if self.features != "observation":
             logits = self._arm_logits(features)
         else:
-            logits = self.answer(features, ACTIONS).gather(1, choices.clamp(min=0))
+            logits = self.outputs(features).gather(1, choices.clamp(min=0))
         return logits.masked_fill(choices == NOBODY, _ILLEGAL).log_softmax(1)
 
     log_probabilities = forward
 
-    def _arm_logits(self, features: Tensor) -> Tensor:
+    def outputs(self, features: Tensor) -> Tensor:
+        if self.features == "observation":
+            return self.answer(features, ACTIONS)
         arms = features.shape[1]
-        scores = self.answer(features, *([] if self.rules.voluntary_pass else [arms]), arms + 1)
+        return self.answer(features, *([] if self.rules.voluntary_pass else [arms]), arms + 1)
+
+    def _arm_logits(self, features: Tensor) -> Tensor:
+        arms, scores = features.shape[1], self.outputs(features)
         # A seven is its upper arm's choice, and is worth what it is worth on both.
         lower = torch.where(features[:, 1::2, UNOPENED] > 0, scores[:, 1:arms:2], 0)
         logits = nn.functional.pad(scores, (0, arms + 1 - scores.shape[1]))
         return logits.index_add(1, torch.arange(0, arms, 2, device=lower.device), lower)
 
     def export(self) -> OwnModel:
-        weights = self.module.state_dict().items()
-        tensors = {name: np.array(value.cpu().numpy(), order="C") for name, value in weights}
-        return OwnModel(self.rules, self.name, self.features, tensors, self._samples)
+        rebuilding = self.seed, self.trial_answers().tolist()
+        return OwnModel(
+            self.rules, self.name, self.features, self.weights(), self._samples, *rebuilding
+        )
 
     def adopt(self, model: OwnModel) -> None:
         try:
             if model.features != self.features:
                 raise RuntimeError(f"it read the {model.features}, not the {self.features}")
-            self.module.load_state_dict({k: torch.tensor(v) for k, v in model.tensors.items()})
+            self.load_weights(model.tensors)
         except RuntimeError as error:
             reason = " ".join(str(error).split())[:300]
             raise FanTanError(
                 f"the weights of {model.name} do not fit {self.name}: {reason}"
             ) from None
 
-    def agent(self, *, sample: bool = False) -> "ModuleAgent":
-        """A player with a copy of the present weights."""
-        return ModuleAgent(self.rules, self.export(), *self._maker, sample=sample)
+    def agent(self, model: Any = None, *, sample: bool = False) -> "ModuleAgent":
+        """A player with a copy of the present weights, or with a checkpoint's from this run."""
+        model = dataclasses.replace(model, seed=self.seed) if model else self.export()
+        return ModuleAgent(self.rules, model, *self._maker, sample=sample)
 
 
 def by_arm(features: Array, rules: Rules, per_arm: int) -> Array:
@@ -147,9 +270,23 @@ class ModuleAgent(TorchAgent):
     def __init__(
         self, rules: Rules, model: OwnModel, network: Maker, *, sample: bool = False
     ) -> None:
-        with seeded_torch(0):
-            actor = ModuleActor(network, model.rules)
-        actor.adopt(model)
+        actor = _rebuilt(model, network, model.seed or 0)
+        if model.answers and not _alike(actor.trial_answers(), model.answers, _ANY_MACHINE):
+            warnings.warn(
+                f"{actor.name} does not answer as {model.name} did when its weights were saved, "
+                "so it is not the network that was trained. If its code is the same, "
+                + AS_A_BUFFER,
+                stacklevel=2,
+            )
+        if model.seed is None:
+            other = _rebuilt(model, network, 1).trial_answers()
+            if not _alike(actor.trial_answers(), other, _SAME_MACHINE):
+                warnings.warn(
+                    f"{actor.name} draws values that this older checkpoint lacks, so it is the "
+                    "network that was trained only if the run's seed was 0. For another seed, "
+                    "take the agent of train(resume=RUN, network=...)",
+                    stacklevel=2,
+                )
         super().__init__(rules, actor, sample=sample or model.samples)
         self.model, self.network = model, network
 
@@ -157,3 +294,9 @@ class ModuleAgent(TorchAgent):
     def module(self) -> nn.Module:
         """The trained torch module."""
         return self._actor.module
+
+
+def _rebuilt(model: OwnModel, network: Maker, seed: int) -> ModuleActor:
+    actor = ModuleActor(network, model.rules, seed)
+    actor.adopt(model)
+    return actor

@@ -72,9 +72,9 @@ class Actor(nn.Module):
         tensors = {name: t.cpu().numpy().copy() for name, t in self.layers.state_dict().items()}
         return Model(self.rules, self.architecture, tensors, self.samples)
 
-    def agent(self, *, sample: bool = False) -> NetworkAgent:
-        """A player with a copy of the present weights."""
-        return NetworkAgent(self.rules, self.export(), sample=sample)
+    def agent(self, model: Any = None, *, sample: bool = False) -> NetworkAgent:
+        """A player with a copy of the present weights, or with a checkpoint's from this run."""
+        return NetworkAgent(self.rules, model or self.export(), sample=sample)
 
     def adopt(self, model: Model) -> None:
         """Take a network's weights. If it had no beliefs, they begin by counting for nothing."""

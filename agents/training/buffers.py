@@ -27,6 +27,7 @@ class Minibatch(NamedTuple):
     advantages: Tensor  # [n, choices]
     judged: Tensor  # what the critic is told
     returns: Tensor  # [n, players]: what it should answer
+    values: Tensor  # [n, players]: what it answered in the rollout
 
 
 class SeatBuffer:
@@ -35,18 +36,16 @@ class SeatBuffer:
     def __init__(
         self,
         steps: int,
-        observation_space: Any,
-        action_space: Any,
+        tables: PracticeTables,
         device: torch.device,
         *,
-        n_envs: int,
         gae_lambda: float,
-        gamma: float,
-        players: int,
         judged_shape: tuple[int, ...],
     ) -> None:
-        self.buffer_size, self.n_envs, self.device = steps, n_envs, device
-        self.gae_lambda, self.gamma, self.pos = gae_lambda, gamma, 0
+        n_envs, players = tables.num_envs, tables.rules.players
+        observation_space: Any = tables.observation_space
+        action_space: Any = tables.action_space
+        self.buffer_size, self.device, self.gae_lambda, self.pos = steps, device, gae_lambda, 0
         self._rows = np.arange(n_envs)
 
         def zeros(*shape: int, dtype: Any = np.float32) -> Array:
@@ -84,9 +83,12 @@ class SeatBuffer:
         self.rewards[self.pos], self.ended[self.pos, :, 0] = tables.rewards, ended
         self.pos += 1
 
-    def finish(self, tables: PracticeTables, judge: Judge) -> None:
-        """Work out the returns, and advantages of mean 0 and variance 1."""
-        self._look_back(tables, judge)
+    def movers_values(self) -> Array:
+        """What each mover could expect, at the step just noted."""
+        raise NotImplementedError
+
+    def normalize(self) -> None:
+        """Give the advantages a mean of 0 and a variance of 1."""
         rows = self.actions.size
         self.advantages -= (self.weights * self.advantages).sum() / rows
         self.advantages /= np.sqrt((self.weights * self.advantages**2).sum() / rows) + 1e-8
@@ -106,7 +108,8 @@ class SeatBuffer:
     def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
         raise NotImplementedError
 
-    def _look_back(self, tables: PracticeTables, judge: Judge) -> None:
+    def look_back(self, tables: PracticeTables, judge: Judge) -> None:
+        """Work out the returns and the advantages."""
         raise NotImplementedError
 
 
@@ -116,7 +119,10 @@ class SampledBuffer(SeatBuffer):
     def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
         self.judged[self.pos], self.values[self.pos] = judge(tables.positions())
 
-    def _look_back(self, tables: PracticeTables, judge: Judge) -> None:
+    def movers_values(self) -> Array:
+        return self.values[self.pos, :, 0].copy()
+
+    def look_back(self, tables: PracticeTables, judge: Judge) -> None:
         last = tables.positions()
         ahead, trace = last.by_seat(judge(last)[1]), 0
         for step in reversed(range(self.buffer_size)):
@@ -170,12 +176,15 @@ class EveryMoveBuffer(SeatBuffer):
         parts = judged, values, after.movers, -at_once, after.over[:, None]
         self._successors.append(_Successors(*(part[played] for part in parts)))
 
+    def movers_values(self) -> Array:
+        return self._expected[self.pos, self._rows, self.movers[self.pos]]
+
     def add_outcome(self, tables: PracticeTables, ended: Array) -> None:
         self._successors[-1].later[:] += tables.rewards
         self._successors[-1].ended[:, 0] = ended
         super().add_outcome(tables, ended)
 
-    def _look_back(self, tables: PracticeTables, judge: Judge) -> None:
+    def look_back(self, tables: PracticeTables, judge: Judge) -> None:
         """Expected Sarsa(λ), in which the luck of which move was drawn cancels out."""
         outcome = self._played[-1]
         for step in reversed(range(self.buffer_size)):

@@ -1,5 +1,8 @@
 """A user's module as the critic, and the shapes that users' modules are given."""
 
+import warnings
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,7 +14,7 @@ from fantan_env.observation.layout import layout_of
 from fantan_env.observation.reading import observed
 from fantan_env.rules import Rules
 
-from ..network.custom import Maker, UserModule, by_arm
+from ..network.custom import AS_A_BUFFER, Maker, UserModule, by_arm
 from ..network.model import FEATURES
 from ..network.reading import feature_sizes
 from .critic import open_features, open_sizes
@@ -37,10 +40,24 @@ def input_shape(
 
 
 class OwnCritic(UserModule):
-    def __init__(self, maker: Maker, trial: Positions) -> None:
-        super().__init__(maker, trial.rules)
-        with torch.enable_grad():
-            self.check(self(torch.from_numpy(self.read(trial))))
+    def __init__(self, maker: Maker, trial: Positions, seed: int) -> None:
+        self._positions = trial
+        super().__init__(maker, trial.rules, seed)
+
+    def _first_answer(self) -> Tensor:
+        self._trial = torch.from_numpy(self.read(self._positions))
+        return self(self._trial)
+
+    def _twin(self) -> Self:
+        return type(self)(self._maker[0], self._positions, self.seed)
+
+    def check_saving(self) -> None:
+        if not self.rehearse()[0]:
+            warnings.warn(
+                f"{self.name} answers differently when it is rebuilt from its weights, so resuming "
+                f"would not give the critic that was trained: {AS_A_BUFFER}",
+                stacklevel=2,
+            )
 
     def read(self, positions: Positions) -> Array:
         rules = self.rules
@@ -53,5 +70,7 @@ class OwnCritic(UserModule):
         parts = hands, seen, positions.by_place(positions.learning)
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def outputs(self, features: Tensor) -> Tensor:
         return self.answer(features, self.rules.players)
+
+    forward = outputs

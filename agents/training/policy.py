@@ -1,6 +1,6 @@
 """An actor and a critic, as the one policy that Stable-Baselines3 expects. They share nothing."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
@@ -9,29 +9,45 @@ from torch import Tensor
 
 from fantan_env.errors import FanTanError
 
+from ..network.custom import load_state
+from .callbacks import refuse
 from .soap import Soap
 
 
 class Policy(MaskableActorCriticPolicy):
     """The critic is not a function of the observation, so the rollout buffer consults it."""
 
-    def __init__(self, *arguments: Any, actor: Any, critic: Any, optimizer: str) -> None:
-        self._parts = actor, critic, optimizer
+    def __init__(
+        self, *arguments: Any, actor: Any, critic: Any, optimizer: str, fused: bool
+    ) -> None:
+        self._parts = actor, critic, optimizer, fused
         super().__init__(*arguments)
 
     def _build(self, lr_schedule: Any) -> None:
-        self.actor, self.critic, optimizer = self._parts
+        self.actor, self.critic, optimizer, fused = self._parts
         groups = [{"params": list(part.parameters())} for part in (self.actor, self.critic)]
         if optimizer == "soap":
             self.optimizer = Soap(groups, lr_schedule(1))
         else:
-            self.optimizer = torch.optim.Adam(groups, lr_schedule(1), fused=True)
+            self.optimizer = torch.optim.Adam(groups, lr_schedule(1), fused=fused)
 
     def log_probabilities(self, seen: dict[str, Tensor]) -> Tensor:
         return self.actor.log_probabilities(seen["features"], seen["choices"])
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        return self.action_dist.proba_distribution(self.log_probabilities(obs))
+        distribution = self.action_dist.proba_distribution(self.log_probabilities(obs))
+        if action_masks is not None:
+            distribution.apply_masking(action_masks)
+        return distribution
+
+    def predict_values(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        refuse(
+            "value an observation",
+            'the critic reads the hidden hands, so take values from self.locals["values"], '
+            "and probabilities from policy.get_distribution",
+        )
+
+    forward = evaluate_actions = predict_values
 
     def is_finite(self) -> bool:
         return all(weights.isfinite().all() for weights in self.parameters())
@@ -53,7 +69,7 @@ class Policy(MaskableActorCriticPolicy):
                 case ["optimizer", index, key]:
                     optimizer["state"].setdefault(int(index), {})[key] = value
         try:
-            self.load_state_dict(weights)
+            load_state(self, weights)
         except RuntimeError:
             raise FanTanError("the saved state does not fit the run's network and critic") from None
         needed = "mean" if isinstance(self.optimizer, Soap) else "exp_avg"

@@ -27,6 +27,7 @@ from ..files import write_atomically
 from ..network.checkpoint import MEMBER, checkpoint_bytes
 from ..network.seeding import seeded_torch
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
+from .callbacks import FIXED, PlayedBuffer, refuse
 from .config import Config, is_own
 from .policy import Policy
 from .positions import Positions
@@ -35,13 +36,14 @@ from .tables import PracticeTables
 # A borrowed actor would be led astray by a new critic, so it eases in over this many decisions.
 _CRITIC_HEAD_START = 100_000
 _WORTH_SHARING = 1024 * 64  # a minibatch's rows, times the network's width
+_EVERY_OUTPUT = ("stdout", "log", "json", "csv", "tensorboard")
 
 
 class SeatPPO(MaskablePPO):
     """`learn` is Stable-Baselines3's own. It calls `after_update`, which says whether to go on."""
 
     policy: Policy
-    rollout_buffer: Any
+    rollout_buffer: PlayedBuffer
 
     def __init__(self, config: Config, tables: PracticeTables, actor: Any, critic: Any) -> None:
         self.config, self.tables = config, tables
@@ -50,6 +52,14 @@ class SeatPPO(MaskablePPO):
         self.settled = True  # False from an update's first step until `after_update` has checked it
         self._player: tuple[Any, Any] = None, None  # for `predict`: what it is of, and the agent
         self._seconds: dict[str, float] = collections.defaultdict(float)
+        device = _usable(config.device)
+        seats = (EveryMoveBuffer if config.every_move else SampledBuffer)(
+            config.rollout,
+            tables,
+            device,
+            gae_lambda=config.gae_lambda,
+            judged_shape=critic.read(tables.positions()).shape[1:],
+        )
         super().__init__(
             Policy,
             tables,
@@ -61,18 +71,32 @@ class SeatPPO(MaskablePPO):
             gae_lambda=config.gae_lambda,
             clip_range=config.clip_range,
             ent_coef=config.entropy,
-            rollout_buffer_class=EveryMoveBuffer if config.every_move else SampledBuffer,  # type: ignore[arg-type]
-            rollout_buffer_kwargs={
-                "players": config.rules.players,
-                "judged_shape": critic.read(tables.positions()).shape[1:],
+            rollout_buffer_class=PlayedBuffer,
+            rollout_buffer_kwargs={"seats": seats},
+            policy_kwargs={
+                "actor": actor,
+                "critic": critic,
+                "optimizer": config.optimizer,
+                "fused": device.type != "mps",
             },
-            policy_kwargs={"actor": actor, "critic": critic, "optimizer": config.optimizer},
             stats_window_size=1000,
-            device=_usable(config.device),
+            device=device,
         )
         self.set_logger(Logger(None, []))
+        self._set_by_hand: set[str] = set()
 
-    @torch.no_grad()
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A callback's setting replaces the schedule, or is refused if it could not take effect."""
+        if hasattr(self, "_set_by_hand"):
+            if name in FIXED and value != getattr(self, name):
+                refuse(f"change {name}", FIXED[name])
+            self._set_by_hand.add(name)
+        super().__setattr__(name, value)
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        if seed is not None:
+            refuse("seed the run", "give seed= to train")
+
     def collect_rollouts(
         self,
         env: Any,
@@ -89,50 +113,74 @@ class SeatPPO(MaskablePPO):
         torch.set_num_threads(1 if self._has_small_steps() else thread_count())
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
+        seats = rollout_buffer.seats
         callback.on_rollout_start()
         # Callbacks look these variables up by the names that Stable-Baselines3 gives them.
         for n_steps in range(n_rollout_steps):  # noqa: B007
-            with self._timed("inference"), self._seeded():
-                seen: Any = self._last_obs
+            with self._timed("inference"), self._seeded(), torch.no_grad():
+                seen = self._seen()
                 obs_tensor = {name: self._tensor(rows) for name, rows in seen.items()}
                 action_masks = env.action_masks()
-                log_probs = self.policy.log_probabilities(obs_tensor).cpu().numpy()
-                actions = self._drawn(log_probs, action_masks)
-                rollout_buffer.add_choice(env, self._judge, seen, log_probs, actions)
+                logs = self.policy.log_probabilities(obs_tensor).cpu().numpy()
+                actions = self._drawn(logs, action_masks)
+                seats.add_choice(env, self._judge, seen, logs, actions)
+                log_probs = self._tensor(logs[np.arange(len(logs)), actions])
+                values = self._tensor(seats.movers_values()[:, None])
             with self._timed("environment"):
                 new_obs, rewards, dones, infos = env.step(actions)
-                rollout_buffer.add_outcome(env, dones)
-                self._update_info_buffer([infos[row] for row in np.flatnonzero(dones)])
-            self._last_obs, self._last_episode_starts = new_obs, dones
+                seats.add_outcome(env, dones)
             self.num_timesteps += env.num_envs
+            step = {"actions": actions, "action_masks": action_masks, "log_probs": log_probs}
+            step |= {"rewards": rewards, "values": values}
+            step |= {"episode_starts": self._last_episode_starts}
+            rollout_buffer.expect(**step)
+            ended = np.flatnonzero(dones)
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
-        with self._timed("inference"), self._seeded():
-            rollout_buffer.finish(env, self._judge)
+            last_infos = [infos[row] for row in ended]
+            is_cut_short = any(info.get("TimeLimit.truncated") for info in last_infos)
+            if is_cut_short or not np.array_equal(ended, np.flatnonzero(dones)):
+                refuse("change how an episode ends")
+            self._update_info_buffer(last_infos)
+            rollout_buffer.add(**step)
+            self._last_obs, self._last_episode_starts = new_obs, dones
+        self._seen()
+        rollout_buffer.carry_over_steps()
+        with self._timed("inference"), self._seeded(), torch.no_grad():
+            seats.look_back(env, self._judge)
+        rollout_buffer.show_advantages()
+        callback.update_locals(locals())
         callback.on_rollout_end()
+        rollout_buffer.carry_over_advantages()
         return True
 
     def train(self) -> None:
-        buffer, optimizer = self.rollout_buffer, self.policy.optimizer
+        buffer, optimizer = self.rollout_buffer.seats, self.policy.optimizer
         self.policy.set_training_mode(True)
         self._update_learning_rate(optimizer)
         if self.config.init:
             optimizer.param_groups[0]["lr"] *= min(1, self.num_timesteps / _CRITIC_HEAD_START) ** 2
-        if not self.config.minibatch:
-            self.batch_size = self.config.minibatch_after(self.num_timesteps)
-        found, self.settled = [], False
+        self._follow_schedule(batch_size=self.config.minibatch_after(self.num_timesteps))
+        if self.normalize_advantage:
+            buffer.normalize()
+        found, self.settled, has_strayed = [], False, False
         with self._timed("learning"), self._seeded():
             for _ in range(self.n_epochs):
                 for batch in buffer.get(self.batch_size, self._draws):
                     losses = self._losses(batch)
+                    found.append(torch.stack(list(losses.values())).detach())
+                    if self.target_kl is not None and losses["approx_kl"] > 1.5 * self.target_kl:
+                        has_strayed = True
+                        break
                     optimizer.zero_grad()
                     losses["loss"].backward()
                     for group in optimizer.param_groups:
-                        clip_grad_norm_(group["params"], self.max_grad_norm, foreach=True)
+                        clip_grad_norm_(group["params"], self.max_grad_norm)
                     optimizer.step()
-                    found.append(torch.stack(list(losses.values())).detach())
                 self._n_updates += 1
+                if has_strayed:
+                    break
         explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
         measured = dict(zip(losses, torch.stack(found).mean(0).tolist(), strict=True)) | {
             "explained_variance": float(explained),
@@ -143,8 +191,17 @@ class SeatPPO(MaskablePPO):
             for name, value in figures.items():
                 self.logger.record(f"{section}/{name}", value)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.logger.record("train/clip_range", self._now(self.clip_range))
         self.updates += 1
         self._going_on = not self.after_update or self.after_update(measured | spent)
+
+    def publish_logs(self) -> None:
+        """Write an update's figures, and leave them for callbacks to read in the next rollout."""
+        figures = dict(self.logger.name_to_value)
+        self.dump_logs(self.updates)
+        for name, value in figures.items():
+            if name.startswith("train/"):
+                self.logger.record(name, value, exclude=_EVERY_OUTPUT)
 
     def predict(
         self,
@@ -156,11 +213,13 @@ class SeatPPO(MaskablePPO):
     ) -> tuple[Any, Any]:
         """This also takes the public environments' observations, as `EvalCallback` gives it."""
         if isinstance(observation, Mapping) and "features" in observation:
-            return super().predict(observation, state, episode_start, deterministic)  # type: ignore[arg-type]
-        if self._player[0] != (self.updates, deterministic):
+            return super().predict(observation, state, episode_start, deterministic, action_masks)  # type: ignore[arg-type]
+        # A callback may have changed the weights since the last update.
+        weights = [one.detach().sum().item() for one in self.policy.actor.parameters()]
+        if self._player[0] != (self.updates, deterministic, weights):
             agent = self.policy.actor.agent(sample=not deterministic)
             agent.seed(self.config.seed + self.updates)
-            self._player = (self.updates, deterministic), agent
+            self._player = (self.updates, deterministic, weights), agent
         agent = self._player[1]
         is_one = np.ndim(layout_of(self.config.rules).array_in(observation)) == 1
         act = agent.act if is_one else agent.act_batch
@@ -181,24 +240,46 @@ class SeatPPO(MaskablePPO):
 
     def _excluded_save_params(self) -> list[str]:
         ours = ["tables", "after_update", "policy_kwargs", "_player", "_last_obs"]
+        ours += ["rollout_buffer_kwargs", "_set_by_hand"]
         return [*super()._excluded_save_params(), *ours]
 
     def set_progress(self, done: float) -> None:
-        self._current_progress_remaining = 1 - done
+        config, remaining = self.config, 1 - done
+        self._current_progress_remaining = remaining
+        self._follow_schedule(
+            ent_coef=config.entropy * remaining + config.final_entropy * (1 - remaining)
+        )
+        if done and not config.steps:  # The best guess, for callbacks that read it.
+            self._total_timesteps = round(self.num_timesteps / done)
+
+    def _follow_schedule(self, **settings: float) -> None:
+        vars(self).update({k: v for k, v in settings.items() if k not in self._set_by_hand})
+
+    def _now(self, schedule: Any) -> float:
+        return schedule(self._current_progress_remaining) if callable(schedule) else schedule
+
+    def _seen(self) -> dict[str, Array]:
+        seen: Any = self._last_obs
+        if not np.array_equal(seen["choices"], self.tables.choices):
+            refuse("play at the training tables", "evaluate on a FanTanVecEnv of its own")
+        return seen
 
     def _losses(self, batch: Minibatch) -> dict[str, Tensor]:
         """PPO's loss, summed over each position's moves by their weights."""
-        remaining, rows = self._current_progress_remaining, len(batch.weights)
+        rows = len(batch.weights)
         logs = self.policy.log_probabilities(batch.seen)
         moved = (logs - batch.log_probs).clamp(-20, 20)
-        ratio, limit = moved.exp(), self.clip_range(remaining)  # type: ignore[operator]
+        ratio, limit = moved.exp(), self._now(self.clip_range)
         clipped = ratio.clamp(1 - limit, 1 + limit)
         gains = batch.weights * batch.advantages
         policy_loss = -torch.min(gains * ratio, gains * clipped).sum() / rows
         entropy_loss = (logs.exp() * logs).sum() / rows
-        value_loss = torch.nn.functional.mse_loss(self.policy.critic(batch.judged), batch.returns)
-        bonus = self.ent_coef * remaining + self.config.final_entropy * (1 - remaining)
-        loss = policy_loss + bonus * entropy_loss + self.vf_coef * value_loss
+        values = self.policy.critic(batch.judged)
+        if self.clip_range_vf is not None:
+            reach = self._now(self.clip_range_vf)
+            values = batch.values + (values - batch.values).clamp(-reach, reach)
+        value_loss = torch.nn.functional.mse_loss(values, batch.returns)
+        loss = policy_loss + self.ent_coef * entropy_loss + self.vf_coef * value_loss
         with torch.no_grad():
             divergence = (batch.weights * (ratio - 1 - moved)).sum() / rows
             clip_fraction = (batch.weights * (ratio != clipped)).sum() / rows
@@ -223,7 +304,7 @@ class SeatPPO(MaskablePPO):
     def _seeded(self) -> contextlib.AbstractContextManager[None]:
         """A user's module may draw from the global generators, as dropout does."""
         if is_own(self.config.network) or self.config.critic:
-            return seeded_torch(int(self._draws.integers(2**63)))
+            return seeded_torch(int(self._draws.integers(2**63)), self.device)
         return contextlib.nullcontext()
 
     def _drawn(self, log_probs: Array, legal: Array) -> Array:

@@ -93,7 +93,7 @@ def train(
 
     with torch_threads(plan.config.threads), _memory_explained(), contextlib.ExitStack() as stack:
         stack.enter_context(torch.enable_grad())
-        trainer = Trainer(plan)
+        trainer = Trainer(plan, is_saved=bool(folder))
         if not resume:
             trainer.start()
         if folder:
@@ -105,12 +105,13 @@ def train(
             folder.create(plan.config)
             trainer.folder = folder
 
-        outputs = list(logger.output_formats) if logger else []
+        logger = logger or Logger(str(place) if place else None, [])
         if folder:
-            outputs.append(Board(folder.path, trainer.progress.steps))
-            stack.callback(outputs[-1].close)
-        log_folder = logger.dir if logger else str(place) if place else None
-        trainer.model.set_logger(Logger(log_folder, outputs))
+            board = Board(folder.path, trainer.progress.steps)
+            stack.callback(board.close)
+            stack.callback(setattr, logger, "output_formats", logger.output_formats)
+            logger.output_formats = [*logger.output_formats, board]
+        trainer.model.set_logger(logger)
         if verbose:
             watchers.insert(0, stack.enter_context(progress_bar(plan.config, trainer.progress)))
         trainer.run([*callbacks, ConvertCallback(lambda *unused: not must_stop())], watchers)

@@ -24,6 +24,13 @@ class Soap(Optimizer):
     def __init__(self, params: Iterable[Any], lr: float) -> None:
         super().__init__(params, {"lr": lr})
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Torch's would round the state to the precision of the weights."""
+        weights = [one for group in self.param_groups for one in group["params"]]
+        for index, state in state_dict["state"].items():
+            moved = {name: value.to(weights[index].device) for name, value in state.items()}
+            self.state[weights[index]] = moved | {"step": state["step"]}
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
@@ -33,6 +40,8 @@ class Soap(Optimizer):
 
 
 def _step(weights: Tensor, gradient: Tensor, state: dict[str, Tensor], rate: float) -> None:
+    # Half precision is too coarse for the averages, and has no QR.
+    gradient = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
     if gradient.dim() > 2:
         gradient = gradient.flatten(1)
     if not state:
@@ -41,7 +50,7 @@ def _step(weights: Tensor, gradient: Tensor, state: dict[str, Tensor], rate: flo
         for side, size in zip(("left", "right"), gradient.shape, strict=False):
             if gradient.dim() == 2 and min(gradient.shape) > 1 and size <= _LONGEST_SIDE:
                 state[f"{side}_spread"] = gradient.new_zeros(size, size)
-                state[side] = torch.eye(size, device=gradient.device)
+                state[side] = torch.eye(size).to(gradient)
     step = int(state["step"].add_(1))
 
     turned = _turned(gradient, state)
@@ -65,7 +74,8 @@ def _find_axes(state: dict[str, Tensor]) -> None:
         if side in state:
             stretched = state[f"{side}_spread"] @ state[side]
             order = (state[side] * stretched).sum(0).argsort(descending=True, stable=True)
-            axes = torch.linalg.qr(stretched[:, order]).Q.contiguous()
+            # On the CPU, since not every device has QR.
+            axes = torch.linalg.qr(stretched[:, order].cpu()).Q.contiguous().to(stretched.device)
             turn = state[side].T @ axes
             state[side] = axes
             for name, by in (("mean", turn), ("square", turn * turn)):

@@ -28,11 +28,14 @@ def start_from(source: Agent, actor: Actor, tables: PracticeTables) -> None:
     trained, rules = source.model.rules, actor.rules
     others = tuple(name for name in vars(rules) if name not in _SHAPE_OF_THE_GAME)
     check_rules(source.name, trained, rules, ignoring=others)
-    actor.adopt(source.model)
+    # The tables are on the CPU, and not every device has the float64 that fitting the pass needs.
+    device = next(actor.parameters()).device
+    actor.cpu().adopt(source.model)
     if rules.series_to and not trained.series_to:
         _ignore_scores(actor, tables)
     if rules.voluntary_pass and not trained.voluntary_pass:
         _rank_the_pass_second(actor, tables)
+    actor.to(device)
 
 
 @torch.no_grad()

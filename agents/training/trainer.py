@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
 from ..evaluation.metrics import headline
 from ..loading import load
-from ..network.checkpoint import check_rules
+from ..network.checkpoint import check_rules, read_checkpoint
 from ..network.custom import ModuleActor, ModuleAgent
 from ..network.seeding import seeded_torch
 from ..runs import checkpoint_path, checkpoints_of
 from ..statistics import estimate
 from . import validation
 from .actor import Actor
+from .callbacks import TimedCallbacks
 from .critic import Critic
 from .folder import Progress, RunFolder
 from .own_critic import OwnCritic
@@ -40,26 +41,40 @@ _ENDLESS = 2**62
 class Trainer:
     """Making one checks the whole plan, and writes nothing. `start` or `restore` comes next."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, is_saved: bool = False) -> None:
         self._plan, self.config = plan, plan.config
         self.folder: RunFolder | None = None
         self.progress = Progress()
         self.metrics: list[Row] = []
-        config, own, opponents = plan.config, plan.objects, plan.opponents()
-        self._yardsticks = opponents or [load(validation.YARDSTICK, rules=config.rules)]
-        with seeded_torch(config.seed):
-            self._actor: Any = (
-                ModuleActor(own["network"], config.rules, config.samples)
-                if "network" in own
-                else Actor(config.rules, config.architecture, config.samples)
-            )
-        self._tables = PracticeTables(config, self._actor, opponents)
-        with seeded_torch(config.seed + 1):
-            trial = self._tables.positions()
-            critic = OwnCritic(own["critic"], trial) if "critic" in own else Critic(config)
-        self.model = SeatPPO(self.config, self._tables, self._actor, critic)
+        self._opponents = plan.opponents()
+        self._yardsticks = self._opponents or [load(validation.YARDSTICK, rules=self.config.rules)]
         self._pool: list[Agent] = []
         self._best: Any = None
+        self._is_saved = is_saved
+        self._build(self.config.seed)
+
+    def _build(self, network_seed: int) -> None:
+        """A user's network keeps the seed that it was first built under, through `init` too."""
+        config, own = self.config, self._plan.objects
+        self._actor: Any
+        if "network" in own:
+            self._actor = ModuleActor(own["network"], config.rules, network_seed, config.samples)
+            self._actor.check_training()
+        else:
+            with seeded_torch(config.seed):
+                self._actor = Actor(config.rules, config.architecture, config.samples)
+        self._tables = PracticeTables(config, self._actor, self._opponents)
+        critic: Any
+        if "critic" in own:
+            critic = OwnCritic(own["critic"], self._tables.positions(), config.seed + 1)
+            if self._is_saved:
+                critic.check_saving()
+        else:
+            with seeded_torch(config.seed + 1):
+                critic = Critic(config)
+        self.model = SeatPPO(config, self._tables, self._actor, critic)
+        if "critic" in own:
+            critic.trial_answers()  # Now on the device, which a plain attribute did not move to.
 
     @property
     def best(self) -> Agent:
@@ -70,6 +85,8 @@ class Trainer:
         if isinstance(source, ModuleAgent) and isinstance(self._actor, ModuleActor):
             # Which of its weights other rules would newly use, only its author knows.
             check_rules(source.name, source.model.rules, self.config.rules, ignoring=("reward",))
+            if source.model.seed not in (None, self._actor.seed):
+                self._build(source.model.seed)
             self._actor.adopt(source.model)
         elif source and isinstance(self._actor, Actor):
             start_from(source, self._actor, self._tables)
@@ -83,16 +100,18 @@ class Trainer:
         self.metrics = folder.read_metrics()
         if not tensors:
             return self.start()
+        if (seed := int(tensors.pop("network_seed", self.config.seed))) != self.config.seed:
+            self._build(seed)
         # Past every deal that any table has had, however many tables there were.
         self._tables.episodes[:] = int(tensors.pop("episodes").max())
         self.model.policy.load_tensors(tensors)
         self.model.updates, self.model.num_timesteps = self.progress.updates, self.progress.steps
-        network, best_steps = self._plan.objects.get("network"), self.progress.best_steps
         if self.config.pool_share:
-            paths = checkpoints_of(folder.path)
-            self._pool = [load(path, network=network, sample=True) for path in paths]
-        if best_steps is not None:
-            self._best = load(checkpoint_path(folder.path, best_steps), network=network)
+            models = (read_checkpoint(path)[0] for path in checkpoints_of(folder.path))
+            self._pool = [self._actor.agent(model, sample=True) for model in models]
+        if self.progress.best_steps is not None:
+            best = checkpoint_path(folder.path, self.progress.best_steps)
+            self._best = self._actor.agent(read_checkpoint(best)[0])
         return self._warm_up()
 
     def run(self, callbacks: list[BaseCallback], watchers: list[Callable[[Row], Any]]) -> None:
@@ -105,8 +124,9 @@ class Trainer:
         self._prepare_update()
         self.model.after_update = lambda measured: self._after_update(measured, watchers)
         to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else _ENDLESS
+        callback = (CallbackList if self.config.steps else TimedCallbacks)(callbacks)
         try:
-            self.model.learn(to_go, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            self.model.learn(to_go, callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         except (Exception, KeyboardInterrupt, SystemExit) as error:
             if self.model.settled:
                 self._save()
@@ -155,7 +175,7 @@ class Trainer:
         model.settled = True
         if is_due and progress.seconds - self._drawn_at > _SECONDS_BETWEEN_CURVES:
             self._draw()
-        model.dump_logs(progress.updates)
+        model.publish_logs()
         self._prepare_update()
         answers = [watch(dict(row)) for watch in watchers]
         return not progress.finished and all(one is None or bool(one) for one in answers)
@@ -198,8 +218,10 @@ class Trainer:
     def _save(self) -> None:
         self._saved_at = self.progress.seconds
         if self.folder:
-            episodes = {"episodes": torch.from_numpy(self._tables.episodes)}
-            self.folder.save(self.progress, self.model.policy.tensors() | episodes)
+            counts = {"episodes": torch.from_numpy(self._tables.episodes)}
+            if isinstance(self._actor, ModuleActor):
+                counts["network_seed"] = torch.tensor(self._actor.seed)
+            self.folder.save(self.progress, self.model.policy.tensors() | counts)
 
     def _draw(self) -> None:
         self._drawn_at = self.progress.seconds

@@ -30,14 +30,14 @@ def cards_left(positions):
 
 def rollout(model, judge):
     """Play each table's first legal move, as a policy that is certain of it would."""
-    tables, buffer, seen = model.tables, model.rollout_buffer, model.tables.reset()
+    tables, buffer, seen = model.tables, model.rollout_buffer.seats, model.tables.reset()
     for _ in range(model.n_steps):
         actions = tables.action_masks().argmax(1)
         logs = np.where(np.arange(tables.action_space.n) == actions[:, None], 0, -1e9)
         buffer.add_choice(tables, judge, seen, logs, actions)
         seen, _, done, _ = tables.step(actions)
         buffer.add_outcome(tables, done)
-    buffer._look_back(tables, judge)
+    buffer.look_back(tables, judge)
     return buffer
 
 
@@ -87,7 +87,7 @@ def test_a_successors_target_is_what_its_seats_went_on_to_earn(rules, opponents)
 def test_every_moves_advantage_is_its_successors_worth_to_the_mover():
     model = practice(Config(Rules(variant="mini"), tables=64, rollout=1))
     tables, seen = model.tables, model.tables.reset()
-    legal, now, buffer = tables.action_masks(), tables.positions(), model.rollout_buffer
+    legal, now, buffer = tables.action_masks(), tables.positions(), model.rollout_buffer.seats
     logs = np.where(legal, -np.log(legal.sum(1, keepdims=True)), -1e9)
     buffer.add_choice(tables, cards_left, seen, logs, legal.argmax(1))
     endings = 0

@@ -5,7 +5,9 @@ import shutil
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from helpers import FIXTURES, positions
 from torch import nn
 
@@ -19,11 +21,25 @@ class Scorer(nn.Sequential):
         super().__init__(nn.LazyLinear(1), nn.Flatten())
 
 
+class Weighing(Scorer):
+    def __init__(self, rules):
+        super().__init__(rules)
+        self.shift = torch.tensor(np.random.rand(8), dtype=torch.float32)  # not in the state_dict
+
+    def forward(self, arms):
+        return super().forward(arms) + self.shift
+
+
+@pytest.mark.filterwarnings("error:.*(answer|draws values)")
 @pytest.mark.parametrize(
     ("name", "network", "expected"),
-    [("run-2", None, 2784756784), ("own-network-2.safetensors", Scorer, 1573950628)],
+    [
+        ("run-2", None, 2784756784),
+        ("own-network-2.safetensors", Scorer, 1573950628),
+        ("own-network-3.safetensors", Weighing, 745290397),
+    ],
 )
-def test_checkpoint_format_2_plays_as_it_did(name, network, expected):
+def test_a_stored_checkpoint_plays_as_it_did(name, network, expected):
     agent = load(FIXTURES / name, network=network)
     assert zlib.crc32(agent.act_batch(*positions(agent.rules, tables=8)).astype("u1")) == expected
 
