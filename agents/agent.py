@@ -1,49 +1,53 @@
-"""The interface that every player has."""
+"""The contract between a player and a table."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fantan_env.arrays import Array
-from fantan_env.errors import FanTanError, MalformedError, PolicyError
-from fantan_env.game.checks import checked_actions
-from fantan_env.game.keys import checked_seed, child_key, child_keys
-from fantan_env.notation import ACTIONS, CARDS, PASS
+from fantan_env.errors import FanTanError, PolicyError
+from fantan_env.game.keys import call_keys, checked_seed, child_key
+from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.layout import Observation, layout_of
-from fantan_env.observation.reading import masks_of
+from fantan_env.observation.turns import checked_turns, first_illegal, plain_turn
 from fantan_env.rules import Rules
 
-from .foreign import ask_each, blamed, borrowed_generators
+Kind = TypeVar("Kind", bound=type)
+
+_TRUSTED: set[type] = set()
+
+
+def trusted(kind: Kind) -> Kind:
+    """Put one of our classes on the list of those that are asked directly. No subclass follows."""
+    _TRUSTED.add(kind)
+    return kind
+
+
+def is_trusted(agent: object) -> bool:
+    return type(agent) in _TRUSTED
 
 
 class Agent:
-    """A player. It sees an observation and nothing else, and keeps no state of the game.
+    """A player. It sees an observation and nothing else.
 
-    A subclass defines one of `act`, `act_batch` and `choose`, and may define `probabilities`.
-    Wherever it sits, its moves are checked, and its draws from `random`, NumPy or torch are seeded.
+    A subclass defines `act` or `act_batch`, and may define `probabilities`. Wherever it sits, its
+    moves are checked, and its draws from `random`, NumPy or torch are seeded.
     """
 
     name = "agent"
     sha256: str | None = None  # of the file that it came from
     sees_forced_turns = False  # whether it is asked even when it has only one legal action
-    thread_safe = True  # a subclass outside this package must say so for itself
+    thread_safe = False
     slow = False  # takes milliseconds for a move, so it is evaluated in small pieces
-    bot_style: int | None = None
-    salt = 0
+    bot_style: int | None = None  # one of the core's bots, whose moves a kernel can make
+    salt = 0  # mixed into its keys in a play-out, if it has a seed of its own
 
-    _foreign = False
     _seed: int | None = None  # drawn at the first move, so that copies made before then differ
     _calls = 0
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        if not cls._foreign and not cls.__module__.startswith(f"{__package__}."):
-            cls._foreign, cls.bot_style = True, None
-            cls.thread_safe = vars(cls).get("thread_safe", False)
 
     def seed(self, seed: int | None) -> None:
         """Restart the random numbers that `act` and `act_batch` use."""
@@ -52,20 +56,23 @@ class Agent:
 
     def act(self, observation: Observation, mask: Array | None = None) -> int:
         """The action for a PettingZoo observation, or for an observation array and its mask."""
-        return int(self.act_batch(*_as_rows(*_parts(observation, mask)))[0])
+        seen, mask = _parts(observation, mask)
+        legal = type(self) in _TRUSTED and plain_turn(self.rules, seen, mask)
+        if not legal:
+            return int(self.act_batch(*_as_rows(seen, mask))[0])
+        if legal.bit_count() == 1 and not self.sees_forced_turns:
+            self._calls += 1
+            return legal.bit_length() - 1
+        return self.decide(seen[None], mask[None], self._next_keys(1)).item()
 
     def act_batch(self, observations: Observation, masks: Array | None = None) -> Array:
         """An action for each row. A finished game's is the pass."""
-        observations, masks = self.checked(observations, masks)
-        if self._seed is None:
-            self._seed = checked_seed(None)
-        self._calls += 1
-        keys = child_keys(child_key(self._seed, self._calls), np.arange(len(masks)))
-        live = ~self._finished(observations, masks)
+        observations, masks, live = checked_turns(self.rules, *_parts(observations, masks))
+        keys, player = self._next_keys(len(masks)), self._adapted("choose")
         if live.all():
-            return self._vetted(self.choose, observations, masks, keys)
+            return player.decide(observations, masks, keys)
         actions = np.full(len(masks), PASS)
-        actions[live] = self._vetted(self.choose, observations[live], masks[live], keys[live])
+        actions[live] = player.decide(observations[live], masks[live], keys[live])
         return actions
 
     def probabilities(self, observations: Observation, masks: Array | None = None) -> Array:
@@ -83,11 +90,27 @@ class Agent:
         """Whether `probabilities` gives an answer."""
         return self._defines("chances") or self._defines("probabilities")
 
+    # The product asks a player through `decide` and `chances` alone, with arrays that are checked.
+
+    def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
+        """A legal action for each row, or a `PolicyError`."""
+        if type(self) not in _TRUSTED:
+            return self._adapted("choose", "act_batch", "act").decide(observations, masks, keys)
+        if not len(masks):
+            return np.empty_like(keys)
+        actions = self.choose(observations, masks, keys)
+        if (row := first_illegal(masks, actions)) >= 0:
+            allowed = np.flatnonzero(masks[row]).tolist()
+            legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
+            message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
+            raise PolicyError(message, row)
+        return actions
+
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        """`act_batch` on checked arrays, with any randomness taken from each row's key."""
+        """The moves that `decide` checks. Any randomness is taken from each row's key."""
         if not self._defines("act"):
             raise FanTanError(f"{type(self).__name__} must define act, act_batch or choose")
-        return self._one_by_one(observations, masks, keys)
+        return self._adapted("act").choose(observations, masks, keys)
 
     def chances(self, observations: Array, masks: Array) -> Array:
         """`probabilities` on checked arrays."""
@@ -96,59 +119,23 @@ class Agent:
             "probabilities(observations, masks) method"
         )
 
-    def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
-        """What a table calls: legal actions from whichever method is defined, or `PolicyError`."""
-        ways = {"choose": self.choose, "act_batch": self._by_batch, "act": self._one_by_one}
-        own = next(name for kind in type(self).__mro__ for name in ways if name in vars(kind))
-        return self._vetted(ways[own] if self._foreign else self.choose, observations, masks, keys)
-
     def checked(self, observations: Observation, masks: Array | None) -> tuple[Array, Array]:
         """Rows of observations and masks, as arrays that compiled code may safely read."""
-        layout = layout_of(self.rules)
-        observations, masks = _parts(observations, masks)
-        seen = layout.checked(observations, rows=True)
-        masks = masks_of(self.rules, seen) if masks is None else masks
-        if np.shape(masks) != (len(seen), ACTIONS):
-            wanted = (len(seen), ACTIONS)
-            raise MalformedError(f"expected masks of shape {wanted}, not {np.shape(masks)}")
-        allowed = np.array(masks, bool, order="C")
-        allowed[self._finished(seen, allowed), PASS] = True
-        if not allowed.any(axis=1).all():
-            raise MalformedError("a mask allows no action: that seat is not to move")
-        if (
-            allowed[:, :CARDS] > seen[:, layout.slices["hand"]] & seen[:, layout.slices["open"]]
-        ).any():
-            raise MalformedError("a mask allows a card that its observation cannot play")
-        return seen, allowed.view(np.int8)
+        return checked_turns(self.rules, *_parts(observations, masks))[:2]
 
-    def _finished(self, observations: Array, masks: Array) -> Array:
-        movers = observations[:, layout_of(self.rules).slices["to_move"]]
-        idle = np.logical_not(movers.any(axis=1))
-        idle[idle] = np.logical_not(masks[idle, :CARDS].any(axis=1))
-        return idle
+    def _next_keys(self, rows: int) -> Array:
+        if self._seed is None:
+            self._seed = checked_seed(None)
+        self._calls += 1
+        return call_keys(self._seed, self._calls, rows)
 
-    def _by_batch(self, observations: Array, masks: Array, keys: Array) -> Array:
-        return self.act_batch(observations, masks)
+    def _adapted(self, *methods: str) -> "Agent":
+        """A subclass that is called directly is checked as it would be at a table."""
+        if type(self) in _TRUSTED:
+            return self
+        from .loading.adapter import PolicyAdapter  # It is an `Agent` itself.
 
-    def _one_by_one(self, observations: Array, masks: Array, keys: Array) -> Array:
-        return ask_each(self.name, self.act, observations, masks, keys)
-
-    def _vetted(self, choose: Any, observations: Array, masks: Array, keys: Array) -> Array:
-        if not len(masks):
-            return np.empty_like(keys)
-        if not self._foreign:
-            actions = choose(observations, masks, keys)
-        else:
-            with borrowed_generators(keys[0]), blamed(self.name, 0):
-                answer = choose(observations.copy(), masks.copy(), keys)
-            with blamed(self.name, 0, bad_action=True):
-                actions = checked_actions(answer, keys.shape)
-        for row in np.flatnonzero(masks[np.arange(len(masks)), actions] == 0)[:1]:
-            allowed = np.flatnonzero(masks[row]).tolist()
-            legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
-            message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
-            raise PolicyError(message, int(row))
-        return actions
+        return PolicyAdapter(self, self.rules, self.name, methods)
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Agent, method)
@@ -162,12 +149,13 @@ def one_hot(actions: Array) -> Array:
     return np.eye(ACTIONS)[actions]
 
 
-def _parts(observations: Any, masks: Array | None) -> tuple[Any, Array | None]:
-    if masks is None and isinstance(observations, Mapping):
-        masks = observations.get("action_mask")
-    return observations, masks
+def _parts(observation: Any, mask: Any) -> tuple[Any, Any]:
+    """The array and the mask of a PettingZoo dict. A mask that is given as well comes first."""
+    if type(observation) is not dict and not isinstance(observation, Mapping):
+        return observation, mask
+    mask = observation.get("action_mask") if mask is None else mask
+    return observation.get("observation", observation), mask
 
 
-def _as_rows(observation: Observation, mask: Array | None) -> tuple[Array, Array | None]:
-    array = observation["observation"] if isinstance(observation, Mapping) else observation
-    return np.asarray(array)[None], None if mask is None else np.asarray(mask)[None]
+def _as_rows(observation: Any, mask: Array | None) -> tuple[Array, Array | None]:
+    return np.asarray(observation)[None], None if mask is None else np.asarray(mask)[None]

@@ -12,22 +12,24 @@ from fantan_env.observation.planes import read_cards
 from fantan_env.rules import Rules
 from fantan_env.threads import spread
 
-from .agent import Agent, one_hot
+from .agent import Agent, one_hot, trusted
 
 
+@trusted
 class Bot(Agent):
+    thread_safe = True
+
     def __init__(self, rules: Rules, style: str) -> None:
         super().__init__(rules)
-        self._style = BOTS.index(style)
-        self.bot_style = None if self._foreign else self._style
+        self.bot_style = BOTS.index(style)
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         actions, game = np.empty(len(masks), np.int64), layout_of(self.rules).packed
-        spread(_choose, len(masks), *game, self._style, observations, masks, keys, actions)
+        spread(_choose, len(masks), *game, self.bot_style, observations, masks, keys, actions)
         return actions
 
     def chances(self, observations: Array, masks: Array) -> Array:
-        if self._style != RANDOM:
+        if self.bot_style != RANDOM:
             return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
         allowed = masks.astype(float)
         allowed[allowed[:, :PASS].any(axis=1), PASS] = 0

@@ -2,26 +2,26 @@
 
 import contextlib
 import random
+import site
 import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fantan_env
-from fantan_env.arrays import Array
 from fantan_env.errors import MalformedError, PolicyError
-from fantan_env.game.checks import checked_action
 
 _NOT_THEIRS = (
     str(Path(__file__).parent),
     str(Path(fantan_env.__file__).parent),
     sysconfig.get_path("stdlib"),
-    sysconfig.get_path("purelib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
     "<frozen",
 )
 
@@ -68,40 +68,36 @@ def seed_generators(key: int) -> None:
             torch.manual_seed(int(key))
 
 
-def ask_each(
-    name: str, act: Callable[..., Any], observations: Array, masks: Array, keys: Array
-) -> Array:
-    """Put each row to a function of one observation, with the generators seeded for that row."""
-    actions = np.empty_like(keys)
-    for row, key in enumerate(keys):
-        seed_generators(key)
-        with blamed(name, row):
-            answer = act({"observation": observations[row], "action_mask": masks[row]})
-        with blamed(name, row, bad_action=True):
-            actions[row] = checked_action(answer)
-    return actions
-
-
 def _torch_generator() -> Any:
     return getattr(sys.modules.get("torch"), "default_generator", None)
 
 
-@contextlib.contextmanager
-def blamed(name: str, row: int, bad_action: bool = False) -> Iterator[None]:
+class blamed:  # A class, since a generator would cost as much as a quick policy's move.
     """Turn a policy's exception, or a complaint about its answer, into a `PolicyError`."""
-    kind = MalformedError if bad_action else Exception
-    try:
-        yield
-    except PolicyError:
-        raise
-    except (kind, SystemExit) as error:
-        what = f"gave a bad action: {error}" if bad_action else f"raised {described(error)}"
-        raise PolicyError(f"{name} {what}", row) from error
+
+    def __init__(self, name: str, row: int, bad_action: bool = False) -> None:
+        self._name, self._row, self._bad_action = name, row, bad_action
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None or isinstance(error, PolicyError):
+            return
+        if self._bad_action and isinstance(error, MalformedError):
+            raise PolicyError(f"{self._name} gave a bad action: {error}", self._row) from error
+        if isinstance(error, Exception | SystemExit):
+            raise PolicyError(f"{self._name} raised {described(error)}", self._row) from error
 
 
 def described(error: BaseException) -> str:
     """An exception, with the last line of the user's own code that it came through."""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(_NOT_THEIRS)] or frames
+    theirs = [frame for frame in frames if not is_installed(frame.filename)] or frames
     where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {error}{'' if isinstance(error, SyntaxError) else where}"
+
+
+def is_installed(file: str | Path) -> bool:
+    """Whether a file is Python's, a library's or ours, and so not the user's own."""
+    return str(file).startswith(_NOT_THEIRS)

@@ -1,18 +1,30 @@
 """Finding the object that `module:attribute` or `file.py:attribute` names."""
 
+import ast
+import contextlib
 import functools
 import hashlib
-import importlib
+import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from fantan_env.errors import FanTanError
 
-from .foreign import described
+from .foreign import described, is_installed
+
+# The folders of users' files that are on `sys.path` only for those files' sake.
+_FOLDERS: set[Path] = set()
+# For a folder, its modules whose names another folder's modules had taken first.
+_SET_ASIDE: dict[Path, dict[str, ModuleType]] = {}
+
+
+class _ClashError(FanTanError):
+    """A file would be given another folder's module in place of its own."""
 
 
 def imported(reference: str) -> tuple[Any, Path | None]:
@@ -29,7 +41,8 @@ def imported(reference: str) -> tuple[Any, Path | None]:
     try:
         module = importlib.import_module(name)
     except (Exception, SystemExit) as error:
-        raise FanTanError(f"cannot import {source}: {described(error)}") from error
+        cause = error if isinstance(error, _ClashError) else described(error)
+        raise FanTanError(f"cannot import {source}: {cause}") from error
     try:
         found = functools.reduce(getattr, attribute.split("."), module)
     except AttributeError:
@@ -64,8 +77,9 @@ class _Files:
         if _digest(text) != digest:
             raise FanTanError(f"{path} has changed since it was loaded")
         module.__file__, module.__package__ = str(path), ""
-        _allow_imports_from(path.parent)
-        exec(compile(text, path, "exec"), vars(module))
+        code = compile(text, path, "exec")
+        with _own_neighbours(path):
+            exec(code, vars(module))
 
 
 __path__ = [__file__]
@@ -80,3 +94,91 @@ def _allow_imports_from(folder: Path) -> None:
     """As under `python file.py`. It stays, since a bot may import a neighbour at any move."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+
+
+@contextlib.contextmanager
+def _own_neighbours(file: Path) -> Iterator[None]:
+    """Have a file's imports find the modules beside it, even if others have the same names.
+
+    Python keeps one module for each name. So those of the other folder are taken out while this
+    file is imported, and are then put back.
+    """
+    folder = file.parent
+    if str(folder) not in sys.path:
+        _FOLDERS.add(folder)
+    _allow_imports_from(folder)
+    if not (taken := _names_taken(file)):
+        yield
+        return
+
+    def take_out() -> dict[str, ModuleType]:
+        names = [name for name in sys.modules if name.partition(".")[0] in taken]
+        return {name: sys.modules.pop(name) for name in names}
+
+    theirs, own = take_out(), _SET_ASIDE.setdefault(folder, {})
+    sys.modules.update((name, own[name]) for name in own if name.partition(".")[0] in taken)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        own.update(take_out())
+        sys.modules.update(theirs)
+
+
+def _names_taken(file: Path) -> set[str]:
+    """The neighbours that a file imports, however indirectly, whose names lead somewhere else."""
+    taken, to_read, seen = set(), [file], {file}
+    while to_read:
+        reader, tree = to_read.pop(), ast.AST()
+        with contextlib.suppress(SyntaxError, ValueError):  # If it is ever run, that says so.
+            tree = ast.parse(reader.read_bytes())
+        for name, when_called in _imports(tree):
+            own = _place(PathFinder.find_spec(name, [str(file.parent)]))
+            found = _place(_spec_of(name))
+            if found and found != own and not is_installed(found):
+                if own and when_called:
+                    raise _ClashError(
+                        f"{reader} imports {name} inside a function, where that name means "
+                        f"{found}; import it at the top of the file, or rename one of the two"
+                    )
+                if own:
+                    taken.add(name)
+                elif found.parent in _FOLDERS:
+                    raise _ClashError(f"{name} is not beside it, and {found} is another player's")
+            if own and (own == found or name in taken):
+                files = {*own.rglob("*.py")} if own.is_dir() else {own}
+                to_read += [one for one in files - seen if one.suffix == ".py"]
+                seen |= files
+    return taken
+
+
+def _imports(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:
+    """The top-level name of each absolute import, and whether it is inside a function."""
+    match node:
+        case ast.Import(names=aliases):
+            yield from ((alias.name.partition(".")[0], when_called) for alias in aliases)
+        case (
+            ast.ImportFrom(module=str(name), level=0)
+            | ast.Call(
+                func=ast.Attribute(attr="import_module") | ast.Name("import_module" | "__import__"),
+                args=[ast.Constant(str(name))],
+            )
+        ):
+            yield name.partition(".")[0], when_called
+    when_called |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+    for child in ast.iter_child_nodes(node):
+        yield from _imports(child, when_called)
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    with contextlib.suppress(ValueError):  # as for `__main__`, which may have no spec
+        return importlib.util.find_spec(name)
+    return None
+
+
+def _place(spec: ModuleSpec | None) -> Path | None:
+    """A module's file, or a package's folder. One that is built into Python has neither."""
+    if spec and spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations))).resolve()
+    return Path(spec.origin).resolve() if spec and spec.origin and spec.has_location else None

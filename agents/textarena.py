@@ -19,7 +19,7 @@ from fantan_env.render.text import as_text
 from fantan_env.rules import ENV_VERSION, resolve_rules
 
 from .language.reading import move_in
-from .loading import load
+from .loading import load_player
 
 __all__ = ["FanTanArena"]
 
@@ -57,7 +57,7 @@ class FanTanArena(ta.Env):
 
     def reset(self, num_players: int, seed: int | None = None) -> None:
         rules, seed = self._rules_for(num_players), checked_seed(seed)
-        self._agent = None if self._opponents is None else load(self._opponents, rules=rules)
+        self._agent = None if self._opponents is None else load_player(self._opponents, rules=rules)
         self.game, self._seed = Game(rules=rules, seed=seed), seed
         # It is given no seed, since it would reseed the `random` module with one.
         self.state = ta.MinimalMultiPlayerState(num_players, error_allowance=self._error_allowance)

@@ -37,6 +37,16 @@ def using_threads(threads: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+class Scratch(threading.local):
+    """Working memory, as `room`. Each thread makes its own once, and so does each copy."""
+
+    def __init__(self, make: Callable[..., Any], *arguments: Any) -> None:
+        self._recipe, self.room = (make, *arguments), make(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scratch, self._recipe
+
+
 def spread(
     kernel: Callable[..., None],
     rows: int,

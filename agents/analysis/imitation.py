@@ -11,7 +11,7 @@ from fantan_env.arrays import Array
 from fantan_env.game import Choices
 from fantan_env.notation import ACTIONS, CARDS, ROW
 
-from ..agent import Agent, one_hot
+from ..agent import Agent, one_hot, trusted
 from ..loading import load
 from .players import odds_of
 
@@ -21,10 +21,12 @@ _RIDGE = 1e-3
 _FLATTERY = 10  # choices that a fit may get right only by having seen them
 
 
+@trusted
 class Imitator(Agent):
     """Plays the card that scores most: a weight for each card, and for how it lies in the hand."""
 
     name = "an imitation"
+    thread_safe = True
 
     def __init__(self, rules: Rules, choices: Choices) -> None:
         """Fitted to the choices by conditional logit."""

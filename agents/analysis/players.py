@@ -13,9 +13,8 @@ from fantan_env.game.keys import checked_seed, child_key
 from fantan_env.game.one_deal import as_one_deal
 
 from ..agent import Agent
-from ..loading import load
+from ..loading import load, load_player
 from ..statistics import Estimate, estimate
-from ..supplied import Supplied
 
 _AT_ONCE = 2048  # shuffles
 
@@ -112,7 +111,7 @@ def loaded(rules: Rules, given: Sequence[Any]) -> list[Agent]:
     """These agents, with `None` for the strongest. One that is given twice is loaded once."""
     names = [one if isinstance(one, str | os.PathLike) else id(one) for one in given]
     agents = {
-        name: strongest(rules) if one is None else load(one, rules=rules)
+        name: strongest(rules) if one is None else load_player(one, rules=rules)
         for name, one in dict(zip(names, given, strict=True)).items()
     }
     return [agents[name] for name in names]
@@ -128,12 +127,7 @@ def require_probabilities(agent: Agent) -> None:
 
 
 def odds_of(agent: Agent, observations: Array, masks: Array) -> Array:
-    """An agent's `probabilities`, checked if a subclass has put its own in place of ours."""
-    if not len(masks):
-        return np.zeros(masks.shape)
-    if type(agent).__module__.startswith("fantan_agents."):
-        return agent.chances(observations, masks)  # What `Games` gives needs no checking.
-    return Supplied(agent.rules, agent, agent.name).probabilities(observations, masks)
+    return agent.chances(observations, masks) if len(masks) else np.zeros(masks.shape)
 
 
 def strongest(rules: Rules) -> Agent:

@@ -13,7 +13,7 @@ from fantan_env.notation import counted
 
 from ..agent import Agent
 from ..files import claim_numbered
-from ..loading import load
+from ..loading import load_player
 from ..naming import split_agents
 from ..session import Session
 from . import flags
@@ -49,7 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
     drawn = arguments.seed is None
     seed = secrets.randbelow(_SHORT_SEEDS) if drawn else checked_seed(arguments.seed)
     opponents = _opponents(arguments.against, rules, seat, seed)
-    adviser = None if arguments.hint is None else load(arguments.hint, rules=rules, seed=seed)
+    adviser = (
+        None if arguments.hint is None else load_player(arguments.hint, rules=rules, seed=seed)
+    )
     players = [None if one == seat else opponents[one].name for one in range(rules.players)]
     session = Session(rules, players, seed)
     path = _claim(arguments.record)
@@ -98,7 +100,7 @@ def _opponents(against: str, rules: Rules, seat: int, seed: int) -> dict[int, Ag
         )
     seats = [(seat + place) % rules.players for place in range(1, rules.players)]
     return {
-        one: load(name, rules=rules, seed=child_key(seed, one))
+        one: load_player(name, rules=rules, seed=child_key(seed, one))
         for one, name in zip(seats, itertools.cycle(names))
     }
 

@@ -11,7 +11,7 @@ from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
 from ..files import check_outputs, read_record
-from ..loading import load
+from ..loading import load_player
 
 _PNG_SCALE = 2
 
@@ -61,6 +61,6 @@ def run(arguments: argparse.Namespace) -> None:
 def _answer(name: str, seed: int, game: Game) -> str:
     if not game.legal_actions():
         raise FanTanError("the deal is over, so nobody can be asked to move; use --stop-after")
-    agent = load(name, rules=game.rules, seed=seed)
+    agent = load_player(name, rules=game.rules, seed=seed)
     action = agent.act(game.observe(game.seat))
     return f"In seat {game.seat}, {agent.name} chooses {game.rules.name(action)}."

@@ -13,7 +13,7 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from ..language.agent import TextAgent
 from ..language.endpoint import label_in
-from ..loading import load
+from ..loading import PolicyAdapter, adapted, load
 from ..naming import full_name, needs_network, stored_rules
 
 
@@ -31,7 +31,7 @@ class Entrant:
         if rules in self.digests:
             return _loaded_again(self.source, rules, self.digests[rules], **self.options)
         if rules not in self.loaded:
-            self.loaded[rules] = load(self.source, rules=rules, **self.options)
+            self.loaded[rules] = _loaded(self.source, rules, **self.options)
         return self.loaded[rules]
 
     def player(self, rules: Rules) -> Hashable:
@@ -49,12 +49,17 @@ class Entrant:
 
 
 def is_users_code(agent: Agent) -> bool:
-    return agent._foreign or isinstance(agent, TextAgent)
+    return isinstance(agent, PolicyAdapter | TextAgent)
+
+
+def _loaded(source: Any, rules: Rules, **options: Any) -> Agent:
+    agent = load(source, rules=rules, **options)
+    return agent if isinstance(agent, TextAgent) else adapted(agent)
 
 
 @functools.cache
 def _loaded_again(source: str, rules: Rules, digest: str | None, **options: Any) -> Agent:
-    agent = load(source, rules=rules, **options)
+    agent = _loaded(source, rules, **options)
     if agent.sha256 != digest:
         raise FanTanError(f"{source} changed before a worker could read it; start again")
     return agent

@@ -13,7 +13,6 @@ from fantan_env.arrays import Array
 from ..agent import Agent, PolicyError
 from ..language.agent import TextAgent
 from ..language.replies import Answer
-from ..supplied import takes_one_at_a_time
 from .entrants import is_users_code
 from .match import Match
 from .metrics import tallies_at
@@ -97,7 +96,8 @@ class _Notes:
                 yield index, answer
             else:
                 wanted.append(index)
-        for part in [[index] for index in wanted] if takes_one_at_a_time(agent) else [wanted]:
+        singly = getattr(agent, "takes_one_at_a_time", False)
+        for part in [[index] for index in wanted] if singly else [wanted]:
             try:
                 for place, answer in _asked(agent, seen[part], masks[part], keys[part]):
                     if self.saved:

@@ -19,7 +19,7 @@ from fantan_env.observation.layout import Observation
 from fantan_env.render.describe import describe, describe_rules
 from fantan_env.rules import Rules, resolve_rules
 
-from ..agent import Agent
+from ..agent import Agent, trusted
 from ..bots import BOTS, Bot
 from ..foreign import blamed, borrowed_generators
 from .reading import move_in
@@ -38,6 +38,7 @@ _AGAIN = "{prompt}\n\nYour last try failed: {fault}. Reply with exactly one of: 
 _MOST_TRIES, _MOST_AT_ONCE = 100, 256
 
 
+@trusted
 class TextAgent(Agent):
     """A player made of `ask(prompt)`, which returns a reply. It plays under any rules.
 
@@ -59,7 +60,6 @@ class TextAgent(Agent):
     """
 
     slow = True
-    thread_safe = False
 
     def __init__(
         self,

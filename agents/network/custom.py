@@ -17,6 +17,7 @@ from fantan_env.notation import ACTIONS
 from fantan_env.observation.reading import observed, recalled
 from fantan_env.rules import Rules
 
+from ..agent import trusted
 from ..foreign import described
 from .features import UNOPENED
 from .model import FEATURES, OwnModel
@@ -264,6 +265,7 @@ def by_arm(features: Array, rules: Rules, per_arm: int) -> Array:
     return np.concatenate([own.reshape(rows, arms, per_arm), shared], axis=2)
 
 
+@trusted
 class ModuleAgent(TorchAgent):
     """A user's network as a player."""
 

@@ -12,20 +12,19 @@ from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
-from ..agent import Agent, one_hot
+from ..agent import Agent, one_hot, trusted
 from .reading import NOBODY, choices_of
 from .seeding import seeded_torch
 
 _ROWS_AT_ONCE = 2048
 
 
+@trusted
 class TorchAgent(Agent):
     """Plays an actor's likeliest action, or samples one.
 
     An actor has the `rules` that it trained under, `read(tables)`, and `log_probabilities`.
     """
-
-    thread_safe = False
 
     def __init__(self, rules: Rules, actor: Any, *, sample: bool = False) -> None:
         super().__init__(rules)

@@ -17,7 +17,7 @@ from fantan_env.game import Games
 from fantan_env.rules import Rules, resolve_rules
 
 from ..agent import Agent, one_hot
-from ..loading import load
+from ..loading import load_player
 from .game import load_game
 from .state import FanTanState
 
@@ -67,7 +67,7 @@ class GameTree:
         An agent without them is asked several times, and is refused if its move ever changes.
         """
         choices = [choice for own in self._choices for choice in own.values()]
-        player = load(agent, rules=self.rules, seed=0)
+        player = load_player(agent, rules=self.rules, seed=0)
         seen = np.array([c.observation for c in choices]), np.array([c.mask for c in choices])
         knows = player.knows_probabilities
         rows = player.probabilities(*seen) if knows else one_hot(_sure_moves(player, *seen))

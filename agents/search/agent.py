@@ -14,8 +14,9 @@ from fantan_env.observation.encoding import impossible_position, read_mask, reca
 from fantan_env.observation.layout import Offsets, layout_of
 from fantan_env.threads import spread
 
-from ..agent import Agent
-from ..network.agent import NetworkAgent, known_moves, likeliest
+from ..agent import Agent, trusted
+from ..network.agent import NetworkAgent
+from ..network.choosing import known_moves, likeliest
 from ..network.forward import Net, score_choices
 from .beliefs import replay_and_weigh
 from .playouts import play_out
@@ -37,8 +38,9 @@ class Notes(NamedTuple):
     squares: Array
 
 
+@trusted
 class SearchAgent(Agent):
-    slow = True
+    slow = thread_safe = True
 
     def __init__(self, network: NetworkAgent, worlds: int) -> None:
         super().__init__(network.rules)

@@ -8,7 +8,7 @@ from fantan_env.core.history import next_move
 from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import Packed, Table
 
-from ..network.agent import known_moves, likeliest
+from ..network.choosing import known_moves, likeliest
 from ..network.forward import Net, score_choices
 
 # Opponents are taken to play the network's likelier moves more often than it would sample them,

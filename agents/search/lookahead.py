@@ -10,7 +10,7 @@ from fantan_env.arrays import Array
 from fantan_env.game.keys import child_keys
 from fantan_env.notation import ACTIONS
 
-from ..agent import Agent
+from ..agent import Agent, trusted
 from .worlds import Opponent, likely_worlds
 
 _SHARPNESS, _STRAY = 3.0, 0.01
@@ -31,6 +31,7 @@ class Findings(NamedTuple):
     worlds: Array  # [position, 1]: how many independent worlds the weighted ones are worth
 
 
+@trusted
 class Lookahead(Agent):
     """Searches so many `worlds` with a network, which takes its likeliest move unless shown better.
 

@@ -5,7 +5,7 @@ from fantan_env.core.episode import play, points_in, returns
 from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import WIN, Packed, Table
 
-from ..network.agent import known_moves, network_move
+from ..network.choosing import known_moves, network_move
 from ..network.forward import Net
 
 

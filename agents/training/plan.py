@@ -12,7 +12,7 @@ from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
 from ..importing import imported_class
-from ..loading import load
+from ..loading import load_player
 from ..naming import needs_network, split_agents, stored_rules
 from ..network.agent import NetworkAgent
 from ..network.custom import ModuleAgent
@@ -43,7 +43,7 @@ class Plan:
     def _load(self, source: Any, rules: Rules) -> Agent:
         """The run's own network also serves an earlier run that is named without one."""
         network = self.objects.get("network") if needs_network(source) else None
-        return load(source, network=network, rules=rules)
+        return load_player(source, network=network, rules=rules)
 
 
 def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:

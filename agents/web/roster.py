@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fantan_env import FanTanError, Rules
 
 from ..agent import Agent
-from ..loading import load
+from ..loading import load_player
 from ..naming import BUILT_IN, full_name
 from ..session import Session
 from .frames import Json
@@ -79,10 +79,10 @@ class Roster:
 
     def _load(self, name: str, rules: Rules) -> Loaded:
         if not is_built_in(name):
-            return Loaded(load(name, rules=rules, allow_pickle=self._allow_pickle))
+            return Loaded(load_player(name, rules=rules, allow_pickle=self._allow_pickle))
         with _catching_warnings, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            agent = load(name, rules=rules)
+            agent = load_player(name, rules=rules)
         cautions = [str(one.message) for one in caught if issubclass(one.category, UserWarning)]
         return Loaded(agent, " ".join(cautions))
 

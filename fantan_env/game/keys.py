@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..core.chance import Stream, derive, episode_key
+from ..core.jit import compiled
 from ..errors import whole_number
 
 
@@ -24,6 +25,13 @@ def child_key(key: int, index: int) -> int:
     return int(child_keys(key, np.array(index)))
 
 
+def call_keys(seed: int, call: int, rows: int) -> Array:
+    """A key for each row of an agent's `call`-th batch."""
+    keys = np.empty(rows, np.int64)
+    _write_call_keys(seed, call, keys)
+    return keys
+
+
 def episode_keys(stream: Stream, seed: int | Array, tables: Array, episodes: Array) -> Array:
     """The key that shuffles each of these episodes."""
     with np.errstate(over="ignore"):
@@ -33,3 +41,9 @@ def episode_keys(stream: Stream, seed: int | Array, tables: Array, episodes: Arr
 def world_keys(seed: int, worlds: int) -> Array:
     """Keys for redrawn games, from a branch of the seed that no environment's shuffles use."""
     return child_keys(child_key(seed, 2), np.arange(worlds))
+
+
+@compiled
+def _write_call_keys(seed: int, call: int, keys: Array) -> None:
+    for row in range(len(keys)):
+        keys[row] = derive(derive(seed, call), row)

@@ -33,14 +33,14 @@ class Player(Protocol):
 
 def players_for(given: Any, rules: Rules, seats: int) -> tuple[list[Player], list[int]]:
     """From one agent or a list of them: the distinct players, and each seat's number among them."""
-    from fantan_agents import load  # The agents are built on this package, so not at the top.
+    from fantan_agents.loading import load_player  # The agents are built on this package.
 
     listed = given if isinstance(given, list | tuple) else [given] * seats
     if len(listed) != seats:
         raise FanTanError(f"give one agent or a list of {seats}, not {len(listed)}")
     names = [one if isinstance(one, str) else id(one) for one in listed]
     distinct = dict(zip(names, listed, strict=True))
-    players: list[Player] = [load(one, rules=rules) for one in distinct.values()]
+    players: list[Player] = [load_player(one, rules=rules) for one in distinct.values()]
     return players, [list(distinct).index(name) + 1 for name in names]
 
 

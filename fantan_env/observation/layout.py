@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..arrays import Array
+from ..core.jit import compiled, inlined
 from ..core.state import pack, record_type
 from ..errors import MalformedError
 from ..notation import ACTIONS, CARDS
@@ -92,11 +93,23 @@ class Layout:
                 f"expected numbers of shape {shape} as the observation under {self.rules}, "
                 f"not {array.dtype} of shape {array.shape}"
             )
-        whole = array.dtype.kind != "f" or (array == array.round()).all()
-        highest = array.reshape(-1, self.size).max(axis=0, initial=0)
-        if not whole or array.min(initial=0) < 0 or (highest > self.high).any():
+        if array.dtype == self.dtype:
+            array = np.require(array, None, ["C", "W"])
+            possible = _all_within(self.high, array.reshape(-1, self.size))
+        else:
+            possible = ((array >= 0) & (array <= self.high) & (array == array.round())).all()
+        if not possible:
             raise MalformedError(f"the observation has values that {self.rules} cannot produce")
-        return np.require(array, self.dtype, ["C", "W"])
+        return array.astype(self.dtype, "C", copy=False)
+
+    def is_plain(self, observation: object) -> bool:
+        """Whether this is one observation's array as the environments make it, values aside."""
+        return (
+            type(observation) is np.ndarray
+            and observation.dtype is self.high.dtype
+            and observation.shape == (self.size,)
+            and observation.flags.carray
+        )
 
     def blank(self, rows: int) -> tuple[Array, Array]:
         """Room for so many observations and masks."""
@@ -106,3 +119,20 @@ class Layout:
 @functools.cache
 def layout_of(rules: Rules) -> Layout:
     return Layout(rules)
+
+
+@inlined
+def within(high: Array, observation: Array) -> bool:
+    """Whether every value is from 0 to its highest."""
+    outside = False
+    for index in range(len(high)):
+        outside |= (observation[index] > high[index]) | (observation[index] < 0)
+    return not outside
+
+
+@compiled
+def _all_within(high: Array, observations: Array) -> bool:
+    fine = True
+    for row in range(len(observations)):
+        fine &= within(high, observations[row])
+    return fine

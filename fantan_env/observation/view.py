@@ -1,15 +1,26 @@
 """An observation as plain Python values, for people who write bots."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+from ..core.bits import Cards, as_int, lowest, without_lowest
+from ..core.history import write_moves
+from ..core.jit import apart, compiled, inlined
+from ..core.state import MAX_TURNS, new_tables
 from ..limits import most_turns
 from ..notation import CARDS
-from ..rules import Rules
-from .layout import Observation, layout_of
-from .reading import moves_at, padded_moves, recalled
+from ..rules import MAX_PLAYERS, Rules
+from ..threads import Scratch
+from .encoding import impossible_position, recall
+from .layout import Observation, layout_of, within
+from .planes import read_cards
+from .reading import padded_moves, recalled
+
+_END = 255  # of a list of cards, seats or moves
+_BETWEEN = bytes([_END])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,25 +47,35 @@ class View:
 
 def decode(observation: Observation, rules: Rules) -> View:
     """Read an observation array, or the dict that holds one."""
-    layout = layout_of(rules)
-    array = layout.checked(observation, rows=False)
-    part = {name: array[span] for name, span in layout.slices.items()}
-    known = recalled(rules, array[None])
-    return View(
-        hand=_marked(part["hand"]),
-        table=_marked(part["table"]),
-        open=_marked(part["open"]),
-        playable=_marked(part["hand"] & part["open"]),
-        played_by=tuple(map(_marked, part["played_by"].reshape(-1, CARDS))),
-        passed_on=tuple(map(_marked, part["passed_on"].reshape(-1, CARDS))),
-        moves=tuple(moves_at(rules, known)),
-        hand_sizes=tuple(part["hand_sizes"].tolist()),
-        passes=tuple(part["passes"].tolist()),
-        scores=tuple(part["scores"].tolist()),
-        dealer=known["dealer"].item(),
-        to_move=next(iter(_marked(part["to_move"])), None),
-        pot=int(part["pot"][0]),
+    layout, (table, notes, text) = layout_of(rules), _SCRATCH.room
+    seen: Any = observation.get("observation") if type(observation) is dict else observation
+    size = layout.is_plain(seen) and _list(*layout.packed, layout.high, seen, table, notes)
+    if not size:
+        seen = layout.checked(observation, rows=False)
+        size = _list(*layout.packed, layout.high, seen, table, notes)
+    if not size:
+        raise impossible_position()
+    players = rules.players
+    lists = tuple(map(tuple, text[:size].split(_BETWEEN)))
+    hand, on_table, open_, playable, seats, actions, (dealer, *movers) = lists[:7]
+    counts = seen[layout.slices["hand_sizes"].start :].tolist()
+    view = View.__new__(View)  # A frozen class's own `__init__` would take as long as the rest.
+    vars(view).update(
+        hand=hand,
+        table=on_table,
+        open=open_,
+        playable=playable,
+        played_by=lists[7::2],
+        passed_on=lists[8::2],
+        moves=tuple(zip(seats, actions, strict=False)),
+        hand_sizes=tuple(counts[:players]),
+        passes=tuple(counts[players : 2 * players]),
+        scores=tuple(counts[2 * players : 3 * players]),
+        dealer=dealer,
+        to_move=movers[0] if movers else None,
+        pot=counts[-1],
     )
+    return view
 
 
 def slices(rules: Rules) -> dict[str, slice]:
@@ -76,5 +97,47 @@ def history(observations: Observation, rules: Rules) -> Array:
     return turns if many else turns[0]
 
 
-def _marked(plane: Array) -> tuple[int, ...]:
-    return tuple(np.nonzero(plane)[0].tolist())
+def _new_scratch() -> tuple[Array, Array, bytearray]:
+    text = bytearray(2 * MAX_TURNS + (5 + 2 * MAX_PLAYERS) * (CARDS + 1))
+    return new_tables(1), np.frombuffer(text, np.uint8), text
+
+
+_SCRATCH = Scratch(_new_scratch)
+
+
+@compiled
+def _list(rules: Array, at: Array, high: Array, seen: Array, room: Array, notes: Array) -> int:
+    """Write a view's lists, with `_END` between them. Returns their length, or 0 for a fault."""
+    table, players = room[0], rules[0].players
+    if not (within(high, seen) and recall(rules[0], at[0], seen, table)):
+        return 0
+    hand, open_ = read_cards(seen, at[0].hand), read_cards(seen, at[0].open)
+    size = 0
+    for cards in (hand, table.layout, open_, hand & open_):
+        size = _note_cards(cards, notes, size)
+    for turn in range(table.turn):
+        notes[size + turn] = (table.leader + turn) % players
+    size = _end(notes, size + table.turn)
+    write_moves(rules[0], table, notes[size:])
+    size = _end(notes, size + table.turn)
+    notes[size], movers = table.dealer, 0
+    for seat in range(players):
+        movers |= as_int(seen[at[0].to_move + seat]) << seat
+    size = _note_cards(movers, notes, size + 1)
+    for seat in range(players):
+        size = _note_cards(read_cards(seen, at[0].played_by + CARDS * seat), notes, size)
+        size = _note_cards(read_cards(seen, at[0].passed_on + CARDS * seat), notes, size)
+    return size - 1
+
+
+@apart
+def _note_cards(cards: Cards, notes: Array, size: int) -> int:
+    while cards:
+        notes[size], cards, size = lowest(cards), without_lowest(cards), size + 1
+    return _end(notes, size)
+
+
+@inlined
+def _end(notes: Array, size: int) -> int:
+    notes[size] = _END
+    return size + 1

@@ -10,15 +10,15 @@ from typing import Any
 from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import Rules, resolve_rules
 
-from .agent import Agent
-from .bots import BOTS, Bot
-from .experts import EXPERTS, file_of, game_for
-from .files import sha256
-from .foreign import blamed, borrowed_generators
-from .importing import imported, imported_class
-from .language.agent import TextAgent
-from .language.endpoint import endpoint_named, names_an_endpoint
-from .naming import (
+from ..agent import Agent
+from ..bots import BOTS, Bot
+from ..experts import EXPERTS, file_of, game_for
+from ..files import sha256
+from ..foreign import blamed, borrowed_generators
+from ..importing import imported, imported_class
+from ..language.agent import TextAgent
+from ..language.endpoint import endpoint_named, names_an_endpoint
+from ..naming import (
     BUILT_IN,
     FULL_NAMES,
     SEARCH_WORLDS,
@@ -29,18 +29,18 @@ from .naming import (
     parts_of,
     stored_rules,
 )
-from .network.agent import NetworkAgent
-from .network.checkpoint import (
+from ..network.agent import NetworkAgent
+from ..network.checkpoint import (
     BEST,
     SUFFIX,
     check_rules,
     network_needed,
     read_checkpoint,
 )
-from .network.model import Model, OwnModel
-from .search.agent import SearchAgent
-from .search.lookahead import Lookahead, sampling
-from .supplied import Supplied, with_rules
+from ..network.model import Model, OwnModel
+from ..search.agent import SearchAgent
+from ..search.lookahead import Lookahead, sampling
+from .adapter import PolicyAdapter, adapted, with_rules
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 
@@ -94,16 +94,23 @@ def load(
     return made
 
 
+def load_player(agent: Any, **options: Any) -> Agent:
+    """`load` for the product's own use: whatever is not ours comes behind the adapter."""
+    return adapted(load(agent, **options))
+
+
 def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str) -> Agent:
-    if isinstance(policy, type) and issubclass(policy, Agent):
+    if isinstance(policy, type):
         with borrowed_generators(0), blamed(name, 0):
             policy = with_rules(policy, rules)()
     if not isinstance(policy, Agent):
-        return Supplied(rules, policy, name)
+        return PolicyAdapter(policy, rules, name)
     if isinstance(policy, TextAgent):
         return policy.under(rules)
     if not hasattr(policy, "rules"):  # Its `__init__` did not call ours.
         policy.rules = rules
+    if policy.rules == rules:
+        return policy
     check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
     if dataclasses.replace(policy.rules, reward=None) == dataclasses.replace(rules, reward=None):
         return policy
@@ -208,4 +215,4 @@ def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Ag
     from .sb3 import load_zip
 
     with borrowed_generators(0):  # Loading reseeds them.
-        return Supplied(rules, load_zip(file, rules, sample), str(file))
+        return PolicyAdapter(load_zip(file, rules, sample), rules, str(file))

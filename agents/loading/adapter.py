@@ -1,0 +1,131 @@
+"""The one adapter round a player that is not ours. Nothing that such a player does is trusted."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fantan_env.arrays import Array
+from fantan_env.errors import FanTanError, PolicyError
+from fantan_env.game.checks import checked_action, checked_actions
+from fantan_env.rules import Rules
+
+from ..agent import Agent, is_trusted, trusted
+from ..foreign import blamed, borrowed_generators, seed_generators
+
+_WITH_KEYS = ("decide", "choose")  # Only a subclass of `Agent` is asked by these.
+_METHODS = (*_WITH_KEYS, "act_batch", "act")
+
+
+def adapted(agent: Agent) -> Agent:
+    """The agent as the product may ask it: itself if it is ours, or else behind the adapter."""
+    return agent if is_trusted(agent) else PolicyAdapter(agent, agent.rules, agent.name)
+
+
+@trusted
+class PolicyAdapter(Agent):
+    """Seeds a policy's draws, gives it copies of the arrays, and checks its answers.
+
+    The policy is a function of an observation, an object with `act` or `act_batch`, or a subclass
+    of `Agent`, which is asked by whichever of `methods` it defined last. An object may have
+    `probabilities` too. `slow = True` makes an evaluation shorter, and `libraries` names packages
+    whose versions a result should record.
+    """
+
+    sees_forced_turns = True
+
+    def __init__(
+        self, policy: Any, rules: Rules, name: str, methods: Sequence[str] = _METHODS
+    ) -> None:
+        super().__init__(rules)
+        self.policy, self.name = policy, name
+        self.slow = getattr(policy, "slow", False) is True
+        libraries = getattr(policy, "libraries", ())
+        self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
+        if isinstance(policy, Agent):
+            for setting in ("sha256", "sees_forced_turns", "thread_safe", "salt", "_seed"):
+                setattr(self, setting, getattr(policy, setting))
+            kinds = type(policy).__mro__[: type(policy).__mro__.index(Agent)]
+            own = (method for kind in kinds for method in methods if method in vars(kind))
+            self._method = next(own, next(one for one in methods if one != "decide"))
+            self._ask = getattr(policy, self._method)
+            self._probabilities = policy.probabilities if policy.knows_probabilities else None
+            return
+        one, many, probabilities = (
+            with_rules(found, rules) if callable(found) else None
+            for found in (
+                getattr(policy, "act", policy),
+                getattr(policy, "act_batch", None),
+                getattr(policy, "probabilities", None),
+            )
+        )
+        if not (one or many):
+            raise FanTanError(
+                f"{name} is not an agent: give a name, a path, a function of the observation, "
+                "or an object with act or act_batch"
+            )
+        self._method, self._ask = ("act_batch", many) if many else ("act", one)
+        self._probabilities = probabilities
+
+    @property
+    def takes_one_at_a_time(self) -> bool:
+        """Whether a batch is only put to the policy row by row."""
+        return self._method == "act"
+
+    @property
+    def knows_probabilities(self) -> bool:
+        return self._probabilities is not None
+
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        with borrowed_generators(keys[0]):
+            if self.takes_one_at_a_time:
+                return self._ask_each(observations.copy(), masks.copy(), keys)
+            try:
+                return self._ask_all(observations, masks, keys, slice(0, None))
+            except PolicyError:
+                for row in range(len(masks)):  # Find the position at fault, if any one is.
+                    self._ask_all(observations, masks, keys, slice(row, row + 1))
+                raise
+
+    def chances(self, observations: Array, masks: Array) -> Array:
+        if not self._probabilities:
+            return super().chances(observations, masks)
+        if not len(masks):
+            return np.zeros(masks.shape)
+        with borrowed_generators(0), blamed(self.name, 0):
+            answer = np.array(self._probabilities(observations.copy(), masks.copy()), float)
+        fits = answer.shape == masks.shape and (answer >= 0).all()
+        if not fits or not np.allclose([answer.sum(1), (answer * masks).sum(1)], 1, atol=1e-4):
+            raise PolicyError(
+                f"{self.name} gave bad probabilities: each row of {masks.shape} must sum to 1 "
+                "over its legal actions, and be 0 elsewhere"
+            )
+        return answer * masks
+
+    def _ask_each(self, observations: Array, masks: Array, keys: Array) -> Array:
+        actions = []
+        for row, key in enumerate(keys.tolist()):
+            seed_generators(key)
+            with blamed(self.name, row):
+                answer = self._ask({"observation": observations[row], "action_mask": masks[row]})
+            with blamed(self.name, row, bad_action=True):
+                actions.append(checked_action(answer))
+        return np.array(actions, np.int64)
+
+    def _ask_all(self, observations: Array, masks: Array, keys: Array, rows: slice) -> Array:
+        arrays = [observations, masks, keys][: 3 if self._method in _WITH_KEYS else 2]
+        with blamed(self.name, rows.start):
+            answer = self._ask(*(array[rows].copy() for array in arrays))
+        with blamed(self.name, rows.start, bad_action=True):
+            return checked_actions(answer, keys[rows].shape)
+
+
+def with_rules(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:
+    """The callable, handed the rules if it asks for them."""
+    with contextlib.suppress(ValueError):  # Some built-ins have no signature.
+        if "rules" in inspect.signature(function).parameters:
+            return functools.partial(function, rules=rules)
+    return function
