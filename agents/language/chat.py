@@ -80,7 +80,7 @@ class Chat:
             raise _CallError(f"gave no reply within {self._timeout:g} s")
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome  # type: ignore[no-any-return]
+        return outcome
 
     def _post(self, call: dict[str, Any], deadline: float) -> tuple[int, Any, bytes] | None:
         import openai
