@@ -1,6 +1,7 @@
 """Means with 95% intervals."""
 
 import dataclasses
+import math
 
 import numpy as np
 from scipy.special import stdtrit
@@ -9,6 +10,7 @@ from fantan_env.arrays import Array
 
 Bounds = tuple[float, float]  # the least and the most that a value could be
 
+Z = 1.96  # the normal distribution's margin, in standard errors
 _TAIL = 0.025
 _ROUNDING = 1e-12
 
@@ -28,21 +30,28 @@ class Estimate:
 
     @property
     def lopsided(self) -> bool:
-        """Whether the mean is so far from the middle that `mean ± margin` would mislead."""
-        return abs(self.mean - (self.low + self.high) / 2) > self.margin / 4 + _ROUNDING
+        """Whether the mean is off the middle, so that `mean ± margin` would mislead."""
+        return not math.isclose(self.mean - self.low, self.high - self.mean, abs_tol=_ROUNDING)
 
     def __str__(self) -> str:
-        if self.lopsided:
-            return f"{self.mean:+.3f} ({self.low:+.3f} to {self.high:+.3f})"
-        return f"{self.mean:+.3f} ± {self.margin:.3f}"
+        return written(self)
+
+
+def written(found: Estimate, digits: int = 3, sign: str = "+", unit: str = "") -> str:
+    """`mean ± margin`, or `mean (low to high)`. Only an exact figure shows a margin of 0."""
+    mean, low, high = (f"{part:{sign}.{digits}f}" for part in dataclasses.astuple(found))
+    if found.lopsided:
+        return f"{mean}{unit} ({low} to {high})"
+    margin = max(found.margin, 10**-digits) if found.margin > _ROUNDING else 0
+    return f"{mean}{unit} ± {margin:.{digits}f}"
 
 
 def estimate(values: Array, bounds: Bounds | None = None) -> Estimate:
     """Student's interval for the mean of independent values.
 
-    Values that are all alike say nothing of the spread. Given `bounds`, the interval then allows
-    for as many values at either bound as could have been missed (Clopper and Pearson's limit).
-    Leave `bounds` out only where values that are alike must be exact.
+    Given `bounds`, it stays within them. Values that are all alike say nothing of the spread, so
+    it then allows for as many values at either bound as could have been missed (Clopper and
+    Pearson's limit). Leave `bounds` out only where values that are alike must be exact.
     """
     mean, spread, size = float(np.mean(values)), np.std(values, ddof=1), len(values)
     if bounds and spread <= _ROUNDING:
@@ -50,7 +59,60 @@ def estimate(values: Array, bounds: Bounds | None = None) -> Estimate:
         low, high = (mean + missed * (bound - mean) for bound in bounds)
         return Estimate(mean, low, high)
     margin = float(stdtrit(size - 1, 1 - _TAIL) * spread / size**0.5)
-    return Estimate(mean, mean - margin, mean + margin)
+    found = Estimate(mean, mean - margin, mean + margin)
+    return within(found, bounds) if bounds else found
+
+
+def unseen(swing: float, size: int) -> float:
+    """How far a mean may be off because of cases too rare to be among its `size` values.
+
+    What never happens in n tries may still have a chance of 3/n (the rule of three), and each
+    such case is taken to move a value by `swing`. Student's interval knows nothing of them.
+    """
+    return 3 * swing / size
+
+
+def skewed_estimate(values: Array, *margins: float) -> Estimate:
+    """The mean of independent values that are mostly small and now and then large.
+
+    A sample with too few of the large ones understates both its mean and its spread. So Student's
+    margin grows by the skewness term of the Cornish-Fisher expansion (Johnson's correction).
+    `margins` are further independent errors, such as `unseen`.
+    """
+    found, offsets = estimate(values), values - np.mean(values)
+    lean = 0 if all_alike(values) else abs(np.sum(offsets**3) / np.sum(offsets**2)) / len(values)
+    margin = math.hypot(found.margin + (2 * Z**2 + 1) / 6 * lean, *margins)
+    return Estimate(found.mean, found.mean - margin, found.mean + margin)
+
+
+def within(found: Estimate, bounds: Bounds) -> Estimate:
+    """The same mean, with an interval that holds only what can happen.
+
+    An unbiased mean may itself stray past a bound. Its interval then starts from that bound.
+    """
+    stray = found.mean - float(np.clip(found.mean, *bounds))
+    low, high = np.clip([found.low - stray, found.high - stray], *bounds).tolist()
+    return Estimate(found.mean, low, high)
+
+
+def scaled(found: Estimate, scale: float, shift: float = 0) -> Estimate:
+    """The same figure in another unit."""
+    mean, *ends = (scale * part + shift for part in dataclasses.astuple(found))
+    return Estimate(mean, *sorted(ends))
+
+
+def gaps(bounds: Bounds) -> Bounds:
+    """The bounds of a difference between two values that have these."""
+    low, high = bounds
+    return low - high, high - low
+
+
+def independent_difference(ours: Estimate, theirs: Estimate) -> Estimate:
+    """Adds the errors on each side apart, since either may be lopsided (Zou and Donner's way)."""
+    mean = ours.mean - theirs.mean
+    below = math.hypot(ours.mean - ours.low, theirs.high - theirs.mean)
+    above = math.hypot(ours.high - ours.mean, theirs.mean - theirs.low)
+    return Estimate(mean, mean - below, mean + above)
 
 
 def unpaired_difference(ours: Array, theirs: Array) -> Estimate:

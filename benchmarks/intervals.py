@@ -1,15 +1,37 @@
-"""How often the intervals hold the truth, and the variance saved by rotating and pairing."""
+"""How often the intervals hold the truth, and the variance saved by rotating and pairing.
+
+`python benchmarks/intervals.py [PART ...]` runs some parts, and by default all.
+"""
+
+import sys
 
 import numpy as np
 
 import fantan_agents
+from fantan_agents.analysis.gains import LuckFree, missed_departures
 from fantan_agents.evaluation.match import Entrant, Match
 from fantan_agents.evaluation.runner import Runner
-from fantan_agents.statistics import estimate
-from fantan_env import BatchEnv, Rules
+from fantan_agents.statistics import Estimate, estimate, skewed_estimate
+from fantan_env import BatchEnv, Games, Rules
 
 SEEDS, SHUFFLES, DEALS = 1000, 500, 40_000
-RULES = Rules()
+FEW_SEEDS, FEW_SHUFFLES = 200, 50
+RULES, SMALL = Rules(), Rules(players=3, suits=2)
+RATES = (0.001, 0.004, 0.01, 0.03, 0.1, 0.3)
+
+
+class Straying:
+    """`heuristic`, with a share of its choices changed to another legal move."""
+
+    def __init__(self, rate: float, seed: int) -> None:
+        self._usual, self._rate = fantan_agents.load("heuristic", rules=SMALL), rate
+        self._random = np.random.default_rng(seed)
+
+    def act_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        usual = self._usual.act_batch(observations, masks)
+        others = masks * (np.arange(masks.shape[1]) != usual[:, None])
+        strays = others.any(axis=1) & (self._random.random(len(masks)) < self._rate)
+        return np.where(strays, (others * self._random.random(masks.shape)).argmax(axis=1), usual)
 
 
 def calibration() -> None:
@@ -20,6 +42,46 @@ def calibration() -> None:
     for name, sample in (("alone", values[::2]), ("paired", values[::2] - values[1::2])):
         held = np.mean([interval.low <= 0 <= interval.high for interval in map(estimate, sample)])
         print(f"random against itself, {name}: {held:.1%} of {SEEDS} intervals hold 0")
+
+
+def rare_departures() -> None:
+    """Luck-free intervals for `Straying`, from one batch of games cut into samples, which is quick.
+
+    The reference is `heuristic` throughout, where `evaluate` would choose one.
+    """
+    engine, players = LuckFree(SMALL, "heuristic", effort=1.5), SMALL.players
+    missed = missed_departures(SMALL, FEW_SHUFFLES * players)
+    for rate in RATES:
+        gains = np.zeros(FEW_SEEDS * FEW_SHUFFLES)
+        for seat in range(players):
+            games, table = Games(len(gains), seed=0, rules=SMALL), ["heuristic"] * players
+            games.play_out([*table[:seat], Straying(rate, seat), *table[seat + 1 :]])
+            gains += engine.gains(games, seat, seed=seat).total / players
+        samples = gains.reshape(FEW_SEEDS, FEW_SHUFFLES)
+        ours = [skewed_estimate(sample, missed) for sample in samples]
+        tell_coverage(rate, {"luck-free": ours, "Student's alone": [*map(estimate, samples)]})
+
+
+def rare_departures_in_evaluate() -> None:
+    """The same through `evaluate`, a seed at a time, with the plain figure beside it."""
+    for rate in (0.004, 0.05):
+        settings = {"deals": FEW_SHUFFLES, "rules": SMALL, "luck_free": True}
+        found = [
+            fantan_agents.evaluate(Straying(rate, seed), seed=seed, **settings)
+            for seed in range(FEW_SEEDS)
+        ]
+        free, plain = [one.luck_free for one in found], [one.chips for one in found]
+        tell_coverage(rate, {"luck-free": free, "plain": plain})
+
+
+def tell_coverage(rate: float, intervals: dict[str, list[Estimate]]) -> None:
+    agent = Straying(rate, FEW_SEEDS)
+    truth = fantan_agents.evaluate(agent, deals=100_000, seed=FEW_SEEDS, rules=SMALL).chips
+    print(f"heuristic with {rate:.1%} of its choices changed makes {truth}")
+    for name, found in intervals.items():
+        held = np.mean([one.low <= truth.mean <= one.high for one in found])
+        margin = np.median([one.margin for one in found])
+        print(f"  {name}: {held:.1%} of {len(found)} hold it; median ± {margin:.2f}", flush=True)
 
 
 def independent_variance(name: str) -> float:
@@ -33,7 +95,7 @@ def independent_variance(name: str) -> float:
     return float(chips.var())
 
 
-def variance_saved(ours: str, theirs: str) -> None:
+def variance_saved(ours: str = "expert-v1", theirs: str = "greedy") -> None:
     """Each variance is for the same number of games: a shuffle is one game from every seat."""
     values = [fantan_agents.evaluate(name, deals=DEALS).values for name in (ours, theirs)]
     alone = [independent_variance(name) / RULES.players for name in (ours, theirs)]
@@ -46,5 +108,7 @@ def variance_saved(ours: str, theirs: str) -> None:
 
 
 if __name__ == "__main__":
-    calibration()
-    variance_saved("expert-v1", "greedy")
+    every = calibration, rare_departures, rare_departures_in_evaluate, variance_saved
+    parts = {part.__name__: part for part in every}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -47,3 +47,11 @@ def worst_return(rules: Rules) -> int:
     # In each deal, every seat but one scores.
     deals = rules.players * ((rules.series_to or 1) - 1) // (rules.players - 1) + 1
     return -per_deal * deals
+
+
+def return_bounds(rules: Rules) -> tuple[float, float]:
+    """The least and the most that one seat's rewards can come to, in an episode played out."""
+    if rules.reward_mode == "win":
+        return -1 / (rules.players - 1), 1
+    worst = worst_return(rules)
+    return worst, 0 if rules.reward_mode == "points" else -worst * (rules.players - 1)

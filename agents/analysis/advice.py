@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env import FanTanError, Game, Games, Rules
+from fantan_env import FanTanError, Game, Games, Rules, limits
 from fantan_env.arrays import Array
 from fantan_env.game.keys import checked_seed
+from fantan_env.game.one_deal import as_one_deal
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import resolve_rules
 
-from ..statistics import Estimate
+from ..statistics import Estimate, gaps, within
 from .players import Lineup, unit_of
 from .worlds import USUAL_WORLDS, Worlds, sample_each
 
@@ -86,12 +87,15 @@ def _advice(worlds: Worlds, played: Iterator[Array], lineup: Lineup) -> Advice:
     outcomes = np.array([next(played) for _ in moves])
     order = np.argsort(-outcomes.mean(axis=1), kind="stable")
     best, swing = order[0], max(1.0, float(np.ptp(outcomes)))
+    bounds = limits.return_bounds(as_one_deal(worlds.games.rules))
+    losses = [
+        worlds.estimate(outcomes[best] - outcomes[one], swing * (one != best)) for one in order
+    ]
     return Advice(
         best=moves[best],
-        values={moves[one]: worlds.estimate(outcomes[one], swing) for one in order},
+        values={moves[one]: within(worlds.estimate(outcomes[one], swing), bounds) for one in order},
         losses={
-            moves[one]: worlds.estimate(outcomes[best] - outcomes[one], swing * (one != best))
-            for one in order
+            moves[one]: within(loss, gaps(bounds)) for one, loss in zip(order, losses, strict=True)
         },
         beliefs=worlds.beliefs,
         unit=unit_of(worlds.games.rules),

@@ -7,6 +7,7 @@ starts at the true deal and leaves the worlds as likely as the opponents' moves 
 is as good a draw as the true deal, and nothing is biased however slowly the chain moves.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,8 +19,9 @@ from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_keys
+from fantan_env.notation import ACTIONS
 
-from ..statistics import Estimate
+from ..statistics import Estimate, unseen
 from .chains import Chains
 from .kinds import Departures, kinds_of, stages_of
 from .players import Lineup, odds_of, require_probabilities
@@ -29,6 +31,7 @@ _AMONG_BOTS, _AMONG_NETWORKS, _AMONG_SAMPLERS = (50, 10), (14, 7), (30, 2)
 # The true deal's share. Where nobody draws lots, its gains largely cancel over a game.
 _TRUE_DEAL = 0.2
 _AT_ONCE = 1024  # games
+_TRIAL_DEALS = 100  # in which the effect of one move is measured
 
 
 class Gains(NamedTuple):
@@ -139,6 +142,27 @@ class LuckFree:
             chains.step(self._steps)
             gain += (1 - self._true_share) / self._worlds * gain_now()
         return gain
+
+
+def missed_departures(rules: Rules, games: int) -> float:
+    """The margin for departures too rare to have shown their spread in so many games.
+
+    Without it, an agent that seldom departs has an interval that is far too narrow, or none.
+    """
+    return unseen(_swing(rules), games)
+
+
+@functools.cache
+def _swing(rules: Rules) -> float:
+    """How far one changed move shifts a deal's reward: the root mean square, among `heuristic`."""
+    games = Games(_TRIAL_DEALS, seed=0, rules=rules)
+    rewards, choices = games.play_out("heuristic"), games.choices()
+    rows, moves = np.nonzero(choices.masks * (np.arange(ACTIONS) != choices.action[:, None]))
+    if not len(rows):
+        return 0.0
+    game, seat = choices.game[rows], choices.seat[rows]
+    changed = games[game].rewound(choices.turn[rows]).value_deal("heuristic", moves)
+    return math.sqrt(np.mean((changed[np.arange(len(rows)), seat] - rewards[game, seat]) ** 2))
 
 
 def _never_draw(lineup: Lineup, rules: Rules) -> bool:

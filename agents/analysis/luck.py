@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env import FanTanError, Games, Rules
+from fantan_env import FanTanError, Games, Rules, limits
 from fantan_env.arrays import Array
 from fantan_env.game.keys import checked_seed, child_key
 
-from ..statistics import Estimate, estimate
-from .gains import LuckFree
+from ..statistics import Estimate, skewed_estimate, within
+from .gains import LuckFree, missed_departures
 from .imitation import closest
 from .kinds import breakdown
 from .players import strongest
@@ -70,7 +70,7 @@ def luck_free(
         if on_progress:
             on_progress((part + share) / 3)
 
-    values, margins = [], []
+    values, margins = [], [missed_departures(rules, len(games))]
     for half in (0, 1):
         own, rest = samples % 2 == half, np.flatnonzero(samples % 2 != half)[:_MOST_FITTED]
         reference, missed = closest(rules, games[rest].choices(seats[rest]), others)
@@ -81,14 +81,12 @@ def luck_free(
         baseline = engine.baseline(_BASELINE * len(totals), key)
         values.append(totals + baseline.mean)
         margins.append(baseline.margin * len(totals) / (samples.max() + 1))
-    found = estimate(np.concatenate(values))
-    margin = float(np.linalg.norm([found.margin, *margins]))
+    found = skewed_estimate(np.concatenate(values), *margins)
 
     judged = samples < max(2, (samples.max() + 1) * _MOST_JUDGED // len(games))
     gains = judge.gains(games[judged], seats[judged], seed, functools.partial(tell, 2))
-    reward = Estimate(found.mean, found.mean - margin, found.mean + margin)
     losses = breakdown(gains.departures, samples[judged])
-    return LuckFreeResult(reward, losses, judge.reference.name)
+    return LuckFreeResult(within(found, limits.return_bounds(rules)), losses, judge.reference.name)
 
 
 def _numbered(shuffles: Any, games: int) -> Array:

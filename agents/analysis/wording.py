@@ -9,7 +9,7 @@ from fantan_env import Rules
 from fantan_env.arrays import Array
 from fantan_env.notation import ROW, counted
 
-from ..statistics import Estimate
+from ..statistics import Estimate, written
 
 if TYPE_CHECKING:
     from .advice import Advice
@@ -94,11 +94,11 @@ def review_text(review: "Review") -> str:
 
 
 def _figure(value: Estimate) -> str:
-    return f"{value.mean:+.2f} ± {value.margin:.2f}"
+    return written(value, 2)
 
 
 def _loss(loss: Estimate) -> str:
-    return f"{loss.mean:.2f} ± {loss.margin:.2f}"
+    return written(loss, 2, sign="")
 
 
 def _percent(chance: float) -> str:

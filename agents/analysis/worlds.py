@@ -15,7 +15,7 @@ from fantan_env.game.keys import checked_seed, child_keys
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import resolve_rules
 
-from ..statistics import Estimate, estimate
+from ..statistics import Estimate, estimate, unseen
 from .chains import Chains
 from .players import Lineup
 
@@ -50,7 +50,7 @@ class Worlds:
         if np.shape(values) != self.chains.shape:
             raise FanTanError(f"give one value for each of {len(self.games)} worlds")
         found = estimate(np.bincount(self.chains, values) / np.bincount(self.chains))
-        margin = max(found.margin, swing * 3 / len(self.games))  # the rule of three
+        margin = max(found.margin, unseen(swing, len(self.games)))
         return Estimate(found.mean, found.mean - margin, found.mean + margin)
 
 

@@ -1,7 +1,6 @@
 """Setting agents side by side: on the same shuffles, or across training seeds."""
 
 import itertools
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,16 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
-from ..statistics import Bounds, Estimate, all_alike, estimate, unpaired_difference
+from ..statistics import (
+    Bounds,
+    Estimate,
+    all_alike,
+    estimate,
+    gaps,
+    independent_difference,
+    unpaired_difference,
+    within,
+)
 from .metrics import bounds_of, direction, headline, metrics
 from .result import Result
 
@@ -35,6 +43,7 @@ def leaderboard(results: Sequence[Result]) -> Iterator[Row]:
     """Each agent's mean over these results, which are at one table size. The best is first."""
     for own, values in _ranked(results):
         score = estimate(values, next(filter(None, (result._bounds for result in own)), None))
+        score = within(score, _possible(own[0]))
         yield _place(results) | {"agent": own[0].agent, "deals": len(values), "score": score}
 
 
@@ -43,6 +52,7 @@ def paired_differences(results: Sequence[Result]) -> Iterator[Row]:
     for (one, ours), (other, theirs) in itertools.combinations(_ranked(results), 2):
         deals = min(len(ours), len(theirs))
         difference = estimate(ours[:deals] - theirs[:deals], difference_bounds(one[0], other[0]))
+        difference = within(difference, gaps(_possible(one[0])))
         luck_free = _luck_free_difference(one, other)
         judged = _judged(results, one[0].agent, other[0].agent, luck_free or difference)
         figures = {"difference": difference} | ({"luck_free": luck_free} if luck_free else {})
@@ -54,14 +64,16 @@ def _luck_free_difference(ours: Sequence[Result], theirs: Sequence[Result]) -> E
     one, other = ours[0].luck_free, theirs[0].luck_free
     if len(ours) > 1 or not one or not other:
         return None
-    mean, margin = one.mean - other.mean, math.hypot(one.margin, other.margin)
-    return Estimate(mean, mean - margin, mean + margin)
+    return within(independent_difference(one, other), gaps(_possible(ours[0])))
 
 
 def difference_bounds(one: Result, other: Result) -> Bounds | None:
     """None for two copies of one agent, which differ by nothing."""
-    low, high = bounds_of(one.rules, headline(one.rules))
-    return None if one._player == other._player else (low - high, high - low)
+    return None if one._player == other._player else gaps(_possible(one))
+
+
+def _possible(result: Result) -> Bounds:
+    return bounds_of(result.rules, headline(result.rules))
 
 
 def across_seeds(results: Sequence[Result], methods: Mapping[str, Sequence[str]]) -> Iterator[Row]:
@@ -81,6 +93,7 @@ def method_differences(
         if all_alike(_means(ours, metric)) and all_alike(_means(theirs, metric)):
             first, second = _over_runs(ours, metric), _over_runs(theirs, metric)
             difference = Estimate(difference.mean, first.low - second.high, first.high - second.low)
+        difference = within(difference, gaps(_possible(results[0])))
         yield _place(results) | _judged(results, method, other, difference)
 
 
@@ -89,7 +102,7 @@ def _over_runs(runs: Sequence[Result], metric: str) -> Estimate:
     means, each = _means(runs, metric), [getattr(run, metric) for run in runs]
     if all_alike(means):
         return Estimate(each[0].mean, min(one.low for one in each), max(one.high for one in each))
-    return estimate(means)
+    return estimate(means, bounds_of(runs[0].rules, metric))
 
 
 def _runs_by_method(

@@ -7,8 +7,9 @@ import numpy as np
 
 from fantan_env.errors import FanTanError
 
-from ..statistics import Estimate, estimate
+from ..statistics import Estimate, all_alike, scaled, within
 from .match import Match
+from .metrics import bounds_of, headline
 from .result import Result
 
 MOST_GAMES = 250_000  # in a match, since each is kept until the match ends
@@ -44,8 +45,9 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
     )
     rewards = {"chips": (1, 0), "points": (-1, 0), "win": (1 - 1 / players, 1 / players)}
     scale, shift = rewards[match.rules.reward_mode]
-    mean, margin = scale * found.reward.mean + shift, abs(scale) * found.reward.margin
-    figure = Estimate(mean, mean - margin, mean + margin)
+    figure = scaled(found.reward, scale, shift)
+    if result._bounds is None and all_alike(result.values) and not found.reward.mean:
+        figure = Estimate(shift, shift, shift)  # It played itself, so no departure was missed.
     losses = [
         {key: row[key] for key in ("stage", "kind", "departures")}
         | {"loss": Estimate(*(abs(scale) * row[part] for part in ("loss", "low", "high")))}
@@ -53,7 +55,7 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
     ]
     return dataclasses.replace(
         result,
-        luck_free=figure if margin else estimate(np.full(match.deals, mean), result._bounds),
+        luck_free=within(figure, bounds_of(match.rules, headline(match.rules))),
         losses=tuple(losses),
         judge=found.judge,
         _games=None,

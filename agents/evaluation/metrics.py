@@ -53,8 +53,7 @@ def bounds_of(rules: Rules, metric: str) -> Bounds:
     """The least and the most that one deal can give."""
     one_deal = resolve_rules(rules, {"series_to": None})
     if metric == "chips":
-        worst = limits.worst_return(resolve_rules(one_deal, {"reward": "chips"}))
-        return worst, -worst * (rules.players - 1)
+        return limits.return_bounds(resolve_rules(one_deal, {"reward": "chips"}))
     most = {
         "cards_left": rules.largest_hand,
         "passes": limits.most_rounds(rules),

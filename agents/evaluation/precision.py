@@ -16,13 +16,12 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.game.keys import Stream
 
-from ..statistics import Bounds, all_alike
+from ..statistics import Bounds, Z, all_alike
 from .comparison import at_each_table, difference_bounds
 from .match import MOST_DEALS, Match
 from .runner import Runner
 
 _FEWEST = 100  # Below this, the normal approximation is not to be trusted.
-_Z = 1.96
 _MISSED = -math.log(0.025)  # the most unlike values that a sample with none could have expected
 
 
@@ -65,4 +64,4 @@ def _deals_for(precision: float, values: Array, bounds: Bounds | None) -> float:
     # Two standard errors above the pilot's variance, so that the target is seldom missed.
     squares = (values - values.mean()) ** 2
     variance = float(squares.mean() + 2 * squares.std() / np.sqrt(len(values)))
-    return (_Z * variance**0.5 / precision) ** 2
+    return (Z * variance**0.5 / precision) ** 2

@@ -16,7 +16,7 @@ from fantan_env.rules import Rules
 
 from ..language.agent import TextAgent
 from ..language.replies import Replies
-from ..statistics import Bounds, Estimate, estimate
+from ..statistics import Bounds, Estimate, estimate, within
 from .match import Match
 from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
 from .playing import Played
@@ -104,7 +104,10 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         {name: estimate(per_shuffle(tallies[:, [seat]], name), widest[name]) for name in widest}
         for seat in range(rules.players)
     ]
-    figures = {name: estimate(per_shuffle(tallies, name), bounds[name]) for name in bounds}
+    figures = {
+        name: within(estimate(per_shuffle(tallies, name), bounds[name]), widest[name])
+        for name in widest
+    }
     tables = [part.tables for part in parts if part.tables is not None]
     return Result(
         agent=match.entrant.label,

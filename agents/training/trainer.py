@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
-from ..evaluation.metrics import headline
+from ..evaluation.metrics import bounds_of, headline
 from ..loading import load
 from ..network.checkpoint import check_rules, read_checkpoint
 from ..network.custom import ModuleActor, ModuleAgent
@@ -208,7 +208,8 @@ class Trainer:
         if config.pool_share:
             self._pool.append(self._actor.agent(sample=True))
 
-        score, metric = estimate(values), headline(config.rules)
+        metric = headline(config.rules)
+        score = estimate(values, bounds_of(config.rules, metric))
         against = validation.YARDSTICK if config.self_play else config.opponents
         point = {"steps": progress.steps, "seconds": progress.seconds, "against": against}
         progress.validation.append(point | {"metric": metric} | dataclasses.asdict(score))

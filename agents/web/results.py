@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantan_env import FanTanError, Games, Rules
+from fantan_env import FanTanError, Games, Rules, limits
 
 from ..agent import Agent
 from ..analysis import luck_free
@@ -74,9 +74,9 @@ class Results:
             "players": contest.rules.players,
             "unit": contest.rules.reward_mode,
             "games": len(counted),
-            "plain": _figure([one.reward for one in counted.values()]),
+            "plain": _figure(contest.rules, [one.reward for one in counted.values()]),
             "practice_games": len(practice),
-            "practice": _figure([one.reward for one in practice]),
+            "practice": _figure(contest.rules, [one.reward for one in practice]),
             "unfinished": len(games) - len(counted) - len(practice),
         }
 
@@ -107,12 +107,14 @@ def _counted(games: dict[int, Entry]) -> dict[int, Entry]:
     return {n: one for n, one in games.items() if one.reward is not None and not one.aids}
 
 
-def _figure(rewards: list[float | None]) -> Json | None:
+def _figure(rules: Rules, rewards: list[float | None]) -> Json | None:
     """A mean, with an interval if the results differ enough to give one."""
     values = np.array(rewards, float)
     if not len(values):
         return None
-    return {"mean": values.mean()} if all_alike(values) else dataclasses.asdict(estimate(values))
+    if all_alike(values):
+        return {"mean": values.mean()}
+    return dataclasses.asdict(estimate(values, limits.return_bounds(rules)))
 
 
 def _against(contest: Contest) -> str:

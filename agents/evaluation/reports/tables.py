@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ...statistics import Estimate
+from ...statistics import Estimate, written
 from ..comparison import Row
 from ..metrics import METRICS, direction
 from ..study import Document
@@ -28,10 +28,12 @@ class Table:
 def figure(estimate: Row, metric: str, signed: bool = False) -> str:
     scale, digits, unit = _FORMS.get(metric, (1, 2, ""))
     found = Estimate(*(scale * estimate[part] for part in ("mean", "low", "high")))
-    form = f"{'+' if signed or metric in ('chips', 'rating') else ''}.{digits}f"
-    if found.lopsided:
-        return f"{found.mean:{form}}{unit} ({found.low:{form}} to {found.high:{form}})"
-    return f"{found.mean:{form}}{unit} ± {found.margin:.{digits}f}"
+    return written(found, digits, "+" if signed or metric in ("chips", "rating") else "", unit)
+
+
+def gain_verdict(gain: Row) -> str:
+    """Playing as the agent does gains 0, so a response that does worse has found nothing."""
+    return "a gain" if gain["low"] > 0 else "no clear gain" if gain["mean"] > 0 else "no gain"
 
 
 def spaced(name: str) -> str:
@@ -69,7 +71,7 @@ def _where(row: Row) -> str:
 
 def _gain(document: Document) -> Table:
     match, gain = document["results"][0], document["gain"]
-    metric, title = match["metric"], f"Gain: {_where(match)}"
+    metric, title = match["metric"], f"It found {gain_verdict(gain)}: {_where(match)}"
     cells = [document["gain_method"], f"{document['gain_deals']:,}", figure(gain, metric, True)]
     return Table("gain", title, ["method", "shuffles", spaced(metric)], [cells], estimates=[gain])
 

@@ -2,7 +2,7 @@
 
 import { moveTag } from "./cards.js";
 import { chooser, html } from "./dom.js";
-import { moveSpoken } from "./words.js";
+import { intervalText, moveSpoken } from "./words.js";
 
 const bestFirst = (advice) => Object.entries(advice.values).sort((a, b) => b[1].mean - a[1].mean);
 
@@ -22,7 +22,8 @@ export function valuesTable(advice, scale) {
   const least = Math.min(...values.map(([, value]) => value.low));
   const span = Math.max(...values.map(([, value]) => value.high)) - least || 1;
   const along = (value) => `${(100 * (value - least)) / span}%`;
-  const rows = values.map(([move, { mean, low, high }]) => {
+  const rows = values.map(([move, value]) => {
+    const { mean, low, high } = value;
     const notes = [
       move === advice.best && "★ best",
       move === advice.played && "played",
@@ -35,7 +36,7 @@ export function valuesTable(advice, scale) {
       html("th", { scope: "row" }, moveTag(move)),
       html("td.notes", {}, notes.filter(Boolean).join(", ")),
       html("td.range", {}, html("div", range)),
-      html("td", {}, scale.level(mean), html("small", {}, ` ±${scale.size((high - low) / 2)}`)),
+      html("td", {}, scale.level(mean), html("small", {}, intervalText(value, scale))),
     );
   });
   const caption = html("caption", {}, `Expected ${scale.caption}, with 95% intervals`);

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { fill, html } from "./dom.js";
-import { counted, scaleOf, sentence, signed } from "./words.js";
+import { counted, intervalText, scaleOf, sentence, signed } from "./words.js";
 
 const UNITS = { chips: "chips a game", points: "points saved a game", win: "games won" };
 
@@ -25,6 +25,9 @@ export async function showResults(dialog) {
   }
 }
 
+/** The luck-free mean of a few games may stray past a bound, as its interval never does. */
+const possible = ({ mean, low = mean, high = mean }) => Math.min(Math.max(mean, low), high);
+
 function contest(row) {
   const scale = scaleOf(row.unit, row.players);
   const figure = (name, found, note) =>
@@ -35,9 +38,8 @@ function contest(row) {
       html(
         "dd",
         {},
-        found ? scale.level(found.mean) : "–",
-        found?.low !== undefined &&
-          html("small", {}, ` ±${scale.size((found.high - found.low) / 2)}`),
+        found ? scale.level(possible(found)) : "–",
+        found?.low !== undefined && html("small", {}, intervalText(found, scale)),
       ),
       html("dd.note", {}, note),
     );

@@ -32,9 +32,18 @@ export function signed(number, places = 0) {
 /** `players` has a name for each seat, or null for the person's. */
 export const seatName = (players, seat) => (players[seat] === null ? "You" : `Seat ${seat}`);
 
+/** What follows a mean: its margin, or both ends if a bound has cut the interval short. */
+export function intervalText({ mean, low, high }, scale) {
+  if (Math.abs(low + high - 2 * mean) > 1e-9) {
+    return ` (${scale.level(low)} to ${scale.level(high)})`;
+  }
+  return ` ±${scale.size(high > low ? Math.max((high - low) / 2, scale.least) : 0)}`;
+}
+
 /**
  * How to show rewards of a unit: `level` for a reward, `change` for a difference between two, and
- * `size` for a difference without its sign. The reward for winning is shown as a chance.
+ * `size` for a difference without its sign, of which `least` is the smallest that shows. The
+ * reward for winning is shown as a chance.
  */
 export function scaleOf(unit, players) {
   if (unit !== "win") {
@@ -43,6 +52,7 @@ export function scaleOf(unit, players) {
       level: (value) => signed(value, 1),
       change: (value) => signed(value, 1),
       size: (value) => value.toFixed(1),
+      least: 0.1,
     };
   }
   const percent = (value) => (100 * value * (players - 1)) / players;
@@ -51,5 +61,6 @@ export function scaleOf(unit, players) {
     level: (value) => `${Math.round(percent(value) + 100 / players)}%`,
     change: (value) => `${signed(percent(value))}%`,
     size: (value) => `${Math.round(percent(value))}%`,
+    least: 1 / percent(1),
   };
 }

@@ -5,9 +5,9 @@ import pytest
 
 from fantan_agents import load
 from fantan_agents.analysis import luck_free
-from fantan_agents.analysis.gains import LuckFree
+from fantan_agents.analysis.gains import LuckFree, missed_departures
 from fantan_agents.analysis.kinds import KINDS, STAGES
-from fantan_agents.statistics import estimate
+from fantan_agents.statistics import estimate, skewed_estimate
 from fantan_env import FanTanError, Game, Games, Rules
 
 SMALL = {"players": 3, "suits": 2, "ranks": "3456789TJ"}
@@ -16,6 +16,20 @@ SMALL = {"players": 3, "suits": 2, "ranks": "3456789TJ"}
 class Highest:
     def act_batch(self, observations, masks):
         return 52 - masks[:, ::-1].argmax(axis=1)
+
+
+class Straying:
+    """`heuristic`, with a share of its choices changed to another legal move."""
+
+    def __init__(self, rules, rate):
+        self.usual, self.rate = load("heuristic", rules=rules), rate
+        self.random = np.random.default_rng(0)
+
+    def act_batch(self, observations, masks):
+        usual = self.usual.act_batch(observations, masks)
+        others = masks * (np.arange(53) != usual[:, None])
+        strays = others.any(axis=1) & (self.random.random(len(masks)) < self.rate)
+        return np.where(strays, (others * self.random.random(masks.shape)).argmax(axis=1), usual)
 
 
 def rotated(agent, opponents, shuffles, rules, seed=0):
@@ -80,11 +94,43 @@ def test_a_bot_is_imitated_and_its_interval_narrows():
     assert found.losses[0]["low"] > 0
 
 
-def test_against_itself_the_figure_is_exactly_zero():
-    rules = Rules(ranks="45678")
-    games, seats, shuffles = rotated("heuristic", "heuristic", 5, rules)
-    found = luck_free(games, seats, "heuristic", shuffles=shuffles)
-    assert (found.reward.low, found.reward.high, found.losses) == (0, 0, [])
+def test_games_with_no_departure_still_allow_for_rare_ones():
+    rules, margins = Rules(ranks="45678"), []
+    for size in (5, 50):
+        games, seats, shuffles = rotated("heuristic", "heuristic", size, rules)
+        found = luck_free(games, seats, "heuristic", shuffles=shuffles)
+        assert (found.reward.mean, found.losses) == (0, [])
+        margins.append(found.reward.margin)
+    assert margins[0] == pytest.approx(10 * margins[1])
+    assert 0.005 < margins[1] < 0.1
+
+
+@pytest.mark.parametrize("rate", [0.001, 0.004, 0.03])
+def test_the_interval_holds_the_truth_when_departures_are_rare(rate):
+    """Samples of 50 shuffles are drawn from a pool, whose mean is their truth."""
+    rules = Rules(players=3, suits=2)
+    games, seats, shuffles = rotated(Straying(rules, rate), "heuristic", 1500, rules)
+    pool = (
+        np.bincount(shuffles, LuckFree(rules, "heuristic", effort=0.2).gains(games, seats).total)
+        / 3
+    )
+    samples, missed = (
+        np.random.default_rng(0).choice(pool, (400, 50)),
+        missed_departures(rules, 150),
+    )
+    ours = [skewed_estimate(sample, missed) for sample in samples]
+    held, students = (
+        np.mean([one.low <= pool.mean() <= one.high for one in found])
+        for found in (ours, map(estimate, samples))
+    )
+    assert students < 0.92 <= held
+    assert np.median([one.margin for one in ours]) < 0.4
+
+
+def test_the_interval_of_a_few_games_holds_only_possible_rewards():
+    games, seats, _ = rotated("random", "heuristic", 1, Rules(**SMALL, reward="win"))
+    found = luck_free(games, seats, "heuristic").reward
+    assert -0.5 == found.low < found.high <= 1
 
 
 def test_departures_are_sorted_by_stage_and_kind():

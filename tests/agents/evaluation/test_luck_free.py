@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES
 
-from fantan_agents import Report, evaluate
+from fantan_agents import Report, compare, evaluate, load
 from fantan_env import FanTanError
 
 
@@ -29,6 +29,19 @@ def test_it_is_the_same_figure_with_a_narrower_interval(reward, metric):
     assert result.luck_free.margin < getattr(result, metric).margin
     assert sum(row["loss"].mean for row in result.losses) > 0
     assert f"luck_free {result.luck_free}" in str(result)
+
+
+@pytest.mark.parametrize("reward", ["chips", "win"])
+def test_only_an_agent_against_itself_is_exact(reward):
+    rules = {"players": 3, "suits": 2, "reward": reward}
+    usual = load("heuristic", **rules)
+    agents = {"itself": "heuristic", "mimic": lambda seen: usual.act(seen)}
+    report = compare(agents, deals=20, luck_free=True, **rules)
+    (itself, mimic), (pair,) = report.results, report.rows("comparisons")
+    assert itself.luck_free.mean == pytest.approx(mimic.luck_free.mean)
+    assert itself.luck_free.margin == 0
+    assert 0.005 < mimic.luck_free.margin < 0.5
+    assert pair["luck_free_high"] == pytest.approx(mimic.luck_free.margin)
 
 
 def test_the_agent_is_asked_nothing_more_and_the_chunks_change_nothing():

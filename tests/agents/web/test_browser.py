@@ -141,6 +141,21 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     expect(page.locator(".contest")).to_contain_text(re.compile(r"0 games.*two games.*1 game"))
 
 
+def test_a_win_rate_that_is_cut_at_a_bound_shows_its_ends(serve, visit):
+    client, row = serve(), {"plain": {}}
+    while "low" not in row["plain"] or row["games"] < 3:  # until wins and losses are uneven
+        client.until(client.start(variant="mini", players=2, reward="win"), "over")
+        (row,) = client.ok("results")["rows"]
+    page = visit(client.url, PHONE)
+    page.wait_for_load_state("networkidle")
+    page.goto(f"{client.url}#game/1")
+    page.reload()
+    page.get_by_role("button", name="Results").tap()
+    result = page.locator(".contest dd").first
+    expect(result).to_have_text(re.compile(r"^\d+% \((0% to \d+%|\d+% to 100%)\)$"))
+    expect(result).to_be_in_viewport(ratio=0.99)
+
+
 def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
     client = serve()
     page = visit(client.url, PHONE)

@@ -12,7 +12,7 @@ from helpers import FIXTURES
 import fantan_agents
 from fantan_agents.statistics import estimate
 from fantan_agents.web import coach, room, saving
-from fantan_env import Game, Rules
+from fantan_env import Game, Rules, limits
 
 
 def at_a_choice(client, state):
@@ -215,9 +215,21 @@ def test_practice_is_kept_apart_from_the_running_result(serve):
     greedy, row = serve().ok("results/luck-free")["rows"]
     assert (greedy["against"], greedy["luck_free_note"]) == ("greedy-v1", "it needs two games")
     assert (row["games"], row["practice_games"], row["unfinished"]) == (len(counted), 3, 1)
-    assert row["plain"] == pytest.approx(vars(estimate(np.array(counted))))
+    assert row["plain"] == pytest.approx(
+        vars(estimate(np.array(counted), limits.return_bounds(Rules())))
+    )
     assert row["practice"]["mean"] == pytest.approx(np.mean(practice))
     assert row["luck_free"]["low"] < row["luck_free"]["mean"] < row["luck_free"]["high"]
+
+
+def test_a_win_rate_over_few_games_is_within_what_can_happen(serve):
+    client, row = serve(), {"plain": {}}
+    while "low" not in row["plain"]:  # until one game is won and another lost
+        client.until(client.start(variant="mini", players=2, reward="win"), "over")
+        (row,) = client.ok("results")["rows"]
+    (row,) = client.ok("results/luck-free")["rows"]
+    assert row["plain"]["low"] == -1 or row["plain"]["high"] == 1
+    assert all(-1 <= row[name]["low"] < row[name]["high"] <= 1 for name in ("plain", "luck_free"))
 
 
 def test_a_failing_agent_ends_only_its_own_game_and_the_record_is_saved(serve, policies, capsys):
