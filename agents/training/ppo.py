@@ -43,7 +43,7 @@ class SeatPPO(MaskablePPO):
     """`learn` is Stable-Baselines3's own. It calls `after_update`, which says whether to go on."""
 
     policy: Policy
-    rollout_buffer: PlayedBuffer
+    rollout_buffer: Any  # a PlayedBuffer
 
     def __init__(self, config: Config, tables: PracticeTables, actor: Any, critic: Any) -> None:
         self.config, self.tables = config, tables
