@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-
-import numpy as np
+from typing import cast
 
 from fantan_env import FanTanError, Game, IllegalMoveError, Rules
-from fantan_env.game.keys import child_key, child_keys
+from fantan_env.game.driver import Driver
+from fantan_env.game.keys import call_keys, child_key
 from fantan_env.notation import counted
 
 from .agent import Agent
@@ -30,7 +30,7 @@ class Session:
         self.person = self.players.index(None) if None in self.players else None
         self.moves: list[int] = []  # of every deal
         self.between_deals = False
-        self._game = Game(rules=rules, seed=seed)
+        self._game, self._driver = Game(rules=rules, seed=seed), Driver(rules, 1)
         self._turns, self._choices = [0] * rules.players, [0] * rules.players
         self._last_choice: int | None = None  # the person's in this deal, as an index in `moves`
         for action in moves:
@@ -52,20 +52,22 @@ class Session:
         """Whether the person has made a choice in a deal that is still being played."""
         return self._last_choice is not None
 
-    def must_ask(self, agent: Agent) -> bool:
-        """Whether the agent to move has anything to think about."""
-        return agent.sees_forced_turns or len(self._game.legal_actions()) > 1
+    def seat(self, lineup: Sequence[Agent | None]) -> None:
+        """Give each name's agent its seat. Copies of the session share them."""
+        self._driver.seat(lineup)
 
-    def move_of(self, agent: Agent) -> int:
-        """What an agent does in the seat to move. It is shown that seat's observation alone."""
-        seat = self._game.seat
-        if not self.must_ask(agent):
-            return self._game.legal_actions()[0]
+    @property
+    def thinker(self) -> Agent | None:
+        """The agent to move, if it has anything to think about."""
+        return cast("Agent | None", self._driver.mover_in(self._game))
+
+    def next_move(self) -> int:
+        """What the agent to move does. It is shown its own seat's observation alone."""
+        seat, agent = self._game.seat, self.thinker
         # These are the keys of `agent.act`, so one agent can serve any number of games.
-        asked = (self._turns if agent.sees_forced_turns else self._choices)[seat]
-        keys = child_keys(child_key(child_key(self.seed, seat), asked + 1), np.arange(1))
-        seen = self._game.observe(seat)
-        return int(agent.decide(seen["observation"][None], seen["action_mask"][None], keys)[0])
+        asked = (self._turns if agent and agent.sees_forced_turns else self._choices)[seat]
+        key = call_keys(child_key(self.seed, seat), asked + 1, 1).item()
+        return self._driver.move_in(self._game, key)
 
     def play(self, action: int) -> bool:
         """Make the next move, and say whether it ended a deal. An illegal one changes nothing."""
@@ -93,7 +95,7 @@ class Session:
         if self._last_choice is None:
             raise IllegalMoveError("there is no move to take back")
         earlier = Session(self.rules, self.players, self.seed, self.moves[: self._last_choice])
-        earlier.between_deals = False
+        earlier.between_deals, earlier._driver = False, self._driver
         return earlier
 
     def copy(self) -> "Session":

@@ -5,7 +5,6 @@ It needs the `textarena` extra.
 
 from typing import Any
 
-import numpy as np
 import textarena as ta
 from textarena.envs import BOARDGAME_WRAPPERS
 from textarena.envs.registration import register_with_versions
@@ -13,13 +12,13 @@ from textarena.wrappers import ActionFormattingWrapper, LLMObservationWrapper
 
 from fantan_env import FanTanError, Game, IllegalMoveError, Rules, describe, describe_rules
 from fantan_env.errors import whole_number
+from fantan_env.game.driver import Driver, lineup_of
 from fantan_env.game.keys import checked_seed, child_key
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 from fantan_env.rules import ENV_VERSION, resolve_rules
 
 from .language.reading import move_in
-from .loading import load_player
 
 __all__ = ["FanTanArena"]
 
@@ -33,7 +32,7 @@ class FanTanArena(ta.Env):
     """A TextArena environment. It takes the rule keywords, and plays forced moves by itself.
 
     `reset(num_players)` seats that many text players. With `opponents`, which is anything that
-    `load` takes, they hold the first seats, and it holds the rest.
+    `load` takes or a list of such, they hold the first seats, and the opponents hold the rest.
 
     Rewards are the rules' own, as `Game.returns` gives them. A player may give `error_allowance`
     illegal replies in a row; one more forfeits the game. If no text player ever has a choice, the
@@ -57,7 +56,9 @@ class FanTanArena(ta.Env):
 
     def reset(self, num_players: int, seed: int | None = None) -> None:
         rules, seed = self._rules_for(num_players), checked_seed(seed)
-        self._agent = None if self._opponents is None else load_player(self._opponents, rules=rules)
+        self._driver = Driver(rules, 1)
+        if bots := rules.players - num_players:
+            self._driver.seat([None] * num_players + lineup_of(self._opponents, rules, bots))
         self.game, self._seed = Game(rules=rules, seed=seed), seed
         # It is given no seed, since it would reseed the `random` module with one.
         self.state = ta.MinimalMultiPlayerState(num_players, error_allowance=self._error_allowance)
@@ -105,19 +106,12 @@ class FanTanArena(ta.Env):
         """Until a text player has a choice, and show that player the position."""
         game, state = self.game, self.state
         while len(legal := game.legal_actions()) == 1 or (legal and game.seat >= state.num_players):
-            self._play(legal[0] if len(legal) == 1 else self._opponents_move())
+            key = child_key(child_key(self._seed, game.deal), len(game.moves))
+            self._play(self._driver.move_in(game, key))
         seat = min(game.seat, state.num_players - 1)
         state.current_player_id = seat
         board = describe(game.observe(seat), game.rules, seat=seat)
         state.add_observation(board, ta.ObservationType.GAME_BOARD, to_id=seat)
-
-    def _opponents_move(self) -> int:
-        assert self._agent
-        game = self.game
-        key = child_key(child_key(self._seed, game.deal), len(game.moves))
-        seen = game.observe(game.seat)
-        rows = seen["observation"][None], seen["action_mask"][None], np.array([key])
-        return int(self._agent.decide(*rows)[0])
 
     def _play(self, move: int | str) -> None:
         if self.game.play(move) and (ended := self.game.last_deal):

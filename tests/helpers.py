@@ -8,7 +8,7 @@ import numpy as np
 import oracle
 
 from fantan_env import BatchEnv, Game, Rules
-from fantan_env.game.seated import SeatedTables
+from fantan_env.game.driver import Driver
 from fantan_env.observation.layout import layout_of
 
 ROOT = Path(__file__).parent.parent
@@ -60,9 +60,9 @@ def games_in_progress(rules, number, seed=0):
 
 def game_with_key(rules, key, dealer=-1):
     """The game that a shuffle's key gives, as in evaluation."""
-    seated = SeatedTables(rules, 1, [], caller_sees_forced_turns=True)
-    seated.deal(seated.rows, np.array([key]), dealer)
-    return seated.game(0)
+    driver = Driver(rules, 1)
+    driver.deal(driver.rows, np.array([key]), dealer)
+    return driver.game(0)
 
 
 def hands_of(game):

@@ -10,7 +10,7 @@ import numpy as np
 from fantan_env import FanTanError, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.game.keys import checked_seed, child_key
-from fantan_env.game.one_deal import as_one_deal
+from fantan_env.game.play_outs import as_one_deal
 
 from ..agent import Agent
 from ..loading import load, load_player

@@ -1,15 +1,14 @@
 """`fantan play`: seat the players, and keep the record of their game."""
 
 import argparse
-import itertools
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 
 from fantan_env import FanTanError, Rules
 from fantan_env.errors import whole_number
+from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed, child_key
-from fantan_env.notation import counted
 
 from ..agent import Agent
 from ..files import claim_numbered
@@ -48,12 +47,15 @@ def run(arguments: argparse.Namespace) -> None:
     seat = whole_number("--seat", arguments.seat, 0, rules.players - 1)
     drawn = arguments.seed is None
     seed = secrets.randbelow(_SHORT_SEEDS) if drawn else checked_seed(arguments.seed)
-    opponents = _opponents(arguments.against, rules, seat, seed)
-    adviser = (
-        None if arguments.hint is None else load_player(arguments.hint, rules=rules, seed=seed)
-    )
-    players = [None if one == seat else opponents[one].name for one in range(rules.players)]
-    session = Session(rules, players, seed)
+    names = for_each_place(split_agents(arguments.against), rules.players - 1)
+    lineup: list[Agent | None] = [None] * rules.players
+    for place, name in enumerate(names, 1):  # Each has an agent of its own, and so sees one hand.
+        its_seat = (seat + place) % rules.players
+        lineup[its_seat] = load_player(name, rules=rules, seed=child_key(seed, its_seat))
+    hint = arguments.hint
+    adviser = None if hint is None else load_player(hint, rules=rules, seed=seed)
+    session = Session(rules, [agent.name if agent else None for agent in lineup], seed)
+    session.seat(lineup)
     path = _claim(arguments.record)
 
     def save() -> None:
@@ -66,7 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
             if session.between_deals:
                 terminal.wait_for_next_deal()
                 session.deal_next()
-            _play_deal(session, opponents, terminal, save)
+            _play_deal(session, terminal, save)
             terminal.show_result()
     except EOFError:
         pass
@@ -75,9 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
         terminal.say(f"\nThe record is in {path}")
 
 
-def _play_deal(
-    session: Session, opponents: dict[int, Agent], terminal: Terminal, save: Callable[[], None]
-) -> None:
+def _play_deal(session: Session, terminal: Terminal, save: Callable[[], None]) -> None:
     ended = False
     while not ended:
         seat = session.game.seat
@@ -85,24 +85,9 @@ def _play_deal(
             save()  # in case the terminal is closed meanwhile
             action = terminal.ask_for_move()
         else:
-            action = session.move_of(opponents[seat])
+            action = session.next_move()
         ended = session.play(action)
         terminal.announce(seat, action)
-
-
-def _opponents(against: str, rules: Rules, seat: int, seed: int) -> dict[int, Agent]:
-    """The agent in each other seat."""
-    names, others = split_agents(against), rules.players - 1
-    if len(names) not in (1, others):
-        raise FanTanError(
-            f"--against names {counted(len(names), 'agent')}, but a game of {rules.players} "
-            f"has {counted(others, 'other seat')}; name one agent, or one for each seat"
-        )
-    seats = [(seat + place) % rules.players for place in range(1, rules.players)]
-    return {
-        one: load_player(name, rules=rules, seed=child_key(seed, one))
-        for one, name in zip(seats, itertools.cycle(names))
-    }
 
 
 def _claim(path: Path | None) -> Path:

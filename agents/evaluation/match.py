@@ -1,15 +1,14 @@
 """A match is one agent against one table of opponents, over numbered shuffles."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game.driver import Driver
 from fantan_env.game.keys import Stream, episode_keys
-from fantan_env.game.seated import Player, SeatedTables
 from fantan_env.rules import Rules
 
 from ..agent import Agent
@@ -34,15 +33,14 @@ class Dealing(NamedTuple):
         """For each seat of these games, how far it is to the agent's left."""
         return (np.arange(self.rules.players) - games[:, None]) % self.rules.players
 
-    def dealt(self, games: Array, agents: Sequence[Player] = ()) -> SeatedTables:
-        """These games at their first turn, with the caller in every seat."""
+    def deal(self, driver: Driver, games: Array) -> None:
+        """Set these games at their first turn, with the agent's seat as each table's first."""
         players, places = self.rules.players, self.places(games)
-        seated = SeatedTables(self.rules, len(games), agents, caller_sees_forced_turns=True)
+        driver.first_seats[:] = games % players
         salts = np.where(places, places, players + self.copy)
-        seated.salts[:] = salts * players + games[:, None] % players
+        driver.salts[:] = salts * players + driver.first_seats[:, None]
         keys = episode_keys(self.stream, self.seed, games // players, np.zeros_like(games))
-        seated.deal(seated.rows, keys, dealer=players - 1)
-        return seated
+        driver.deal(driver.rows, keys, dealer=players - 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Playing shuffles: each one from every seat, with the others in the same order leftward."""
 
-import dataclasses
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.game.driver import Driver
 
 from ..agent import Agent, PolicyError
 from ..language.agent import TextAgent
@@ -34,50 +34,46 @@ def play_shuffles(
 ) -> Played:
     players, lineup, dealing = match.rules.players, match.lineup(), match.dealing
     games = np.arange(shuffles.start * players, shuffles.stop * players)
-    agents, seated = list(dict.fromkeys(lineup)), dealing.dealt(games)
-    notes = _Notes(games, seated.tables["seat"], seated.waiting_for, players, saved, stop)
-    seated.agents = [_Noted(notes, agent, number) for number, agent in enumerate(agents, 1)]
-    seated.seating[:] = np.array([agents.index(one) + 1 for one in lineup])[dealing.places(games)]
+    notes = _Notes(match, games, saved, stop)
+    notes.seat(lineup)
+    dealing.deal(notes, games)
     try:
-        seated.advance(seated.rows)
+        notes.advance(notes.rows)
     except PolicyError as error:
-        game, shuffle = seated.game(error.row), games[error.row] // players
+        game, shuffle = notes.game(error.row), games[error.row] // players
         where = f"shuffle {shuffle}, deal {game.deal}, turn {len(game.moves) + 1}"
         error.args = (f"{error} (seat {game.seat} at {where})",)
         raise
-    tallies = tallies_at(match.rules, seated.tables, games % players)
+    tallies = tallies_at(match.rules, notes.tables, games % players)
     moves = np.concatenate([np.empty((0, 3), np.int64), *notes.moves])
     return Played(
         tallies.reshape(len(shuffles), players, -1),
         Worst.among(dealing, [agent.bot_style for agent in lineup], games, tallies, moves),
         [(own, answer) for _, own, answer in sorted(notes.answers, key=lambda one: one[0])],
-        seated.tables if match.luck_free else None,
+        notes.tables if match.luck_free else None,
     )
 
 
-@dataclasses.dataclass
-class _Notes:
-    """Every move that an agent is asked for at some tables. The arrays have a row for each."""
+class _Notes(Driver):
+    """Keeps every move that an agent is asked for."""
 
-    games: Array
-    movers: Array
-    waiting_for: Array
-    players: int
-    saved: Saved | None
-    stop: threading.Event | None
-    moves: list[Array] = dataclasses.field(default_factory=list)
-    answers: list[tuple[int, bool, Answer]] = dataclasses.field(default_factory=list)
+    def __init__(
+        self, match: Match, games: Array, saved: Saved | None, stop: threading.Event | None
+    ) -> None:
+        super().__init__(match.rules, len(games))
+        self.games, self.saved, self.stop = games, saved, stop
+        self.moves: list[Array] = []
+        self.answers: list[tuple[int, bool, Answer]] = []
 
-    def decide(self, agent: Agent, number: int, seen: Array, masks: Array, keys: Array) -> Array:
+    def ask(self, agent: Any, rows: Array, seen: Array, masks: Array, keys: Array) -> Array:
         if self.stop and self.stop.is_set():
             raise CancelledError
-        rows = np.flatnonzero(self.waiting_for == number)
         if isinstance(agent, TextAgent) or (self.saved and (agent.slow or is_users_code(agent))):
             actions = masks.argmax(1)
             for index, answer in self._answers(agent, self.games[rows], seen, masks, keys):
                 actions[index], row = answer.action, rows[index]
                 if isinstance(agent, TextAgent):
-                    own = self.movers[row] == self.games[row] % self.players
+                    own = self.tables["seat"][row] == self.first_seats[row]
                     self.answers.append((row, bool(own), answer))
         else:
             actions = agent.decide(seen, masks, keys)
@@ -112,16 +108,3 @@ def _asked(agent: Agent, *position: Array) -> Iterator[tuple[int, Answer]]:
     if isinstance(agent, TextAgent):
         return agent.answers(*position)
     return enumerate(map(Answer, agent.decide(*position).tolist()))
-
-
-class _Noted:
-    """An agent as its table sees it."""
-
-    def __init__(self, notes: _Notes, agent: Agent, number: int) -> None:
-        self._notes, self._agent, self._number = notes, agent, number
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._agent, name)
-
-    def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
-        return self._notes.decide(self._agent, self._number, observations, masks, keys)

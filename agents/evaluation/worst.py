@@ -7,6 +7,7 @@ import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.game import Game
+from fantan_env.game.driver import Driver
 
 from ..bots import BOTS, Bot
 from .match import Dealing
@@ -46,17 +47,18 @@ class Worst:
 
     def _played_again(self, number: int) -> Game:
         kept = dict(self.moves[self.moves[:, 0] == number, 1:].tolist())
-        seated = self.dealing.dealt(np.array([number]))
-        game = seated.game(0)
+        driver = Driver(self.dealing.rules, 1, caller_sees_forced_turns=True)
+        self.dealing.deal(driver, np.array([number]))
+        game = driver.game(0)
         while not game.over:
-            observations, masks, keys = seated.observe(seated.rows, np.array([game.seat]))
+            observations, masks, keys = driver.observe(driver.rows)
             style = self.styles[(game.seat - number) % game.rules.players]
             if style is None:
                 action = kept.get(keys.item(), game.legal_actions()[0])
             else:
                 action = Bot(game.rules, BOTS[style]).choose(observations, masks, keys).item()
             game.play(action)
-            seated.advance(seated.rows, np.array([action]))
+            driver.advance(driver.rows, np.array([action]))
         return game
 
 

@@ -6,8 +6,8 @@ import functools
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.game.driver import Driver
 from fantan_env.game.many import games_at
-from fantan_env.game.seated import SeatedTables
 from fantan_env.rules import Rules
 
 from ..network.reading import choices_of
@@ -53,8 +53,7 @@ class Positions:
     def after(self, rows: Array, actions: Array) -> "Positions":
         """Where each of these moves leads, once any forced turns have been taken."""
         tables = self.tables.take(rows)
-        seated = SeatedTables(self.rules, tables, [], caller_sees_forced_turns=False)
-        seated.advance(seated.rows, actions)
+        Driver(self.rules, tables).advance(np.arange(len(tables)), actions)
         undealt = tables["deals_finished"] != self.tables["deals_finished"][rows]
         return Positions(self.rules, tables, self.learning[rows], undealt)
 

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from fantan_env.arrays import Array
+from fantan_env.game.driver import Driver
 from fantan_env.game.keys import Stream, episode_keys
-from fantan_env.game.seated import CALLER, SeatedTables
+from fantan_env.game.many import Games, games_at
 from fantan_env.rules import Rules
 
 from ..bots import Bot
@@ -47,11 +48,11 @@ class Shaper:
         return (players * chances - 1) / (players - 1)
 
 
-def _random_deals(rules: Rules) -> Positions:
+def _random_deals(rules: Rules) -> Games:
     """The ends of some single deals of random play."""
     rules = dataclasses.replace(rules, series_to=None, reward=rules.reward_mode)
-    seated = SeatedTables(rules, _SAMPLE, [Bot(rules, "random")], caller_sees_forced_turns=False)
-    seated.seating[:] = CALLER + 1
-    seated.deal(seated.rows, episode_keys(Stream.PLAY, 0, seated.rows, seated.rows))
-    seated.advance(seated.rows)
-    return Positions(rules, seated.tables, seated.seating == CALLER, np.ones(_SAMPLE, bool))
+    driver = Driver(rules, _SAMPLE)
+    driver.seat([Bot(rules, "random")])
+    driver.deal(driver.rows, episode_keys(Stream.PLAY, 0, driver.rows, driver.rows))
+    driver.advance(driver.rows)
+    return games_at(rules, driver.tables)

@@ -11,8 +11,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, IllegalMoveError
 from fantan_env.game import checks
+from fantan_env.game.driver import CALLER, FINISHED, Driver, Player
 from fantan_env.game.keys import Stream, episode_keys
-from fantan_env.game.seated import CALLER, FINISHED, Player, SeatedTables
 from fantan_env.notation import PASS
 
 from ..network.reading import NOBODY
@@ -37,18 +37,15 @@ class PracticeTables(VecEnv):
     def __init__(self, config: Config, actor: Any, opponents: Sequence[Player]) -> None:
         self.config, self._actor, self._seed = config, actor, config.seed
         self.rules, self.num_envs = config.rules, config.tables
-        self.seated = SeatedTables(
-            self.rules, self.num_envs, opponents, caller_sees_forced_turns=False
-        )
+        self.driver = Driver(self.rules, self.num_envs)
         self.episodes, self._lengths = np.zeros((2, self.num_envs), np.int64)
         self.shaper = Shaper(self.rules)
         if opponents:
             # The dealer is random, so seat 0 is as good as any.
-            others = self.seated.seating[:, 1:]
-            others[:] = (
-                np.random.default_rng(config.seed).integers(len(opponents), size=others.shape) + 1
-            )
-        self._deal(self.seated.rows)
+            shape = self.num_envs, self.rules.players - 1
+            others = np.random.default_rng(config.seed).integers(len(opponents), size=shape) + 1
+            self.driver.seat([None, *opponents], picks=np.pad(others, [(0, 0), (1, 0)]))
+        self._deal(self.driver.rows)
         seen = self._observe()
         self._nothing = {name: np.zeros_like(rows[0]) for name, rows in seen.items()}
         spaces: dict[str, Any] = {
@@ -58,13 +55,13 @@ class PracticeTables(VecEnv):
 
     def seat_rival(self, rival: Player) -> None:
         """In self-play, give every second seat at the pool's share of the tables to a rival."""
-        self.seated.agents = [rival]
-        self.seated.seating[: round(self.config.pool_share * self.num_envs), 1::2] = CALLER + 1
+        tables = slice(round(self.config.pool_share * self.num_envs))
+        self.driver.seat([None, rival], tables, np.arange(self.rules.players) % 2)
 
     def positions(self) -> Positions:
         """The tables as they stand, until the next step."""
-        learning = self.seated.seating == CALLER
-        return Positions(self.rules, self.seated.tables, learning, np.zeros(self.num_envs, bool))
+        learning = self.driver.seating == CALLER
+        return Positions(self.rules, self.driver.tables, learning, np.zeros(self.num_envs, bool))
 
     def reset(self) -> dict[str, Array]:
         if any(self._options):
@@ -72,7 +69,7 @@ class PracticeTables(VecEnv):
         if self._seeds[0] is not None:
             self._seed, self.episodes[:] = self._seeds[0], 0
         self._reset_seeds()
-        self._deal(self.seated.rows)
+        self._deal(self.driver.rows)
         self._stagger()
         return self._observe()
 
@@ -80,12 +77,12 @@ class PracticeTables(VecEnv):
         self._actions = checks.checked_actions(actions, (self.num_envs,))
 
     def step_wait(self) -> VecEnvStepReturn:
-        seated, before = self.seated, self.positions()
+        driver, before = self.driver, self.positions()
         legal = self.action_masks()
-        if self._actions.max() >= legal.shape[1] or not legal[seated.rows, self._actions].all():
+        if self._actions.max() >= legal.shape[1] or not legal[driver.rows, self._actions].all():
             raise IllegalMoveError("each action must be one that action_masks() allows")
         movers, had = before.movers, self.shaper.earned(before)
-        seated.advance(seated.rows, self.choices[seated.rows, self._actions])
+        driver.advance(driver.rows, self.choices[driver.rows, self._actions])
         after = self.positions()
         self.rewards, done = self.shaper.earned(after) - had, after.over
         self._lengths += 1
@@ -100,7 +97,7 @@ class PracticeTables(VecEnv):
                 "episode": {"r": total, "l": length},
             }
         self._deal(ended)
-        return self._observe(), self.rewards[seated.rows, movers], done, infos
+        return self._observe(), self.rewards[driver.rows, movers], done, infos
 
     def action_masks(self) -> Array:
         return self.choices != NOBODY
@@ -135,21 +132,21 @@ class PracticeTables(VecEnv):
                 return
             keys = episode_keys(Stream.PLAY, self._seed, rows, self.episodes[rows])
             self.episodes[rows] += 1
-            self.seated.deal(rows, keys)
-            self.seated.advance(rows)
-            rows = rows[self.seated.waiting_for[rows] == FINISHED]
+            self.driver.deal(rows, keys)
+            self.driver.advance(rows)
+            rows = rows[self.driver.waiting_for[rows] == FINISHED]
         raise FanTanError(f"there is nothing to learn: {self.rules} hardly ever offer a choice")
 
     def _stagger(self) -> None:
         """Play some random cards, so that a rollout is not all from one stage of the deal."""
         draws = np.random.default_rng([self._seed, self.episodes.sum()])
-        choices_in_a_deal = self.rules.deck_size * (self.seated.seating == CALLER).mean() / 2
+        choices_in_a_deal = self.rules.deck_size * (self.driver.seating == CALLER).mean() / 2
         starts = draws.random(self.num_envs) * choices_in_a_deal
         for turn in range(1, int(choices_in_a_deal)):
             rows, choices = np.flatnonzero(starts > turn), self.positions().choices()[:, :-1]
             picks = ((choices != NOBODY) * (1 + draws.random(choices.shape))).argmax(1)
-            self.seated.advance(rows, choices[rows, picks[rows]])
-            self._deal(np.flatnonzero(self.seated.waiting_for == FINISHED))
+            self.driver.advance(rows, choices[rows, picks[rows]])
+            self._deal(np.flatnonzero(self.driver.waiting_for == FINISHED))
 
     def _observe(self) -> dict[str, Array]:
         positions = self.positions()

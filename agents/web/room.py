@@ -107,14 +107,14 @@ class Room:
             if status_of(table) != "waiting":
                 raise IllegalMoveError("no agent is to move")
             session = table.session.copy()
+            await self.roster.seat(session)
             frames: list[Json] = []
             while True:
                 name, action = session.players[session.game.seat], PASS
                 if name is not None:
-                    agent = (await self.roster.loaded(name, session.rules)).agent
                     try:
                         async with asyncio.timeout(self._patience):
-                            action = await self.roster.move_of(name, agent, session)
+                            action = await self.roster.next_move(name, session)
                     except Exception as error:
                         self._report(number, name, error)
                         return state_of(await self._keep(table.at(session, failed=name)), frames)

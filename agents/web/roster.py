@@ -68,11 +68,15 @@ class Roster:
 
         return await asyncio.gather(*map(one, self.names))
 
-    async def move_of(self, name: str, agent: Agent, session: Session) -> int:
-        if not session.must_ask(agent):
-            return session.move_of(agent)
+    async def seat(self, session: Session) -> None:
+        names, rules = session.players, session.rules
+        session.seat([(await self.loaded(one, rules)).agent if one else None for one in names])
+
+    async def next_move(self, name: str, session: Session) -> int:
+        if not (agent := session.thinker):
+            return session.next_move()
         lane = self._lane(name, "move", _THREADS_EACH if agent.thread_safe else 1)
-        return await lane.run(session.move_of, agent)
+        return await lane.run(session.next_move)
 
     def _lane(self, name: str, purpose: str, width: int) -> Lane:
         return self._lanes.setdefault((name, purpose), Lane(width))

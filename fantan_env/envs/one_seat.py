@@ -9,9 +9,9 @@ from ..arrays import Array, OwnsArrays
 from ..core.state import NOBODY
 from ..errors import FanTanError, whole_number
 from ..game import Game, Games, checks, dealing
+from ..game.driver import Driver, lineup_of
 from ..game.keys import Stream, checked_seed, episode_keys
 from ..game.many import games_at
-from ..game.seated import CALLER, SeatedTables, players_for
 from ..notation import ACTIONS
 from ..observation.layout import layout_of
 from ..rules import Rules, resolve_rules
@@ -19,7 +19,7 @@ from ..threads import spread
 from . import spaces
 from .illegal import checked_on_illegal, orders_for
 from .one_seat_kernel import PLACE, carry_out, write_masks
-from .orders import COLLECT, DEAL, LEAVE, SIT, WAIT
+from .orders import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT
 from .recycling import Recycler
 
 _UNSEEDED = -1
@@ -63,8 +63,8 @@ class OneSeat(OwnsArrays):
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space()
         self.on_illegal = checked_on_illegal(on_illegal)
-        self.seated = SeatedTables(self.rules, self.size, [], caller_sees_forced_turns=forced_turns)
-        self.rows = self.seated.rows
+        self.driver = Driver(self.rules, self.size, caller_sees_forced_turns=forced_turns)
+        self.rows = self.driver.rows
         self._opponents = np.empty(self.size, object)  # as each table was given them
         self._layout = layout_of(self.rules)
         self._observations = Recycler((self.size, self._layout.size), self._layout.dtype)
@@ -78,7 +78,7 @@ class OneSeat(OwnsArrays):
     @property
     def seats(self) -> Array:
         """The caller's seat at each table."""
-        return self._places["seat"].copy()
+        return self.driver.first_seats.copy()
 
     def checked_rows(self, ids: Any) -> Array:
         """One table's number or several, each at most once; None for them all."""
@@ -122,16 +122,8 @@ class OneSeat(OwnsArrays):
             )
 
     def _set_opponents(self, opponents: Any, rows: Array) -> None:
-        players, seated, leftward = self.rules.players, self.seated, self._places["leftward"]
-        agents, numbers = players_for(opponents, self.rules, players - 1)
-        leftward[rows, 1:players] = np.array(numbers) + len(seated.agents)
-        agents = [*seated.agents, *agents]
-        still_seated = np.unique(leftward)
-        leftward[:] = np.searchsorted(still_seated, leftward)
-        seated.agents = [agents[number - 1] for number in still_seated[1:]]
-        places = (np.arange(players) - self.seats[:, None]) % players
-        seated.seating[:] = np.take_along_axis(leftward, places, axis=1)
-        self._only_bots = all(agent.bot_style is not None for agent in seated.agents)
+        self.driver.seat([None, *lineup_of(opponents, self.rules, self.rules.players - 1)], rows)
+        self._only_bots = all(player.bot_style is not None for player in self.driver.players)
         for row in rows.tolist():
             self._opponents[row] = opponents
 
@@ -163,7 +155,7 @@ class OneSeat(OwnsArrays):
         if any(deals):
             place = self._places[rows]
             keys = episode_keys(Stream.PLAY, place["seed"], place["number"], place["episode"])
-            dealing.deal_each(self.rules, self.seated.tables, rows, keys, deals)
+            dealing.deal_each(self.rules, self.driver.tables, rows, keys, deals)
             orders[rows] = SIT
         return self.carry_out(orders)
 
@@ -173,7 +165,7 @@ class OneSeat(OwnsArrays):
     def orders(self, actions: object, rows: Array | None = None) -> Array:
         """Check an action for each table, or for each of `rows`, to be given to `carry_out`."""
         self.require_reset(rows)
-        tables = self.seated.tables
+        tables = self.driver.tables
         if rows is None:
             return orders_for(self.rules, tables, self.rows, self._legal, actions, self.on_illegal)
         orders, legal = np.where(self._legal, WAIT, LEAVE), self._legal[rows]
@@ -191,16 +183,13 @@ class OneSeat(OwnsArrays):
         return self.step([action])
 
     def carry_out(self, orders: Array) -> Seen:
-        size, seated = self.size, self.seated
+        size, driver = self.size, self.driver
         observations, masks = self._observations.empty(), self._masks.empty()
         seen = Seen(observations, masks, np.zeros(size), np.empty(size, bool))
-        seats = seated.seating, seated.salts, seated.ways, seated.waiting_for
-        state = *self._layout.packed, seated.tables, *seats, self._places, self._legal
+        state = *self._layout.packed, *driver.state, self._places, self._legal
         spread(carry_out, size, *state, orders, *seen, grain=256)
-        if not self._only_bots and (seated.waiting_for > CALLER).any():
-            seated.ask_agents()
-            again = np.where(orders >= 0, COLLECT, np.where(orders == LEAVE, LEAVE, WAIT))
-            spread(carry_out, size, *state, again, *seen, grain=256)
+        if not self._only_bots and driver.ask_players():
+            spread(carry_out, size, *state, AFTER_THE_PLAYERS[orders], *seen, grain=256)
         return seen
 
     def action_masks(self) -> Array:
@@ -212,11 +201,11 @@ class OneSeat(OwnsArrays):
 
     def game(self, row: int) -> Game:
         self.require_reset()
-        return self.seated.game(row)
+        return self.driver.game(row)
 
     def games(self) -> Games:
         self.require_reset()
-        return games_at(self.rules, self.seated.tables).copy()
+        return games_at(self.rules, self.driver.tables).copy()
 
     def require_reset(self, rows: Array | None = None) -> None:
         """Tables are unfit before their first deal, and after an opponent has failed."""

@@ -4,31 +4,28 @@ from typing import Any
 
 from ..arrays import Array
 from ..core.chance import Stream, below, derive, episode_key
-from ..core.deal import left_of
 from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
 from ..core.jit import apart, compiled
 from ..core.prefetch import prefetch
 from ..core.state import NOBODY, PASS_BIT, Packed, Table, record_type
-from ..game.seated_kernels import CALLER, FINISHED, play_on
+from ..game.driver_kernels import CALLER, FINISHED, play_on
 from ..notation import PASS
 from ..observation.encoding import observe
 from ..observation.planes import write_cards
-from ..rules import MAX_PLAYERS
 from .orders import COLLECT, DEAL, FORFEIT, LEAVE, WAIT
 
 ANYTHING = -1  # as the legal actions of a finished table, where the action is not read
 _PLAY = int(Stream.PLAY)
 
+# What is kept for the caller at each table. It has the first place of the lineup.
 PLACE = record_type(
     [
-        ("seat", "i8"),  # the caller's
         ("paid", "f8"),  # of this episode's return
         # The next episode's key comes from these three.
         ("seed", "i8"),
         ("number", "i8"),
         ("episode", "i8"),
         ("fixed_seat", "i8"),
-        ("leftward", "i2", MAX_PLAYERS),  # who sits at each place from the caller
     ]
 )
 
@@ -41,6 +38,7 @@ def carry_out(
     at: Array,
     tables: Array,
     seating: Array,
+    seats: Array,
     salts: Array,
     ways: Array,
     waiting_for: Array,
@@ -61,18 +59,18 @@ def carry_out(
         if order == FORFEIT:
             forfeit(table)
         elif order <= DEAL:
-            _sit_down(rules[0], table, place, seating[row], order == DEAL)
-        action = max(order, NOBODY)
-        waiting_for[row] = play_on(rules[0], table, seating[row], salts[row], ways, action)
+            seats[row] = _sit_down(rules[0], table, place, order == DEAL)
+        seat, action = seats[row], max(order, NOBODY)
+        waiting_for[row] = play_on(rules[0], table, seating[row], seat, salts[row], ways, action)
         legal[row] = 0
         if waiting_for[row] <= CALLER:
-            legal[row] = observe(rules[0], at[0], table, place.seat, observations[row], masks[row])
+            legal[row] = observe(rules[0], at[0], table, seat, observations[row], masks[row])
             done[row] = waiting_for[row] == FINISHED
             if done[row]:
                 legal[row], masks[row, PASS] = ANYTHING, 1
             moved = order >= COLLECT and order != WAIT
             if moved and (table.over or table.deals_finished):
-                earned = returns(rules[0], table, place.seat)
+                earned = returns(rules[0], table, seat)
                 rewards[row] += earned - place.paid
                 place.paid = earned
 
@@ -86,13 +84,12 @@ def write_masks(legal: Array, masks: Array) -> None:
 
 
 @apart
-def _sit_down(rules: Packed, table: Table, place: Any, seating: Array, shuffle: bool) -> None:
+def _sit_down(rules: Packed, table: Table, place: Any, shuffle: bool) -> int:
+    """Begin an episode, and return the caller's seat."""
     if shuffle:
         key = episode_key(_PLAY, place.seed, place.number, place.episode)
         begin_episode(rules, table, key, NOBODY)
     place.episode += 1
     place.paid = 0
     drawn = below(derive(table.key, SEAT_DRAW), rules.players)
-    place.seat = drawn if place.fixed_seat == NOBODY else place.fixed_seat
-    for places in range(rules.players):
-        seating[left_of(rules, place.seat, places)] = place.leftward[places]
+    return drawn if place.fixed_seat == NOBODY else place.fixed_seat

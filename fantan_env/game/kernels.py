@@ -85,8 +85,15 @@ def _observe_one(
     observe(rules[0], at[0], one_table[0], seat, out, mask)
 
 
+def returns_at(rules: Rules, tables: Array) -> Array:
+    """The rewards so far, as [table, seat]."""
+    earned = np.empty((len(tables), rules.players))
+    _write_returns(under(rules).packed, tables, earned)
+    return earned
+
+
 @compiled
-def write_returns(rules: Array, tables: Array, out: Array) -> None:
+def _write_returns(rules: Array, tables: Array, out: Array) -> None:
     for row in range(len(tables)):
         for seat in range(rules[0].players):
             out[row, seat] = returns(rules[0], tables[row], seat)

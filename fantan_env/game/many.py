@@ -14,11 +14,10 @@ from ..observation.layout import Observation
 from ..observation.reading import observed
 from ..rules import Rules, resolve_rules
 from ..threads import spread
-from . import checks, dealing, kernels, revisiting
-from .keys import Stream, checked_seed, child_keys, episode_keys, world_keys
-from .one_deal import deal_values
+from . import checks, dealing, kernels, play_outs, revisiting
+from .driver import lineup_of
+from .keys import Stream, checked_seed, episode_keys, world_keys
 from .revisiting import Choices
-from .seated import SeatedTables, players_for
 from .single import Game, game_at, table_of
 
 MOST_GAMES = 2_000_000
@@ -153,9 +152,7 @@ class Games(OwnsArrays):
 
     def returns(self) -> Array:
         """The rewards so far, as [game, seat]."""
-        earned = np.empty((len(self), self.rules.players))
-        kernels.write_returns(pack(self.rules).base, self._tables, earned)
-        return earned
+        return kernels.returns_at(self.rules, self._tables)
 
     def play(self, actions: Any) -> None:
         """Make the same move in every unfinished game, or one move for each game.
@@ -172,13 +169,8 @@ class Games(OwnsArrays):
         one of them fails, no game changes. Random choices depend on the game, its index, `seed`
         and the agent's own seed, so copies that are played out alike make a paired comparison.
         """
-        players, numbers = players_for(agent, self.rules, self.rules.players)
-        tables = self.copy()._tables
-        seated = SeatedTables(self.rules, tables, players, caller_sees_forced_turns=False)
-        seated.seating[:] = numbers
-        salts = np.array([players[number - 1].salt for number in numbers]) ^ checked_seed(seed)
-        seated.salts[:] = child_keys(salts, seated.rows[:, None]) >> 1
-        seated.advance(seated.rows)
+        lineup, tables = lineup_of(agent, self.rules, self.rules.players), self.copy()._tables
+        play_outs.play_out(self.rules, tables, lineup, checked_seed(seed))
         self._tables = tables
         return self.returns()
 
@@ -191,7 +183,8 @@ class Games(OwnsArrays):
         """
         self._require_play("valued")
         first = None if first is None else self._legal(first)
-        return deal_values(self.rules, self.copy()._tables, agent, first, checked_seed(seed))
+        lineup, tables = lineup_of(agent, self.rules, self.rules.players), self.copy()._tables
+        return play_outs.deal_values(self.rules, tables, lineup, first, checked_seed(seed))
 
     def choices(self, seats: Any = None) -> Choices:
         """Every turn so far of each game's deal that offered a choice, with what its mover saw.

@@ -172,9 +172,7 @@ class Game:
 
     def returns(self) -> list[float]:
         """Each seat's rewards so far."""
-        earned = np.empty((1, self.rules.players))
-        kernels.write_returns(self._under.packed, self._tables, earned)
-        return earned[0].tolist()
+        return kernels.returns_at(self.rules, self._tables)[0].tolist()
 
     def winners(self) -> list[int]:
         """The seats that have won the episode; none until it has been played to its end."""

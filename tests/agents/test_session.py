@@ -21,7 +21,9 @@ def test_one_agent_plays_as_a_seeded_agent_in_each_seat_would(sees_forced_turns)
         legal = game.legal_actions()
         asked = sees_forced_turns or len(legal) > 1
         moves.append(own[game.seat].act(game.observe(game.seat)) if asked else legal[0])
-        assert Session(RULES, ["random"] * 3, 9, moves[:-1]).move_of(shared) == moves[-1]
+        session = Session(RULES, ["random"] * 3, 9, moves[:-1])
+        session.seat([shared] * 3)
+        assert session.next_move() == moves[-1]
         game.play(moves[-1])
 
 

@@ -191,7 +191,7 @@ def test_the_record_goes_where_it_is_asked_to_and_overwrites_nothing(play):
         ("--record .", "Is a directory"),
         ("--seat 4", "--seat must be a whole number from 0 to 3"),
         ("--seed -1", "seed must be a whole number"),
-        ("--against random,greedy", "names 2 agents, but a game of 4 has 3 other seats"),
+        ("--against random,greedy", "2 agents cannot fill 3 seats"),
         ("--against heuristc", "did you mean 'heuristic'"),
         ("--hint gredy", "did you mean 'greedy'"),
         ("--players 9", "players must be a whole number from 2 to 8"),

@@ -123,7 +123,7 @@ def test_too_little_memory_gives_one_line(fantan, monkeypatch, error):
     def refuse(*_):
         raise error
 
-    monkeypatch.setattr("fantan_env.game.seated.new_tables", refuse)
+    monkeypatch.setattr("fantan_env.game.driver.new_tables", refuse)
     complaint = fantan("evaluate", "greedy", fails=True)
     assert complaint.startswith("fantan evaluate: error: too little memory")
     assert complaint.count("\n") == 1

@@ -86,7 +86,7 @@ def test_gymnasium(rules, vector):
 
     make = gymnasium.make_vec if vector else gymnasium.make
     env = make("fantan_env:FanTan-v0", rules=rules, opponents=opponent, on_illegal="raise")
-    tables = games_at(rules, env.unwrapped._tables.seated.tables)
+    tables = games_at(rules, env.unwrapped._tables.driver.tables)
     seen, info = env.reset(seed=3)
     seat, total, done = int(np.ravel(info["seat"])[0]), 0, False
     while not done:

@@ -3,20 +3,26 @@
 from ..arrays import Array
 from ..core.bits import count, lowest
 from ..core.bots import RANDOM, bot_move
-from ..core.deal import legal_actions
+from ..core.deal import left_of, legal_actions
 from ..core.episode import step, turn_key
 from ..core.jit import compiled, inlined
 from ..core.state import NOBODY, Packed, Table
 from ..observation.encoding import observe
 
-CALLER = 0  # in a seating; the agents are numbered from 1
+CALLER = 0  # in a seating; the players are numbered from 1
 FINISHED = -1  # in `waiting_for`
 EVERY_TURN, CHOICES = -2, -1  # when to ask a player; a bot's style stands for never
 
 
 @inlined
 def play_on(
-    rules: Packed, table: Table, seating: Array, salts: Array, ways: Array, action: int
+    rules: Packed,
+    table: Table,
+    seating: Array,
+    first_seat: int,
+    salts: Array,
+    ways: Array,
+    action: int,
 ) -> int:
     """Make a move, unless it is NOBODY, and then forced moves and bots' moves.
 
@@ -24,11 +30,12 @@ def play_on(
     """
     while not table.over:
         if action == NOBODY:
-            legal, way = legal_actions(rules, table), ways[seating[table.seat]]
+            number = seating[left_of(rules, table.seat, rules.players - first_seat)]
+            legal, way = legal_actions(rules, table), ways[number]
             if way != EVERY_TURN and count(legal) == 1:
                 action = lowest(legal)
             elif way < 0:
-                return seating[table.seat]
+                return number
             else:
                 key = turn_key(table, salts[table.seat]) if way == RANDOM else 0
                 action = bot_move(rules, way, table.hands[table.seat], legal, key)
@@ -44,6 +51,7 @@ def play_rows(
     rules: Array,
     tables: Array,
     seating: Array,
+    first_seats: Array,
     salts: Array,
     ways: Array,
     waiting_for: Array,
@@ -52,7 +60,26 @@ def play_rows(
 ) -> None:
     for index in range(start, stop):
         row, action = rows[index], actions[index]
-        waiting_for[row] = play_on(rules[0], tables[row], seating[row], salts[row], ways, action)
+        waiting_for[row] = play_on(
+            rules[0], tables[row], seating[row], first_seats[row], salts[row], ways, action
+        )
+
+
+@compiled
+def next_to_ask(waiting_for: Array, last: int, queue: Array) -> tuple[int, int]:
+    """The next player after the `last`, in rotation, for whom tables wait, and how many do.
+
+    Those tables are listed in `queue`.
+    """
+    lap, soonest = 1 << 32, 1 << 34
+    for row in range(len(waiting_for)):
+        if waiting_for[row] > CALLER:
+            soonest = min(soonest, waiting_for[row] + lap * (waiting_for[row] <= last))
+    number, size = soonest % lap, 0
+    for row in range(len(waiting_for) if number else 0):
+        queue[size] = row
+        size += waiting_for[row] == number
+    return number, size
 
 
 @compiled
@@ -64,12 +91,12 @@ def observe_rows(
     tables: Array,
     salts: Array,
     rows: Array,
-    seats: Array,
     observations: Array,
     masks: Array,
     keys: Array,
 ) -> None:
     for index in range(start, stop):
-        row, seat = rows[index], seats[index]
+        row = rows[index]
+        seat = tables[row].seat
         observe(rules[0], at[0], tables[row], seat, observations[index], masks[index])
         keys[index] = turn_key(tables[row], salts[row, seat])

@@ -1,0 +1,53 @@
+"""Playing games out with a lineup: to their ends, or only to the end of the deal on the table."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..rules import Rules, resolve_rules
+from .driver import Driver, Player
+from .keys import child_keys
+
+
+@functools.cache
+def as_one_deal(rules: Rules) -> Rules:
+    """The rules of a deal taken by itself. What a deal does towards winning a series is points."""
+    if not rules.series_to:
+        return rules
+    reward = "points" if rules.reward_mode == "win" else rules.reward_mode
+    return resolve_rules(rules, {"series_to": None, "reward": reward})
+
+
+def play_out(rules: Rules, tables: Array, lineup: Sequence[Player], seed: int) -> None:
+    """Play these tables to their ends. Each draws random numbers of its own."""
+    driver = Driver(rules, tables)
+    driver.seat(lineup)
+    driver.salts[:] = child_keys(_salts(lineup, seed), driver.rows[:, None]) >> 1
+    driver.advance(driver.rows)
+
+
+def deal_values(
+    rules: Rules,
+    tables: Array,
+    lineup: Sequence[Player],
+    first: Array | None = None,
+    seed: int = 0,
+    first_seats: Array | int = 0,
+) -> Array:
+    """Play these tables' deals out, after any `first` moves, and give each seat's reward for it.
+
+    The lineup runs leftward from `first_seats`. Its players still see the series that they are in.
+    """
+    driver = Driver(as_one_deal(rules), tables, shown=rules)
+    driver.seat(lineup)
+    driver.first_seats[:] = first_seats
+    driver.salts[:] = child_keys(driver.by_seat(_salts(lineup, seed)), np.arange(len(lineup))) >> 1
+    before = driver.returns()
+    driver.advance(driver.rows, first)
+    return driver.returns() - before
+
+
+def _salts(lineup: Sequence[Player], seed: int) -> Array:
+    return np.array([player.salt for player in lineup]) ^ seed
