@@ -9,7 +9,7 @@ import numpy as np
 from fantan_env import FanTanError, Game, Games, Rules, limits
 from fantan_env.arrays import Array
 from fantan_env.game.keys import checked_seed
-from fantan_env.game.one_deal import as_one_deal
+from fantan_env.game.play_outs import as_one_deal
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import resolve_rules
 
