@@ -3,14 +3,14 @@
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import compiled
+from fantan_env.compile.threads import spread
 from fantan_env.core.bots import BOTS, RANDOM, bot_move
-from fantan_env.core.jit import compiled
 from fantan_env.notation import PASS
 from fantan_env.observation.encoding import read_mask
 from fantan_env.observation.layout import layout_of
 from fantan_env.observation.planes import read_cards
 from fantan_env.rules import Rules
-from fantan_env.threads import spread
 
 from .agent import Agent, one_hot, trusted
 

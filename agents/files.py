@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fantan_env import FanTanError, Game
-from fantan_env.game.record import MOST_RECORD_BYTES
+from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
 # How a file of each kind begins. Those that commands write are named as their flags are.

@@ -15,7 +15,7 @@ from typing import Any
 
 from fantan_env.errors import FanTanError
 
-from .foreign import described, is_installed
+from .user_code import described, is_installed
 
 # The folders of users' files that are on `sys.path` only for those files' sake.
 _FOLDERS: set[Path] = set()

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from fantan_agents.network.belief_features import ENDS_AT_GAP
 from fantan_agents.network.reading import feature_sizes, features_of
 from fantan_env import Games, slices
-from fantan_env.game.single import table_of
+from fantan_env.game.game import table_of
 
 FITTED, SCORED = 4000, 3000  # deals
 SIDE = 7  # cards on an arm

@@ -64,7 +64,7 @@ def batch_rates() -> list[float]:
 
 
 def vector_rates() -> list[float]:
-    from fantan_env.threads import using_threads
+    from fantan_env.compile.threads import using_threads
 
     with using_threads(os.cpu_count()):  # A worker process would otherwise use one.
         return rates(loops.vector_step(4096), loops.batch_step(4096, None))

@@ -5,9 +5,9 @@ import torch
 from fantan_agents.network.forward import score_choices
 from fantan_agents.network.model import Architecture
 from fantan_agents.training.actor import Actor
-from fantan_env.core.jit import compiled
+from fantan_env.compile.jit import compiled
 from fantan_env.core.state import pack
-from fantan_env.game.single import table_of
+from fantan_env.game.game import table_of
 
 _score_choices = compiled(score_choices)
 

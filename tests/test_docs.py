@@ -11,9 +11,9 @@ import fantan_agents
 import fantan_env
 from fantan_agents.training.config import Config
 from fantan_env import Rules
+from fantan_env.compile.threads import using_threads
 from fantan_env.observation.layout import FIELDS, layout_of
 from fantan_env.settings import setting_types
-from fantan_env.threads import using_threads
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 

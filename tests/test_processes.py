@@ -9,7 +9,7 @@ from helpers import ROOT, python
 WORKERS = """
 import multiprocessing, sys, zlib
 import fantan_env
-from fantan_env.threads import thread_count
+from fantan_env.compile.threads import thread_count
 
 def play(_):
     batch = fantan_env.BatchEnv(4096, seed=0, threads=2)

@@ -9,7 +9,7 @@ from typing import Any
 from fantan_env.errors import FanTanError
 
 from ..evaluation import Report, compare, league, suite
-from ..naming import split_agents
+from ..loading.names import split_agents
 from . import flags, outputs
 
 # These flags are keywords of the same name.

@@ -13,7 +13,7 @@ from fantan_env.game.keys import checked_seed, child_key
 from ..agent import Agent
 from ..files import claim_numbered
 from ..loading import load_player
-from ..naming import split_agents
+from ..loading.names import split_agents
 from ..session import Session
 from . import flags
 from .terminal import Terminal

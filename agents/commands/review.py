@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from fantan_env import FanTanError, Game
-from fantan_env.game.record import MOST_RECORD_BYTES
+from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
 from ..analysis.reviewing import REVIEW_WORLDS, review

@@ -9,7 +9,7 @@ from fantan_env import FanTanError, Rules
 from fantan_env.errors import whole_number
 
 from ..loading import load
-from ..naming import BUILT_IN, split_agents, stored_rules
+from ..loading.names import BUILT_IN, split_agents, stored_rules
 from ..text import printable
 from ..web.room import PATIENCE, Room
 from ..web.roster import Roster

@@ -14,7 +14,7 @@ from ..agent import Agent
 from ..language.agent import TextAgent
 from ..language.endpoint import label_in
 from ..loading import PolicyAdapter, adapted, load
-from ..naming import full_name, needs_network, stored_rules
+from ..loading.names import full_name, needs_network, stored_rules
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

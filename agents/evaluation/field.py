@@ -7,7 +7,7 @@ from typing import Any
 
 from fantan_env.errors import FanTanError
 
-from ..naming import BUILT_IN
+from ..loading.names import BUILT_IN
 from ..runs import checkpoint_steps
 from .curves import validation_curve
 from .entrants import Cast, Entrant, is_run, source_of

@@ -9,7 +9,7 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..loading import STAKES
-from ..naming import stored_rules
+from ..loading.names import stored_rules
 from .entrants import Cast, source_of
 from .runner import Runner
 

@@ -7,7 +7,7 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from ..naming import stored_rules
+from ..loading.names import stored_rules
 from .match import Entrant, Match
 
 USUAL_DEALS, SLOW_DEALS = 20_000, 200

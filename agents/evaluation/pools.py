@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError
-from fantan_env.threads import thread_count
 
 _KILLED = "a worker was killed, perhaps for lack of memory; try fewer workers"
 _STAYS = "an agent cannot be sent to a worker; use one worker, or name it as file.py:name"

@@ -10,8 +10,8 @@ import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
+from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream
-from fantan_env.game.many import Games, games_at
 from fantan_env.rules import Rules
 
 from ..language.agent import TextAgent

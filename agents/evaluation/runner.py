@@ -13,8 +13,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from fantan_env.compile.threads import thread_count, using_threads
 from fantan_env.errors import FanTanError, whole_number
-from fantan_env.threads import thread_count, using_threads
 
 from ..language.agent import TextAgent
 from . import pools

@@ -7,7 +7,7 @@ from typing import Any
 from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
-from ..naming import BUILT_IN
+from ..loading.names import BUILT_IN
 from . import plans
 from .entrants import Cast, Entrant
 from .field import Agents, Field, Methods, listed

@@ -21,7 +21,7 @@ from fantan_env.rules import Rules, resolve_rules
 
 from ..agent import Agent, trusted
 from ..bots import BOTS, Bot
-from ..foreign import blamed, borrowed_generators
+from ..user_code import blamed, borrowed_generators
 from .reading import move_in
 from .replies import Answer, Replies, Unfinished, excerpt
 

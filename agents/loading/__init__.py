@@ -14,21 +14,9 @@ from ..agent import Agent
 from ..bots import BOTS, Bot
 from ..experts import EXPERTS, file_of, game_for
 from ..files import sha256
-from ..foreign import blamed, borrowed_generators
 from ..importing import imported, imported_class
 from ..language.agent import TextAgent
 from ..language.endpoint import endpoint_named, names_an_endpoint
-from ..naming import (
-    BUILT_IN,
-    FULL_NAMES,
-    SEARCH_WORLDS,
-    built_in,
-    checkpoint_at,
-    full_name,
-    needs_network,
-    parts_of,
-    stored_rules,
-)
 from ..network.agent import NetworkAgent
 from ..network.checkpoint import (
     BEST,
@@ -40,7 +28,19 @@ from ..network.checkpoint import (
 from ..network.model import Model, OwnModel
 from ..search.agent import SearchAgent
 from ..search.lookahead import Lookahead, sampling
+from ..user_code import blamed, borrowed_generators
 from .adapter import PolicyAdapter, adapted, with_rules
+from .names import (
+    BUILT_IN,
+    FULL_NAMES,
+    SEARCH_WORLDS,
+    built_in,
+    checkpoint_at,
+    full_name,
+    needs_network,
+    parts_of,
+    stored_rules,
+)
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 

@@ -14,7 +14,7 @@ from fantan_env.game.checks import checked_action, checked_actions
 from fantan_env.rules import Rules
 
 from ..agent import Agent, is_trusted, trusted
-from ..foreign import blamed, borrowed_generators, seed_generators
+from ..user_code import blamed, borrowed_generators, seed_generators
 
 _WITH_KEYS = ("decide", "choose")  # Only a subclass of `Agent` is asked by these.
 _METHODS = (*_WITH_KEYS, "act_batch", "act")

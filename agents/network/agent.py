@@ -3,12 +3,12 @@
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.threads import Scratch, spread
 from fantan_env.core.state import new_tables, pack
 from fantan_env.notation import ACTIONS
 from fantan_env.observation.encoding import impossible_position
 from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules
-from fantan_env.threads import Scratch, spread
 
 from ..agent import Agent, one_hot, trusted
 from .choosing import choose_rows

@@ -4,9 +4,9 @@ Stored networks depend on every number here and beneath: a change needs a new ch
 """
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.arms import arm_cards, card_at, longest_arm
 from fantan_env.core.bits import count, has
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import Packed, Table
 
 from .beliefs import Beliefs, infer, slot_of

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.arms import arm_cards, card_at, longest_arm
 from fantan_env.core.bits import count, has
 from fantan_env.core.deal import left_of
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import Packed, Table, record_type
 from fantan_env.notation import ROW
 from fantan_env.rules import MAX_PLAYERS
 
 from .evidence import ARMS, EVIDENCE, HOLDING, LACKING, weigh_evidence
 from .habits import FURTHEST, level_chances
-from .lanes import LANES, as_lanes, spread_out, total
+from .simd import LANES, as_lanes, spread_out, total
 
 Beliefs = Any  # a record of BELIEFS
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import compiled, inlined
 from fantan_env.core.bits import Cards, count, lowest
 from fantan_env.core.chance import Key, derive, fraction
-from fantan_env.core.jit import compiled, inlined
 from fantan_env.core.state import NOBODY, PASS_BIT, Packed, Table
 from fantan_env.observation.encoding import read_mask, recall_turn
 

@@ -18,7 +18,7 @@ from fantan_env.observation.reading import observed, recalled
 from fantan_env.rules import Rules
 
 from ..agent import trusted
-from ..foreign import described
+from ..user_code import described
 from .features import UNOPENED
 from .model import FEATURES, OwnModel
 from .reading import NOBODY, choices_of, feature_sizes, features_of

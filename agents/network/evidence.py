@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.arms import arm_cards, card_at, needed_and_freed
 from fantan_env.core.bits import Cards, as_int, count, has, lowest, without_lowest
 from fantan_env.core.deal import left_of, open_cards
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import Packed, Table, record_type
 from fantan_env.notation import ROW
 from fantan_env.rules import MAX_PLAYERS
 
 from .habits import FURTHEST, OTHER_ARM_LEAST, OTHER_ARM_STEP, USUAL_WORTH
-from .lanes import LANES, as_lanes, mix, spread_out, total
+from .simd import LANES, as_lanes, mix, spread_out, total
 
 ARMS = LANES
 LACKING, HOLDING = range(2)  # the arm's next card

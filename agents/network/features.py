@@ -8,12 +8,12 @@ Stored networks depend on every number in this file: a change needs a new checkp
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.arms import arm_cards, card_at, free_cards, longest_arm, needed_and_freed
 from fantan_env.core.bits import Cards, as_int, count, has
 from fantan_env.core.deal import left_of, open_cards
 from fantan_env.core.episode import points_in
 from fantan_env.core.history import turn_of
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import MAX_TURNS, NOBODY, Packed, Table
 from fantan_env.notation import PASS, ROW
 from fantan_env.rules import MAX_PLAYERS

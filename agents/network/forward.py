@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.bits import Cards
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import NOBODY, Packed, Table, pack
 
 from .beliefs import new_beliefs

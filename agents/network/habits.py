@@ -7,7 +7,7 @@ outermost card there. A seven is worth the sum for its two arms.
 
 import numpy as np
 
-from .lanes import LANES
+from .simd import LANES
 
 FURTHEST = LANES - 1  # A longer rest counts as this.
 

@@ -13,7 +13,7 @@ from numba import float32, void
 from numba.core import cgutils
 
 from fantan_env.arrays import Array
-from fantan_env.core.jit import compiled_as
+from fantan_env.compile.jit import compiled_as
 
 BLOCK = 64  # a layer's inputs and outputs are handled this many at a time
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import compiled
+from fantan_env.compile.threads import spread
 from fantan_env.core.deal import legal_actions
-from fantan_env.core.jit import compiled
 from fantan_env.core.state import NOBODY as NOBODY
 from fantan_env.core.state import pack
 from fantan_env.rules import Rules
-from fantan_env.threads import spread
 
 from .beliefs import new_beliefs
 from .features import arm_size, feature_size, table_size, write_choices, write_features

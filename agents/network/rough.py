@@ -4,10 +4,10 @@ A card's worth depends only on the cards beyond it, so it stays the same until i
 """
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.arms import arm_cards, beyond, needed_and_freed
 from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
 from fantan_env.core.deal import open_cards, show_move
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import NOBODY, Packed, Table
 from fantan_env.notation import PASS, ROW
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, compiled, inlined
+from fantan_env.compile.threads import spread
 from fantan_env.core.bits import Cards, count, lowest
 from fantan_env.core.chance import Key, derive, fraction
 from fantan_env.core.hidden import redeal_hidden
-from fantan_env.core.jit import apart, compiled, inlined
 from fantan_env.core.state import NOBODY, Packed, new_tables, pack
 from fantan_env.observation.encoding import impossible_position, read_mask, recall_turn
 from fantan_env.observation.layout import Offsets, layout_of
-from fantan_env.threads import spread
 
 from ..agent import Agent, trusted
 from ..network.agent import NetworkAgent

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.bits import Cards, count
 from fantan_env.core.deal import legal_actions, take_turn
 from fantan_env.core.history import next_move
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import Packed, Table
 
 from ..network.choosing import known_moves, likeliest

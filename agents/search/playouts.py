@@ -1,8 +1,8 @@
 """Playing a world to the end of its deal, with the network in every seat."""
 
+from fantan_env.compile.jit import apart, inlined
 from fantan_env.core.deal import legal_actions
 from fantan_env.core.episode import play, points_in, returns
-from fantan_env.core.jit import apart, inlined
 from fantan_env.core.state import WIN, Packed, Table
 
 from ..network.choosing import known_moves, network_move

@@ -9,16 +9,16 @@ import functools
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import apart, compiled, inlined
+from fantan_env.compile.threads import spread
 from fantan_env.core.bits import Cards, as_int, count, has, lowest, without_lowest
 from fantan_env.core.chance import Key, any_of, derive, fraction
 from fantan_env.core.deal import clear_table, open_cards
 from fantan_env.core.history import replay
-from fantan_env.core.jit import apart, compiled, inlined
 from fantan_env.core.state import Packed, Table, pack
-from fantan_env.game.many import Games, games_at
+from fantan_env.game.games import Games, games_at
 from fantan_env.notation import CARDS, ROW
 from fantan_env.rules import Rules
-from fantan_env.threads import spread
 
 from ..network.rough import worth_of
 

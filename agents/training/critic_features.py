@@ -3,15 +3,15 @@
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import compiled, inlined
+from fantan_env.compile.threads import spread
 from fantan_env.core.arms import arm_cards, card_at, free_cards, longest_arm, needed_and_freed
 from fantan_env.core.bits import count, lowest, without_lowest
 from fantan_env.core.chips import net_chips
 from fantan_env.core.deal import left_of, open_cards
 from fantan_env.core.episode import points_in
-from fantan_env.core.jit import compiled, inlined
 from fantan_env.core.state import Packed, Table, pack
 from fantan_env.rules import Rules
-from fantan_env.threads import spread
 
 (SIZE, LAST_CARD, PLAYABLE, FREE, ALL_FREE, NEEDED, WORST_ARM, NEEDY_ARMS, AT_MERCY, WITHHOLDING,
  POINTS, CHIPS, SCORE, LEAD, _PER_SEAT) = range(15)  # fmt: skip

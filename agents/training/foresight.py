@@ -6,14 +6,14 @@ A small network is poor at counting out a race, and a few play-outs do that for 
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.compile.jit import compiled
+from fantan_env.compile.threads import spread
 from fantan_env.core.chips import net_chips
 from fantan_env.core.deal import left_of
 from fantan_env.core.episode import points_in
-from fantan_env.core.jit import compiled
 from fantan_env.core.state import new_tables, pack
 from fantan_env.notation import CARDS
 from fantan_env.rules import Rules
-from fantan_env.threads import spread
 
 from ..network.rough import play_roughly, write_worths
 

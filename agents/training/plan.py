@@ -13,7 +13,7 @@ from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 from ..agent import Agent
 from ..importing import imported_class
 from ..loading import load_player
-from ..naming import needs_network, split_agents, stored_rules
+from ..loading.names import needs_network, split_agents, stored_rules
 from ..network.agent import NetworkAgent
 from ..network.custom import ModuleAgent
 from .config import CONFIG_TYPES, SELF_PLAY, Config, is_own, make_config

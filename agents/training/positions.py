@@ -7,7 +7,7 @@ import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.game.driver import Driver
-from fantan_env.game.many import games_at
+from fantan_env.game.games import games_at
 from fantan_env.rules import Rules
 
 from ..network.reading import choices_of

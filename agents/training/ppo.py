@@ -19,9 +19,9 @@ from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from fantan_env.arrays import Array
+from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError
 from fantan_env.observation.layout import layout_of
-from fantan_env.threads import thread_count
 
 from ..files import write_atomically
 from ..network.checkpoint import MEMBER, checkpoint_bytes

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from fantan_env.threads import thread_count, using_threads
+from fantan_env.compile.threads import thread_count, using_threads
 
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)

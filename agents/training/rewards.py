@@ -7,8 +7,8 @@ from scipy.special import softmax
 
 from fantan_env.arrays import Array
 from fantan_env.game.driver import Driver
+from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream, episode_keys
-from fantan_env.game.many import Games, games_at
 from fantan_env.rules import Rules
 
 from ..bots import Bot

@@ -12,8 +12,8 @@ from ..agent import Agent
 from ..analysis import luck_free
 from ..statistics import Estimate, all_alike, estimate
 from .coach import opponents_to_model
+from .executor import Executor
 from .frames import Json
-from .lanes import Lane
 from .room import Room
 from .saving import Entry
 from .wording import summary
@@ -30,7 +30,7 @@ class Contest(NamedTuple):
 
 class Results:
     def __init__(self, room: Room) -> None:
-        self._room, self._lane = room, Lane(1)
+        self._room, self._lane = room, Executor(1)
         self._estimates: dict[Contest, tuple[int, Estimate]] = {}  # with the number of games
 
     def plain(self) -> Json:

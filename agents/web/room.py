@@ -10,11 +10,11 @@ from collections.abc import AsyncIterator, Sequence
 from fantan_env import PASS, FanTanError, IllegalMoveError, Rules
 from fantan_env.game.keys import checked_seed
 
-from ..foreign import described
 from ..session import Session, price_of_a_pass
 from ..text import printable
+from ..user_code import described
+from .executor import Executor
 from .frames import Json, frame_of, ledger_of, moves_of, refusals, setting_of
-from .lanes import Lane
 from .roster import Roster, is_built_in
 from .saving import SEED, TAKE_BACK, Entry, Folder, Table
 from .wording import keywords_of, summary
@@ -43,7 +43,7 @@ class Room:
         self._tables: collections.OrderedDict[int, Table] = collections.OrderedDict()
         self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
         self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}
-        self._disk = Lane(4)
+        self._disk = Executor(4)
 
     async def start(self, rules: Rules, players: Sequence[object], seed: int | None) -> Json:
         names = tuple(None if one is None else self.roster.checked(one) for one in players)

@@ -11,10 +11,10 @@ from fantan_env import FanTanError, Rules
 
 from ..agent import Agent
 from ..loading import load_player
-from ..naming import BUILT_IN, full_name
+from ..loading.names import BUILT_IN, full_name
 from ..session import Session
+from .executor import Executor
 from .frames import Json
-from .lanes import Lane
 
 _MOST_LOADED = 64
 _THREADS_EACH = 4
@@ -35,7 +35,7 @@ class Roster:
         self.names = list(dict.fromkeys([*self.named, *BUILT_IN.values()]))
         self._allow_pickle = allow_pickle
         self._loaded: collections.OrderedDict[tuple[str, Rules], Loaded] = collections.OrderedDict()
-        self._lanes: dict[tuple[str, str], Lane] = {}
+        self._executors: dict[tuple[str, str], Executor] = {}
 
     def checked(self, name: object) -> str:
         """An agent's full name, if it is on offer."""
@@ -49,7 +49,7 @@ class Roster:
     async def loaded(self, name: str, rules: Rules) -> Loaded:
         """One agent serves every game under the same rules, since it keeps no state of any."""
         key = self.checked(name), rules
-        found = self._loaded.get(key) or await self._lane(name, "load", 1).run(self._load, *key)
+        found = self._loaded.get(key) or await self._executor(name, "load", 1).run(self._load, *key)
         found = self._loaded.setdefault(key, found)
         self._loaded.move_to_end(key)
         if len(self._loaded) > _MOST_LOADED:
@@ -75,11 +75,11 @@ class Roster:
     async def next_move(self, name: str, session: Session) -> int:
         if not (agent := session.thinker):
             return session.next_move()
-        lane = self._lane(name, "move", _THREADS_EACH if agent.thread_safe else 1)
-        return await lane.run(session.next_move)
+        executor = self._executor(name, "move", _THREADS_EACH if agent.thread_safe else 1)
+        return await executor.run(session.next_move)
 
-    def _lane(self, name: str, purpose: str, width: int) -> Lane:
-        return self._lanes.setdefault((name, purpose), Lane(width))
+    def _executor(self, name: str, purpose: str, width: int) -> Executor:
+        return self._executors.setdefault((name, purpose), Executor(width))
 
     def _load(self, name: str, rules: Rules) -> Loaded:
         if not is_built_in(name):

@@ -16,11 +16,11 @@ from fantan_env.errors import unknown, whole_number
 from fantan_env.rules import RULE_TYPES, VARIANTS
 
 from ..analysis import review
-from ..naming import BUILT_IN
+from ..loading.names import BUILT_IN
 from .coach import advice_for, opponents_to_model
+from .executor import Executor
 from .frames import Json, setting_of
 from .guard import MOST_UPLOAD_BYTES, RECORDS
-from .lanes import Lane
 from .replays import replay_of
 from .results import Results
 from .review_page import STATIC
@@ -44,7 +44,7 @@ class Routes:
     def __init__(self, room: Room, rules: Rules, opponent: str) -> None:
         self._room, self._rules, self._opponent = room, rules, opponent
         self._results = Results(room)
-        self._coaching, self._reading, self._reviewing = Lane(2), Lane(2), Lane(1)
+        self._coaching, self._reading, self._reviewing = Executor(2), Executor(2), Executor(1)
 
     def app(self) -> Starlette:
         game = "/api/games/{game:int}"

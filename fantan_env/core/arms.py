@@ -3,10 +3,10 @@
 Arm `2 * suit` runs up and arm `2 * suit + 1` runs down. Each has at most one open card.
 """
 
+from ..compile.jit import inlined
 from ..notation import ROW
 from .bits import Cards, count, lowest
 from .deal import open_cards
-from .jit import inlined
 from .state import Packed
 
 

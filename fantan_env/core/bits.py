@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import int64
 
-from .jit import compiled_as, inlined
+from ..compile.jit import compiled_as, inlined
 
 Cards = int
 

@@ -3,11 +3,11 @@
 None passes by choice, and ties go to the lowest action.
 """
 
+from ..compile.jit import inlined
 from ..notation import PASS, ROW
 from .arms import arm_cards, beyond, needed_and_freed
 from .bits import Cards, count, has, lowest, without_lowest
 from .chance import Key, any_of
-from .jit import inlined
 from .state import PASS_BIT, Packed
 
 BOTS = ("random", "greedy", "heuristic")

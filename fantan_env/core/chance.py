@@ -7,8 +7,8 @@ import enum
 
 import numpy as np
 
+from ..compile.jit import inlined
 from .bits import Cards, as_int, count, nth
-from .jit import inlined
 
 Key = int
 

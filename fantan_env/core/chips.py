@@ -1,7 +1,7 @@
 """Who pays what in a deal."""
 
+from ..compile.jit import inlined
 from .bits import count
-from .jit import inlined
 from .state import Packed, Table
 
 

@@ -1,10 +1,10 @@
 """One deal: dealing the cards, what may be played, and taking a turn."""
 
+from ..compile.jit import inlined
 from ..notation import CARDS, PASS
 from .bits import Cards, count, lowest, without_lowest
 from .chance import Key, below, derive
 from .chips import antes
-from .jit import inlined
 from .state import NOBODY, PASS_BIT, Packed, Table
 
 

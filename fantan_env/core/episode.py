@@ -1,10 +1,10 @@
 """An episode, which is one deal or a series of them, and its rewards."""
 
+from ..compile.jit import apart, inlined
 from .bits import Cards, count, has, lowest, without_lowest
 from .chance import Key, below, derive
 from .chips import net_chips
 from .deal import begin_deal, deal_cards, left_of, take_turn
-from .jit import apart, inlined
 from .state import CHIPS, NOBODY, POINTS, Packed, Table
 
 Seats = int  # a bitboard of seats

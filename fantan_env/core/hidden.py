@@ -1,9 +1,9 @@
 """Drawing the cards that a seat cannot see, uniformly among the deals that fit what it can."""
 
+from ..compile.jit import apart, inlined
 from .bits import has, lowest, without_lowest
 from .chance import Key, below, derive
 from .deal import clear_table
-from .jit import apart, inlined
 from .state import Packed, Table
 
 

@@ -1,10 +1,10 @@
 """The turns of a deal. A table keeps only its cards' order, players and rounds, which fix them."""
 
 from ..arrays import Array
+from ..compile.jit import inlined
 from ..notation import PASS
 from .bits import as_int, count, has
 from .deal import left_of, take_turn
-from .jit import inlined
 from .state import Packed, Table
 
 

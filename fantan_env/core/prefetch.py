@@ -7,7 +7,7 @@ from numba import int64, void
 from numba.core import cgutils
 
 from ..arrays import Array
-from .jit import compiled_as, inlined
+from ..compile.jit import compiled_as, inlined
 from .state import CACHE_LINE, TABLE
 
 _ROWS_AHEAD = 6

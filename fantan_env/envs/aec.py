@@ -16,7 +16,7 @@ from ..notation import cards_in
 from ..render import RENDER_METADATA, Renderer, Rendering
 from ..rules import ENV_VERSION, Rules, resolve_rules
 from . import spaces
-from .illegal import checked_on_illegal, raise_or_warn
+from .orders import checked_on_illegal, raise_or_warn
 
 
 @checks.fixed_when_made()

@@ -6,20 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, OwnsArrays
+from ..compile.threads import spread
 from ..core.state import new_tables
 from ..errors import FanTanError, MalformedError, whole_number
 from ..game import Games, checks, dealing
+from ..game.games import games_at
 from ..game.keys import Stream, checked_seed, child_key, episode_keys
-from ..game.many import games_at
 from ..notation import ACTIONS
 from ..observation import view
 from ..observation.layout import layout_of
 from ..observation.symmetry import Symmetries
 from ..rules import Rules, resolve_rules
-from ..threads import spread
 from . import batch_kernels, spaces
-from .illegal import checked_on_illegal, orders_for
-from .orders import WAIT
+from .orders import WAIT, checked_on_illegal, orders_for
 from .recycling import Recycler
 
 Options = Mapping[str, Any]

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..arrays import Array
+from ..compile.jit import apart, compiled, inlined
 from ..core.bits import count, lowest
 from ..core.chance import Stream, any_of, derive, episode_key
 from ..core.deal import legal_actions, take_turn
 from ..core.episode import begin_episode, forfeit, next_deal, returns, settle
-from ..core.jit import apart, compiled, inlined
 from ..core.prefetch import prefetch
 from ..core.state import NOBODY, Packed, Table
 from ..notation import PASS

@@ -6,20 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, OwnsArrays
+from ..compile.threads import spread
 from ..core.state import NOBODY
 from ..errors import FanTanError, whole_number
 from ..game import Game, Games, checks, dealing
 from ..game.driver import Driver, lineup_of
+from ..game.games import games_at
 from ..game.keys import Stream, checked_seed, episode_keys
-from ..game.many import games_at
 from ..notation import ACTIONS
 from ..observation.layout import layout_of
 from ..rules import Rules, resolve_rules
-from ..threads import spread
 from . import spaces
-from .illegal import checked_on_illegal, orders_for
 from .one_seat_kernel import PLACE, carry_out, write_masks
-from .orders import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT
+from .orders import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT, checked_on_illegal, orders_for
 from .recycling import Recycler
 
 _UNSEEDED = -1

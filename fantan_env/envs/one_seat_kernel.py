@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..arrays import Array
+from ..compile.jit import apart, compiled
 from ..core.chance import Stream, below, derive, episode_key
 from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
-from ..core.jit import apart, compiled
 from ..core.prefetch import prefetch
 from ..core.state import NOBODY, PASS_BIT, Packed, Table, record_type
 from ..game.driver_kernels import CALLER, FINISHED, play_on

@@ -1,11 +1,16 @@
-"""What a table can be told to do in place of an action, and the check that an action is legal."""
+"""What a table is told to do: a caller's action once it is checked, or an order in its place."""
+
+import warnings
 
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import compiled
 from ..core.bits import has
-from ..core.jit import compiled
+from ..errors import IllegalMoveError, one_of
+from ..game import checks
 from ..notation import ACTIONS, PASS
+from ..rules import Rules
 
 WAIT = -1
 FORFEIT = -2
@@ -19,9 +24,40 @@ AFTER_THE_PLAYERS = np.array([COLLECT] * ACTIONS + [LEAVE] + [WAIT] * (WAIT - LE
 
 
 @compiled
-def all_legal(legal: Array, actions: Array) -> bool:
+def _all_legal(legal: Array, actions: Array) -> bool:
     fine = 1
     for row in range(len(legal)):
         action = actions[row]
         fine &= (action >= 0) & (action <= PASS) & has(legal[row], action & 63)
     return fine != 0
+
+
+def checked_on_illegal(on_illegal: object) -> str:
+    return one_of("on_illegal", on_illegal, ("forfeit", "raise"))
+
+
+def raise_or_warn(error: IllegalMoveError, on_illegal: str) -> None:
+    if on_illegal == "raise":
+        raise error
+    # One fixed text, which Python shows once however many moves a learner gets wrong.
+    warnings.warn(
+        "An illegal move forfeited the episode. Use the action mask, "
+        "or on_illegal='raise' to see the move.",
+        stacklevel=3,
+    )
+
+
+def orders_for(
+    rules: Rules, tables: Array, rows: Array, legal: Array, actions: object, on_illegal: str
+) -> Array:
+    """A caller's action for each of `rows`, with FORFEIT for any that its bitboard forbids."""
+    orders = checks.integer_actions(actions, legal.shape)
+    if not _all_legal(legal, orders):
+        checks.checked_actions(orders, legal.shape)
+        illegal = legal >> orders & 1 == 0
+        row, action = rows[illegal][0], int(orders[illegal][0])
+        where = f"table {row}: " if len(tables) > 1 else ""
+        error = checks.illegal_move(rules, tables[row], action)
+        raise_or_warn(IllegalMoveError(f"{where}{error}"), on_illegal)
+        orders[illegal] = FORFEIT
+    return orders

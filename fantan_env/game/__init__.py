@@ -1,7 +1,7 @@
 """Games that can be played, copied and redrawn, with every move checked."""
 
-from .many import Games
+from .game import Game
+from .games import Games
 from .payments import POT, Payment
-from .position_reader import read_position
-from .revisiting import Choices
-from .single import Game
+from .records.positions import read_position
+from .rewind import Choices

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import compiled
+from ..compile.threads import spread
 from ..core.deal import begin_deal, left_of
 from ..core.episode import begin_episode
-from ..core.jit import compiled
 from ..core.state import NOBODY, TABLE, as_bytes, pack
 from ..errors import FanTanError, MalformedError
 from ..observation.encoding import impossible_position
 from ..observation.layout import Observation, layout_of
 from ..observation.reading import observed, recalled
 from ..rules import Rules
-from ..threads import spread
 from .checks import GivenDeal
 from .keys import world_keys
-from .revisiting import redrawn
+from .rewind import redrawn
 
 
 def deal(rules: Rules, tables: Array, rows: Array, keys: Array, given: GivenDeal) -> None:

@@ -12,12 +12,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Array, OwnsArrays
+from ..compile.threads import spread
 from ..core.state import NOBODY, new_tables
 from ..errors import FanTanError, PolicyError
 from ..notation import counted
 from ..observation.layout import layout_of
 from ..rules import Rules
-from ..threads import spread
 from . import dealing, kernels
 from .checks import GivenDeal
 from .driver_kernels import (
@@ -29,7 +29,7 @@ from .driver_kernels import (
     observe_rows,
     play_rows,
 )
-from .single import Game, game_at, table_of
+from .game import Game, game_at, table_of
 
 _ALL = slice(None)
 

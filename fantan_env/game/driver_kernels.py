@@ -1,11 +1,11 @@
 """Playing a table on until somebody must be asked for a move."""
 
 from ..arrays import Array
+from ..compile.jit import compiled, inlined
 from ..core.bits import count, lowest
 from ..core.bots import RANDOM, bot_move
 from ..core.deal import left_of, legal_actions
 from ..core.episode import step, turn_key
-from ..core.jit import compiled, inlined
 from ..core.state import NOBODY, Packed, Table
 from ..observation.encoding import observe
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import compiled, for_arguments_like, inlined
 from ..core.bits import Cards, has
 from ..core.chance import Stream, episode_key
 from ..core.deal import legal_actions
 from ..core.episode import begin_episode, next_deal, play, returns, step
-from ..core.jit import compiled, for_arguments_like, inlined
 from ..core.state import NOBODY, Packed, Table, new_tables
 from ..notation import ACTIONS, PASS
 from ..observation.encoding import observe

@@ -5,8 +5,8 @@ import secrets
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import compiled
 from ..core.chance import Stream, derive, episode_key
-from ..core.jit import compiled
 from ..errors import whole_number
 
 

@@ -1,9 +1,9 @@
 """Writing a table into an observation, and reading a seat's knowledge back out."""
 
 from ..arrays import Array
+from ..compile.jit import apart, inlined
 from ..core.bits import Cards, as_int, count, has, lowest, without_lowest
 from ..core.deal import clear_table, left_of, legal_actions, open_cards, show_move
-from ..core.jit import apart, inlined
 from ..core.state import NOBODY, Packed, Table
 from ..errors import MalformedError
 from ..notation import CARDS, PASS

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..arrays import Array
-from ..core.jit import compiled, inlined
+from ..compile.jit import compiled, inlined
 from ..core.state import pack, record_type
 from ..errors import MalformedError
 from ..notation import ACTIONS, CARDS

@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import int64, void
 
 from ..arrays import Array
+from ..compile.jit import compiled_as
 from ..core.bits import Cards
-from ..core.jit import compiled_as
 from ..notation import CARDS
 
 _POSITIONS = np.arange(CARDS)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import compiled
 from ..core.history import write_moves
-from ..core.jit import compiled
 from ..core.state import new_tables
 from ..rules import Rules
 from .encoding import impossible_position, observe, recall

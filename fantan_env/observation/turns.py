@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import compiled, inlined
 from ..core.bits import Cards
-from ..core.jit import compiled, inlined
 from ..core.state import NOBODY, PASS_BIT
 from ..errors import MalformedError
 from ..notation import ACTIONS, PASS

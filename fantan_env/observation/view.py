@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import apart, compiled, inlined
+from ..compile.threads import Scratch
 from ..core.bits import Cards, as_int, lowest, without_lowest
 from ..core.history import write_moves
-from ..core.jit import apart, compiled, inlined
 from ..core.state import MAX_TURNS, new_tables
 from ..limits import most_turns
 from ..notation import CARDS
 from ..rules import MAX_PLAYERS, Rules
-from ..threads import Scratch
 from .encoding import impossible_position, recall
 from .layout import Observation, layout_of, within
 from .planes import read_cards

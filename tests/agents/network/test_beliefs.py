@@ -8,7 +8,7 @@ import fantan_agents
 from fantan_agents.network import belief_features
 from fantan_agents.network.reading import feature_sizes, features_of
 from fantan_env import Game, Games, Rules
-from fantan_env.game.single import table_of
+from fantan_env.game.game import table_of
 
 SUMMARIES = belief_features.ENDS_AT_GAP + 1
 

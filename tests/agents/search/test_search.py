@@ -11,10 +11,10 @@ from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.search import beliefs
 from fantan_agents.search.agent import SearchAgent
 from fantan_env import Rules
-from fantan_env.core.jit import compiled
+from fantan_env.compile.jit import compiled
 from fantan_env.core.state import pack
 from fantan_env.game import Game
-from fantan_env.game.single import table_of
+from fantan_env.game.game import table_of
 
 weigh = compiled(beliefs.replay_and_weigh)
 

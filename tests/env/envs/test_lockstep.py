@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import fantan_env
 from fantan_env import BatchEnv, Game, Rules
 from fantan_env.envs.spaces import full_states
-from fantan_env.game.many import games_at
+from fantan_env.game.games import games_at
 from fantan_env.limits import worst_return
 
 every_option = pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)

@@ -23,7 +23,7 @@ from fantan_env import (
     Payment,
     Rules,
 )
-from fantan_env.game.record import MOST_RECORD_BYTES
+from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.render.ledger import ledger
 from fantan_env.render.picture import as_picture
 from fantan_env.render.scene import scene_of

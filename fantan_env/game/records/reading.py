@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from ..errors import IllegalMoveError, MalformedError, whole_number
-from ..notation import cards_in, words
-from ..rules import Rules
-from .checks import read_hand
-from .record_lines import (
+from ...errors import IllegalMoveError, MalformedError, whole_number
+from ...notation import cards_in, words
+from ...rules import Rules
+from ..checks import read_hand
+from .lines import (
     OF_A_DEAL,
     Entry,
     at_line,
@@ -20,7 +20,7 @@ from .record_lines import (
 )
 
 if TYPE_CHECKING:
-    from .single import Game
+    from ..game import Game
 
 
 def positions_in(text: str, new_game: Callable[..., "Game"]) -> Iterator["Game"]:

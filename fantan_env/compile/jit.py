@@ -11,7 +11,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, type_callable
 
 from .cache import Cache
-from .compiling import KernelCompiler, helper_code
+from .pipeline import KernelCompiler, helper_code
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

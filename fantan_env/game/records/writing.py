@@ -1,10 +1,10 @@
-"""The text of a game as it was dealt and played. `record_reader` reads it back."""
+"""The text of a game as it was dealt and played. `reading` reads it back."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..notation import cards_in
-from ..rules import Rules
+from ...notation import cards_in
+from ...rules import Rules
 
 RECORD_VERSION = 1
 HEADER = f"fantan record {RECORD_VERSION}"

@@ -8,11 +8,11 @@ from typing import Any
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.rules import Rules
 
-from .agent import Agent
-from .bots import BOTS
-from .experts import EXPERTS
-from .network.checkpoint import BEST, is_our_archive, read_checkpoint
-from .network.model import Model, OwnModel
+from ..agent import Agent
+from ..bots import BOTS
+from ..experts import EXPERTS
+from ..network.checkpoint import BEST, is_our_archive, read_checkpoint
+from ..network.model import Model, OwnModel
 
 # A name without its version means the latest. A version, once released, never changes its play.
 _VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))

@@ -13,7 +13,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
 from fantan_env.arrays import Array
-from fantan_env.core.jit import compiled_as
+from fantan_env.compile.jit import compiled_as
 
 LANES = 8
 Lanes = Any

@@ -7,18 +7,18 @@ from typing import Any, overload
 import numpy as np
 
 from ..arrays import Array, OwnsArrays
+from ..compile.threads import spread
 from ..core.state import NOBODY, TABLE, as_bytes, new_tables, pack
 from ..errors import FanTanError, IllegalMoveError, MalformedError, whole_number
 from ..notation import CARDS, counted
 from ..observation.layout import Observation
 from ..observation.reading import observed
 from ..rules import Rules, resolve_rules
-from ..threads import spread
-from . import checks, dealing, kernels, play_outs, revisiting
+from . import checks, dealing, kernels, play_outs, rewind
 from .driver import lineup_of
+from .game import Game, game_at, table_of
 from .keys import Stream, checked_seed, episode_keys, world_keys
-from .revisiting import Choices
-from .single import Game, game_at, table_of
+from .rewind import Choices
 
 MOST_GAMES = 2_000_000
 
@@ -199,13 +199,13 @@ class Games(OwnsArrays):
             marked = _flags("seats", seats, shape)
         else:
             marked = self._for_each("seat", seats, shape[1])[:, None] == np.arange(shape[1])
-        return revisiting.choices_at(self.rules, self._tables, marked)
+        return rewind.choices_at(self.rules, self._tables, marked)
 
     def rewound(self, turns: Any) -> "Games":
         """Copies as they stood after so many turns of the deal: one number, or one for each."""
         beyond = self.turn + (self._tables["winner"] == NOBODY)
         turns = self._for_each("turn", turns, beyond)
-        return games_at(self.rules, revisiting.rewound(self.rules, self._tables, turns))
+        return games_at(self.rules, rewind.rewound(self.rules, self._tables, turns))
 
     def resample(self, seat: Any, seed: Any = None, *, only: Any = None) -> "Games":
         """Copies with all that a seat cannot see drawn afresh and uniformly, later shuffles too.
@@ -222,7 +222,7 @@ class Games(OwnsArrays):
             keys = self._for_each("seed", seed, 2**63)
         else:
             keys = world_keys(checked_seed(seed), len(self))
-        worlds = revisiting.redrawn(self.rules, self._tables, viewers, cards, keys)
+        worlds = rewind.redrawn(self.rules, self._tables, viewers, cards, keys)
         return games_at(self.rules, worlds)
 
     def __repr__(self) -> str:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..compile.jit import apart, compiled
 from ..core.bits import count
 from ..core.chance import Stream, derive, episode_key
 from ..core.deal import clear_table, legal_actions, take_turn
 from ..core.episode import settle
 from ..core.hidden import redeal_hidden
 from ..core.history import next_move, replay
-from ..core.jit import apart, compiled
 from ..core.state import ACCOUNTS, NOBODY, TABLE, Packed, Table, as_bytes, new_tables, pack
 from ..observation.encoding import impossible_position, observe
 from ..observation.layout import layout_of

@@ -18,8 +18,8 @@ from ..rules import Rules, resolve_rules
 from . import checks, dealing, kernels
 from .keys import checked_seed
 from .payments import Payment, payments_at
-from .record import Deal, record_text
-from .record_reader import positions_in
+from .records.reading import positions_in
+from .records.writing import Deal, record_text
 
 _ROW = np.zeros(1, np.int64)
 

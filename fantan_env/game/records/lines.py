@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
-from ..notation import words
-from ..rules import RULE_TYPES, Rules
-from ..settings import read_setting
-from .checks import checked_scores
-from .record import HEADER, MOST_RECORD_BYTES, RECORD_VERSION
+from ...errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
+from ...notation import words
+from ...rules import RULE_TYPES, Rules
+from ...settings import read_setting
+from ..checks import checked_scores
+from .writing import HEADER, MOST_RECORD_BYTES, RECORD_VERSION
 
 _HEADER = re.compile(r"fan ?tan record[\s:]*(?:version|v)?\s*(\d{1,9})", re.IGNORECASE)
 OF_A_DEAL = ("dealer", "seat", "moves")

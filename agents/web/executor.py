@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
-class Lane:
+class Executor:
     """Runs at most `width` calls at a time.
 
     Unlike a pool's, its threads do not keep the process alive, and a call that nobody waits for

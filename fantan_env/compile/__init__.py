@@ -1,0 +1,1 @@
+"""How this project calls Numba: the decorators, the cache, the faster pipeline and threads."""
