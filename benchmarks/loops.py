@@ -32,6 +32,23 @@ def aec_game(env: Any) -> Work:
     return work
 
 
+def aec_game_of(name: str) -> Work:
+    """The README's loop, with an agent's `act` in every seat."""
+    env, agent = fantan_env.env(), fantan_agents.load(name)
+    env.reset(seed=0)
+
+    def work() -> int:
+        env.reset()
+        steps = 0
+        for _ in env.agent_iter():
+            seen, _, over, _, _ = env.last()
+            env.step(None if over else agent.act(seen))
+            steps += not over
+        return steps
+
+    return work
+
+
 def batch_step(tables: int, threads: int | None) -> Work:
     batch = fantan_env.BatchEnv(tables, seed=0, threads=threads)
     batch.reset()
@@ -40,9 +57,9 @@ def batch_step(tables: int, threads: int | None) -> Work:
     return lambda: len(batch.step(batch.sample()).seat)
 
 
-def gymnasium_game(name: str) -> Work:
+def gymnasium_game(name: str, **keywords: Any) -> Work:
     """Ours takes its first legal action. CartPole has no mask, and is pushed left and right."""
-    env = gymnasium.make(name)
+    env = gymnasium.make(name, **keywords)
     env.reset(seed=0)
 
     def work() -> int:
@@ -134,6 +151,17 @@ def worlds_played_out(worlds: int) -> Work:
         return 1
 
     return work
+
+
+def longest_suit(observation: Any, rules: fantan_env.Rules) -> int:
+    """The manual's bot."""
+    view = fantan_env.decode(observation, rules)
+    suits = [card // 13 for card in view.hand]
+    return max(view.playable, key=lambda card: suits.count(card // 13), default=fantan_env.PASS)
+
+
+def shuffles_of_a_users_bot(deals: int) -> Work:
+    return lambda: fantan_agents.evaluate(longest_suit, deals=deals).deals
 
 
 def decisions(name: str, number: int) -> Work:

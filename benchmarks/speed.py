@@ -51,8 +51,12 @@ def compare(what: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 def single_rates() -> list[float]:
     from pettingzoo.classic.tictactoe import tictactoe
 
-    aec = map(loops.aec_game, (fantan_env.env(), tictactoe.env()))
-    return rates(*aec, *map(loops.gymnasium_game, (loops.GYM, "CartPole-v1")))
+    return rates(
+        *map(loops.aec_game, (tictactoe.env(), fantan_env.env())),
+        *map(loops.aec_game_of, ("heuristic", "expert")),
+        *map(loops.gymnasium_game, ("CartPole-v1", loops.GYM)),
+        loops.gymnasium_game(loops.GYM, opponents="expert"),
+    )
 
 
 def batch_rates() -> list[float]:
@@ -70,11 +74,17 @@ def vector_rates() -> list[float]:
         return rates(loops.vector_step(4096), loops.batch_step(4096, None))
 
 
-def environments(plot: Path) -> None:
-    aec, tictactoe, single, cartpole = over_processes(single_rates)
+def single_tables() -> None:
+    tictactoe, aec, heuristic, expert, cartpole, single, against = over_processes(single_rates)
     compare("AEC over PettingZoo's tic-tac-toe", aec, tictactoe)
+    compare("  with heuristic in every seat", heuristic, tictactoe)
+    compare("  with expert in every seat", expert, tictactoe)
     compare("Gymnasium over CartPole", single, cartpole)
-    compare("Its vector form over BatchEnv, 4,096 tables", *over_processes(vector_rates))
+    compare("  against expert", against, cartpole)
+
+
+def environments(plot: Path) -> None:
+    compare("Gymnasium's vector form over BatchEnv, 4,096 tables", *over_processes(vector_rates))
     by_size = over_processes(batch_rates).reshape(len(SIZES), 3, PROCESSES)
     for size, (ours, alone, peer) in zip(SIZES, by_size, strict=True):
         compare(f"BatchEnv over Pgx, {size:,} tables", ours, peer)
@@ -129,14 +139,21 @@ def agents() -> None:
     names = ("search-v1", "search-v2")
     for name, rate in zip(names, rates(*(loops.decisions(n, 200) for n in names)), strict=True):
         print(f"{name}: {1000 / rate:.1f} ms a decision")
+    (rate,) = rates(loops.shuffles_of_a_users_bot(200))
+    print(f"evaluate, of the manual's bot: {rate:,.0f} shuffles a second")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=("environments", "games", "agents"))
+    parser.add_argument("--only", nargs="+", choices=("single", "environments", "games", "agents"))
     parser.add_argument("--plot", type=Path, default=Path("results/speed.png"))
     flags = parser.parse_args()
-    parts = {"environments": lambda: environments(flags.plot), "games": games, "agents": agents}
+    parts = {
+        "single": single_tables,
+        "environments": lambda: environments(flags.plot),
+        "games": games,
+        "agents": agents,
+    }
     print(machine())
     for name in flags.only or parts:
         parts[name]()
