@@ -33,6 +33,7 @@ docs: .venv/has-dev
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/savings.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/serving.py
 	$(BIN)/python benchmarks/two_minutes.py
