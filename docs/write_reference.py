@@ -18,6 +18,17 @@ INTRODUCTION = """\
 Every public name, with its docstring. `make docs` writes this page. `rule_keywords` are the
 [rule settings](rules.md#settings), and an `Array` is a NumPy array. What an adapter inherits from
 its library is in that library's own reference."""
+AGENT = "fantan_agents.agent.Agent"
+# What a user needs of an agent. The rest is how a table asks it. A field's words are given here.
+AGENT_METHODS = ("act", "act_batch", "probabilities", "knows_probabilities", "seed")
+AGENT_FIELDS = {
+    "name: str": "Its name in results and errors.",
+    "rules: Rules": "The rules that it plays.",
+    "slow: bool": "Whether a move takes milliseconds, so that fewer games are played by default.",
+    "thread_safe: bool": "Whether several threads may ask it at once.",
+    "sha256: str | None": "The hash of the file that it came from.",
+}
+TEXT_AGENT_METHODS = ("prompt_for", "under")
 
 
 def public_modules() -> Iterator[Any]:
@@ -58,10 +69,23 @@ def about(thing: Any) -> str:
     return thing.docstring.value if thing.docstring else ""
 
 
-def members(owner: Any) -> Iterator[str]:
+def listed(owner: Any, bases: list[Any]) -> dict[str, Any]:
+    """A class's members, less those that its public `bases` list and an agent's internals."""
+    found = {
+        name: _target(member)
+        for name, member in owner.all_members.items()
+        if name in owner.members or not any(name in base.all_members for base in bases)
+    }
+    if AGENT in (one.path for one in (owner, *bases)):
+        return {name: found[name] for name in AGENT_METHODS + TEXT_AGENT_METHODS if name in found}
+    return found
+
+
+def members(owner: Any, bases: list[Any]) -> Iterator[str]:
     """Methods and properties that have a docstring, and fields."""
-    for name, member in owner.all_members.items():
-        member = member.final_target if member.is_alias else member
+    if owner.path == AGENT:
+        yield from (f"- `{field}`  \n  {words}" for field, words in AGENT_FIELDS.items())
+    for name, member in listed(owner, bases).items():
         is_field = member.is_attribute and member.annotation and "property" not in member.labels
         if name.startswith("_") or not (member.docstring or is_field):
             continue
@@ -78,7 +102,11 @@ def _remark(field: Any) -> str:
     return lines[field.lineno - 1].partition("  # ")[2]
 
 
-def entry(name: str, thing: Any) -> Iterator[str]:
+def _target(thing: Any) -> Any:
+    return thing.final_target if thing.is_alias else thing
+
+
+def entry(name: str, thing: Any, public: set[str]) -> Iterator[str]:
     yield f"### {name}"
     if thing.is_function:
         yield f"`{signature(name, thing)}`"
@@ -86,17 +114,21 @@ def entry(name: str, thing: Any) -> Iterator[str]:
         yield f"`{signature(name, thing['__init__'])}`"
     yield about(thing) or (_remark(thing) if thing.is_attribute else "")
     if thing.is_class:
-        yield "\n".join(members(thing))
+        bases = [base for base in thing.mro() if base.path in public]
+        if bases and any(members(bases[-1], [])):
+            yield f"It also has the members of `{bases[0].name}`."
+        yield "\n".join(members(thing, bases))
 
 
 def reference() -> str:
-    parts, homes = [INTRODUCTION], {}
-    for module in public_modules():
+    parts, homes, modules = [INTRODUCTION], {}, list(public_modules())
+    public = {_target(module[str(name)]).path for module in modules for name in module.exports}
+    for module in modules:
         parts += [f"## {module.path}", about(module)]
         for name in sorted(map(str, module.exports), key=str.lower):
-            thing = module[name].final_target if module[name].is_alias else module[name]
+            thing = _target(module[name])
             if homes.setdefault(thing.path, module.path) == module.path:
-                parts += entry(name, thing)
+                parts += entry(name, thing, public)
             else:
                 parts += [f"### {name}", f"The same as `{homes[thing.path]}.{name}`."]
     return "\n\n".join(filter(None, parts)) + "\n"

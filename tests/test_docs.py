@@ -60,10 +60,28 @@ def test_no_public_name_is_missing_from_the_reference(module):
     for name, entry in entries.items():
         thing = getattr(module, name)
         assert not callable(thing) or thing.__doc__.splitlines()[0] in entry
-        members = vars(thing).items() if isinstance(thing, type) else ()
+        is_plain_class = isinstance(thing, type) and not issubclass(thing, fantan_agents.Agent)
+        members = vars(thing).items() if is_plain_class else ()
         for member, value in members:
             if member[0] != "_" and isinstance(value, FunctionType | property | classmethod):
                 assert f"- `{member}" in entry, f"{name}.{member} has no docstring"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        (
+            "Agent",
+            "name rules slow thread_safe sha256 "
+            "act act_batch probabilities knows_probabilities seed",
+        ),
+        ("TextAgent", "prompt_for under"),
+        ("EndpointAgent", ""),
+    ],
+)
+def test_the_reference_gives_once_what_a_user_needs_of_an_agent(name, expected):
+    entry = text_of("docs/api.md").split(f"\n### {name}\n")[1].split("\n### ")[0]
+    assert re.findall(r"^- `(\w+)", entry, re.MULTILINE) == expected.split()
 
 
 def test_the_documented_observation_is_the_real_one():
