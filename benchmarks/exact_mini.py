@@ -37,7 +37,7 @@ def main() -> None:
     tree = GameTree(variant="mini")
     expert = fantan_agents.load("expert-v2", variant="mini")
     likeliest = copy.copy(expert)
-    likeliest._sample = False
+    likeliest.samples = False
     agents = {
         "uniform": "random",
         "heuristic": "heuristic",

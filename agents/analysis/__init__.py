@@ -1,11 +1,10 @@
 """What a move is worth, from what one seat knows: advice, reviews, and results without the luck."""
 
-from .advice import Advice, analyse
-from .findings import Review, ReviewedMove, ReviewedSeat
+from ..inference.worlds import Worlds
+from .advice import Advice, analyse, sample_worlds
 from .luck import LuckFreeResult, luck_free
 from .luck import check_luck_free as check_luck_free
-from .reviewing import review
-from .worlds import Worlds, sample_worlds
+from .reviews import Review, ReviewedMove, ReviewedSeat, review
 
 __all__ = [
     "Advice",

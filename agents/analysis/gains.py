@@ -1,10 +1,11 @@
 """What an agent's moves gain over a reference policy's, without the luck of the cards.
 
-An agent's expected result is the reference's, plus the expected gain of each move on which it
-departs from the reference, who makes all later moves (the performance difference lemma). A gain is
-averaged over worlds that the agent could not tell from the true one. They come from a chain that
-starts at the true deal and leaves the worlds as likely as the opponents' moves make them. So each
-is as good a draw as the true deal, and nothing is biased however slowly the chain moves.
+An agent's expected result is the reference's, plus the advantage of each move on which it departs
+from the reference, who is the rollout policy (the performance difference lemma: Kakade and
+Langford, 2002). An advantage is averaged over worlds that the agent could not tell from the true
+one. They come from a chain that starts at the true deal and leaves the worlds as likely as the
+opponents' moves make them. So each is as good a draw as the true deal, and nothing is biased
+however slowly the chain moves.
 """
 
 import functools
@@ -14,17 +15,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fantan_env import FanTanError, Games, Rules
+from fantan_env import PASS, FanTanError, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_keys
-from fantan_env.notation import ACTIONS
+from fantan_env.notation import ACTIONS, CARDS, ROW
 
+from ..inference.chains import Chains
+from ..inference.opponent_model import OpponentModel
+from ..inference.rollouts import action_values, par
 from ..statistics import Estimate, unseen
-from .chains import Chains
-from .kinds import Departures, kinds_of, stages_of
-from .players import Lineup, odds_of, require_probabilities
+from .advice import assumed, require_probabilities
+
+STAGES = ("early", "middle", "late")  # by thirds of the deck on the table
+KINDS = (
+    "passes",
+    "starts a row",
+    "ends a row",
+    "opens its own next card",
+    "leads to a card of its own",
+    "helps only others",
+)
 
 # For each departure: the worlds, and the chain's steps before each.
 _AMONG_BOTS, _AMONG_NETWORKS, _AMONG_SAMPLERS = (50, 10), (14, 7), (30, 2)
@@ -32,6 +44,18 @@ _AMONG_BOTS, _AMONG_NETWORKS, _AMONG_SAMPLERS = (50, 10), (14, 7), (30, 2)
 _TRUE_DEAL = 0.2
 _AT_ONCE = 1024  # games
 _TRIAL_DEALS = 100  # in which the effect of one move is measured
+
+
+class Departures(NamedTuple):
+    """Moves that the reference might not have made. Each field has a row for each."""
+
+    game: Array
+    turn: Array
+    stage: Array  # an index into STAGES
+    kind: Array  # of the move played, as an index into KINDS
+    played: Array
+    usual: Array  # the reference's likeliest move
+    gain: Array  # in expected reward, over leaving the move to the reference; a loss is negative
 
 
 class Gains(NamedTuple):
@@ -59,11 +83,11 @@ class LuckFree:
             )
         if not 0 < effort <= 1000:
             raise FanTanError(f"effort must be above 0 and at most 1000, not {effort!r}")
-        self.lineup = Lineup.of(rules, opponents, reference)
-        self.rules, self.reference = rules, self.lineup.own
+        self.rules = rules
+        self.opponents, self.reference = assumed(rules, opponents, reference)
         require_probabilities(self.reference)
-        sure = _never_draw(self.lineup, rules)
-        usual = _AMONG_BOTS if self.lineup.cheap else _AMONG_NETWORKS
+        sure = _never_draw(self.opponents, rules)
+        usual = _AMONG_BOTS if self.opponents.cheap else _AMONG_NETWORKS
         worlds, self._steps = usual if sure else _AMONG_SAMPLERS
         self._worlds, self._true_share = math.ceil(worlds * effort), _TRUE_DEAL * sure
 
@@ -103,39 +127,42 @@ class LuckFree:
 
         Where all play alike and the rewards sum to zero, that is exactly 0 and nothing is played.
         """
-        return self.lineup.par(self.rules, whole_number("deals", deals, 2), seed)
+        return par(
+            self.rules, self.opponents, self.reference, whole_number("deals", deals, 2), seed
+        )
 
     def _departures(self, games: Games, seats: Array, keys: Array) -> Departures:
         self._check_opponents(games, seats)
         choices = games.choices(seats)
-        odds = odds_of(self.reference, choices.observations, choices.masks)
-        departs = odds[np.arange(len(odds)), choices.action] < 1
+        probabilities = self.reference.chances(choices.observations, choices.masks)
+        departs = probabilities[np.arange(len(probabilities)), choices.action] < 1
         choices = Choices(*(field[departs] for field in choices))
         positions, played = games[choices.game].rewound(choices.turn), choices.action
         keys = child_keys(keys[choices.game], choices.turn)
         gain = self._gain(positions, played, keys) if departs.any() else np.zeros(0)
-        sorts = stages_of(positions), kinds_of(positions, played)
-        usual = odds[departs].argmax(axis=1)
+        sorts = _stages_of(positions), _kinds_of(positions, played)
+        usual = probabilities[departs].argmax(axis=1)
         return Departures(choices.game, choices.turn, *sorts, played, usual, gain)
 
     def _check_opponents(self, games: Games, seats: Array) -> None:
         theirs = games.choices(seats[:, None] != np.arange(self.rules.players))
         places = (theirs.seat - seats[theirs.game]) % self.rules.players
-        chances = self.lineup.chances(places, theirs.observations, theirs.masks, theirs.action)
-        for row in np.flatnonzero(chances == 0)[:1]:
+        seen = theirs.observations, theirs.masks
+        likelihoods = self.opponents.likelihoods(places, *seen, theirs.action)
+        for row in np.flatnonzero(likelihoods == 0)[:1]:
             raise FanTanError(
                 f"seat {theirs.seat[row]} played {self.rules.name(theirs.action[row])}, which "
-                f"{self.lineup.agents[places[row]].name} never would there, so a luck-free figure "
+                f"{self.opponents.names[places[row] - 1]} never would there, so a luck-free figure "
                 "would be biased. Name the opponents who played, with their true probabilities"
             )
 
     def _gain(self, positions: Games, played: Array, keys: Array) -> Array:
-        seats, play_out = positions.seat, self.lineup.play_out
-        chains = Chains(positions, seats, self.lineup, keys)
+        chains = Chains(positions, positions.seat, self.opponents, keys)
+        players = self.opponents, self.reference
 
         def gain_now() -> Array:
             worlds = chains.worlds()
-            return play_out(worlds, seats, played) - play_out(worlds, seats)
+            return action_values(worlds, played, *players) - action_values(worlds, None, *players)
 
         gain = self._true_share * gain_now()
         for _ in range(self._worlds):
@@ -165,10 +192,34 @@ def _swing(rules: Rules) -> float:
     return math.sqrt(np.mean((changed[np.arange(len(rows)), seat] - rewards[game, seat]) ** 2))
 
 
-def _never_draw(lineup: Lineup, rules: Rules) -> bool:
+def _never_draw(opponents: OpponentModel, rules: Rules) -> bool:
     """Whether the opponents are sure of their moves in a few trial deals."""
     games = Games(4, seed=0, rules=rules)
     games.play_out("random")
     seen = games.choices()
-    odds = (odds_of(agent, seen.observations, seen.masks) for agent in set(lineup.opponents))
-    return all(np.isin(rows, (0, 1)).all() for rows in odds)
+    asked = (agent.chances(seen.observations, seen.masks) for agent in set(opponents.agents))
+    return all(np.isin(probabilities, (0, 1)).all() for probabilities in asked)
+
+
+def _stages_of(games: Games) -> Array:
+    """The stage of each game's deal, as an index into `STAGES`."""
+    deck = games.rules.deck_size
+    return (deck - games.hands().sum(axis=(1, 2))) * len(STAGES) // deck
+
+
+def _kinds_of(games: Games, actions: Array) -> Array:
+    """The kind of each mover's action, as an index into `KINDS`: the first that fits."""
+    ranks = games.rules.ranks
+    start, (suit, place) = ranks.index(games.rules.start_rank), np.divmod(actions[:, None], ROW)
+    cards = np.arange(CARDS)
+    further = (cards % ROW - place) * np.sign(place - start) * (cards // ROW == suit)
+    held = further * games.hands()[np.arange(len(games)), games.seat]
+    fitting = [
+        actions == PASS,
+        place[:, 0] == start,
+        np.isin(place[:, 0], (0, len(ranks) - 1)),
+        (held == 1).any(axis=1),
+        (held > 1).any(axis=1),
+        np.ones(len(games), bool),
+    ]
+    return np.argmax(fitting, axis=0)

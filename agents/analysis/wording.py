@@ -1,6 +1,5 @@
 """Advice and reviews as plain text."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,10 +9,11 @@ from fantan_env.arrays import Array
 from fantan_env.notation import ROW, counted
 
 from ..statistics import Estimate, written
+from ..text import table
 
 if TYPE_CHECKING:
     from .advice import Advice
-    from .findings import Review
+    from .reviews import Review
 
 _UNITS = {
     "chips": "net chips",
@@ -39,7 +39,7 @@ def advice_text(advice: "Advice", rules: Rules) -> str:
         for move, value in advice.values.items()
     ]
     note = f"Values are this deal's reward ({_UNITS[advice.unit]}), with 95% intervals."
-    return "\n\n".join([verdict, _table(("move", "value", "loss"), rows), note])
+    return "\n\n".join([verdict, table(("move", "value", "loss"), rows, indent="  "), note])
 
 
 def beliefs_text(beliefs: Array, rules: Rules, viewer: int) -> str:
@@ -86,8 +86,8 @@ def review_text(review: "Review") -> str:
             f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew, against "
             f"{', '.join(dict.fromkeys(review.opponents))}.\n"
             f"Figures are {_UNITS[review.unit]}, with 95% intervals.",
-            *[_table(heads, moves)] * bool(moves),
-            _table(totals, seats),
+            *[table(heads, moves, indent="  ")] * bool(moves),
+            table(totals, seats, indent="  "),
             f"result = par + skill + luck. Skill is what the choices gained over {review.judge}'s.",
         ]
     )
@@ -104,9 +104,3 @@ def _loss(loss: Estimate) -> str:
 def _percent(chance: float) -> str:
     """Only what is certain is shown as none or all."""
     return "-" if chance == 0 else "100" if chance == 1 else f"{np.clip(100 * chance, 1, 99):.0f}"
-
-
-def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
-    lines = ("  ".join(map(str.rjust, row, widths)).rstrip() for row in (heads, *rows))
-    return "\n".join(f"  {line}" for line in lines)

@@ -11,9 +11,8 @@ from fantan_env.render.text import as_text
 from fantan_env.settings import read_text
 
 from ..analysis import analyse, sample_worlds
-from ..analysis.players import loaded
+from ..analysis.advice import USUAL_WORLDS, players_or_strongest
 from ..analysis.wording import advice_text, beliefs_text
-from ..analysis.worlds import USUAL_WORLDS
 from ..text import printable
 from .assumptions import add_assumptions, assumptions
 from .flags import add_rules, given_rules
@@ -40,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     game, seat = _position(arguments)
     rules, seen, options = game.rules, game.observe(seat), assumptions(arguments)
-    judge, *opponents = loaded(rules, [options.pop("judge"), *options.pop("opponents")])
+    judge, *opponents = players_or_strongest(
+        rules, [options.pop("judge"), *options.pop("opponents")]
+    )
     if game.seat == seat:
         advice = analyse(seen, rules, opponents=opponents, then=judge, **options)
         verdict, beliefs = advice_text(advice, rules), advice.beliefs

@@ -5,7 +5,7 @@ from typing import Any
 
 from fantan_env import FanTanError
 
-from ..analysis.reviewing import HUMAN_STRAY
+from ..analysis.reviews import HUMAN_STRAY
 from ..loading.names import split_agents, with_network
 
 

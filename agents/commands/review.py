@@ -11,7 +11,7 @@ from fantan_env import FanTanError, Game
 from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
-from ..analysis.reviewing import REVIEW_WORLDS, review
+from ..analysis.reviews import REVIEW_WORLDS, review
 from ..files import check_outputs, write_atomically
 from ..text import printable
 from .assumptions import add_assumptions, assumptions

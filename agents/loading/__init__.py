@@ -17,7 +17,7 @@ from ..files import sha256
 from ..importing import imported, imported_class
 from ..language.agent import TextAgent
 from ..language.endpoint import endpoint_named, names_an_endpoint
-from ..network.agent import NetworkAgent
+from ..network.agent import NetworkAgent, SoftmaxAgent
 from ..network.checkpoint import (
     BEST,
     SUFFIX,
@@ -25,9 +25,9 @@ from ..network.checkpoint import (
     network_needed,
     read_checkpoint,
 )
-from ..network.model import Model, OwnModel
-from ..search.agent import SearchAgent
-from ..search.lookahead import Lookahead, sampling
+from ..network.model import Model
+from ..search.pimc import Search
+from ..search.v1 import SearchV1
 from ..user_code import blamed, borrowed_generators
 from .adapter import PolicyAdapter, adapted, with_rules
 from .names import (
@@ -84,11 +84,13 @@ def load(
         made = _from_object(
             agent, rules, ignoring, getattr(agent, "__name__", type(agent).__name__)
         )
-        if sample and not _is_network(made):
-            raise FanTanError(
-                f"sample=True is for a network, which {made.name} is not; it can draw for itself"
-            )
-        made = sampling(made) if sample else made
+        if sample:
+            if not isinstance(made, SoftmaxAgent):
+                raise FanTanError(
+                    f"sample=True is for a network, which {made.name} is not; "
+                    "it can draw for itself"
+                )
+            made = made.sampling()
     if seed is not None:
         made.seed(seed)
     return made
@@ -155,7 +157,7 @@ def _from_text(
     elif ":" in base:
         policy, file = imported(base)
         made = _from_object(policy, rules, ignoring, base)
-        made = sampling(made) if sample and _is_network(made) else made
+        made = made.sampling() if sample and isinstance(made, SoftmaxAgent) else made
         made.sha256 = sha256(file) if file else None
     elif base.lower().endswith(".py"):
         raise FanTanError(f"name the function or object in {base}, as in {base}:act")
@@ -191,19 +193,15 @@ def _network(
     return made
 
 
-def _is_network(agent: Agent) -> bool:
-    return isinstance(getattr(agent, "model", None), Model | OwnModel)
-
-
 def _searching(agent: Agent, worlds: int, rival: Agent | None) -> Agent:
     """`rival` stands in for the network in play-outs."""
-    if not _is_network(agent):
+    if not isinstance(agent, SoftmaxAgent):
         raise FanTanError(
             f"only a network can search: @{worlds} needs expert, a run or a checkpoint"
         )
     if isinstance(agent, NetworkAgent) and not agent.model.architecture.beliefs:
-        return SearchAgent(agent, worlds)
-    return Lookahead(agent, worlds, rival, rival)
+        return SearchV1(agent, worlds)
+    return Search(agent, worlds, rollout_policy=rival)
 
 
 def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Agent:

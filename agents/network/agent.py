@@ -1,10 +1,14 @@
 """A network as a player."""
 
+import copy
+from typing import Self
+
 import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.compile.threads import Scratch, spread
 from fantan_env.core.state import new_tables, pack
+from fantan_env.game.keys import child_keys
 from fantan_env.notation import ACTIONS
 from fantan_env.observation.encoding import impossible_position
 from fantan_env.observation.layout import layout_of
@@ -18,21 +22,55 @@ from .model import Model
 _NO_LOGITS = np.empty((0, ACTIONS))
 
 
-@trusted
-class NetworkAgent(Agent):
-    """Plays its likeliest action, or samples one if told to or if trained to.
+class SoftmaxAgent(Agent):
+    """A network, however it is run. It plays its likeliest action, or `samples` from its softmax.
 
     A network trained without voluntary passes never chooses to pass.
     """
 
+    def __init__(self, rules: Rules, *, sample: bool) -> None:
+        super().__init__(rules)
+        self.samples = sample
+
+    def logits(self, observations: Array, masks: Array) -> Array:
+        """As [row, 53], with minus infinity for each action that it never takes."""
+        raise NotImplementedError
+
+    def softmax(self, observations: Array, masks: Array) -> Array:
+        logits = self.logits(observations, masks)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def sampling(self) -> Self:
+        """Its twin that samples."""
+        twin = copy.copy(self)
+        twin.samples = True
+        return twin
+
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        logits = self.logits(observations, masks)
+        if self.samples:  # The highest logit, with Gumbel noise added, is a draw from the softmax.
+            bits = child_keys(keys[:, None], np.arange(ACTIONS)) >> 11
+            logits -= np.log(-np.log((bits + 0.5) / 2**52))
+        return logits.argmax(1)
+
+    def chances(self, observations: Array, masks: Array) -> Array:
+        if self.samples:
+            return self.softmax(observations, masks)
+        return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
+
+
+@trusted
+class NetworkAgent(SoftmaxAgent):
+    """A built-in network, run in compiled code."""
+
     thread_safe = True
 
     def __init__(self, rules: Rules, model: Model, *, sample: bool = False) -> None:
-        super().__init__(rules)
+        super().__init__(rules, sample=sample or model.samples)
         self.model = model
         self._weights = stacked_weights(model)
         self._scratch = Scratch(_room_to_run, model, self._weights)
-        self._sample = sample or model.samples
 
     def new_net(self) -> Net:
         return new_net(self.model, self._weights)
@@ -40,17 +78,14 @@ class NetworkAgent(Agent):
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         return self._run(observations, masks, keys, _NO_LOGITS)
 
-    def chances(self, observations: Array, masks: Array) -> Array:
+    def logits(self, observations: Array, masks: Array) -> Array:
         logits = np.full((len(masks), ACTIONS), -np.inf)
-        actions = self._run(observations, masks, np.zeros(len(masks), np.int64), logits)
-        if not self._sample:
-            return one_hot(actions)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        self._run(observations, masks, np.zeros(len(masks), np.int64), logits)
+        return logits
 
     def _run(self, observations: Array, masks: Array, keys: Array, logits: Array) -> Array:
         """The action for each row. If `logits` has rows, it is filled and nothing is drawn."""
-        actions, sample = np.empty(len(masks), np.int64), self._sample and not len(logits)
+        actions, sample = np.empty(len(masks), np.int64), self.samples and not len(logits)
         asked = *layout_of(self.rules).packed, sample, observations, masks, keys, actions, logits
         spread(self._run_rows, len(masks), asked, grain=128)
         return actions

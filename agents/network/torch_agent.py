@@ -7,12 +7,12 @@ import torch
 
 from fantan_env.arrays import Array
 from fantan_env.errors import PolicyError
-from fantan_env.game.keys import child_keys
-from fantan_env.notation import ACTIONS, PASS
+from fantan_env.notation import PASS
 from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
-from ..agent import Agent, one_hot, trusted
+from ..agent import trusted
+from .agent import SoftmaxAgent
 from .reading import NOBODY, choices_of
 from .seeding import seeded_torch
 
@@ -20,31 +20,14 @@ _ROWS_AT_ONCE = 2048
 
 
 @trusted
-class TorchAgent(Agent):
-    """Plays an actor's likeliest action, or samples one.
-
-    An actor has the `rules` that it trained under, `read(tables)`, and `log_probabilities`.
-    """
+class TorchAgent(SoftmaxAgent):
+    """Its actor has the `rules` that it trained under, `read(tables)`, and `log_probabilities`."""
 
     def __init__(self, rules: Rules, actor: Any, *, sample: bool = False) -> None:
-        super().__init__(rules)
-        self._actor, self._sample = actor, sample
+        super().__init__(rules, sample=sample)
+        self._actor = actor
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        logits = self._logits(observations, masks)
-        if self._sample:  # The highest logit, with Gumbel noise added, is a draw from the softmax.
-            bits = child_keys(keys[:, None], np.arange(ACTIONS)) >> 11
-            logits -= np.log(-np.log((bits + 0.5) / 2**52))
-        return logits.argmax(1)
-
-    def chances(self, observations: Array, masks: Array) -> Array:
-        logits = self._logits(observations, masks)
-        if not self._sample:
-            return one_hot(logits.argmax(1))
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
-
-    def _logits(self, observations: Array, masks: Array) -> Array:
+    def logits(self, observations: Array, masks: Array) -> Array:
         allowed = masks != 0
         if not self._actor.rules.voluntary_pass:  # It never learned when to pass.
             allowed[:, PASS] &= ~allowed[:, :PASS].any(axis=1)

@@ -1,1 +1,1 @@
-"""An agent that thinks at move time, by guessing the hidden hands and playing them out."""
+"""Agents that think at move time, by guessing the hidden hands and playing them out."""

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from ..arrays import Array
 from ..rules import Rules, resolve_rules
 from .driver import Driver, Player
 from .keys import child_keys
+
+# What a deal is worth in a series that pays only for winning it: minus the seat's own points, or
+# its lead, which is the table's mean points less its own.
+Aim = Literal["points", "lead"]
 
 
 @functools.cache
@@ -35,6 +40,7 @@ def deal_values(
     first: Array | None = None,
     seed: int = 0,
     first_seats: Array | int = 0,
+    aim: Aim = "points",
 ) -> Array:
     """Play these tables' deals out, after any `first` moves, and give each seat's reward for it.
 
@@ -46,7 +52,10 @@ def deal_values(
     driver.salts[:] = child_keys(driver.by_seat(_salts(lineup, seed)), np.arange(len(lineup))) >> 1
     before = driver.returns()
     driver.advance(driver.rows, first)
-    return driver.returns() - before
+    values = driver.returns() - before
+    if aim == "lead" and rules.series_to and rules.reward_mode == "win":
+        return values - values.mean(axis=1, keepdims=True)
+    return values
 
 
 def _salts(lineup: Sequence[Player], seed: int) -> Array:

@@ -1,4 +1,8 @@
-"""Sample worlds, weigh them, play each move out in them, and overrule the network on evidence."""
+"""Version 1 of `search`, frozen: it stays as released, and nothing but `load` builds on it.
+
+It samples worlds uniformly, weighs them, plays each move out in them, and overrules the network on
+evidence. Networks without beliefs search this way.
+"""
 
 from typing import NamedTuple
 
@@ -9,26 +13,30 @@ from fantan_env.compile.jit import apart, compiled, inlined
 from fantan_env.compile.threads import spread
 from fantan_env.core.bits import Cards, count, lowest
 from fantan_env.core.chance import Key, derive, fraction
+from fantan_env.core.deal import legal_actions, take_turn
+from fantan_env.core.episode import play, points_in, returns
 from fantan_env.core.hidden import redeal_hidden
-from fantan_env.core.state import NOBODY, Packed, new_tables, pack
+from fantan_env.core.history import next_move
+from fantan_env.core.state import NOBODY, WIN, Packed, Table, new_tables, pack
 from fantan_env.observation.encoding import impossible_position, read_mask, recall_turn
 from fantan_env.observation.layout import Offsets, layout_of
 
 from ..agent import Agent, trusted
 from ..network.agent import NetworkAgent
-from ..network.choosing import known_moves, likeliest
+from ..network.choosing import known_moves, likeliest, network_move
 from ..network.forward import Net, score_choices
-from .beliefs import replay_and_weigh
-from .playouts import play_out
 
 _KNOWN, _WORLD, _PLAYED = range(3)
 _PICKINESS = 2.0  # a world is sure to be played out only if it is this much likelier than usual
 _WORLDS_PER_PLAYOUT = 8  # at least; early in a deal most worlds are likely, and play-outs long
 # The evidence needed to overrule the network, and more for each unit of logit that it is sure by.
 _DOUBT, _TRUST = 4.0, 1.5
+# Opponents are taken to play the network's likelier moves more often than it would sample them,
+# and now and then to play anything. So no choice, not even a voluntary pass, rules a world out.
+_INVERSE_TEMPERATURE, _EPSILON = 2.0, 0.03
 
 
-class Notes(NamedTuple):
+class SearchNotes(NamedTuple):
     """Room for one thread to search. Each array but the first has an entry for each choice."""
 
     tables: Array
@@ -39,7 +47,7 @@ class Notes(NamedTuple):
 
 
 @trusted
-class SearchAgent(Agent):
+class SearchV1(Agent):
     slow = thread_safe = True
 
     def __init__(self, network: NetworkAgent, worlds: int) -> None:
@@ -52,7 +60,7 @@ class SearchAgent(Agent):
 
         def choose_rows(start: int, stop: int) -> None:
             net = self._network.new_net()
-            notes = Notes(new_tables(3), net.choices.copy(), *np.zeros((3, len(net.choices))))
+            notes = SearchNotes(new_tables(3), net.choices.copy(), *np.zeros((3, len(net.choices))))
             for row in range(start, stop):
                 seen = observations[row], masks[row], keys[row]
                 actions[row] = _choose(*game, net, notes, self._worlds, *seen)
@@ -69,7 +77,7 @@ def _choose(
     at: Offsets,
     trained: Packed,
     net: Net,
-    notes: Notes,
+    notes: SearchNotes,
     worlds: int,
     observation: Array,
     mask: Array,
@@ -85,7 +93,13 @@ def _choose(
 
 @apart
 def _search(
-    rules: Packed, trained: Packed, net: Net, notes: Notes, worlds: int, legal: Cards, key: Key
+    rules: Packed,
+    trained: Packed,
+    net: Net,
+    notes: SearchNotes,
+    worlds: int,
+    legal: Cards,
+    key: Key,
 ) -> int:
     known, world = notes.tables[_KNOWN], notes.tables[_WORLD]
     score_choices(trained, net, known, legal)
@@ -119,21 +133,23 @@ def _search(
 
 @inlined
 def _try_every_move(
-    rules: Packed, trained: Packed, net: Net, notes: Notes, usual: int, weight: float
+    rules: Packed, trained: Packed, net: Net, notes: SearchNotes, usual: int, weight: float
 ) -> None:
     tables = notes.tables
     tables[_PLAYED] = tables[_WORLD]
-    to_beat = play_out(rules, trained, net, tables[_PLAYED], notes.moves[usual])
+    to_beat = _rollout(rules, trained, net, tables[_PLAYED], notes.moves[usual])
     for choice in range(len(notes.moves)):
         if choice != usual and notes.moves[choice] != NOBODY:
             tables[_PLAYED] = tables[_WORLD]
-            gain = play_out(rules, trained, net, tables[_PLAYED], notes.moves[choice]) - to_beat
+            gain = _rollout(rules, trained, net, tables[_PLAYED], notes.moves[choice]) - to_beat
             notes.gains[choice] += weight * gain
             notes.squares[choice] += weight * gain**2
 
 
 @inlined
-def _best_supported(notes: Notes, usual: int, total_weight: float, effective_worlds: float) -> int:
+def _best_supported(
+    notes: SearchNotes, usual: int, total_weight: float, effective_worlds: float
+) -> int:
     """Evidence is the mean gain over its root mean square, for each world: it has no unit."""
     best, best_margin = usual, 0.0
     for choice in range(len(notes.moves)):
@@ -144,3 +160,54 @@ def _best_supported(notes: Notes, usual: int, total_weight: float, effective_wor
             if margin > best_margin:
                 best, best_margin = choice, margin
     return best
+
+
+@apart
+def replay_and_weigh(
+    rules: Packed, trained: Packed, net: Net, known: Table, world: Table, least: float
+) -> float:
+    """Play the known moves in a freshly dealt world, and return how likely the opponents' were.
+
+    Gives up, returning 0, as soon as that falls below `least`.
+    """
+    likelihood = 1.0
+    while world.turn < known.turn:
+        move, legal = next_move(known, world), legal_actions(rules, world)
+        if world.seat != known.seat and count(legal) > 1:
+            likelihood *= _chance_of(trained, net, world, legal, move)
+            if likelihood < least:
+                return 0.0
+        take_turn(rules, world, move)
+    return likelihood
+
+
+@inlined
+def _chance_of(trained: Packed, net: Net, table: Table, legal: Cards, move: int) -> float:
+    score_choices(trained, net, table, known_moves(trained, legal))
+    highest, chosen, total = net.logits[likeliest(net)], 0.0, 0.0
+    for choice in range(len(net.choices)):
+        if net.logits[choice] > -np.inf:
+            odds = np.exp(_INVERSE_TEMPERATURE * (net.logits[choice] - highest))
+            chosen += odds * (net.choices[choice] == move)
+            total += odds
+    return (1 - _EPSILON) * chosen / total + _EPSILON / count(legal)
+
+
+@apart
+def _rollout(rules: Packed, trained: Packed, net: Net, world: Table, move: int) -> float:
+    """What a move is worth to the player to move. The world is used up."""
+    seat, before = world.seat, returns(rules, world, world.seat)
+    while not play(rules, world, move):
+        legal = known_moves(trained, legal_actions(rules, world))
+        move = network_move(trained, net, world, legal, False, 0)
+    if rules.series_to and rules.reward == WIN:  # The reward is deals away.
+        return _points_gained(rules, world, seat)
+    return returns(rules, world, seat) - before
+
+
+@inlined
+def _points_gained(rules: Packed, world: Table, seat: int) -> float:
+    total = 0
+    for other in range(rules.players):
+        total += points_in(rules, world.hands[other])
+    return total / rules.players - points_in(rules, world.hands[seat])

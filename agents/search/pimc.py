@@ -1,7 +1,10 @@
-"""`search-v2`: play each move out in likely worlds, and overrule the network on evidence."""
+"""Search: play each move out in likely worlds, and overrule the network on evidence.
 
-import copy
-from typing import Any, NamedTuple
+That is perfect-information Monte Carlo (PIMC; Ginsberg, 2001, and Long et al., 2010), but with
+rollouts in which no player sees another's cards.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +14,12 @@ from fantan_env.game.keys import child_keys
 from fantan_env.notation import ACTIONS
 
 from ..agent import Agent, trusted
-from .worlds import Opponent, likely_worlds
+from ..inference.opponent_model import OpponentModel
+from ..inference.rollouts import action_values
+from ..inference.worlds import weighted_worlds
+from ..network.agent import SoftmaxAgent
 
-_SHARPNESS, _STRAY = 3.0, 0.01
+_EPSILON, _INVERSE_TEMPERATURE = 0.01, 3.0  # of opponents who are only guessed at
 _WORLDS_AT_ONCE = 32_768
 _MOST_HIDDEN = 21  # with more cards than this hidden, play-outs are slow and mostly noise
 _WIDEST_GAP = 12.0  # a move so many logits behind the network's favourite is not tried,
@@ -23,7 +29,7 @@ _FEW_HIDDEN = 8  # until so few cards are hidden that trying it costs next to no
 _DOUBT, _TRUST = 2.0, 0.5
 
 
-class Findings(NamedTuple):
+class Advantages(NamedTuple):
     """Each move's gain over the network's, as [position, action]."""
 
     mean: Array
@@ -32,79 +38,75 @@ class Findings(NamedTuple):
 
 
 @trusted
-class Lookahead(Agent):
+class Search(Agent):
     """Searches so many `worlds` with a network, which takes its likeliest move unless shown better.
 
-    The `opponent`'s agent explains the other seats' moves and plays them out. `then` makes the
-    searcher's own later moves. By default the network does both.
+    The `rollout_policy` is by default the network, and the `opponents` are by default taken to play
+    much as it does. The epsilons of both the opponents and the proposals must be above 0.
     """
 
     slow = True
 
     def __init__(
         self,
-        network: Agent,
+        network: SoftmaxAgent,
         worlds: int,
-        opponent: Agent | Opponent | None = None,
-        then: Agent | None = None,
+        opponents: OpponentModel | None = None,
+        rollout_policy: Agent | None = None,
+        proposal_epsilon: float = 0.02,
     ) -> None:
         super().__init__(network.rules)
-        self._prior, self._worlds = sampling(network), worlds
-        others = opponent.agent if isinstance(opponent, Opponent) else opponent or network
-        self._seated = [then or network] + [others] * (self.rules.players - 1)
-        if not isinstance(opponent, Opponent):
-            opponent = Opponent(sampling(others), 1.0 if draws(others) else _SHARPNESS, _STRAY)
-        self._opponent = opponent
-        self.thread_safe = all(agent.thread_safe for agent in (network, *self._seated))
+        self._network, self._worlds, self._proposal_epsilon = network, worlds, proposal_epsilon
+        self._rollout_policy = rollout_policy or network
+        alike = (self._rollout_policy,) * (self.rules.players - 1)
+        self._opponents = opponents or OpponentModel(alike, _EPSILON, _INVERSE_TEMPERATURE)
+        lineup = self._rollout_policy, *self._opponents.agents
+        self.thread_safe = all(agent.thread_safe for agent in (network, *lineup))
+        # Unless somebody draws lots, a second copy of a world would only be played out alike.
+        self._merge = all(isinstance(one, SoftmaxAgent) and not one.samples for one in lineup)
+
+    @classmethod
+    def against(cls, target: Agent, network: SoftmaxAgent, worlds: int) -> "Search":
+        """For a table of one known agent, whose habits may be far from the usual ones."""
+        opponents = OpponentModel((target,) * (network.rules.players - 1), epsilon=1e-6)
+        return cls(network, worlds, opponents, proposal_epsilon=0.1)
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         with np.errstate(divide="ignore"):
-            logits = np.log(self._prior.probabilities(observations, masks))
+            logits = np.log(self._network.softmax(observations, masks))
         actions, gaps = logits.argmax(axis=1), logits.max(axis=1, keepdims=True) - logits
         hidden = observations[:, slices(self.rules)["hand_sizes"]][:, 1:].sum(axis=1)
         tried = np.where(hidden[:, None] <= _FEW_HIDDEN, masks != 0, gaps < _WIDEST_GAP)
         rows = np.flatnonzero((tried.sum(axis=1) > 1) & (hidden <= _MOST_HIDDEN))
         at_once = max(1, _WORLDS_AT_ONCE // self._worlds)
         for part in np.split(rows, range(at_once, len(rows), at_once)) if len(rows) else ():
-            found = self.findings(observations[part], keys[part], tried[part], actions[part])
+            found = self._advantages(observations[part], keys[part], tried[part], actions[part])
             evidence = found.worlds * found.mean / np.where(found.size > 0, found.size, 1)
             needed = _DOUBT + _TRUST * gaps[part].clip(max=_WIDEST_GAP)
             margins = np.where(tried[part], evidence - needed, -1)
             actions[part] = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), actions[part])
         return actions
 
-    def findings(self, observations: Array, keys: Array, tried: Array, usual: Array) -> Findings:
+    def _advantages(
+        self, observations: Array, keys: Array, tried: Array, usual: Array
+    ) -> Advantages:
         """Play out the moves marked in `tried`, among which is each position's `usual` one."""
         starts = Games.of(
             Games.from_observation(observation, self.rules, worlds=1, seed=int(key))
             for observation, key in zip(observations, keys, strict=True)
         )
-        keys, merge = child_keys(keys, np.array(3)), not any(map(draws, self._seated))
-        games, start, weight, copies = likely_worlds(
-            starts, keys, self._opponent, self._worlds, merge=merge
+        keys, opponents = child_keys(keys, np.array(3)), self._opponents
+        games, start, weight, copies = weighted_worlds(
+            starts, keys, opponents, self._worlds, self._proposal_epsilon, merge=self._merge
         )
         world, move = tried[start].nonzero()
-        values = games[world].value_deal(self._seated, move)
-        if self.rules.series_to and self.rules.reward_mode == "win":
-            values = values - values.mean(axis=1, keepdims=True)  # It is the lead that counts.
-        gain = values[:, 0] - values[move == usual[start[world]], 0][world]
+        values = action_values(games[world], move, opponents, self._rollout_policy, aim="lead")
+        gain = values - values[move == usual[start[world]]][world]
 
         share = weight / np.bincount(start, weight)[start]
         cell, cells = start[world] * ACTIONS + move, len(starts) * ACTIONS
         mean, square = (np.bincount(cell, share[world] * gain**power, cells) for power in (1, 2))
         worlds = 1 / np.bincount(start, share**2 / copies)
-        return Findings(
+        return Advantages(
             mean.reshape(tried.shape), square.reshape(tried.shape) ** 0.5, worlds[:, None]
         )
-
-
-def sampling(network: Any) -> Agent:
-    """A network's twin that draws its moves, so that its probabilities are its softmax."""
-    twin = copy.copy(network)
-    twin._sample = True
-    return twin
-
-
-def draws(agent: Agent) -> bool:
-    """Whether an agent may draw its moves. Only a network is known not to."""
-    return getattr(agent, "_sample", True)

@@ -9,14 +9,19 @@ from helpers import EVERY_OPTION, dealt_hands, games_in_progress, positions
 from networks import random_actor
 
 import fantan_agents
+from fantan_agents.inference.opponent_model import OpponentModel
+from fantan_agents.inference.worlds import weighted_worlds
 from fantan_agents.network.agent import NetworkAgent
-from fantan_agents.search.lookahead import Lookahead
-from fantan_agents.search.worlds import Opponent, likely_worlds
+from fantan_agents.search.pimc import Search
 from fantan_env import Game, Games, Rules
 
 
 def network(rules, sample=False):
     return NetworkAgent(rules, random_actor(rules, beliefs=True).export(), sample=sample)
+
+
+def table_of(agent):
+    return OpponentModel((agent,) * (agent.rules.players - 1), epsilon=1e-6)
 
 
 @pytest.mark.parametrize("voluntary_pass", [False, True])
@@ -34,7 +39,7 @@ def test_a_worlds_weight_is_how_often_play_leads_to_it(voluntary_pass):
     for name, _ in collections.Counter(names.tolist()).most_common(10):
         alike = games[names == name]
         start = Games.from_observation(alike.observe()[0][0], rules, worlds=1, seed=0)
-        worlds = likely_worlds(start, np.array([1]), Opponent(agent, whim=0.5), 4000)
+        worlds = weighted_worlds(start, np.array([1]), table_of(agent), 4000, 0.5)
         found = np.average(worlds.games.hands(), axis=0, weights=worlds.weight)
         differences.append(np.abs(found - alike.hands().mean(axis=0)).max())
     assert max(differences) < 0.1
@@ -45,7 +50,9 @@ def test_each_world_is_a_real_game_that_looks_the_same(rules):
     for game in games_in_progress(rules, 10):
         seen = game.observe(game.seat)
         start = Games.from_observation(seen, rules, worlds=1, seed=0)
-        worlds = likely_worlds(start, np.array([1]), Opponent(network(rules, True)), 20).games
+        worlds = weighted_worlds(
+            start, np.array([1]), table_of(network(rules, True)), 20, 0.02
+        ).games
         assert (worlds.observe()[0] == seen["observation"]).all()
         again = Game(rules=rules, dealer=worlds[-1].dealer, hands=dealt_hands(worlds[-1]))
         for _, move in worlds[-1].moves:
@@ -55,7 +62,7 @@ def test_each_world_is_a_real_game_that_looks_the_same(rules):
 
 def test_it_improves_on_a_network_that_knows_nothing():
     agent = network(Rules(players=3, ranks="456789T", suits=3))
-    assert fantan_agents.evaluate(Lookahead(agent, 48), agent, deals=60).chips.low > 0
+    assert fantan_agents.evaluate(Search(agent, 48), agent, deals=60).chips.low > 0
 
 
 def test_a_move_depends_on_its_key_and_not_on_the_batch():
@@ -73,4 +80,4 @@ def test_a_move_depends_on_its_key_and_not_on_the_batch():
 @pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
 def test_it_moves_legally_under_any_rules(rules):
     seen, masks = positions(rules, tables=1, turns=70)
-    assert masks[np.arange(len(masks)), Lookahead(network(rules), 6).act_batch(seen, masks)].all()
+    assert masks[np.arange(len(masks)), Search(network(rules), 6).act_batch(seen, masks)].all()

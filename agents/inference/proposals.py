@@ -1,10 +1,8 @@
-"""Worlds that would explain the play if the opponents had the usual `habits`.
+"""The fast Metropolis kernel: worlds in which a choice model would explain the opponents' play.
 
-A world is one whole deal that fits all that the viewer, seat 0, has seen. These come from a
-Metropolis chain that swaps two hidden cards at each step.
+The viewer is seat 0, and each step swaps two hidden cards. These worlds are only proposals, which
+importance weights correct for the opponent model itself.
 """
-
-import functools
 
 import numpy as np
 
@@ -17,30 +15,33 @@ from fantan_env.core.deal import clear_table, open_cards
 from fantan_env.core.history import replay
 from fantan_env.core.state import Packed, Table, pack
 from fantan_env.game.games import Games, games_at
-from fantan_env.notation import CARDS, ROW
-from fantan_env.rules import Rules
+from fantan_env.notation import CARDS
 
-from ..network.rough import worth_of
+from .choice_model import look_up
 
-_SETTLING, _BETWEEN = 400, 12  # steps before the first world, and between worlds
-_WHOLE_ROW = (1 << ROW) - 1
+_BURN_IN, _THINNING = 400, 12  # steps before the first world, and between worlds
 
 
-def propose(starts: Games, keys: Array, worlds: int, whim: float) -> tuple[Array, Array]:
-    """From each start, the hands of so many worlds, and the chance that each seat's moves had.
+def propose(
+    starts: Games, keys: Array, worlds: int, worths: Array, epsilon: float
+) -> tuple[Array, Array]:
+    """From each start, the hands of so many worlds, and the likelihood of each seat's moves.
 
-    Both are [start, world, seat]. A share `whim` of the choices are taken to be random.
+    Both are [start, world, seat]. Players are taken to draw from the softmax of the choice model
+    `worths`, but to make a share `epsilon` of their choices at random.
     """
     rules = starts.rules
     hands = np.empty((len(starts), worlds, rules.players), np.int64)
-    chances, odds = np.empty(hands.shape), _odds(rules)
+    likelihoods, odds = np.empty(hands.shape), np.exp(worths.astype(np.float32))
 
     def propose_rows(start: int, stop: int) -> None:
-        rows = (array[start:stop] for array in (starts.copy()._tables, keys, hands, chances))
-        _propose(pack(rules).base, odds, whim, np.empty((rules.players, CARDS, 2), np.int64), *rows)
+        rows = (array[start:stop] for array in (starts.copy()._tables, keys, hands, likelihoods))
+        _propose(
+            pack(rules).base, odds, epsilon, np.empty((rules.players, CARDS, 2), np.int64), *rows
+        )
 
     spread(propose_rows, len(starts), grain=4)
-    return hands, chances
+    return hands, likelihoods
 
 
 def with_hands(starts: Games, hands: Array, keys: Array) -> Games:
@@ -51,44 +52,32 @@ def with_hands(starts: Games, hands: Array, keys: Array) -> Games:
     return games_at(starts.rules, worlds)
 
 
-@functools.lru_cache(4)
-def _odds(rules: Rules) -> Array:
-    """The exponential of a card's worth, by [the cards held in its row, its place there]."""
-    worths = np.zeros((1 << ROW, ROW), np.float32)
-    _write_worths(pack(rules).base, len(rules.ranks), worths)
-    return np.exp(worths)
-
-
-@compiled
-def _write_worths(rules: Array, ranks: int, worths: Array) -> None:
-    for hand in range(1 << ranks):
-        for card in range(ranks):
-            worths[hand, card] = worth_of(rules[0], hand, card)
-
-
 @compiled
 def _propose(
     rules: Array,
     odds: Array,
-    whim: float,
+    epsilon: float,
     plays: Array,
     tables: Array,
     keys: Array,
     hands: Array,
-    chances: Array,
+    likelihoods: Array,
 ) -> None:
     players = rules[0].players
     for row in range(len(tables)):
-        table, now, step = tables[row], chances[row, -1], 0
+        table, now, step = tables[row], likelihoods[row, -1], 0
         for seat in range(players):
             _list_plays(rules[0], table, seat, plays[seat])
-            now[seat] = _chance(odds, whim, table, seat, 0, plays[seat])
+            now[seat] = _likelihood(odds, epsilon, table, seat, 0, plays[seat])
         for world in range(hands.shape[1]):
-            while step < _SETTLING + world * _BETWEEN:
-                _try_a_swap(rules[0], odds, whim, plays, table, now, derive(keys[row], step))
+            while step < _BURN_IN + world * _THINNING:
+                _try_a_swap(rules[0], odds, epsilon, plays, table, now, derive(keys[row], step))
                 step += 1
             for seat in range(players):
-                hands[row, world, seat], chances[row, world, seat] = table.hands[seat], now[seat]
+                hands[row, world, seat], likelihoods[row, world, seat] = (
+                    table.hands[seat],
+                    now[seat],
+                )
 
 
 @inlined
@@ -103,7 +92,7 @@ def _list_plays(rules: Packed, table: Table, seat: int, plays: Array) -> None:
 
 @inlined
 def _try_a_swap(
-    rules: Packed, odds: Array, whim: float, plays: Array, table: Table, now: Array, key: Key
+    rules: Packed, odds: Array, epsilon: float, plays: Array, table: Table, now: Array, key: Key
 ) -> None:
     hidden = rules.deck & ~table.layout & ~table.hands[0]
     this, that, giver, taker = any_of(key, hidden), any_of(derive(key, 0), hidden), 0, 0
@@ -113,8 +102,8 @@ def _try_a_swap(
     if giver == taker or has(table.lacks[taker], this) or has(table.lacks[giver], that):
         return
     both = 1 << this | 1 << that
-    givers = _chance(odds, whim, table, giver, both, plays[giver])
-    takers = _chance(odds, whim, table, taker, both, plays[taker])
+    givers = _likelihood(odds, epsilon, table, giver, both, plays[giver])
+    takers = _likelihood(odds, epsilon, table, taker, both, plays[taker])
     if fraction(derive(key, 1)) * now[giver] * now[taker] < givers * takers:
         table.hands[giver] ^= both
         table.hands[taker] ^= both
@@ -122,18 +111,20 @@ def _try_a_swap(
 
 
 @apart
-def _chance(odds: Array, whim: float, table: Table, seat: int, swap: Cards, plays: Array) -> float:
+def _likelihood(
+    odds: Array, epsilon: float, table: Table, seat: int, swap: Cards, plays: Array
+) -> float:
     """Of a seat's plays, with the cards of `swap` given away or taken in."""
-    dealt, chance = table.hands[seat] ^ swap | table.played[seat], 1.0
+    dealt, likelihood = table.hands[seat] ^ swap | table.played[seat], 1.0
     for made in range(count(table.played[seat])):
         options, its_odds, all_odds = plays[made, 1] & dealt, 0.0, 0.0
-        any_one = whim / count(options)
+        any_one = epsilon / count(options)
         while options:
             card, options = lowest(options), without_lowest(options)
-            these = odds[dealt >> card // ROW * ROW & _WHOLE_ROW, card % ROW]
+            these = look_up(odds, dealt, card)
             its_odds, all_odds = its_odds + these * (card == plays[made, 0]), all_odds + these
-        chance *= (1 - whim) * its_odds / all_odds + any_one
-    return chance
+        likelihood *= (1 - epsilon) * its_odds / all_odds + any_one
+    return likelihood
 
 
 @compiled

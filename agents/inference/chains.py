@@ -1,9 +1,8 @@
-"""Metropolis chains over who holds the hidden cards.
+"""The reversible Metropolis kernel: chains over who holds the hidden cards.
 
-A world is one whole deal that fits all that a viewer has seen. It is as likely as the opponents'
-moves would have been in it. A step deals a few of the hidden cards afresh, uniformly among the ways
-that fit the moves, and keeps the result by Metropolis's rule. That is reversible, so a chain that
-starts from a true draw stays one.
+A step deals a few of the hidden cards afresh, uniformly among the ways that fit the moves, and
+keeps the result by Metropolis's rule (Metropolis et al., 1953), asking the opponent model itself.
+That is reversible, so a chain that starts from a true draw stays one.
 """
 
 import numpy as np
@@ -13,7 +12,7 @@ from fantan_env.arrays import Array
 from fantan_env.game.keys import child_keys
 from fantan_env.notation import CARDS, ROW
 
-from .players import Lineup
+from .opponent_model import OpponentModel
 
 # A world's choices are checked in stages, so that a bad one is dropped early.
 _STAGES, _WORTH_A_STAGE = 4, 80
@@ -27,15 +26,21 @@ _FOCUS = 5.0
 class Chains:
     """A chain for each of the `games`, which starts there and keeps what its viewer sees.
 
-    A chain's draws depend on its key alone. Each opponent is taken to make any legal move on a
-    share `stray` of its choices, which is one number or one for each chain.
+    A chain's draws depend on its key alone. `epsilons`, one number or one for each chain, takes the
+    place of the model's own.
     """
 
     def __init__(
-        self, games: Games, viewers: Array, lineup: Lineup, keys: Array, stray: float | Array = 0.0
+        self,
+        games: Games,
+        viewers: Array | int,
+        opponents: OpponentModel,
+        keys: Array,
+        epsilons: Array | float | None = None,
     ) -> None:
-        self.games, self.lineup, self._hands = games.copy(), lineup, games.hands()
-        self._viewers, self._keys, self._strays = np.broadcast_arrays(viewers, keys, stray)
+        self.games, self._opponents, self._hands = games.copy(), opponents, games.hands()
+        epsilons = opponents.epsilon if epsilons is None else epsilons
+        self._viewers, self._keys, self._epsilons = np.broadcast_arrays(viewers, keys, epsilons)
         self._every, self._steps = np.arange(len(games)), np.zeros(len(games), np.int64)
         others = self._viewers[:, None] != np.arange(games.rules.players)
         self._fits = self._fits_of(self._every, games, others, np.full(len(games), -np.inf))
@@ -45,7 +50,7 @@ class Chains:
         self._share = np.maximum(_SHAKE / np.maximum(shown, 1), _FEWEST / hidden)
 
     @property
-    def log_chance(self) -> Array:
+    def log_likelihood(self) -> Array:
         """Of the opponents' moves in each chain's world."""
         return self._fits.sum(axis=1)
 
@@ -84,23 +89,20 @@ class Chains:
         return child_keys(keys[:, None], np.arange(number))
 
     def _fits_of(self, chains: Array, games: Games, seats: Array, needed: Array) -> Array:
-        """The logarithm of the chance of these seats' moves, as [game, seat].
+        """The log likelihood of these seats' moves, as [game, seat].
 
         A game is given up once its total has fallen below `needed`.
         """
         choices, players = games.choices(seats), games.rules.players
         places = (choices.seat - self._viewers[chains][choices.game]) % players
-        strays = self._strays[chains][choices.game]
-        stages = 1 if self.lineup.cheap else np.clip(len(places) // _WORTH_A_STAGE, 1, _STAGES)
+        asked = places, choices.observations, choices.masks, choices.action
+        epsilons = self._epsilons[chains][choices.game]
+        stages = 1 if self._opponents.cheap else np.clip(len(places) // _WORTH_A_STAGE, 1, _STAGES)
         fits, stage_of = np.zeros(seats.shape), choices.turn // players % stages
         for stage in range(stages):
             hopeful = (fits.sum(axis=1) >= needed)[choices.game]
             rows = hopeful & (stage_of == stage) if stages > 1 else slice(None)
-            masks = choices.masks[rows]
-            seen = places[rows], choices.observations[rows], masks
-            chances = self.lineup.chances(*seen, choices.action[rows])
-            if strays.any():
-                chances += strays[rows] * (1 / masks.sum(axis=1) - chances)
+            likelihoods = self._opponents.likelihoods(*(one[rows] for one in (*asked, epsilons)))
             with np.errstate(divide="ignore"):
-                np.add.at(fits, (choices.game[rows], choices.seat[rows]), np.log(chances))
+                np.add.at(fits, (choices.game[rows], choices.seat[rows]), np.log(likelihoods))
         return fits

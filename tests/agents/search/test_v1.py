@@ -8,15 +8,14 @@ from networks import random_actor
 import fantan_agents
 import fantan_env
 from fantan_agents.network.agent import NetworkAgent
-from fantan_agents.search import beliefs
-from fantan_agents.search.agent import SearchAgent
+from fantan_agents.search.v1 import SearchV1, replay_and_weigh
 from fantan_env import Rules
 from fantan_env.compile.jit import compiled
 from fantan_env.core.state import pack
 from fantan_env.game import Game
 from fantan_env.game.game import table_of
 
-weigh = compiled(beliefs.replay_and_weigh)
+weigh = compiled(replay_and_weigh)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +45,7 @@ def test_a_worlds_weight_is_the_chance_of_the_opponents_choices(left, expected):
 def test_search_improves_on_a_network_that_knows_nothing():
     rules = Rules(players=3, ranks="456789T", suits=3)
     network = NetworkAgent(rules, random_actor(rules).export())
-    assert fantan_agents.evaluate(SearchAgent(network, 400), network, deals=60).chips.low > 0
+    assert fantan_agents.evaluate(SearchV1(network, 400), network, deals=60).chips.low > 0
 
 
 def test_with_no_evidence_it_keeps_the_networks_move():
@@ -69,6 +68,6 @@ def test_a_seed_repeats_its_moves():
 
 @pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
 def test_it_moves_legally_under_any_rules(rules):
-    agent = SearchAgent(NetworkAgent(rules, random_actor(rules).export()), 40)
+    agent = SearchV1(NetworkAgent(rules, random_actor(rules).export()), 40)
     seen, masks = positions(rules, tables=1, turns=70)
     assert masks[np.arange(len(masks)), agent.act_batch(seen, masks)].all()

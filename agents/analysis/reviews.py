@@ -1,0 +1,244 @@
+"""`review`: what each choice of a recorded game lost, judged on what its seat knew."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fantan_env import Game, Games, Rules
+from fantan_env.arrays import Array
+from fantan_env.errors import whole_number
+from fantan_env.game.driver import for_each_place
+from fantan_env.game.keys import checked_seed, child_key
+
+from ..agent import Agent
+from ..inference.opponent_model import OpponentModel
+from ..inference.rollouts import par, unit_of
+from ..inference.worlds import sampled_worlds
+from ..statistics import Estimate
+from .advice import Advice, advice_in, check_settings, players_or_strongest, require_probabilities
+from .wording import review_text
+
+REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
+REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 1
+
+_WORLDS_AT_ONCE = 4096
+_PAR_DEALS = 256
+_CLEAR = 0.01  # of all that could happen in the deal: a mistake surely loses more than this
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ReviewedMove:
+    """A move that offered a choice. Moves are actions, and figures are in the review's unit."""
+
+    turn: int  # from 0, over the whole record
+    deal: int  # from 1
+    seat: int
+    played: int
+    best: int
+    loss: Estimate  # how far the move played falls short of the best
+    mistake: bool  # whether that is clearly more than noise, and more than a trifle
+    skill: Estimate  # what it gains over the judge's own choice
+    values: dict[int, Estimate]  # the deal's reward after each legal move, best first
+    beliefs: Array = dataclasses.field(repr=False)  # [seat, 52], with seats as in the record
+
+
+@dataclasses.dataclass(frozen=True)
+class ReviewedSeat:
+    """A seat's totals. `result` is `par + skill + luck` over the finished deals, if there are any.
+
+    `par` is what the judge expects in that seat before the cards are dealt. `skill` is what the
+    seat's choices gain over the judge's, give or take `skill_margin`. `luck` is the rest.
+    """
+
+    seat: int
+    choices: int
+    mistakes: int
+    total_loss: float
+    mean_loss: float
+    skill: float
+    skill_margin: float
+    result: float | None = None
+    par: float | None = None
+    luck: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Review:
+    """What `review` found. Printed, it is the text of `fantan review`."""
+
+    rules: Rules
+    record: str = dataclasses.field(repr=False)
+    deal: int | None  # the only one reviewed, if one was asked for
+    unit: str  # chips, win or points
+    opponents: tuple[str, ...]  # how each seat was taken to play, when it was an opponent
+    judge: str
+    stray: float
+    worlds: int
+    seed: int
+    moves: tuple[ReviewedMove, ...] = dataclasses.field(repr=False)
+    seats: tuple[ReviewedSeat, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The review as `fantan review --json` writes it, with cards as text."""
+        plain = {
+            "rules": self.rules.keywords(),
+            "opponents": list(self.opponents),
+            "moves": [self._move(move) for move in self.moves],
+            "seats": [dataclasses.asdict(seat) for seat in self.seats],
+        }
+        return {"format": REVIEW_FORMAT, "version": REVIEW_VERSION} | vars(self) | plain
+
+    def __str__(self) -> str:
+        return review_text(self)
+
+    def _move(self, move: ReviewedMove) -> dict[str, Any]:
+        name = self.rules.name
+        hidden = np.flatnonzero(move.beliefs.any(axis=0) & (move.beliefs[move.seat] == 0)).tolist()
+        return {
+            "turn": move.turn,
+            "deal": move.deal,
+            "seat": move.seat,
+            "played": name(move.played),
+            "best": name(move.best),
+            "loss": move.loss.mean,
+            "loss_low": move.loss.low,
+            "loss_high": move.loss.high,
+            "mistake": move.mistake,
+            "skill": move.skill.mean,
+            "values": {name(one): dataclasses.asdict(value) for one, value in move.values.items()},
+            "beliefs": {name(card): move.beliefs[:, card].round(3).tolist() for card in hidden},
+        }
+
+
+class _RecordedTurn(NamedTuple):
+    number: int  # over the record
+    before: Game
+    action: int
+
+
+def review(
+    record: str | Game,
+    *,
+    seat: int | None = None,
+    deal: int | None = None,
+    opponents: Any = None,
+    judge: Any = None,
+    stray: float = HUMAN_STRAY,
+    worlds: int = REVIEW_WORLDS,
+    seed: int | None = 0,
+    on_progress: Callable[[float], None] | None = None,
+) -> Review:
+    """Analyse every move that offered a choice, from what its seat knew at the time.
+
+    Args:
+        record: A record's text, or a `Game`. It may stop at any move.
+        seat: Review this seat alone.
+        deal: Review this deal of a series alone, counted from 1.
+        opponents: How the other seats are taken to play: one agent, or one for each seat from 0.
+        judge: Who makes a seat's later moves, and against whose choices its skill is measured. This
+            and `opponents` are by default `expert`, or `heuristic` where `expert` does not play.
+        stray: The share of the others' past choices that may have been any legal move.
+        worlds: For each move. More take longer, and narrow the intervals.
+        seed: The same seed gives the same review.
+        on_progress: Is given the share done.
+    """
+    text = record.record() if isinstance(record, Game) else record
+    last, seed = Game.from_record(text, seed=0), checked_seed(seed)
+    rules, seats = last.rules, list(range(last.rules.players))
+    check_settings(stray, worlds)
+    seats = seats if seat is None else [whole_number("seat", seat, 0, seats[-1])]
+    deal = None if deal is None else whole_number("deal", deal, 1, last.deal)
+    policy, *seated = players_or_strongest(
+        rules, [judge, *for_each_place(opponents, rules.players)]
+    )
+    require_probabilities(policy, *seated)
+    models = {
+        one: OpponentModel((*seated[one + 1 :], *seated[:one]), float(stray)) for one in seats
+    }
+
+    choices, results = [], {}
+    for turn, ends_deal in _turns(text):
+        if deal in (None, turn.before.deal):
+            if turn.before.seat in seats and len(turn.before.legal_actions()) > 1:
+                choices.append(turn)
+            if ends_deal:
+                last_turn = Games.of([turn.before])
+                results[turn.before.deal] = last_turn.value_deal("random", turn.action)[0]
+
+    moves: list[ReviewedMove] = []
+    for model in dict.fromkeys(models.values()):
+        waiting = (turn for turn in choices if models[turn.before.seat] == model)
+        while turns := list(itertools.islice(waiting, max(1, _WORLDS_AT_ONCE // worlds))):
+            seen = [turn.before.observe(turn.before.seat) for turn in turns]
+            seeds = [child_key(seed, turn.number) for turn in turns]
+            found = advice_in(sampled_worlds(seen, seeds, rules, model, worlds), model, policy)
+            moves += (_judged(*pair, policy) for pair in zip(turns, found, strict=True))
+            if on_progress:
+                on_progress(len(moves) / len(choices))
+    moves.sort(key=lambda move: move.turn)
+
+    wanted = set(models.values()) if results else ()
+    pars = {model: par(rules, model, policy, _PAR_DEALS, seed).mean for model in wanted}
+    return Review(
+        rules=rules,
+        record=text,
+        deal=deal,
+        unit=unit_of(rules),
+        opponents=tuple(agent.name for agent in seated),
+        judge=policy.name,
+        stray=float(stray),
+        worlds=int(worlds),
+        seed=seed,
+        moves=tuple(moves),
+        seats=tuple(_summed(one, moves, results, pars.get(models[one], 0.0)) for one in seats),
+    )
+
+
+def _turns(text: str) -> Iterator[tuple[_RecordedTurn, bool]]:
+    """Each turn, and whether it ends a deal."""
+    moved = (pair for pair in itertools.pairwise(Game.replay(text)) if pair[0].winner is None)
+    for number, (before, after) in enumerate(moved):
+        yield _RecordedTurn(number, before, after.moves[-1][1]), after.winner is not None
+
+
+def _judged(turn: _RecordedTurn, advice: Advice, judge: Agent) -> ReviewedMove:
+    game, loss, outcomes = turn.before, advice.losses[turn.action], advice.outcomes
+    seen = game.observe(game.seat)
+    probabilities = judge.chances(seen["observation"][None], seen["action_mask"][None])[0]
+    gains = outcomes[turn.action] - sum(probabilities[one] * outcomes[one] for one in outcomes)
+    return ReviewedMove(
+        turn=turn.number,
+        deal=game.deal,
+        seat=game.seat,
+        played=turn.action,
+        best=advice.best,
+        loss=loss,
+        mistake=bool(loss.low > _CLEAR * np.ptp(list(outcomes.values()))),
+        skill=advice.worlds.estimate(gains),
+        values=advice.values,
+        beliefs=np.roll(advice.beliefs, game.seat, axis=0),
+    )
+
+
+def _summed(
+    seat: int, moves: list[ReviewedMove], results: dict[int, Array], deal_par: float
+) -> ReviewedSeat:
+    own = [move for move in moves if move.seat == seat]
+    counted = [move.skill for move in own if move.deal in results or not results]
+    skill, lost = float(sum(one.mean for one in counted)), sum(move.loss.mean for move in own)
+    found = ReviewedSeat(
+        seat=seat,
+        choices=len(own),
+        mistakes=sum(move.mistake for move in own),
+        total_loss=float(lost),
+        mean_loss=lost / max(1, len(own)),
+        skill=skill,
+        skill_margin=float(np.linalg.norm([one.margin for one in counted])),
+    )
+    if not results:
+        return found
+    result, due = float(sum(one[seat] for one in results.values())), deal_par * len(results)
+    return dataclasses.replace(found, result=result, par=due, luck=result - due - skill)

@@ -1,0 +1,134 @@
+"""Choice models: what a card is worth to a player, from the cards that it holds in that suit.
+
+One is a table of worths, as [the suit's cards held as bits, the card's place in the suit]. A worth
+is a logit, so a table can be fitted to choices by conditional logit (McFadden, 1974).
+"""
+
+import functools
+
+import numpy as np
+
+from fantan_env import PASS, Rules, slices
+from fantan_env.arrays import Array
+from fantan_env.compile.jit import compiled, inlined
+from fantan_env.core.arms import arm_cards, beyond, needed_and_freed
+from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
+from fantan_env.core.state import Packed, pack
+from fantan_env.game import Choices
+from fantan_env.notation import ACTIONS, CARDS, ROW
+
+from ..agent import Agent, one_hot, trusted
+from ..network.habits import BETWEEN, FURTHEST, WORTH
+
+_HOLDINGS = 1 << ROW
+_RIDGE = 1e-3
+
+
+@inlined
+def look_up(table: Array, hand: Cards, card: int) -> float:
+    """A choice model's entry for a card of this hand."""
+    return table[hand >> card // ROW * ROW & _HOLDINGS - 1, card % ROW]
+
+
+@functools.lru_cache(4)
+def usual_worths(rules: Rules) -> Array:
+    """The choice model of the `habits` that a network's beliefs assume."""
+    worths = np.zeros((_HOLDINGS, ROW))
+    _write_usual_worths(pack(rules).base, len(rules.ranks), worths)
+    return worths
+
+
+@trusted
+class ChoiceAgent(Agent):
+    """Takes the action that scores most: its entry in `worths`, if it is a card, plus its bias."""
+
+    name = "an imitation"
+    thread_safe = True
+
+    def __init__(self, rules: Rules, worths: Array, biases: Array) -> None:
+        super().__init__(rules)
+        self.worths, self.biases = worths, biases
+
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        rows, actions, entries = _options(self.rules, observations, masks)
+        scores = np.full(masks.shape, -np.inf)
+        scores[rows, actions] = self.biases[actions] + self.worths[entries] * (actions != PASS)
+        return scores.argmax(axis=1)
+
+    def chances(self, observations: Array, masks: Array) -> Array:
+        return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
+
+
+def fit_choices(rules: Rules, choices: Choices) -> ChoiceAgent:
+    """The player that best explains these choices, with worths that are linear in `_features`."""
+    from scipy.optimize import minimize  # It is slow to import.
+
+    basis = _features(rules.ranks, rules.start_rank)
+    rows, actions, entries = _options(rules, choices.observations, choices.masks)
+    lie = basis[entries] * (actions != PASS)[:, None]
+    features = np.hstack([one_hot(actions), lie, actions[:, None] / ROW])
+    taken, firsts = actions == choices.action[rows], np.flatnonzero(np.diff(rows, prepend=-1))
+
+    def cost(weights: Array) -> tuple[float, Array]:
+        scores = np.einsum("ij,j->i", features, weights)
+        scores -= np.logaddexp.reduceat(scores, firsts)[rows]
+        slope = np.einsum("ij,i->j", features, np.exp(scores) - taken) + 2 * _RIDGE * weights
+        return _RIDGE * weights @ weights - scores[taken].sum(), slope
+
+    start = np.zeros(features.shape[1])
+    weights = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
+    biases = weights[:ACTIONS] + weights[-1] * np.arange(ACTIONS) / ROW
+    return ChoiceAgent(rules, basis @ weights[ACTIONS:-1], biases)
+
+
+def _options(
+    rules: Rules, observations: Array, masks: Array
+) -> tuple[Array, Array, tuple[Array, Array]]:
+    """Each legal action's row, the action, and its index in a choice model."""
+    rows, actions = np.nonzero(masks)
+    hands = observations[:, slices(rules)["hand"]].reshape(-1, CARDS // ROW, ROW)
+    holdings = (hands @ (1 << np.arange(ROW)))[rows, actions % CARDS // ROW]
+    return rows, actions, (holdings, actions % ROW)
+
+
+@functools.cache
+def _features(ranks: str, start_rank: str) -> Array:
+    """How a card lies in a hand, as [the suit's cards held as bits, its place, feature]."""
+    start, places = ranks.index(start_rank), np.arange(ROW)
+    held = np.arange(_HOLDINGS)[:, None, None] >> places & 1
+    gaps = places - places[:, None]
+    # How far outward from each card each held card is, on either side of the row.
+    sides = [
+        held * np.maximum(way * gaps, 0) * (way * (places[:, None] - start) >= 0) for way in (-1, 1)
+    ]
+    columns = [
+        sum((side > 0).sum(axis=2) for side in sides),
+        sum(side.max(axis=2) for side in sides),
+        sum(side.any(axis=2).astype(int) for side in sides),
+        sum((side == 1).sum(axis=2) for side in sides),
+        held.sum(axis=2),
+        places,
+        abs(places - start),
+    ]
+    return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float)
+
+
+@compiled
+def _write_usual_worths(rules: Array, ranks: int, worths: Array) -> None:
+    for hand in range(1 << ranks):
+        for card in range(ranks):
+            worths[hand, card] = _usual_worth(rules[0], hand, card)
+
+
+@inlined
+def _usual_worth(rules: Packed, hand: Cards, card: int) -> float:
+    first, worth = has(rules.lower, card), 0.0
+    for arm in range(first, first + 1 + has(rules.sevens, card)):
+        further = beyond(arm_cards(rules, arm), arm, card)
+        freed = needed_and_freed(further, arm, hand)[1]
+        worth += WORTH[min(count(further), FURTHEST), min(freed, FURTHEST)]
+        held = further & hand
+        while held:
+            distance, held = abs(lowest(held) - card), without_lowest(held)
+            worth += BETWEEN[min(distance, FURTHEST)] * (distance < count(further) - freed)
+    return worth
