@@ -29,8 +29,15 @@ def action_values(
     Without `actions`, the rollout policy makes this move too. Copies of a world draw alike, so the
     difference of two values is a paired estimate of one action's advantage over the other.
     """
-    first = None if actions is None else worlds._legal(actions)
-    return _values_to(worlds.seat, worlds, first, (rollout_policy, *opponents.agents), aim)
+    lineup, seats = (rollout_policy, *opponents.agents), worlds.seat
+    actions, values = None if actions is None else worlds._legal(actions), np.empty(len(worlds))
+    # A user's policy may draw by a row's place in its batch, so a seed's figures depend on these.
+    batches = seats * (len(set(lineup)) > 1)
+    for rows in (batches == batch for batch in np.unique(batches)):
+        tables, first = worlds[rows]._tables, None if actions is None else actions[rows]
+        by_seat = deal_values(worlds.rules, tables, lineup, first, first_seats=seats[rows], aim=aim)
+        values[rows] = by_seat[np.arange(len(tables)), seats[rows]]
+    return values
 
 
 def par(rules: Rules, opponents: OpponentModel, policy: Agent, deals: int, seed: int) -> Estimate:
@@ -48,7 +55,10 @@ def par(rules: Rules, opponents: OpponentModel, policy: Agent, deals: int, seed:
         if all_alike:
             values.append(games.value_deal(policy).mean(axis=1))
         else:
-            by_seat = [_values_to(seat, games, None, lineup) for seat in range(rules.players)]
+            by_seat = [
+                deal_values(rules, games.copy()._tables, lineup, first_seats=seat)[:, seat]
+                for seat in range(rules.players)
+            ]
             values.append(np.mean(by_seat, axis=0))
     return estimate(np.concatenate(values))
 
@@ -56,15 +66,3 @@ def par(rules: Rules, opponents: OpponentModel, policy: Agent, deals: int, seed:
 def unit_of(rules: Rules) -> str:
     """The reward in which a deal is valued."""
     return as_one_deal(rules).reward_mode
-
-
-def _values_to(
-    seats: Array | int,
-    games: Games,
-    first: Array | None,
-    lineup: tuple[Agent, ...],
-    aim: Aim = "points",
-) -> Array:
-    tables = games.copy()._tables
-    values = deal_values(games.rules, tables, lineup, first, first_seats=seats, aim=aim)
-    return values[np.arange(len(games)), seats]

@@ -116,6 +116,8 @@ def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str
     check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
     if dataclasses.replace(policy.rules, reward=None) == dataclasses.replace(rules, reward=None):
         return policy
+    if isinstance(policy, Search):  # Its networks would still read the pot by their own stakes.
+        raise FanTanError(f"to search for other stakes, load {policy.name} by its name or path")
     twin = copy.copy(policy)  # The stakes decide how the pot is written in an observation.
     twin.rules = rules
     return twin
@@ -186,7 +188,7 @@ def _network(
     elif network is None:
         raise network_needed(name, model)
     else:
-        from .network.custom import ModuleAgent  # Only this needs torch.
+        from ..network.custom import ModuleAgent  # Only this needs torch.
 
         made = ModuleAgent(rules, model, imported_class(network), sample=sample)
     made.sha256 = digest
@@ -210,7 +212,7 @@ def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Ag
             f"{file} is a Stable-Baselines3 archive, and loading one can run code. "
             "If you trust it, pass --allow-pickle (in Python, allow_pickle=True)"
         )
-    from .sb3 import load_zip
+    from ..sb3 import load_zip
 
     with borrowed_generators(0):  # Loading reseeds them.
         return PolicyAdapter(load_zip(file, rules, sample), rules, str(file))

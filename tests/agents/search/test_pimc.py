@@ -13,7 +13,7 @@ from fantan_agents.inference.opponent_model import OpponentModel
 from fantan_agents.inference.worlds import weighted_worlds
 from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.search.pimc import Search
-from fantan_env import Game, Games, Rules
+from fantan_env import FanTanError, Game, Games, Rules
 
 
 def network(rules, sample=False):
@@ -81,3 +81,8 @@ def test_a_move_depends_on_its_key_and_not_on_the_batch():
 def test_it_moves_legally_under_any_rules(rules):
     seen, masks = positions(rules, tables=1, turns=70)
     assert masks[np.arange(len(masks)), Search(network(rules), 6).act_batch(seen, masks)].all()
+
+
+def test_a_loaded_search_is_not_moved_to_other_stakes():
+    with pytest.raises(FanTanError, match="by its name"):
+        fantan_agents.load(fantan_agents.load("search"), other_stakes=True, ante=3)
