@@ -144,13 +144,21 @@ def _names_taken(file: Path) -> set[str]:
                     )
                 if own:
                     taken.add(name)
-                elif found.parent in _FOLDERS:
-                    raise _ClashError(f"{name} is not beside it, and {found} is another player's")
+                elif file.parent not in found.parents and _is_anothers(found, file):
+                    raise _ClashError(
+                        f"{name} is not beside it, and {found} is another player's; put it "
+                        "beside the file, or rename one of the two"
+                    )
             if own and (own == found or name in taken):
                 files = {*own.rglob("*.py")} if own.is_dir() else {own}
                 to_read += [one for one in files - seen if one.suffix == ".py"]
                 seen |= files
     return taken
+
+
+def _is_anothers(module: Path, file: Path) -> bool:
+    """Whether a module lies in another file's folder, which does not hold this file too."""
+    return any(one in module.parents and one not in file.parents for one in _FOLDERS)
 
 
 def _imports(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:

@@ -39,7 +39,8 @@ class Estimate:
 
 def written(found: Estimate, digits: int = 3, sign: str = "+", unit: str = "") -> str:
     """`mean ± margin`, or `mean (low to high)`. Only an exact figure shows a margin of 0."""
-    mean, low, high = (f"{part:{sign}.{digits}f}" for part in dataclasses.astuple(found))
+    shown = min(max(found.mean, found.low), found.high)  # An unbiased mean may be past a bound.
+    mean, low, high = (f"{part:{sign}.{digits}f}" for part in (shown, found.low, found.high))
     if found.lopsided:
         return f"{mean}{unit} ({low} to {high})"
     margin = max(found.margin, 10**-digits) if found.margin > _ROUNDING else 0

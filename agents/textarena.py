@@ -74,7 +74,7 @@ class FanTanArena(ta.Env):
             state.add_observation(str(action), ta.ObservationType.PLAYER_ACTION, seat, to_id=seat)
             legal = list(map(game.rules.name, game.legal_actions()))
             try:
-                self._play(move_in(_unwrapped(action), legal))
+                self._play(move_in(_unwrapped(action), legal, brackets=True))
             except IllegalMoveError as fault:
                 if state.set_invalid_move(f"{fault}."):
                     game.forfeit()

@@ -64,7 +64,7 @@ def rare_departures() -> None:
 
 def rare_departures_in_evaluate() -> None:
     """The same through `evaluate`, a seed at a time, with the plain figure beside it."""
-    for rate in (0.004, 0.05):
+    for rate in (0.001, 0.004, 0.05):
         settings = {"deals": FEW_SHUFFLES, "rules": SMALL, "luck_free": True}
         found = [
             fantan_agents.evaluate(Straying(rate, seed), seed=seed, **settings)

@@ -40,7 +40,7 @@ def main() -> None:
         mock.patch.object(batch_kernels, "_step", inlined(copy_of(batch_kernels._step))),
     ):
         unfetched = batch_kernels.step_tables_under.__wrapped__(Rules())
-        with mock.patch.object(batch_kernels, "step_tables_under", lambda rules: unfetched):
+        with mock.patch.object(batch_kernels, "step_tables_under", return_value=unfetched):
             loops.batch_step(4096, 1)
     without = {
         "prefetching": (batch_kernels, "step_tables_under", lambda rules: unfetched),

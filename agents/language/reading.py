@@ -46,6 +46,7 @@ _TIDYING = (
     (r"\\boxed|<(?:answer|move)>", "\nMove: "),
     (r"<\|\w+\|>|</(?:answer|move)>|</?response>|```\w*$", "\n"),
     (r"^ *(?:\d+[.)]|[*+•]) ", "- "),
+    (r"^(\W*move\W*:.*?[^\s:*]\**) (?:\(|[-\u2013\u2014] )", r"\1 since "),  # a reason, as an aside
     (r"\\text\w*|\B'|'\B|[][(){}*_`#$\\\"“”\ufe0f\ufeff]", " "),
     (r"[^\S\n]+", " "),
     (r" ?:\s*", ": "),
@@ -53,34 +54,45 @@ _TIDYING = (
 )
 
 _NOUN = r"(?:(?:my|the) )?(?:(?:final|best|chosen) )?(?:move|answer|action|choice|decision)"
-_LABEL = re.compile(rf"(?i)(?:- )?(?:{_NOUN}(?: is)?: ?)+")
+_LABEL = re.compile(rf"(?i)(?:- )?(?:(?:{_NOUN}(?: is)?|card|play): ?)+")
 _DECLARATION = re.compile(
     r"(?i)(?:(?:so|therefore|thus|ok|okay|well|I think),? )*"
     r"(?:(?:I|I'll|I will|let's) (?:(?:choose to )?play|choose|pick|go with|(?=pass)):? ?"
     rf"|{_NOUN} is |play )"
 )
 _REASON = re.compile(r"(?i)\b(?:because|since)\b[^?]*")
+_RETRACTION = re.compile(r"(?i)\b(?:actually|correction|instead|second thought|wait)\b")
+_BRACKETED = re.compile(r"\[([^][]{1,30})\]")
+_DOUBTED = re.compile(
+    r"(?i)(?:\b(?:not|never|avoid|than|instead|if|later|next)|n['\u2019]t)\b[^,.;:!?\n]*\Z"
+)
 
 
-def move_in(reply: object, legal: Collection[str]) -> str:
-    """The one move that a reply states, or an `IllegalMoveError` that says what is wrong."""
+def move_in(reply: object, legal: Collection[str], *, brackets: bool = False) -> str:
+    """The one move that a reply states, or an `IllegalMoveError` that says what is wrong.
+
+    With `brackets`, as in TextArena, a move in square brackets is stated wherever it stands.
+    """
     if not isinstance(reply, str) or not reply.strip():
         raise IllegalMoveError("the reply held no text")
     if len(reply) > MOST_CHARACTERS:
         raise IllegalMoveError(f"the reply was over {MOST_CHARACTERS:,} characters long")
-    sentences = _sentences(_with_json_as_labels(_THOUGHTS.sub("", reply)))
-    statements = _labelled(sentences) or _concluded(sentences)
-    last = max(statements, default=0)
-    if not (move := statements.get(last)):
+    text = _with_json_as_labels(_THOUGHTS.sub("", reply))
+    sentences = _sentences(text + _brackets_as_labels(text) if brackets else text)
+    labelled = _labelled(sentences)
+    last = max(labelled, default=len(sentences) - 1)
+    move = labelled[last] if labelled else _conclusion(sentences)
+    if not move or _RETRACTION.search("\n".join(sentences[last + 1 :])):
         raise IllegalMoveError("the reply named no move as its choice")
-    # Another legal move that comes up afterwards may be a change of mind.
-    later = _MOVE.finditer("\n".join(sentences[last:]))
-    rivals = [_spelled(one) for one in later if one[0] not in _ALSO_WORDS]
-    meant = [*filter(None, statements.values()), *(one for one in rivals if one in legal)]
-    if len(set(meant)) > 1:
-        raise IllegalMoveError(f"the reply named several moves: {', '.join(dict.fromkeys(meant))}")
-    if move not in legal:
+    # Another legal move may be the one that is meant, unless a label comes after it.
+    named = _MOVE.finditer("\n".join(sentences[last if labelled else 0 :]))
+    rivals = [_spelled(one) for one in named if one[0] not in _ALSO_WORDS]
+    stated = [*labelled.values(), *(_declared(one) or _only_move(one) for one in sentences)]
+    if move not in legal and not set(stated) & set(legal):
         raise IllegalMoveError(f"{move} is not a legal move now")
+    meant = dict.fromkeys([*filter(None, stated), *(one for one in rivals if one in legal)])
+    if len(meant) > 1:
+        raise IllegalMoveError(f"the reply named several moves: {', '.join(meant)}")
     return move
 
 
@@ -94,15 +106,13 @@ def _labelled(sentences: list[str]) -> dict[int, str | None]:
     return stated
 
 
-def _concluded(sentences: list[str]) -> dict[int, str | None]:
-    """Each sentence that declares a move or is only a move, if the reply ends with one."""
-    if not sentences:
-        return {}
-    # After a question or an unfinished sentence, a bare card may answer that, or end a list.
-    stands_alone = len(sentences) == 1 or sentences[-2].endswith((".", "!"))
-    if not (_declared(sentences[-1]) or (stands_alone and _only_move(sentences[-1]))):
-        return {}
-    return dict(enumerate(_declared(one) or _only_move(one) for one in sentences))
+def _conclusion(sentences: list[str]) -> str | None:
+    """The move of a last sentence that declares one, or is only one."""
+    *earlier, last = sentences or [""]
+    # After a question or an unfinished sentence, it may answer that, end a list or wrap a line.
+    if not earlier or earlier[-1].endswith((".", "!")):
+        return _declared(last) or _only_move(last)
+    return _declared(last) if last[0].isupper() else None
 
 
 def _declared(sentence: str) -> str | None:
@@ -129,11 +139,28 @@ def _with_json_as_labels(text: str) -> str:
         return text
     try:
         fields, end = json.JSONDecoder(object_pairs_hook=list).raw_decode(text, opening.end())
-        moves = [value for name, value in fields if name.lower() in _MOVE_FIELDS] or [None]
-        labels = "".join(f"Move: {move!r}\n" for move in moves)
+        labels = "".join(f"Move: {value!r}\n" for value in _move_values(fields))
     except (RecursionError, ValueError):
         return text
     return f"{text[: opening.start()]}.\n{labels}{text[end:]}"
+
+
+def _move_values(fields: list[tuple[str, object]]) -> list[object]:
+    """The values that might be the move. If it is in doubt that any is, the last is None."""
+    moves = [value for _, value in fields if isinstance(value, str) and _only_move(value)]
+    own = [value for name, value in fields if name.lower() in _MOVE_FIELDS and value != "play"]
+    denied = any(value is False for _, value in fields)
+    sure = own and not denied and all(value in moves for value in own)
+    return [*moves] if sure else [*moves, None]
+
+
+def _brackets_as_labels(text: str) -> str:
+    """A label for each move in square brackets that its clause does not deny or put off."""
+    return "".join(
+        f"\nMove: {found[1]}"
+        for found in _BRACKETED.finditer(text)
+        if _only_move(found[1]) and not _DOUBTED.search(text[: found.start()][-60:])
+    )
 
 
 def _sentences(text: str) -> list[str]:

@@ -82,8 +82,8 @@ class FanTanVector(GymnasiumSeat, VectorEnv):
         self._tables.require_reset(np.flatnonzero(~chosen))
         if seed is not None:
             self._tables.reseed(seed, rows)
-            if np.ndim(seed) == 0:
-                super().reset(seed=int(seed))  # type: ignore[arg-type]
+            if not isinstance(seed, Sequence | np.ndarray):
+                super().reset(seed=int(seed))
             else:
                 self.np_random = self.np_random  # which says that no one seed gives these tables
         self._follow_np_random(seeded=seed is not None)

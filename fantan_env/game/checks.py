@@ -4,7 +4,7 @@ import dataclasses
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -180,7 +180,7 @@ def fixed_when_made(*names: str) -> Callable[[Class], Class]:
 
     def decorate(cls: Class) -> Class:
         for name in (*names, *RULE_TYPES):
-            setattr(cls, name, (_SetOnce if name in cls.__annotations__ else _NeverSet)(name))
+            setattr(cls, name, _SetOnce(name) if name in cls.__annotations__ else _NeverSet(name))
         return cls
 
     return decorate
@@ -201,8 +201,14 @@ class _SetOnce:
 
 
 class _NeverSet(_SetOnce):
-    def __set__(self, owner: object, value: object) -> None:
-        raise self._refusal(owner)
+    """A user's subclass may still have an attribute of its own by this name."""
 
-    def __get__(self, owner: object, cls: type) -> NoReturn:
-        raise AttributeError(f"{cls.__name__!r} object has no attribute {self.name!r}")
+    def __set__(self, owner: object, value: object) -> None:
+        if self.name in vars(type(owner)):
+            raise self._refusal(owner)
+        vars(owner)[self.name] = value
+
+    def __get__(self, owner: object, cls: type) -> Any:
+        if owner is None or self.name not in vars(owner):
+            raise AttributeError(f"{cls.__name__!r} object has no attribute {self.name!r}")
+        return vars(owner)[self.name]

@@ -196,3 +196,11 @@ def test_a_module_that_would_be_anothers_is_refused_by_name():
         load(folder("cat", bot=AT_THE_TOP))
     assert picks(load(folder("dan", bot=AT_THE_TOP, helper=PICK.format(-1)))) == "highest"
     assert picks(ann) == "lowest"
+
+
+def test_a_module_in_a_folder_that_the_file_adds_is_not_shared():
+    bot = "import sys, pathlib\nsys.path.insert(0, str(pathlib.Path(__file__).parent / 'lib'))\n"
+    ann, bob = (folder(one, bot=bot + AT_THE_TOP, lib__helper=PICK.format(0)) for one in "ab")
+    assert picks(load(ann)) == "lowest"
+    with pytest.raises(FanTanError, match="another player's"):
+        load(bob)

@@ -158,3 +158,11 @@ def test_it_refuses_where_the_method_does_not_hold():
     ]:
         with pytest.raises(FanTanError, match=complaint):
             call()
+
+
+def test_an_agent_that_happens_never_to_depart_still_gets_the_margin_for_rare_departures():
+    rules = Rules(players=3, suits=2)
+    games, seats, shuffles = rotated("heuristic", "heuristic", 10, rules)
+    found = luck_free(games, seats, "heuristic", shuffles=shuffles).reward
+    assert found.margin == pytest.approx(missed_departures(rules, 30))
+    assert found.margin > 0.1

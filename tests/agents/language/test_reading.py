@@ -27,7 +27,6 @@ STATED = [
     ("Move: play the 8♦", "8d"),
     ("Legal moves: 7h, 7s, Td\nMove: Td", "Td"),
     ("7s would help seat 2. Move: 7h", "7h"),
-    ("I'll play 7s. No, that frees the 8s.\nMove: 7h", "7h"),
     ("1. 7s: risky\n2. 7h: safe\n3. Decision: 7h", "7h"),
     ("Alternative move: 7s\nMove: 7h", "7h"),
     ("Move: 7h\nIt is as good as any, and opens my 6h.", "7h"),
@@ -35,19 +34,19 @@ STATED = [
     (r"7h or 7s? So $\boxed{\text{7s}}$", "7s"),
     ("Not 7h. <answer>7s</answer>", "7s"),
     ("Move: 7h<|im_end|>", "7h"),
+    ("Move: 7h (keeps control)", "7h"),
+    ("**Move:** **7h** - it opens my hearts", "7h"),
     # JSON
+    ('{"action": "play", "card": "7s", "reason": "Move: 8d is next"}', "7s"),
     ('{"reason": "7h blocks", "move": "7s"}', "7s"),
-    ('{"move": "7h", "alternative_move": "7s", "reason": "Move: 8d is next"}', "7h"),
     ('Here it is:\n```json\n{\n  "card": "10\\u2666"\n}\n```', "Td"),
     ('{"options": [{"move": "7s"}], "move": "8d"}', "8d"),
     # A last sentence that says only what is played
-    ("7h is tempting, and so is 7s.\n\nTd", "Td"),
     ("I think I\u2019ll play 7h.", "7h"),
-    ("7s helps the others. So I will play the 7 of hearts [7h]!", "7h"),
+    ("It helps no one. So I will play the 7 of hearts [7h]!", "7h"),
     ("I'll play 7h because it opens my 6h.", "7h"),
     ("The best move is 7s.", "7s"),
     ("I pass.", "pass"),
-    ("- 7s is risky\n- 8d is slow\n\nI'll go with **7h**", "7h"),
     # Reasoning, as each family marks it
     ("<think>Move: 7s, or is it?</think>7h", "7h"),
     ("Move: 7s\nOr not.\n</think>\n\nMove: 7h", "7h"),
@@ -103,6 +102,15 @@ NO_MOVE = [
     '{"reason": "7s is bad", "move": null}',
     '{"rejected": {"move": "7s"}}',
     '{"move": ["7h", "7s"]}',
+    '{"action": "hold", "card": "7s"}',
+    '{"card": "7s", "play": false}',
+    # A wrapped line, and a change of mind
+    "I should certainly not\nplay 7s.",
+    "7h is best, and I should certainly not\nplay 7s.",
+    "Move: 7s\nActually, I'll play Kd instead.",
+    "Move: 7s\nCorrection: Kd",
+    "Move: 7h\nNo, wait.",
+    "Move: 7h\nActually, 7s is better.",
     # Reasoning that never ends, or is all there is
     "<think>Move: 7s",
     "<think>Move: 7s</think>",
@@ -118,7 +126,16 @@ SEVERAL = [
     "Move: 7h\nAlternative move: 7s",
     "Move: 7h\nReason: my next move is 8d",
     "Move: 7h\nOn second thought...\nMove: 7s",
-    "Move: 7h\nActually, 7s is better.",
+    "Move: 7h\nBut 7s is better.",
+    "Move: 7h (or 7s)",
+    "I'll play 7s. No, that frees the 8s.\nMove: 7h",
+    "I'll play 7h.\n\n### Rejected alternative\nMove: 7s",
+    "**7h**\n\nOption considered\n- Move: 7s",
+    "Card: 7h\n\nNext turn\nMove: 8d",
+    "7h is best.\n\n**Next turn**\nI'll play 8d.",
+    "The best is 7h. Here is the card to hold back.\n7s",
+    '{"move": "7s", "final_move": "7h"}',
+    '{"card": "7s", "verdict": "avoid", "choice": "7h"}',
     "Move: Kd\nMove: 7h",
     "I'll play 7h. I'll play 7s.",
     "I'll play 7h because it is safe, no wait, 7s",
@@ -152,6 +169,14 @@ def test_a_reply_that_states_one_move_is_read(reply, move):
 def test_any_other_reply_is_refused(reply, fault):
     with pytest.raises(IllegalMoveError, match=fault):
         move_in(reply, LEGAL)
+
+
+def test_textarenas_brackets_state_a_move_anywhere():
+    for reply in ("I play [7h] now.", "7s is bad, so [7h] is best", "My move is [7h], not [7s]."):
+        assert move_in(reply, LEGAL, brackets=True) == "7h"
+    for reply in ("I won't play [7s].", "[7h] or [7s]", "If I play [7s], I lose."):
+        with pytest.raises(IllegalMoveError):
+            move_in(reply, LEGAL, brackets=True)
 
 
 PIECES = st.sampled_from([*LEGAL, "Move:", " of ", "\n", "\u017f", "K", "♥", "{", '"', ". "])

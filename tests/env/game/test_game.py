@@ -266,3 +266,12 @@ def test_a_game_from_an_observation_gives_that_observation(rules):
         seen = game.observe(number % rules.players)
         for given in (seen, seen["observation"].astype(np.float32)):
             np.testing.assert_equal(Game.from_observation(given, rules).observe(0), seen)
+
+
+def test_a_subclass_keeps_its_own_attributes():
+    class Mine(Games):
+        def __init__(self, seed):
+            super().__init__(2, seed=seed)
+            self.seed, self.reward = seed, 0.0
+
+    assert (Mine(5).seed, Mine(5).reward) == (5, 0.0)
