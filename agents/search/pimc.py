@@ -73,7 +73,7 @@ class Search(Agent):
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         with np.errstate(divide="ignore"):
-            logits = np.log(self._network.softmax(observations, masks))
+            logits = np.log(self._network.softmax(*self.checked(observations, masks)))
         actions, gaps = logits.argmax(axis=1), logits.max(axis=1, keepdims=True) - logits
         hidden = observations[:, slices(self.rules)["hand_sizes"]][:, 1:].sum(axis=1)
         tried = np.where(hidden[:, None] <= _FEW_HIDDEN, masks != 0, gaps < _WIDEST_GAP)

@@ -6,7 +6,8 @@ from helpers import EVERY_OPTION, games_in_progress
 
 from fantan_agents import Agent, PolicyError, analyse, load
 from fantan_agents.analysis import sample_worlds
-from fantan_env import FanTanError, Game, Games, Rules
+from fantan_env import FanTanError, Game, Games, Rules, limits
+from fantan_env.game.play_outs import as_one_deal
 
 MINI = Rules(variant="mini")
 
@@ -84,7 +85,10 @@ def test_it_works_under_any_rules_and_whatever_the_others_played(rules):
     advice = analyse(game.observe(game.seat), rules, opponents="greedy", worlds=16, seed=0)
     assert sorted(advice.values) == game.legal_actions()
     assert advice.values[advice.best].mean == max(one.mean for one in advice.values.values())
-    assert all(one.low < one.mean < one.high for one in advice.values.values())
+    least, most = limits.return_bounds(as_one_deal(rules))
+    for value in advice.values.values():  # An interval stops only at what can happen.
+        assert value.low < value.mean or value.low == pytest.approx(least)
+        assert value.mean < value.high or value.high == pytest.approx(most)
     assert advice.losses[advice.best].mean == 0
 
 
