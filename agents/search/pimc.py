@@ -4,8 +4,6 @@ That is perfect-information Monte Carlo (PIMC; Ginsberg, 2001, and Long et al., 
 rollouts in which no player sees another's cards.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fantan_env import Games, slices
@@ -25,16 +23,7 @@ _MOST_HIDDEN = 21  # with more cards than this hidden, play-outs are slow and mo
 _WIDEST_GAP = 12.0  # a move so many logits behind the network's favourite is not tried,
 _FEW_HIDDEN = 8  # until so few cards are hidden that trying it costs next to nothing
 # The evidence needed to overrule the network, and more for each unit of logit that it is sure by.
-# Evidence is a move's mean gain over its root mean square, for each world: it has no unit.
 _DOUBT, _TRUST = 2.0, 0.5
-
-
-class Advantages(NamedTuple):
-    """Each move's gain over the network's, as [position, action]."""
-
-    mean: Array
-    size: Array  # its root mean square
-    worlds: Array  # [position, 1]: how many independent worlds the weighted ones are worth
 
 
 @trusted
@@ -80,17 +69,17 @@ class Search(Agent):
         rows = np.flatnonzero((tried.sum(axis=1) > 1) & (hidden <= _MOST_HIDDEN))
         at_once = max(1, _WORLDS_AT_ONCE // self._worlds)
         for part in np.split(rows, range(at_once, len(rows), at_once)) if len(rows) else ():
-            found = self._advantages(observations[part], keys[part], tried[part], actions[part])
-            evidence = found.worlds * found.mean / np.where(found.size > 0, found.size, 1)
+            evidence = self._evidence(observations[part], keys[part], tried[part], actions[part])
             needed = _DOUBT + _TRUST * gaps[part].clip(max=_WIDEST_GAP)
             margins = np.where(tried[part], evidence - needed, -1)
             actions[part] = np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), actions[part])
         return actions
 
-    def _advantages(
-        self, observations: Array, keys: Array, tried: Array, usual: Array
-    ) -> Advantages:
-        """Play out the moves marked in `tried`, among which is each position's `usual` one."""
+    def _evidence(self, observations: Array, keys: Array, tried: Array, usual: Array) -> Array:
+        """The evidence that each move in `tried` beats the `usual` one, as [position, action].
+
+        That is its mean advantage over the root mean square, times the effective number of worlds.
+        """
         starts = Games.of(
             Games.from_observation(observation, self.rules, worlds=1, seed=int(key))
             for observation, key in zip(observations, keys, strict=True)
@@ -107,6 +96,5 @@ class Search(Agent):
         cell, cells = start[world] * ACTIONS + move, len(starts) * ACTIONS
         mean, square = (np.bincount(cell, share[world] * gain**power, cells) for power in (1, 2))
         worlds = 1 / np.bincount(start, share**2 / copies)
-        return Advantages(
-            mean.reshape(tried.shape), square.reshape(tried.shape) ** 0.5, worlds[:, None]
-        )
+        size = np.where(square > 0, square**0.5, 1)
+        return (worlds.repeat(ACTIONS) * mean / size).reshape(tried.shape)
