@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .language.agent import TextAgent
     from .language.endpoint import EndpointAgent
     from .loading import load
+    from .population import Population
     from .training.own_critic import input_shape
     from .training.session import Run, train
 
@@ -20,6 +21,7 @@ __all__ = [
     "EndpointAgent",
     "Exploit",
     "PolicyError",
+    "Population",
     "Report",
     "Run",
     "TextAgent",
@@ -53,6 +55,7 @@ _HOMES = {
     "TextAgent": "language.agent",
     "input_shape": "training.own_critic",
     "load": "loading",
+    "Population": "population",
     "Run": "training.session",
     "train": "training.session",
 }

@@ -1,5 +1,6 @@
 """The contract between a player and a table."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
+from fantan_env.game import Game
 from fantan_env.game.keys import call_keys, checked_seed, child_key
 from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.layout import Observation, layout_of
@@ -24,15 +26,16 @@ def trusted(kind: Kind) -> Kind:
     return kind
 
 
-def is_trusted(agent: object) -> bool:
-    return type(agent) in _TRUSTED
+def is_trusted(kind: type) -> bool:
+    return kind in _TRUSTED
 
 
 class Agent:
     """A player. It sees an observation and nothing else.
 
-    A subclass defines `act` or `act_batch`, and may define `probabilities`. Wherever it sits, its
-    moves are checked, and its draws from `random`, NumPy or torch are seeded.
+    A subclass defines `act` or `act_batch`, and may define `probabilities` and `deal_over`.
+    Wherever it sits, its moves are checked, and its draws from `random`, NumPy or torch are
+    seeded.
     """
 
     name = "agent"
@@ -42,6 +45,8 @@ class Agent:
     slow = False  # takes milliseconds for a move, so it is evaluated in small pieces
     bot_style: int | None = None  # one of the core's bots, whose moves a kernel can make
     salt = 0  # mixed into its keys in a play-out, if it has a seed of its own
+    learns = False  # whether `deal_over` changes it
+    is_population = False
 
     _seed: int | None = None  # drawn at the first move, so that copies made before then differ
     _calls = 0
@@ -89,6 +94,16 @@ class Agent:
     def knows_probabilities(self) -> bool:
         """Whether `probabilities` gives an answer."""
         return self._defines("chances") or self._defines("probabilities")
+
+    def deal_over(self, deal: Game) -> None:
+        """Learn from a finished deal, in which this player is seat 0 and every hand is shown.
+
+        A player that defines this gets an instance of its own for each seat of each table.
+        """
+
+    def for_seats(self, keys: Array) -> "list[Agent]":
+        """Who takes each of so many seats for a sitting. Only a population draws by the keys."""
+        return [copy.deepcopy(self) if self.learns else self for _ in keys]
 
     # The product asks a player through `decide` and `chances` alone, with arrays that are checked.
 

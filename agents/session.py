@@ -1,8 +1,11 @@
 """A game with named players, as the terminal and the browser table both play it."""
 
 import copy
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import cast
+
+import numpy as np
 
 from fantan_env import FanTanError, Game, IllegalMoveError, Rules
 from fantan_env.game.driver import Driver
@@ -10,6 +13,14 @@ from fantan_env.game.keys import call_keys, child_key
 from fantan_env.notation import counted
 
 from .agent import Agent
+
+
+@dataclasses.dataclass
+class Sitting:
+    """The agents at a table. Copies of a session share them, and a next game may take them over."""
+
+    driver: Driver
+    told: int = 0  # of how many deals of this game
 
 
 class Session:
@@ -30,7 +41,9 @@ class Session:
         self.person = self.players.index(None) if None in self.players else None
         self.moves: list[int] = []  # of every deal
         self.between_deals = False
-        self._game, self._driver = Game(rules=rules, seed=seed), Driver(rules, 1)
+        self.sitting = Sitting(Driver(rules, 1))
+        self._game = Game(rules=rules, seed=seed)
+        self._finished: tuple[Game, ...] = ()
         self._turns, self._choices = [0] * rules.players, [0] * rules.players
         self._last_choice: int | None = None  # the person's in this deal, as an index in `moves`
         for action in moves:
@@ -53,21 +66,34 @@ class Session:
         return self._last_choice is not None
 
     def seat(self, lineup: Sequence[Agent | None]) -> None:
-        """Give each name's agent its seat. Copies of the session share them."""
-        self._driver.seat(lineup)
+        """Give each name's agent its seat, unless that has been done."""
+        if not self.sitting.driver.players:
+            self.sitting.driver.seat(lineup, keys=np.array([self.seed]))
+
+    @property
+    def learners(self) -> list[Agent]:
+        """The seated agents that learn."""
+        return [cast("Agent", one) for one in self.sitting.driver.players if one.learns]
+
+    def tell(self) -> None:
+        """Show the agents that learn each finished deal that they have yet to see."""
+        while (told := self.sitting.told) < len(self._finished):
+            self.sitting.told += 1
+            self.sitting.driver.tell_of(self._finished[told])
 
     @property
     def thinker(self) -> Agent | None:
         """The agent to move, if it has anything to think about."""
-        return cast("Agent | None", self._driver.mover_in(self._game))
+        return cast("Agent | None", self.sitting.driver.mover_in(self._game))
 
     def next_move(self) -> int:
         """What the agent to move does. It is shown its own seat's observation alone."""
+        self.tell()
         seat, agent = self._game.seat, self.thinker
         # These are the keys of `agent.act`, so one agent can serve any number of games.
         asked = (self._turns if agent and agent.sees_forced_turns else self._choices)[seat]
         key = call_keys(child_key(self.seed, seat), asked + 1, 1).item()
-        return self._driver.move_in(self._game, key)
+        return self.sitting.driver.move_in(self._game, key)
 
     def play(self, action: int) -> bool:
         """Make the next move, and say whether it ended a deal. An illegal one changes nothing."""
@@ -79,6 +105,7 @@ class Session:
         self._choices[seat] += had_a_choice
         if ended:
             self._last_choice, self.between_deals = None, not self._game.over
+            self._finished += (self.game.copy(),)
         elif had_a_choice and seat == self.person:
             self._last_choice = len(self.moves)
         self.moves.append(action)
@@ -95,7 +122,7 @@ class Session:
         if self._last_choice is None:
             raise IllegalMoveError("there is no move to take back")
         earlier = Session(self.rules, self.players, self.seed, self.moves[: self._last_choice])
-        earlier.between_deals, earlier._driver = False, self._driver
+        earlier.between_deals, earlier.sitting = False, self.sitting
         return earlier
 
     def copy(self) -> "Session":

@@ -5,6 +5,7 @@ It needs the `textarena` extra.
 
 from typing import Any
 
+import numpy as np
 import textarena as ta
 from textarena.envs import BOARDGAME_WRAPPERS
 from textarena.envs.registration import register_with_versions
@@ -53,12 +54,19 @@ class FanTanArena(ta.Env):
         self._rules, self._opponents = resolve_rules(rules, rule_keywords), opponents
         self._size_is_fixed = opponents is not None or rules or "players" in rule_keywords
         self._error_allowance = whole_number("error_allowance", error_allowance, 0)
+        self._text_players = 0
 
     def reset(self, num_players: int, seed: int | None = None) -> None:
-        rules, seed = self._rules_for(num_players), checked_seed(seed)
-        self._driver = Driver(rules, 1)
-        if bots := rules.players - num_players:
-            self._driver.seat([None] * num_players + lineup_of(self._opponents, rules, bots))
+        rules, fresh = self._rules_for(num_players), seed is not None
+        seed = checked_seed(seed)
+        keys = np.array([seed])
+        if fresh or self._text_players != num_players:
+            self._driver, self._text_players = Driver(rules, 1), num_players
+            if bots := rules.players - num_players:
+                lineup = [None] * num_players + lineup_of(self._opponents, rules, bots)
+                self._driver.seat(lineup, keys=keys)
+        else:  # As in Gymnasium, an opponent that learns stays on until a seeded reset.
+            self._driver.begin_sitting(self._driver.rows, keys, keep_learners=True)
         self.game, self._seed = Game(rules=rules, seed=seed), seed
         # It is given no seed, since it would reseed the `random` module with one.
         self.state = ta.MinimalMultiPlayerState(num_players, error_allowance=self._error_allowance)
@@ -115,6 +123,7 @@ class FanTanArena(ta.Env):
 
     def _play(self, move: int | str) -> None:
         if self.game.play(move) and (ended := self.game.last_deal):
+            self._driver.tell_of(ended)
             news = f"Seat {ended.winner} won deal {ended.deal}."
             self.state.add_observation(news, ta.ObservationType.GAME_MESSAGE)
 

@@ -12,7 +12,7 @@ from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place, lineup_of
 from fantan_env.game.keys import checked_seed
-from fantan_env.game.play_outs import as_one_deal
+from fantan_env.game.rewind import as_one_deal
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import resolve_rules
 

@@ -70,6 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
                 session.deal_next()
             _play_deal(session, terminal, save)
             terminal.show_result()
+            session.tell()
+            if adviser and (deal := session.game.last_deal_for(seat)):
+                adviser.deal_over(deal)
     except EOFError:
         pass
     finally:

@@ -8,7 +8,8 @@ import numpy as np
 from fantan_env import Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.game.keys import checked_seed, child_key
-from fantan_env.game.play_outs import Aim, as_one_deal, deal_values
+from fantan_env.game.play_outs import Aim, deal_values
+from fantan_env.game.rewind import as_one_deal
 
 from ..agent import Agent
 from ..statistics import Estimate, estimate
@@ -53,7 +54,7 @@ def par(rules: Rules, opponents: OpponentModel, policy: Agent, deals: int, seed:
         key = child_key(child_key(checked_seed(seed), -1), start)
         games = Games(min(_AT_ONCE, deals - start), seed=key, rules=rules)
         if all_alike:
-            values.append(games.value_deal(policy).mean(axis=1))
+            values.append(deal_values(rules, games._tables, lineup).mean(axis=1))
         else:
             by_seat = [
                 deal_values(rules, games.copy()._tables, lineup, first_seats=seat)[:, seat]

@@ -26,10 +26,11 @@ from ..network.checkpoint import (
     read_checkpoint,
 )
 from ..network.model import Model
+from ..population import Population, name_of
 from ..search.pimc import Search
 from ..search.v1 import SearchV1
-from ..user_code import blamed, borrowed_generators
-from .adapter import PolicyAdapter, adapted, with_rules
+from ..user_code import borrowed_generators
+from .adapter import PolicyAdapter, adapted, instance_of
 from .names import (
     BUILT_IN,
     FULL_NAMES,
@@ -81,9 +82,7 @@ def load(
     if isinstance(agent, str | os.PathLike):
         made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
     else:
-        made = _from_object(
-            agent, rules, ignoring, getattr(agent, "__name__", type(agent).__name__)
-        )
+        made = _from_object(agent, rules, ignoring, name_of(agent))
         if sample:
             if not isinstance(made, SoftmaxAgent):
                 raise FanTanError(
@@ -98,13 +97,22 @@ def load(
 
 def load_player(agent: Any, **options: Any) -> Agent:
     """`load` for the product's own use: whatever is not ours comes behind the adapter."""
-    return adapted(load(agent, **options))
+    player = adapted(load(agent, **options))
+    if player.learns and isinstance(player, PolicyAdapter) and player is not agent:
+        given = imported(player.name)[0] if isinstance(agent, str | os.PathLike) else agent
+        player.maker = given if isinstance(given, type) else None
+    return player
 
 
 def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str) -> Agent:
     if isinstance(policy, type):
-        with borrowed_generators(0), blamed(name, 0):
-            policy = with_rules(policy, rules)()
+        policy = instance_of(policy, rules, name)
+    if isinstance(policy, Population):
+        other_stakes = set(STAKES) <= set(ignoring)
+        players = [
+            load_player(one, rules=rules, other_stakes=other_stakes) for one in policy.members
+        ]
+        return policy.loaded(players, rules)
     if not isinstance(policy, Agent):
         return PolicyAdapter(policy, rules, name)
     if isinstance(policy, TextAgent):

@@ -1,8 +1,10 @@
 """The one adapter round a player that is not ours. Nothing that such a player does is trusted."""
 
 import contextlib
+import copy
 import functools
 import inspect
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
 from fantan_env.game.checks import checked_action, checked_actions
+from fantan_env.game.game import Game, table_of
 from fantan_env.rules import Rules
 
 from ..agent import Agent, is_trusted, trusted
@@ -22,7 +25,7 @@ _METHODS = (*_WITH_KEYS, "act_batch", "act")
 
 def adapted(agent: Agent) -> Agent:
     """The agent as the product may ask it: itself if it is ours, or else behind the adapter."""
-    return agent if is_trusted(agent) else PolicyAdapter(agent, agent.rules, agent.name)
+    return agent if is_trusted(type(agent)) else PolicyAdapter(agent, agent.rules, agent.name)
 
 
 @trusted
@@ -35,6 +38,7 @@ class PolicyAdapter(Agent):
     whose versions a result should record.
     """
 
+    maker: type | None = None  # the policy's class, if that is what was given
     sees_forced_turns = True
 
     def __init__(
@@ -45,10 +49,14 @@ class PolicyAdapter(Agent):
         self.slow = getattr(policy, "slow", False) is True
         libraries = getattr(policy, "libraries", ())
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
+        self.learns = _learns(policy)
         if isinstance(policy, Agent):
             for setting in ("sha256", "sees_forced_turns", "thread_safe", "salt", "_seed"):
                 setattr(self, setting, getattr(policy, setting))
             kinds = type(policy).__mro__[: type(policy).__mro__.index(Agent)]
+            # Ours are safe on threads, but a subclass of one must say so for itself.
+            said = policy, *(kind for kind in kinds if not is_trusted(kind))
+            self.thread_safe &= any("thread_safe" in vars(one) for one in said)
             own = (method for kind in kinds for method in methods if method in vars(kind))
             self._method = next(own, next(one for one in methods if one != "decide"))
             self._ask = getattr(policy, self._method)
@@ -105,6 +113,34 @@ class PolicyAdapter(Agent):
             )
         return answer * masks
 
+    def deal_over(self, deal: Game) -> None:
+        if self.learns:
+            key = zlib.crc32(table_of(deal).tobytes())
+            with borrowed_generators(key), blamed(f"{self.name}, in deal_over,", 0):
+                self.policy.deal_over(deal.copy())
+
+    def for_seats(self, keys: Array) -> list[Agent]:
+        return [self._another() if self.learns else self for _ in keys]
+
+    def _another(self) -> Agent:
+        if self.maker:
+            policy = instance_of(self.maker, self.rules, self.name)
+        else:
+            try:
+                policy = copy.deepcopy(self.policy)
+            except Exception as error:
+                raise FanTanError(
+                    f"{self.name} learns, so each seat needs its own copy, but it cannot be copied "
+                    f"({error}); give its class in its place, which is then called for each seat"
+                ) from error
+        if policy is self.policy:
+            raise FanTanError(
+                f"{self.name} learns, but its copy is itself; give it a class instead"
+            )
+        twin = type(self)(policy, self.rules, self.name)
+        twin.sha256 = self.sha256
+        return twin
+
     def _ask_each(self, observations: Array, masks: Array, keys: Array) -> Array:
         actions = []
         for row, key in enumerate(keys.tolist()):
@@ -121,6 +157,24 @@ class PolicyAdapter(Agent):
             answer = self._ask(*(array[rows].copy() for array in arrays))
         with blamed(self.name, rows.start, bad_action=True):
             return checked_actions(answer, keys[rows].shape)
+
+
+def instance_of(kind: type, rules: Rules, name: str) -> Any:
+    """Call a user's class. Whatever it draws as it is made is the same each time."""
+    with borrowed_generators(0), blamed(name, 0):
+        policy = with_rules(kind, rules)()
+    if isinstance(policy, Agent) and not hasattr(policy, "rules"):
+        policy.rules = rules  # Its `__init__` did not call ours.
+    return policy
+
+
+def _learns(policy: Any) -> bool:
+    """An object may pass its attributes on to one of our agents, which all have `deal_over`."""
+    method = getattr(policy, "deal_over", None)
+    owner = getattr(method, "__self__", None)
+    if isinstance(owner, Agent) and is_trusted(type(owner)):
+        return owner.learns
+    return callable(method) and getattr(method, "__func__", None) is not Agent.deal_over
 
 
 def with_rules(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:

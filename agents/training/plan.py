@@ -16,6 +16,7 @@ from ..loading import load_player
 from ..loading.names import needs_network, split_agents, stored_rules
 from ..network.agent import NetworkAgent
 from ..network.custom import ModuleAgent
+from ..population import name_of
 from .config import CONFIG_TYPES, SELF_PLAY, Config, is_own, make_config
 
 _OBJECTS = ("network", "critic", "opponents", "init")
@@ -96,7 +97,7 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
             del texts[name]
         elif name in ("network", "critic"):
             if not isinstance(value, str):
-                texts[name], objects[name] = f"<{_name_of(value)}>", value
+                texts[name], objects[name] = f"<{name_of(value)}>", value
             elif name == "critic" or is_own(value) or value.lower().endswith(".py"):
                 texts[name], objects[name] = f"<{value}>", imported_class(value)
         else:
@@ -105,7 +106,7 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
             )
             if not many:
                 raise FanTanError(f"opponents is empty; for self-play, give {SELF_PLAY!r}")
-            texts[name] = ",".join(map(_name_of, many))
+            texts[name] = ",".join(map(name_of, many))
             if not all(isinstance(one, str | os.PathLike) for one in many):
                 texts[name], objects[name] = f"<{texts[name]}>", value if name == "init" else many
     return texts, objects
@@ -113,11 +114,3 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
 
 def _is_object(text: Any) -> bool:
     return isinstance(text, str) and text.startswith("<")
-
-
-def _name_of(thing: Any) -> str:
-    if isinstance(thing, str | os.PathLike):
-        return str(thing)
-    return (
-        thing.name if isinstance(thing, Agent) else getattr(thing, "__name__", type(thing).__name__)
-    )

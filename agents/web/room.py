@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from fantan_env import PASS, FanTanError, IllegalMoveError, Rules
 from fantan_env.game.keys import checked_seed
 
-from ..session import Session, price_of_a_pass
+from ..session import Session, Sitting, price_of_a_pass
 from ..text import printable
 from ..user_code import described
 from .executor import Executor
@@ -43,11 +43,16 @@ class Room:
         self._tables: collections.OrderedDict[int, Table] = collections.OrderedDict()
         self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
         self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}
+        # The opponents of finished games, who go on to the next one with what they have learned.
+        self._sittings: dict[tuple[Rules, tuple[str | None, ...]], Sitting] = {}
         self._disk = Executor(4)
 
     async def start(self, rules: Rules, players: Sequence[object], seed: int | None) -> Json:
         names = tuple(None if one is None else self.roster.checked(one) for one in players)
         session = Session(rules, names, checked_seed(seed))
+        # A seed may repeat a shuffle that the last game's opponents have been shown.
+        if seed is None and (sitting := self._sittings.pop((rules, names), None)):
+            session.sitting = Sitting(sitting.driver)
         digests: dict[str | None, str | None] = {}
         for name in filter(None, names):
             agent = (await self.roster.loaded(name, rules)).agent
@@ -71,8 +76,8 @@ class Room:
         async with self._changing(number, at) as table:
             session = table.session.copy()
             require_turn(table)
-            session.play(session.rules.action(move))
-            return state_of(await self._keep(table.at(session)))
+            ended = session.play(session.rules.action(move))
+            return state_of(await self._played(table.at(session), ended))
 
     async def go_on(self, number: int, at: int) -> Json:
         """The moves up to the person's next turn, or one move if agents hold every seat.
@@ -120,8 +125,27 @@ class Room:
                         return state_of(await self._keep(table.at(session, failed=name)), frames)
                 ended = session.play(action)
                 if ended or session.person in (None, session.game.seat):
-                    return state_of(await self._keep(table.at(session)), frames)
+                    return state_of(await self._played(table.at(session), ended), frames)
                 frames.append(frame_of(session.game, session.person))
+
+    async def _played(self, table: Table, deal_ended: bool) -> Table:
+        """Keep a table after some moves, and tell its agents of any deal that those ended."""
+        session = (await self._keep(table)).session
+        if not deal_ended:
+            return table
+        try:
+            async with asyncio.timeout(self._patience):
+                await self.roster.tell(session)
+        except Exception as error:
+            learners = [one.name for one in session.learners]
+            name = next((one for one in learners if str(error).startswith(one)), "an opponent")
+            self._report(table.number, name, error)
+            return table if session.game.over else await self._keep(table.at(session, failed=name))
+        if session.game.over and session.learners:
+            self._sittings[session.rules, session.players] = session.sitting
+            if len(self._sittings) > _MOST_IN_MEMORY:
+                del self._sittings[next(iter(self._sittings))]
+        return table
 
     def _report(self, number: int, name: str, error: Exception) -> None:
         """The cause goes to the terminal, not to the page: it may hold a path or a key."""

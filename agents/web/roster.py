@@ -47,7 +47,7 @@ class Roster:
         )
 
     async def loaded(self, name: str, rules: Rules) -> Loaded:
-        """One agent serves every game under the same rules, since it keeps no state of any."""
+        """One agent serves every game under these rules, since each seat copies one that learns."""
         key = self.checked(name), rules
         found = self._loaded.get(key) or await self._executor(name, "load", 1).run(self._load, *key)
         found = self._loaded.setdefault(key, found)
@@ -77,6 +77,11 @@ class Roster:
             return session.next_move()
         executor = self._executor(name, "move", _THREADS_EACH if agent.thread_safe else 1)
         return await executor.run(session.next_move)
+
+    async def tell(self, session: Session) -> None:
+        await self.seat(session)
+        if session.learners:
+            await self._executor("", "tell", _THREADS_EACH).run(session.tell)
 
     def _executor(self, name: str, purpose: str, width: int) -> Executor:
         return self._executors.setdefault((name, purpose), Executor(width))

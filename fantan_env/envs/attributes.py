@@ -8,7 +8,7 @@ from ..render import Renderer, Rendering
 from ..rules import RULE_TYPES, Rules
 from .one_seat import OneSeat
 
-_SETTINGS = {"opponents", "seat", "on_illegal", "rules", *RULE_TYPES}
+_SETTINGS = {"opponents", "seat", "sitting", "on_illegal", "rules", *RULE_TYPES}
 
 
 class OneSeatAttributes(Rendering, OwnsArrays):
@@ -35,6 +35,11 @@ class OneSeatAttributes(Rendering, OwnsArrays):
     def seat(self) -> int | None:
         """The learner's seat from the next episode on, or None to draw one for each."""
         return self._tables.get_each("seat")[0]
+
+    @property
+    def sitting(self) -> int | None:
+        """How many episodes in a row are played against the same opponents."""
+        return self._tables.sitting
 
     @property
     def on_illegal(self) -> str:

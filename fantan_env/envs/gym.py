@@ -46,7 +46,7 @@ class GymnasiumSeat(OneSeatAttributes):
 class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):
     """Each of the learner's turns is a step. Its seat is drawn at each reset, unless given.
 
-    The keywords are `opponents`, `seat`, `on_illegal`, `render_mode` and the rules.
+    The keywords are `opponents`, `seat`, `sitting`, `on_illegal`, `render_mode` and the rules.
     """
 
     metadata = dict(RENDER_METADATA)  # noqa: RUF012
@@ -61,6 +61,11 @@ class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):
     def game(self) -> Game:
         """A copy of the game in progress. Its record begins with the deal in hand."""
         return self._tables.game(0)
+
+    @property
+    def last_deal(self) -> Game | None:
+        """The latest deal to finish, as `deal_over` would get it. None after a forfeit."""
+        return self._tables.driver.last_deal(0)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         given = checks.checked_options(self.rules, options)
@@ -83,7 +88,10 @@ class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):
     def _info(self, seen: Seen) -> Info:
         if self._renderer.mode == "human":
             self.render()
-        return {"action_mask": seen.masks[0], "seat": self._seat}
+        info = {"action_mask": seen.masks[0], "seat": self._seat}
+        if self._tables.sitting:
+            info["place_in_sitting"] = self._tables.places_in_sitting.item()
+        return info
 
     def action_masks(self) -> Array:
         """The legal actions, under the name that sb3-contrib looks for."""

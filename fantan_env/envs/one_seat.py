@@ -52,6 +52,7 @@ class OneSeat(OwnsArrays):
         *,
         opponents: Any = "heuristic",
         seat: int | None = None,
+        sitting: int | None = None,
         seed: int | None = None,
         on_illegal: str = "forfeit",
         rules: Rules | None = None,
@@ -62,7 +63,10 @@ class OneSeat(OwnsArrays):
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space()
         self.on_illegal = checked_on_illegal(on_illegal)
-        self.driver = Driver(self.rules, self.size, caller_sees_forced_turns=forced_turns)
+        self.sitting = None if sitting is None else whole_number("sitting", sitting, 1, 2**62)
+        self.driver = Driver(
+            self.rules, self.size, caller_sees_forced_turns=forced_turns, keeps_last_deals=True
+        )
         self.rows = self.driver.rows
         self._opponents = np.empty(self.size, object)  # as each table was given them
         self._layout = layout_of(self.rules)
@@ -99,7 +103,9 @@ class OneSeat(OwnsArrays):
             ]
         if name == "game":
             return list(self.games())
-        if name in ("rules", "on_illegal", "observation_space", "action_space"):
+        if name == "last_deal":
+            return list(map(self.driver.last_deal, range(self.size)))
+        if name in ("rules", "sitting", "on_illegal", "observation_space", "action_space"):
             return [getattr(self, name)] * self.size
         raise NoSuchAttributeError(f"the tables are one batch, with no {name!r} each")
 
@@ -121,8 +127,8 @@ class OneSeat(OwnsArrays):
             )
 
     def _set_opponents(self, opponents: Any, rows: Array) -> None:
-        self.driver.seat([None, *lineup_of(opponents, self.rules, self.rules.players - 1)], rows)
-        self._only_bots = all(player.bot_style is not None for player in self.driver.players)
+        lineup = None, *lineup_of(opponents, self.rules, self.rules.players - 1)
+        self.driver.seat(lineup, rows, keys=self._next_keys(rows))
         for row in rows.tolist():
             self._opponents[row] = opponents
 
@@ -152,9 +158,7 @@ class OneSeat(OwnsArrays):
         if not self.is_seeded:
             self.seed_the_rest(checked_seed(None))
         if any(deals):
-            place = self._places[rows]
-            keys = episode_keys(Stream.PLAY, place["seed"], place["number"], place["episode"])
-            dealing.deal_each(self.rules, self.driver.tables, rows, keys, deals)
+            dealing.deal_each(self.rules, self.driver.tables, rows, self._next_keys(rows), deals)
             orders[rows] = SIT
         return self.carry_out(orders)
 
@@ -185,11 +189,31 @@ class OneSeat(OwnsArrays):
         size, driver = self.size, self.driver
         observations, masks = self._observations.empty(), self._masks.empty()
         seen = Seen(observations, masks, np.zeros(size), np.empty(size, bool))
-        state = *self._layout.packed, *driver.state, self._places, self._legal
-        spread(carry_out, size, *state, orders, *seen, grain=256)
-        if not self._only_bots and driver.ask_players():
-            spread(carry_out, size, *state, AFTER_THE_PLAYERS[orders], *seen, grain=256)
+        if driver.has_sittings:
+            self._change_opponents(np.flatnonzero((orders == DEAL) | (orders == SIT)))
+        own = *self._layout.packed, self._places, self._legal
+        spread(carry_out, size, *own, orders, *seen, *driver.state, grain=256)
+        if not driver.only_bots and driver.ask_players():
+            again = AFTER_THE_PLAYERS[orders]
+            spread(carry_out, size, *own, again, *seen, *driver.state, grain=256)
         return seen
+
+    @property
+    def places_in_sitting(self) -> Array:
+        """How many episodes of its sitting came before each table's present one."""
+        return (self._places["episode"] - 1) % (self.sitting or 2**62)
+
+    def _change_opponents(self, dealt: Array) -> None:
+        """With no `sitting`, a population is drawn for each episode, and a learner stays on."""
+        begins = self._places["episode"][dealt] % (self.sitting or 2**62) == 0
+        if len(rows := dealt[begins]):
+            self.driver.begin_sitting(rows, self._next_keys(rows))
+        if not self.sitting and len(rows := dealt[~begins]):
+            self.driver.begin_sitting(rows, self._next_keys(rows), keep_learners=True)
+
+    def _next_keys(self, rows: Array) -> Array:
+        place = self._places[rows]
+        return episode_keys(Stream.PLAY, place["seed"], place["number"], place["episode"])
 
     def action_masks(self) -> Array:
         """The caller's masks, as booleans."""

@@ -36,12 +36,6 @@ def carry_out(
     stop: int,
     rules: Array,
     at: Array,
-    tables: Array,
-    seating: Array,
-    seats: Array,
-    salts: Array,
-    ways: Array,
-    waiting_for: Array,
     places: Array,
     legal: Array,
     orders: Array,
@@ -49,7 +43,10 @@ def carry_out(
     masks: Array,
     rewards: Array,
     done: Array,
+    waiting_for: Array,
+    *state: Any,
 ) -> None:
+    tables, seats, last_deals = state[0], state[2], state[5]
     for row in range(max(start, 0), stop):
         prefetch(tables, observations, row)
         table, place, order = tables[row], places[row], orders[row]
@@ -58,10 +55,10 @@ def carry_out(
             continue
         if order == FORFEIT:
             forfeit(table)
+            last_deals[row].turn = 0
         elif order <= DEAL:
             seats[row] = _sit_down(rules[0], table, place, order == DEAL)
-        seat, action = seats[row], max(order, NOBODY)
-        waiting_for[row] = play_on(rules[0], table, seating[row], seat, salts[row], ways, action)
+        seat, waiting_for[row] = seats[row], play_on(rules[0], row, max(order, NOBODY), *state)
         legal[row] = 0
         if waiting_for[row] <= CALLER:
             legal[row] = observe(rules[0], at[0], table, seat, observations[row], masks[row])

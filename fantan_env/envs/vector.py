@@ -118,12 +118,14 @@ class FanTanVector(GymnasiumSeat, VectorEnv):
             final[row] = last_observations[row]
         seen = self._tables.deal(np.flatnonzero(ended))
         self._ended, self._steps[ended] = np.zeros_like(ended), 0
-        last = _marked({key: last_info[key] for key in ("action_mask", "seat")}, ended)
+        last = _marked({key: last_info[key] for key in last_info if key[0] != "_"}, ended)
         finals = _marked({"final_obs": final, "final_info": last}, ended)
         return seen.observations, self._info(seen) | finals
 
     def _info(self, seen: Seen) -> Info:
         info = {"action_mask": seen.masks, "seat": self._tables.seats}
+        if self.sitting:
+            info["place_in_sitting"] = self._tables.places_in_sitting
         return _marked(info, np.ones(self.num_envs, bool))
 
     def action_masks(self) -> Array:

@@ -2,6 +2,7 @@
 
 Play-outs, evaluation, training, Gymnasium, TextArena, the terminal and the browser are all built on
 it. A *lineup* has a player for each *place*, and places count leftward from a table's first seat.
+A *sitting* is a run of deals among the same players.
 """
 
 import itertools
@@ -13,6 +14,7 @@ import numpy as np
 
 from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
+from ..core.episode import PLAYERS_DRAW
 from ..core.state import NOBODY, new_tables
 from ..errors import FanTanError, PolicyError
 from ..notation import counted
@@ -23,13 +25,15 @@ from .checks import GivenDeal
 from .driver_kernels import (
     CALLER,
     CHOICES,
+    DEAL_OVER,
     EVERY_TURN,
     FINISHED,
     next_to_ask,
     observe_rows,
     play_rows,
 )
-from .game import Game, game_at, table_of
+from .game import Game, deal_for, game_at, table_of
+from .keys import child_keys
 
 _ALL = slice(None)
 
@@ -40,9 +44,17 @@ class Player(Protocol):
     sees_forced_turns: bool  # whether to ask it even when it has only one legal action
     bot_style: int | None  # one of the core's bots, whose moves a kernel can make
     salt: int  # 0, unless it has a seed of its own
+    learns: bool  # whether it is told of each deal, and so needs an instance for each seat
+    is_population: bool  # whether it only stands for the players that `for_seats` draws
 
     def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         """A legal action for each row, or a `PolicyError`. Randomness comes from the row's key."""
+
+    def for_seats(self, keys: Array) -> "Sequence[Player]":
+        """Who takes each of so many seats for a sitting. Any draw comes from the seat's key."""
+
+    def deal_over(self, deal: Game) -> None:
+        """Take note of a finished deal."""
 
 
 def for_each_place(given: Any, places: int) -> list[Any]:
@@ -71,7 +83,8 @@ class Driver(OwnsArrays):
     """Tables at which players hold some seats, and the caller holds the rest.
 
     `tables` is how many to make, or tables in play to take over. They are played under `rules`,
-    which players are shown too, unless `shown` gives others.
+    which players are shown too, unless `shown` gives others. At `imagined` tables, as in a search,
+    a player that learns is a plain policy: it is neither copied nor told anything.
     """
 
     def __init__(
@@ -81,6 +94,8 @@ class Driver(OwnsArrays):
         *,
         caller_sees_forced_turns: bool = False,
         shown: Rules | None = None,
+        imagined: bool = False,
+        keeps_last_deals: bool = False,
     ) -> None:
         self.rules = rules
         self.tables = tables if isinstance(tables, np.ndarray) else new_tables(tables)
@@ -92,32 +107,60 @@ class Driver(OwnsArrays):
         self.salts = np.zeros_like(self.seating)
         self.waiting_for = np.full(len(self.tables), FINISHED)
         self.ways = np.array([EVERY_TURN if caller_sees_forced_turns else CHOICES])  # by number
+        self.only_bots = True  # so that a kernel can make every move but the caller's
+        self.has_sittings = False  # whether anyone is drawn or copied for a sitting
         self._layout, self._shown = layout_of(rules), layout_of(shown or rules)
+        self._imagined, self._pauses = imagined, False
+        self._last_deals = new_tables(len(self.tables) * keeps_last_deals)
+        # The same as `players` and `seating`, but as they were given to `seat`.
+        self._given: tuple[Player, ...] = ()
+        self._given_seating = self.seating.copy()
 
     def seat(
-        self, lineup: Sequence[Player | None], rows: Array | slice = _ALL, picks: Any = _ALL
+        self,
+        lineup: Sequence[Player | None],
+        rows: Array | slice = _ALL,
+        picks: Any = _ALL,
+        keys: Array | None = None,
     ) -> None:
         """Fill these tables' places, from the next move on. None stands for the caller.
 
         With `picks`, as indices [table, place], each table takes its own players from the lineup.
+        This begins a sitting, for which `keys` are as in `begin_sitting`.
         """
-        known = {id(one): one for one in (None, *self.players, *lineup)}
-        numbers = {name: number for number, name in enumerate(known)}
-        self.seating[rows] = np.array([numbers[id(one)] for one in lineup])[picks]
-        seated = np.bincount(self.seating.ravel(), minlength=len(known)) > 0
-        seated[CALLER] = True
-        self.seating[:] = (seated.cumsum() - 1)[self.seating]
-        self.players = tuple(filter(None, itertools.compress(known.values(), seated)))
+        self.players = _assign(self.players, self.seating, rows, lineup, picks)
+        if not self._imagined:
+            self._given = _assign(self._given, self._given_seating, rows, lineup, picks)
+            self.has_sittings = any(one.learns or one.is_population for one in self._given)
+        self.begin_sitting(self.rows[rows], self.rows[rows] if keys is None else keys)
+
+    def begin_sitting(self, rows: Array, keys: Array, *, keep_learners: bool = False) -> None:
+        """Draw each population's seats afresh, by each table's key, and copy those that learn."""
+        for number, given in enumerate(self._given, 1):
+            if given.is_population or (given.learns and not keep_learners):
+                index, places = np.nonzero(self._given_seating[rows] == number)
+                # An episode's own draws come first among its key's children.
+                lineup = given.for_seats(child_keys(keys[index], PLAYERS_DRAW + 1 + places))
+                self.players = _assign(self.players, self.seating, (rows[index], places), lineup)
         self.ways = np.array([self.ways[CALLER], *map(_way_to_ask, self.players)])
+        self.only_bots = all(one.bot_style is not None for one in self.players)
+        self._pauses = not self._imagined and any(one.learns for one in self.players)
+        if self._pauses and not len(self._last_deals):
+            self._last_deals = new_tables(len(self.tables))
+
+    def lineup_at(self, row: int) -> list[Player | None]:
+        """Who has each place at a table."""
+        return [self.players[one - 1] if one else None for one in self.seating[row].tolist()]
 
     def by_seat(self, by_place: Array) -> Array:
         """A value for each place, turned to each table's seats: [table, seat]."""
         return by_place[(np.arange(self.rules.players) - self.first_seats[:, None]) % len(by_place)]
 
     @property
-    def state(self) -> tuple[Array, ...]:
+    def state(self) -> tuple[Any, ...]:
         """What a kernel that plays on is given."""
-        return self.tables, self.seating, self.first_seats, self.salts, self.ways, self.waiting_for
+        seats = self.seating, self.first_seats, self.salts, self.ways
+        return self.waiting_for, self.tables, *seats, self._last_deals, self._pauses
 
     def deal(self, rows: Array, keys: Array, dealer: int = NOBODY) -> None:
         """Begin an episode at these tables. `advance` comes next."""
@@ -136,7 +179,11 @@ class Driver(OwnsArrays):
             if not size:
                 return last != CALLER
             rows, last = queue[:size], number
-            self._play(rows, self._moves(self.players[number - 1], rows, *self.observe(rows)))
+            if number == DEAL_OVER:
+                self.tell(rows)
+                self._play(rows, np.full(size, NOBODY))
+            else:
+                self._play(rows, self._moves(self.players[number - 1], rows, *self.observe(rows)))
 
     def move_in(self, game: Game, key: int) -> int:
         """The move of the player whose turn it is, for a caller that plays one game by itself."""
@@ -149,9 +196,33 @@ class Driver(OwnsArrays):
 
     def mover_in(self, game: Game) -> Player | None:
         """The player that `move_in` would ask: None on a forced turn that it does not care for."""
-        number = self.seating[0, game.seat - self.first_seats[0]]
-        player = self.players[number - 1] if number != CALLER else None
+        player = self.lineup_at(0)[game.seat - self.first_seats[0]]
         return player if player and (player.sees_forced_turns or game.legal_actions()[1:]) else None
+
+    def tell_of(self, finished: Game) -> None:
+        """`tell`, for a caller that plays one game by itself."""
+        if self._pauses:
+            self._last_deals[:1] = table_of(finished)
+            self._last_deals["seat"][0] = self.first_seats[0]
+            self.tell(self.rows[:1])
+
+    def tell(self, rows: Array) -> None:
+        """Show each player that learns the deal that has just ended at its table."""
+        for row in rows.tolist():
+            for place, player in enumerate(self.lineup_at(row)):
+                if player and player.learns and (deal := self.last_deal(row, place)):
+                    try:
+                        player.deal_over(deal)
+                    except PolicyError as error:
+                        error.row, error.record = row, deal.record()
+                        raise
+
+    def last_deal(self, row: int, place: int = 0) -> Game | None:
+        """A table's latest finished deal, with that place as seat 0, if such deals are kept."""
+        kept = self._last_deals[row : row + 1]
+        if not kept["turn"].any():
+            return None
+        return deal_for(self.rules, kept, (kept["seat"].item() + place) % self.rules.players)
 
     def ask(
         self, player: Player, rows: Array, observations: Array, masks: Array, keys: Array
@@ -182,7 +253,25 @@ class Driver(OwnsArrays):
             raise
 
     def _play(self, rows: Array, actions: Array) -> None:
-        spread(play_rows, len(rows), self._layout.packed[0], *self.state, rows, actions)
+        spread(play_rows, len(rows), self._layout.packed[0], rows, actions, *self.state)
+
+
+def _assign(
+    players: tuple[Player, ...],
+    seating: Array,
+    where: Any,
+    lineup: Sequence[Player | None],
+    picks: Any = _ALL,
+) -> tuple[Player, ...]:
+    """Write a lineup's numbers into part of a seating. Returns the players that are now in it."""
+    known = {id(one): one for one in (None, *players, *lineup)}
+    numbers = {name: number for number, name in enumerate(known)}
+    seating[where] = np.array([numbers[id(one)] for one in lineup], np.int64)[picks]
+    seated = np.bincount(seating.ravel(), minlength=len(known)) > 0
+    seated[CALLER] = True
+    if not seated.all():
+        seating[:] = (seated.cumsum() - 1)[seating]
+    return tuple(filter(None, itertools.compress(known.values(), seated)))
 
 
 def _way_to_ask(player: Player) -> int:

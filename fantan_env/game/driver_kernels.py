@@ -1,45 +1,59 @@
 """Playing a table on until somebody must be asked for a move."""
 
+from typing import Any
+
 from ..arrays import Array
 from ..compile.jit import compiled, inlined
 from ..core.bits import count, lowest
 from ..core.bots import RANDOM, bot_move
 from ..core.deal import left_of, legal_actions
-from ..core.episode import step, turn_key
-from ..core.state import NOBODY, Packed, Table
+from ..core.episode import next_deal, play, turn_key
+from ..core.state import NOBODY, Packed
 from ..observation.encoding import observe
 
 CALLER = 0  # in a seating; the players are numbered from 1
 FINISHED = -1  # in `waiting_for`
+DEAL_OVER = 1 << 30  # and there too, while the players that learn are yet to be told
 EVERY_TURN, CHOICES = -2, -1  # when to ask a player; a bot's style stands for never
 
 
 @inlined
 def play_on(
     rules: Packed,
-    table: Table,
+    row: int,
+    action: int,
+    tables: Array,
     seating: Array,
-    first_seat: int,
+    first_seats: Array,
     salts: Array,
     ways: Array,
-    action: int,
+    last_deals: Array,
+    pauses: bool,
 ) -> int:
     """Make a move, unless it is NOBODY, and then forced moves and bots' moves.
 
-    Returns who must be asked next, or FINISHED.
+    Returns who must be asked next, FINISHED, or DEAL_OVER if it `pauses` after each deal.
     """
+    table, first_seat = tables[row], first_seats[row]
     while not table.over:
         if action == NOBODY:
-            number = seating[left_of(rules, table.seat, rules.players - first_seat)]
+            number = seating[row, left_of(rules, table.seat, rules.players - first_seat)]
             legal, way = legal_actions(rules, table), ways[number]
             if way != EVERY_TURN and count(legal) == 1:
                 action = lowest(legal)
             elif way < 0:
                 return number
             else:
-                key = turn_key(table, salts[table.seat]) if way == RANDOM else 0
+                key = turn_key(table, salts[row, table.seat]) if way == RANDOM else 0
                 action = bot_move(rules, way, table.hands[table.seat], legal, key)
-        step(rules, table, action)
+        if play(rules, table, action):
+            if len(last_deals):
+                last_deals[row] = table
+                last_deals[row].seat = first_seat  # Nobody is to move, so this field is free.
+            if not table.over:
+                next_deal(rules, table)
+            if pauses:
+                return DEAL_OVER
         action = NOBODY
     return FINISHED
 
@@ -49,20 +63,13 @@ def play_rows(
     start: int,
     stop: int,
     rules: Array,
-    tables: Array,
-    seating: Array,
-    first_seats: Array,
-    salts: Array,
-    ways: Array,
-    waiting_for: Array,
     rows: Array,
     actions: Array,
+    waiting_for: Array,
+    *state: Any,
 ) -> None:
     for index in range(start, stop):
-        row, action = rows[index], actions[index]
-        waiting_for[row] = play_on(
-            rules[0], tables[row], seating[row], first_seats[row], salts[row], ways, action
-        )
+        waiting_for[rows[index]] = play_on(rules[0], rows[index], actions[index], *state)
 
 
 @compiled

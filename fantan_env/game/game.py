@@ -15,7 +15,7 @@ from ..notation import PASS, cards_in, counted
 from ..observation.layout import Observation
 from ..observation.reading import moves_at
 from ..rules import Rules, resolve_rules
-from . import checks, dealing, kernels
+from . import checks, dealing, kernels, rewind
 from .keys import checked_seed
 from .payments import Payment, payments_at
 from .records.reading import positions_in
@@ -134,6 +134,14 @@ class Game:
     def chips(self) -> list[int]:
         """Each seat's net chips from the finished deals."""
         return self._for_each_seat("total_chips")
+
+    def last_deal_for(self, seat: int) -> "Game | None":
+        """`last_deal` as a player in that seat is told of it, by `deal_over`.
+
+        It is a finished game of that one deal, in which the player is seat 0. It holds no seed.
+        """
+        ended = self.last_deal
+        return ended and deal_for(self.rules, ended._tables, self._checked(seat))
 
     def legal_actions(self) -> list[int]:
         """What the seat to move may do, lowest first. Empty once the game is over."""
@@ -302,6 +310,12 @@ def game_at(rules: Rules, one_table: Array) -> Game:
     game = Game.__new__(Game)
     game.__setstate__((rules, one_table.tobytes(), (), None))
     return game
+
+
+def deal_for(rules: Rules, finished: Array, seat: int) -> Game:
+    """A table's finished deal as a game by itself, with that seat as seat 0."""
+    alone = rewind.as_one_deal(rules)
+    return game_at(alone, rewind.seen_from(alone, finished, seat))
 
 
 def table_of(game: Game) -> Array:

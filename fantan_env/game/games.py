@@ -184,7 +184,9 @@ class Games(OwnsArrays):
         self._require_play("valued")
         first = None if first is None else self._legal(first)
         lineup, tables = lineup_of(agent, self.rules, self.rules.players), self.copy()._tables
-        return play_outs.deal_values(self.rules, tables, lineup, first, checked_seed(seed))
+        return play_outs.deal_values(
+            self.rules, tables, lineup, first, checked_seed(seed), imagined=False
+        )
 
     def choices(self, seats: Any = None) -> Choices:
         """Every turn so far of each game's deal that offered a choice, with what its mover saw.

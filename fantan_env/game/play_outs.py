@@ -1,34 +1,25 @@
 """Playing games out with a lineup: to their ends, or only to the end of the deal on the table."""
 
-import functools
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from ..arrays import Array
-from ..rules import Rules, resolve_rules
+from ..rules import Rules
 from .driver import Driver, Player
 from .keys import child_keys
+from .rewind import as_one_deal
 
 # What a deal is worth in a series that pays only for winning it: minus the seat's own points, or
 # its lead, which is the table's mean points less its own.
 Aim = Literal["points", "lead"]
 
 
-@functools.cache
-def as_one_deal(rules: Rules) -> Rules:
-    """The rules of a deal taken by itself. What a deal does towards winning a series is points."""
-    if not rules.series_to:
-        return rules
-    reward = "points" if rules.reward_mode == "win" else rules.reward_mode
-    return resolve_rules(rules, {"series_to": None, "reward": reward})
-
-
 def play_out(rules: Rules, tables: Array, lineup: Sequence[Player], seed: int) -> None:
     """Play these tables to their ends. Each draws random numbers of its own."""
     driver = Driver(rules, tables)
-    driver.seat(lineup)
+    driver.seat(lineup, keys=child_keys(seed, driver.rows))
     driver.salts[:] = child_keys(_salts(lineup, seed), driver.rows[:, None]) >> 1
     driver.advance(driver.rows)
 
@@ -41,13 +32,15 @@ def deal_values(
     seed: int = 0,
     first_seats: Array | int = 0,
     aim: Aim = "points",
+    imagined: bool = True,
 ) -> Array:
     """Play these tables' deals out, after any `first` moves, and give each seat's reward for it.
 
     The lineup runs leftward from `first_seats`. Its players still see the series that they are in.
+    Those that learn play `imagined` deals as they stand, and are not told of them.
     """
-    driver = Driver(as_one_deal(rules), tables, shown=rules)
-    driver.seat(lineup)
+    driver = Driver(as_one_deal(rules), tables, shown=rules, imagined=imagined)
+    driver.seat(lineup, keys=tables["key"] ^ seed)
     driver.first_seats[:] = first_seats
     driver.salts[:] = child_keys(driver.by_seat(_salts(lineup, seed)), np.arange(len(lineup))) >> 1
     before = driver.returns()

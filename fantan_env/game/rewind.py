@@ -1,5 +1,6 @@
 """Going back over a deal: its earlier positions, its choices, and other hands for its moves."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,14 @@ from ..arrays import Array
 from ..compile.jit import apart, compiled
 from ..core.bits import count
 from ..core.chance import Stream, derive, episode_key
-from ..core.deal import clear_table, legal_actions, take_turn
-from ..core.episode import settle
+from ..core.deal import clear_table, left_of, legal_actions, take_turn
+from ..core.episode import play, settle
 from ..core.hidden import redeal_hidden
 from ..core.history import next_move, replay
 from ..core.state import ACCOUNTS, NOBODY, TABLE, Packed, Table, as_bytes, new_tables, pack
 from ..observation.encoding import impossible_position, observe
 from ..observation.layout import layout_of
-from ..rules import Rules
+from ..rules import Rules, resolve_rules
 
 _PLAY = int(Stream.PLAY)
 
@@ -29,6 +30,15 @@ class Choices(NamedTuple):
     action: Array
     observations: Array
     masks: Array
+
+
+@functools.cache
+def as_one_deal(rules: Rules) -> Rules:
+    """The rules of a deal taken by itself. What a deal does towards winning a series is points."""
+    if not rules.series_to:
+        return rules
+    reward = "points" if rules.reward_mode == "win" else rules.reward_mode
+    return resolve_rules(rules, {"series_to": None, "reward": reward})
 
 
 def choices_at(rules: Rules, tables: Array, seats: Array) -> Choices:
@@ -45,6 +55,13 @@ def rewound(rules: Rules, tables: Array, turns: Array) -> Array:
     earlier = _unsettled(rules, tables)
     _rewind(pack(rules).base, tables, turns, earlier)
     return earlier
+
+
+def seen_from(rules: Rules, finished: Array, seat: int) -> Array:
+    """One finished deal, played again by itself with that seat as seat 0. It has no key."""
+    turned = new_tables(1)
+    _play_again(pack(rules).base, finished, seat, new_tables(1), turned)
+    return turned
 
 
 def redrawn(rules: Rules, tables: Array, viewers: Array, cards: Array, keys: Array) -> Array:
@@ -93,6 +110,20 @@ def _rewind(rules: Array, tables: Array, turns: Array, earlier: Array) -> None:
         _restart(rules[0], tables[row], earlier[row])
         for _ in range(turns[row]):
             take_turn(rules[0], earlier[row], next_move(tables[row], earlier[row]))
+
+
+@compiled
+def _play_again(rules: Array, finished: Array, viewer: int, spare: Array, turned: Array) -> None:
+    table, earlier, new, back = finished[0], spare[0], turned[0], rules[0].players - viewer
+    earlier.dealer, new.dealer = table.dealer, left_of(rules[0], table.dealer, back)
+    _restart(rules[0], table, earlier)
+    for seat in range(rules[0].players):
+        new.hands[left_of(rules[0], seat, back)] = earlier.hands[seat]
+    clear_table(rules[0], new, left_of(rules[0], table.leader, back))
+    for _ in range(table.turn):
+        move = next_move(table, earlier)
+        take_turn(rules[0], earlier, move)
+        play(rules[0], new, move)
 
 
 @compiled

@@ -7,7 +7,7 @@ from helpers import EVERY_OPTION, games_in_progress
 from fantan_agents import Agent, PolicyError, analyse, load
 from fantan_agents.analysis import sample_worlds
 from fantan_env import FanTanError, Game, Games, Rules, limits
-from fantan_env.game.play_outs import as_one_deal
+from fantan_env.game.rewind import as_one_deal
 
 MINI = Rules(variant="mini")
 

@@ -160,7 +160,7 @@ def test_an_agents_name_is_not_markup(play, monkeypatch):
         agent.name = name
         return agent
 
-    monkeypatch.setattr("fantan_agents.commands.play.load", load)
+    monkeypatch.setattr("fantan_agents.commands.play.load_player", load)
     _, screen = play(*SEEDED, "--against", "[/red]:smile:", typed=["quit"])
     assert "Seat 1 ([/red]:smile:) passed." in screen
 
