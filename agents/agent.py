@@ -1,7 +1,7 @@
 """The contract between a player and a table."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +14,8 @@ from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.layout import Observation, layout_of
 from fantan_env.observation.turns import checked_turns, first_illegal, plain_turn
 from fantan_env.rules import Rules
+
+from .answers import Answer, Replies
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -47,6 +49,12 @@ class Agent:
     salt = 0  # mixed into its keys in a play-out, if it has a seed of its own
     learns = False  # whether `deal_over` changes it
     is_population = False
+
+    # Like the hooks below, these are read only from a trusted class, so a subclass may reuse them.
+    runs_users_code = False  # so it is sent to a worker by name, and its moves are worth saving
+    concurrency = 1  # how many games it can work on at once
+    replies: Replies | None = None  # if it counts its `answers`, as a result then does
+    libraries: tuple[str, ...] = ()  # whose versions a result records
 
     _seed: int | None = None  # drawn at the first move, so that copies made before then differ
     _calls = 0
@@ -133,6 +141,27 @@ class Agent:
             f"{self.name} cannot know its probabilities; ask it for moves, or give it a "
             "probabilities(observations, masks) method"
         )
+
+    # An evaluation's hooks, for a player whose moves are costly.
+
+    def answers(
+        self, observations: Array, masks: Array, keys: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        """`decide`, giving each row's move as soon as it is known."""
+        return enumerate(map(Answer, self.decide(observations, masks, keys).tolist()))
+
+    def settings(self) -> dict[str, Any]:
+        """What a result records of it, besides its name and file."""
+        return {}
+
+    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
+        """Who is asked in a position, and in what words. A saved move is good only for the same."""
+        return ()
+
+    @property
+    def settings_fix_questions(self) -> bool:
+        """Whether a move can be used again though it was saved without its `question`."""
+        return True
 
     def checked(self, observations: Observation, masks: Array | None) -> tuple[Array, Array]:
         """Rows of observations and masks, as arrays that compiled code may safely read."""

@@ -1,6 +1,9 @@
 """Running other people's code: seeding what it may draw from, and saying where it failed."""
 
 import contextlib
+import functools
+import hashlib
+import inspect
 import random
 import site
 import sys
@@ -96,6 +99,47 @@ def described(error: BaseException) -> str:
     theirs = [frame for frame in frames if not is_installed(frame.filename)] or frames
     where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {error}{'' if isinstance(error, SyntaxError) else where}"
+
+
+def fingerprint(policy: Any) -> str:
+    """A hash of a policy's code, and of the numbers, text and arrays that it holds or names.
+
+    Any other object that it holds counts only by its class.
+    """
+    owner = policy.__self__ if inspect.ismethod(policy) else policy
+    state = {} if inspect.isclass(owner) else getattr(owner, "__dict__", {})
+    return hashlib.sha256(repr(_contents([policy, owner, state], set())).encode()).hexdigest()
+
+
+def _contents(thing: Any, met: set[int], within: tuple[int, ...] = ()) -> object:
+    """`met` has the functions that were read, and `within` what this is a part of."""
+    if isinstance(thing, str | bytes | int | float | np.generic | None):
+        return thing
+    if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
+        return hashlib.sha256(thing.tobytes()).hexdigest()
+    if id(thing) in met or id(thing) in within:
+        return None
+    parts: list[Any]
+    if isinstance(thing, set | frozenset):
+        return sorted(repr(_contents(one, set(met), within)) for one in thing)
+    if isinstance(thing, list | tuple | dict):
+        parts = list(thing.items() if isinstance(thing, dict) else thing)
+    elif isinstance(thing, functools.partial):
+        parts = [thing.func, thing.args, thing.keywords]
+    elif inspect.iscode(thing):
+        parts = [thing.co_code, thing.co_names, thing.co_consts]
+    elif inspect.isfunction(thing) and not is_installed(thing.__code__.co_filename):
+        met.add(id(thing))
+        parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__]
+        parts += map(thing.__globals__.get, thing.__code__.co_names)
+        for cell in thing.__closure__ or ():
+            with contextlib.suppress(ValueError):  # Its variable is not set yet.
+                parts.append(cell.cell_contents)
+    elif inspect.isclass(thing):
+        parts = [thing.__qualname__, *filter(inspect.isfunction, vars(thing).values())]
+    else:
+        parts = [thing.__qualname__ if inspect.isroutine(thing) else type(thing)]
+    return [_contents(part, met, (*within, id(thing))) for part in parts]
 
 
 def is_installed(file: str | Path) -> bool:

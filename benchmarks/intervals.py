@@ -9,7 +9,8 @@ import numpy as np
 
 import fantan_agents
 from fantan_agents.analysis.gains import LuckFree, missed_departures
-from fantan_agents.evaluation.match import Entrant, Match
+from fantan_agents.evaluation.entrants import Entrant
+from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.statistics import Estimate, estimate, skewed_estimate
 from fantan_env import BatchEnv, Games, Rules

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..agent import PolicyError
-from ..evaluation.report import Report
-from ..evaluation.study import Document
 from ..files import check_outputs, claim_numbered
 
 _REPORTS = {
@@ -29,10 +27,6 @@ def report_paths(arguments: argparse.Namespace) -> dict[str, Path]:
 def check_report_paths(arguments: argparse.Namespace, *inputs: Path | None) -> None:
     """Fail now, rather than after hours of play."""
     check_outputs(report_paths(arguments), inputs)
-
-
-def write_reports(arguments: argparse.Namespace, document: Document) -> None:
-    Report(document.copy).save(**report_paths(arguments))
 
 
 @contextlib.contextmanager

@@ -4,16 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import Progress
-
 from fantan_env import FanTanError, Game
 from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
 from ..analysis.reviews import REVIEW_WORLDS, review
 from ..files import check_outputs, write_atomically
-from ..text import printable
+from ..text import printable, progress_bar
 from .assumptions import add_assumptions, assumptions
 
 
@@ -35,14 +32,12 @@ def run(arguments: argparse.Namespace) -> None:
     except FanTanError as error:
         raise type(error)(f"{arguments.file}, {error}") from None
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Reviewing", total=1)
+    with progress_bar("Reviewing") as show:
         found = review(
             text,
             seat=arguments.seat,
             deal=arguments.deal,
-            on_progress=lambda share: bar.update(task, completed=share),
+            on_progress=show,
             **assumptions(arguments),
         )
 

@@ -1,8 +1,8 @@
-"""Comparing agents: matches, leagues, the standard suite, and their reports."""
+"""Comparing agents. A `Match` is played and gives a `Result`; several of those make a `Report`."""
 
 from ..statistics import Estimate
+from .api import compare, evaluate, league, suite
 from .report import Report
 from .result import Result
-from .studies import compare, evaluate, league, suite
 
 __all__ = ["Estimate", "Report", "Result", "compare", "evaluate", "league", "suite"]

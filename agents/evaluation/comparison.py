@@ -1,8 +1,8 @@
-"""Setting agents side by side: on the same shuffles, or across training seeds."""
+"""Setting agents side by side: on the same shuffles, across training seeds, or by rating."""
 
 import itertools
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from ..statistics import (
 )
 from .metrics import bounds_of, direction, headline, metrics
 from .result import Result
+from .rows import Row
 
-Row = dict[str, Any]
+_ELO = 400 / math.log(10)
+_RESAMPLES, _MOST_BLOCKS = 1000, 1000
 
 
 def grouped(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
@@ -148,3 +150,51 @@ def _judged(results: Sequence[Result], agent: str, other: str, difference: Estim
         leads = difference.mean * direction(headline(results[0].rules)) > 0
         verdict = f"{agent if leads else other} is better"
     return {"agent": agent, "other": other, "difference": difference, "verdict": verdict}
+
+
+def ratings(results: Sequence[Result]) -> Iterator[Row]:
+    """Bradley–Terry ratings on the Elo scale, with bootstrap intervals and a mean of 0, best first.
+
+    The results are a whole league at one table size. Each shuffle is one contest for each pair: A
+    at a table of Bs, set against B at a table of As.
+    """
+    agents = list(dict.fromkeys(result.agent for result in results))
+    wins = _wins_by_block(agents, results)
+    # Every match plays the same shuffles, so a block of them is resampled in all matches at once.
+    draws, blocks = np.random.default_rng(results[0].seed), len(wins)
+    counts = draws.multinomial(blocks, np.full(blocks, 1 / blocks), _RESAMPLES)
+    tables = np.tensordot(counts, wins, 1)
+    # A pair whose contests all ended alike would be the same in every resample. So its share of
+    # wins is drawn from Jeffreys' posterior instead, unless the two are copies of one agent.
+    players = list({result.agent: result._player for result in results}.values())
+    for row, column in itertools.combinations(range(len(agents)), 2):
+        if all_alike(tables[:, row, column]) and players[row] != players[column]:
+            won, lost = tables[0, row, column], tables[0, column, row]
+            share = draws.beta(won + 0.5, lost + 0.5, _RESAMPLES)
+            tables[:, row, column], tables[:, column, row] = (won + lost) * np.array(
+                [share, 1 - share]
+            )
+    resampled = [_fit(table) for table in tables]
+    fitted, (low, high) = _fit(wins.sum(0)), np.percentile(resampled, [2.5, 97.5], axis=0)
+    for index in np.argsort(-fitted, kind="stable"):
+        rating = Estimate(*(float(part[index]) for part in (fitted, low, high)))
+        yield {"players": results[0].rules.players, "agent": agents[index], "rating": rating}
+
+
+def _wins_by_block(agents: list[str], results: Sequence[Result]) -> Array:
+    """Contests won, as [block of shuffles, winner, loser]. A tie is half a win for each."""
+    values = {(result.agent, result.against): result.values for result in results}
+    deals, sign = results[0].deals, direction(headline(results[0].rules))
+    starts = np.linspace(0, deals, min(deals, _MOST_BLOCKS), endpoint=False).astype(int)
+    wins = np.zeros((len(starts), len(agents), len(agents)))
+    for (row, agent), (column, other) in itertools.permutations(enumerate(agents), 2):
+        lead = sign * (values[agent, other] - values[other, agent])
+        wins[:, row, column] = np.add.reduceat((1 + np.sign(lead)) / 2, starts)
+    return wins
+
+
+def _fit(wins: Array) -> Array:
+    import choix  # It is slow to import.
+
+    # One imagined tie for each pair keeps an unbeaten agent's rating finite.
+    return _ELO * choix.ilsr_pairwise_dense(wins + (1 - np.eye(len(wins))) / 2, max_iter=1000)

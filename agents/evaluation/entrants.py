@@ -4,25 +4,31 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..language.agent import TextAgent
-from ..language.endpoint import label_in
-from ..loading import PolicyAdapter, adapted, load
-from ..loading.names import full_name, needs_network, stored_rules
+from ..loading import load_player
+from ..loading.names import BUILT_IN, full_name, label_of, needs_network, stored_rules
+from ..runs import checkpoint_steps
+
+Agents = Iterable[Any] | Mapping[str, Any]
+Methods = Mapping[str, Sequence[Any]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Entrant:
-    source: Any
-    label: str
+    source: Any  # what `load` takes
+    label: str = ""
     copy: int = 0  # among entrants of the same name, so that each draws its own random numbers
     options: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `load`
+    method: str | None = None  # of which it is one run
+    checkpoint: tuple[str, int] | None = None  # the run that it is from, and the steps behind it
+    run: Any = dataclasses.field(default=None, repr=False)  # if it is what `train` returned
     loaded: dict[Rules, Agent] = dataclasses.field(default_factory=dict, repr=False)
     # In a worker: the files that it must read for itself, as they were in the main process.
     digests: dict[Rules, str | None] = dataclasses.field(default_factory=dict, repr=False)
@@ -31,109 +37,132 @@ class Entrant:
         if rules in self.digests:
             return _loaded_again(self.source, rules, self.digests[rules], **self.options)
         if rules not in self.loaded:
-            self.loaded[rules] = _loaded(self.source, rules, **self.options)
+            self.loaded[rules] = load_player(self.source, rules=rules, **self.options)
         return self.loaded[rules]
 
     def player(self, rules: Rules) -> Hashable:
         """Equal for entrants that are sure to play alike."""
         agent = self.agent(rules)
-        if is_users_code(agent) or not (agent.sha256 or agent.bot_style is not None):
+        if agent.runs_users_code or not (agent.sha256 or agent.bot_style is not None):
             return agent.name if isinstance(self.source, str) else id(self.source)
         return agent.name, agent.sha256, self.options.get("sample") or None
+
+    @property
+    def origin(self) -> Hashable:
+        """Equal for entrants that were given by the same name, or as the same object."""
+        return full_name(self.source) if isinstance(self.source, str) else id(self.source)
 
     def __getstate__(self) -> dict[str, Any]:
         """Weights travel as they were loaded. A user's code may not pickle, so it goes by name."""
         named = self.loaded.items() if isinstance(self.source, str) else ()
-        digests = {rules: agent.sha256 for rules, agent in named if is_users_code(agent)}
-        return vars(self) | ({"loaded": {}, "digests": digests} if digests else {})
-
-
-def is_users_code(agent: Agent) -> bool:
-    return isinstance(agent, PolicyAdapter | TextAgent)
-
-
-def _loaded(source: Any, rules: Rules, **options: Any) -> Agent:
-    agent = load(source, rules=rules, **options)
-    return agent if isinstance(agent, TextAgent) else adapted(agent)
+        digests = {rules: agent.sha256 for rules, agent in named if agent.runs_users_code}
+        return vars(self) | {"run": None} | ({"loaded": {}, "digests": digests} if digests else {})
 
 
 @functools.cache
 def _loaded_again(source: str, rules: Rules, digest: str | None, **options: Any) -> Agent:
-    agent = _loaded(source, rules, **options)
+    agent = load_player(source, rules=rules, **options)
     if agent.sha256 != digest:
         raise FanTanError(f"{source} changed before a worker could read it; start again")
     return agent
 
 
-def source_of(given: Any) -> Any:
-    """What `load` takes: a path as text, and the agent of what `train` returned."""
-    if isinstance(given, os.PathLike):
-        return os.fspath(given)
-    return given.agent if is_run(given) else given
+def entrant_of(given: Any, label: str = "") -> Entrant:
+    """From a name, a path, a policy, or what `train` returned."""
+    if hasattr(given, "validation") and isinstance(getattr(given, "agent", None), Agent):
+        return Entrant(given.agent, label, run=given)
+    return Entrant(os.fspath(given) if isinstance(given, os.PathLike) else given, label)
 
 
-def is_run(given: Any) -> bool:
-    return hasattr(given, "validation") and isinstance(getattr(given, "agent", None), Agent)
+def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> list[Entrant]:
+    """The agents to be scored, as a user lists, names or groups them."""
+    if isinstance(agents, Mapping):
+        entrants = [entrant_of(agent, str(label)) for label, agent in agents.items()]
+    else:
+        entrants = list(map(entrant_of, listed(agents)))
+    for method, given in (methods or {}).items():
+        runs = list(map(entrant_of, listed(given)))
+        if len({run.origin for run in runs}) < max(2, len(runs)):
+            raise FanTanError(f"the method {method} needs two or more different runs")
+        for number, run in enumerate(runs, 1):
+            label = "" if isinstance(run.source, str) else f"{method} #{number}"
+            entrants.append(dataclasses.replace(run, label=label, method=str(method)))
+    if not entrants:
+        raise FanTanError(f"name an agent: a run, file.py:name, or one of {', '.join(BUILT_IN)}")
+    if not checkpoints:
+        return entrants
+    if methods or not any(map(_folder_of, entrants)):
+        raise FanTanError("checkpoints needs a run folder, and does not go with methods")
+    return [one for entrant in entrants for one in _checkpoints_of(entrant) or [entrant]]
 
 
-class Cast:
-    """Makes the entrants of one study. `rules` serve to learn an object's name."""
+def _folder_of(entrant: Entrant) -> str | None:
+    path = entrant.run.path if entrant.run else entrant.source
+    return os.fspath(path) if isinstance(path, str | os.PathLike) and os.path.isdir(path) else None
 
-    def __init__(self, rules: Rules | None, network: Any = None, **options: Any) -> None:
-        self._rules, self._network, self._options = rules, network, options
-        self._entrants: list[Entrant] = []
-        self._opponents: list[Entrant] = []
-        self._shelves: dict[tuple[str, bool], dict[Rules, Agent]] = {}
 
-    def entrant(self, given: Any, label: str | None = None) -> Entrant:
-        """An agent to be scored. One that is named again is a copy."""
-        made = self._made(given, self._options)
-        copy = sum(_same_source(made, other) for other in self._entrants)
-        if label in self._labels():
-            raise FanTanError(f"two agents are called {label}")
-        made = dataclasses.replace(made, label=label or self._free(made.label), copy=copy)
-        self._entrants.append(made)
-        return made
+def _checkpoints_of(entrant: Entrant) -> list[Entrant]:
+    if not (folder := _folder_of(entrant)):
+        return []
+    found = checkpoint_steps(Path(folder)).items()
+    return [Entrant(path, checkpoint=(entrant.label or folder, steps)) for path, steps in found]
 
-    def opponent(self, given: Any) -> Entrant:
-        made = self._made(given, self._options | {"sample": False})
-        for other in self._opponents:
-            if _same_source(made, other):
-                return other
-        if not any(_same_source(made, one) and one.label == made.label for one in self._entrants):
-            made = dataclasses.replace(made, label=self._free(made.label))
-        self._opponents.append(made)
-        return made
 
-    def check_network_is_used(self) -> None:
-        everyone = self._entrants + self._opponents
-        if self._network is not None and not any("network" in one.options for one in everyone):
-            raise FanTanError(
-                "a network is named, but no agent here is a run or checkpoint that needs one"
-            )
+def admitted(
+    entrants: Sequence[Entrant],
+    tables: Sequence[Sequence[Entrant]],
+    rules: Rules | None,
+    network: Any = None,
+    **options: bool,
+) -> tuple[list[Entrant], list[tuple[Entrant, ...]]]:
+    """Entrants and tables of opponents, each with its options for `load` and a label of its own.
 
-    def _made(self, given: Any, options: dict[str, Any]) -> Entrant:
-        source, options = source_of(given), {name: on for name, on in options.items() if on}
+    An entrant that is named again is a copy. `rules` serve to learn an object's name.
+    """
+    scored: list[Entrant] = []
+    opponents: dict[Hashable, Entrant] = {}
+    shelves: dict[Hashable, dict[Rules, Agent]] = {}
+
+    def prepared(entrant: Entrant, **given: bool) -> Entrant:
+        source = entrant.source
+        one = dataclasses.replace(entrant, options={name: on for name, on in given.items() if on})
         if not isinstance(source, str):
-            made = Entrant(source, "", options=options)
-            name = made.agent(self._rules or stored_rules(source) or Rules()).name
-            return dataclasses.replace(made, label=name)
-        if self._network is not None and needs_network(source):
-            options["network"] = self._network
+            name = one.agent(rules or stored_rules(source) or Rules()).name
+            return dataclasses.replace(one, label=name)
+        if network is not None and needs_network(source):
+            one.options["network"] = network
         # A run that is still training must be the same in each seat that it is named for.
-        name, shared = full_name(source), stored_rules(source) is not None
-        shelf = self._shelves.setdefault((name, "sample" in options), {}) if shared else {}
-        return Entrant(source, label_in(source) or name, options=options, loaded=shelf)
+        shelf = shelves.setdefault((one.origin, "sample" in one.options), {})
+        loaded = shelf if stored_rules(source) else {}
+        return dataclasses.replace(one, label=label_of(source), loaded=loaded)
 
-    def _labels(self) -> set[str]:
-        return {one.label for one in self._entrants + self._opponents}
-
-    def _free(self, name: str) -> str:
+    def free(name: str) -> str:
+        taken = {one.label for one in (*scored, *opponents.values())}
         names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
-        return next(one for one in names if one not in self._labels())
+        return next(one for one in names if one not in taken)
+
+    for entrant in entrants:
+        if entrant.label and entrant.label != free(entrant.label):
+            raise FanTanError(f"two agents are called {entrant.label}")
+        one = prepared(entrant, **options)
+        copy = sum(other.origin == one.origin for other in scored)
+        scored.append(dataclasses.replace(one, label=entrant.label or free(one.label), copy=copy))
+    for entrant in itertools.chain(*tables):
+        if entrant.origin not in opponents:
+            one = prepared(entrant, **options | {"sample": False})
+            is_scored = any((it.origin, it.label) == (one.origin, one.label) for it in scored)
+            label = one.label if is_scored else free(one.label)
+            opponents[one.origin] = dataclasses.replace(one, label=label)
+    everyone = (*scored, *opponents.values())
+    if network is not None and not any("network" in one.options for one in everyone):
+        raise FanTanError(
+            "a network is named, but no agent here is a run or checkpoint that needs one"
+        )
+    seated = (tuple(opponents[one.origin] for one in table) for table in tables)
+    return scored, list(dict.fromkeys(seated))
 
 
-def _same_source(one: Entrant, other: Entrant) -> bool:
-    if isinstance(one.source, str) and isinstance(other.source, str):
-        return full_name(one.source) == full_name(other.source)
-    return one.source is other.source
+def listed(given: Any) -> list[Any]:
+    """One thing or several, as a list."""
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_many else [] if given is None else [given]

@@ -7,7 +7,7 @@ before it starts, so its own luck cannot stop it early.
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -19,7 +19,7 @@ from fantan_env.game.keys import Stream
 from ..statistics import Bounds, Z, all_alike
 from .comparison import at_each_table, difference_bounds
 from .match import MOST_DEALS, Match
-from .runner import Runner
+from .result import Result
 
 _FEWEST = 100  # Below this, the normal approximation is not to be trusted.
 _MISSED = -math.log(0.025)  # the most unlike values that a sample with none could have expected
@@ -35,11 +35,11 @@ def pilot_for(matches: Sequence[Match]) -> list[Match]:
     ]
 
 
-def deals_for(precision: float, pilot: Sequence[Match], runner: Runner) -> int:
+def deals_for(precision: float, pilot: Iterable[Result]) -> int:
     """Enough shuffles to bring every headline figure and paired difference within `precision`."""
     if not isinstance(precision, Real) or not 0 < precision < math.inf:
         raise FanTanError(f"precision must be a number above 0, not {precision}")
-    results = list(runner.results(pilot))
+    results = list(pilot)
     samples = [(result.values, result._bounds) for result in results]
     for group in at_each_table(results):
         for one, other in itertools.combinations(group, 2):

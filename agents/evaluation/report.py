@@ -1,23 +1,34 @@
-"""`Report`: what a comparison, a league or the suite found, in each form that people want."""
+"""`Report`: what a comparison, a league or the suite found, and how to find it again."""
 
+import dataclasses
 import functools
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fantan_env.errors import FanTanError, one_of
+from fantan_env.rules import ENV_VERSION
 
-from ..files import check_outputs, write_atomically
-from .comparison import Row
-from .options import Place, Places
-from .reports.rows import TABLES, rows_of
-from .reports.sheet import as_csv
-from .reports.terminal import as_text
+from ..files import check_outputs, versions, write_atomically
+from ..runs import SUMMARY, read_summary
+from . import comparison
+from .entrants import Entrant
+from .match import Match
+from .metrics import headline, metrics
 from .result import Result
-from .study import Document, Study, read_document
+from .rows import FINDINGS, TABLES, Document, Row, as_csv, rows_of
+from .sections import as_text
 
+RESULT_FORMAT_VERSION = 1
+MOST_BYTES = 100_000_000
 KINDS = ("json", "csv", "html")
+
+Place = str | os.PathLike[str]
+Places = Place | Sequence[Place] | Mapping[str, Place]
+
+_ONLY_IF_PRESENT = ("luck_free", "judge", "losses", "replies", "opponent_replies")
 
 
 class Report:
@@ -33,7 +44,7 @@ class Report:
     @classmethod
     def open(cls, path: Place) -> "Report":
         """A report that was saved as JSON."""
-        report = cls(read_document(Path(path)).copy)
+        report = cls(_read(Path(path)).copy)
         try:
             report.text(by_seat=True), report.csv(), report.html()
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
@@ -68,7 +79,7 @@ class Report:
 
     def html(self) -> str:
         """One page with charts, which has no script and fetches nothing."""
-        from .reports.page import as_page  # Its library is slow to import.
+        from .charts import as_page  # Its library is slow to import.
 
         return as_page(self.document)
 
@@ -88,10 +99,6 @@ class Report:
         return {"_document": self.document.copy, "results": self.results}
 
 
-def report_of(study: Study, results: Sequence[Result]) -> Report:
-    return Report(functools.partial(study.document, list(results)), results)
-
-
 def files_by_kind(places: Places | None) -> dict[str, Path]:
     if isinstance(places, Mapping):
         return {one_of("kind of report", kind, KINDS): Path(path) for kind, path in places.items()}
@@ -103,3 +110,139 @@ def files_by_kind(places: Places | None) -> dict[str, Path]:
         given = ", ".join(map(str, paths))
         raise FanTanError(f"give one file each that ends in .json, .csv or .html, not {given}")
     return files
+
+
+def report_of(
+    kind: str, matches: Sequence[Match], results: Sequence[Result], suite: str | None = None
+) -> Report:
+    """From the results of some of these matches, or of all. `kind` is versus, league or suite."""
+    return Report(functools.partial(_document, kind, matches, list(results), suite), results)
+
+
+def _document(
+    kind: str, matches: Sequence[Match], results: Sequence[Result], suite: str | None
+) -> Document:
+    entrants = list(dict.fromkeys(match.entrant for match in matches))
+    libraries = {name for match in matches for one in match.lineup() for name in one.libraries}
+    document: Document = {
+        "format_version": RESULT_FORMAT_VERSION,
+        "env_version": ENV_VERSION,
+        "versions": versions("scipy", "choix", *sorted(libraries)),
+        "kind": kind,
+        "suite": suite,
+        "complete": len(results) == len(matches) and not any(one._games for one in results),
+        "agents": _agents(matches),
+        "results": list(map(_result_row, results)),
+        **{key: [] for key in FINDINGS},
+    }
+    sizes, tables = comparison.at_each_size(results), comparison.at_each_table(results)
+    if kind == "league":
+        planned = len(matches) // len({match.rules for match in matches})
+        for size in sizes:
+            document["ratings"] += comparison.ratings(size) if len(size) == planned else []
+    else:
+        for size in sizes:
+            document["leaderboard"] += comparison.leaderboard(size)
+        for group in sizes if kind == "suite" else tables:
+            document["comparisons"] += comparison.paired_differences(group)
+    methods: dict[str, list[str]] = {}
+    for entrant in entrants:
+        if entrant.method is not None:
+            methods.setdefault(entrant.method, []).append(entrant.label)
+    for table in tables:
+        document["methods"] += comparison.across_seeds(table, methods)
+        document["method_comparisons"] += comparison.method_differences(table, methods)
+    curves = [*_validation_curves(entrants, document), *_checkpoint_curves(entrants, document)]
+    return json.loads(json.dumps(document | {"curves": curves}, default=_plain))
+
+
+def _plain(value: Any) -> object:
+    return dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
+
+
+def _read(path: Path) -> Document:
+    if path.stat().st_size > MOST_BYTES:
+        raise FanTanError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
+    try:
+        document: Document = json.loads(path.read_bytes())
+        version = document["format_version"]
+    except (KeyError, RecursionError, TypeError, ValueError):
+        raise FanTanError(f"{path} is not a result file from --json") from None
+    if version != RESULT_FORMAT_VERSION:
+        raise FanTanError(f"{path} has result format {version}, which this release cannot read")
+    return document
+
+
+def _agents(matches: Sequence[Match]) -> dict[str, Row]:
+    agents: dict[str, Row] = {}
+    for match in matches:
+        for entrant in (match.entrant, *match.opponents):
+            agent = entrant.agent(match.rules)
+            row = agents.setdefault(entrant.label, _agent_row(entrant, agent.settings()))
+            if agent.sha256:
+                row["sha256"][str(match.rules.players)] = agent.sha256
+    return agents
+
+
+def _agent_row(entrant: Entrant, settings: Row) -> Row:
+    source = entrant.source if isinstance(entrant.source, str) else None
+    row: Row = {"source": source, "sample": "sample" in entrant.options, "sha256": {}}
+    if network := entrant.options.get("network"):
+        row["network"] = network if isinstance(network, str) else getattr(network, "__name__", None)
+    if "other_stakes" in entrant.options:
+        row["other_stakes"] = True
+    return row | ({"text": settings} if settings else {})
+
+
+def _result_row(result: Result) -> Row:
+    extras = {name: getattr(result, name) for name in _ONLY_IF_PRESENT}
+    return {
+        "agent": result.agent,
+        "against": result.against,
+        "players": result.rules.players,
+        "rules": result.rules.keywords(),
+        "deals": int(result.deals),
+        "seed": int(result.seed),
+        "stream": result.stream.name.lower(),
+        "metric": headline(result.rules),
+        **{name: getattr(result, name) for name in metrics(result.rules)},
+        "by_seat": result.by_seat,
+        **{name: value for name, value in extras.items() if value is not None},
+    }
+
+
+def _validation_curves(entrants: Sequence[Entrant], document: Document) -> Iterator[Row]:
+    """What each run among the agents scored on its validation deals, as it trained."""
+    runs = {one.label: one.run.validation for one in entrants if one.run}
+    for label, agent in document["agents"].items():
+        if agent["source"] and Path(agent["source"], SUMMARY).is_file():
+            runs[label] = read_summary(Path(agent["source"])).get("validation", [])
+    for run, points in runs.items():
+        if points:
+            about = f"against {points[0]['against']}, on validation deals"
+            yield _curve(run, points[0]["metric"], about, points)
+
+
+def _checkpoint_curves(entrants: Sequence[Entrant], document: Document) -> Iterator[Row]:
+    """What each run's checkpoints scored in this evaluation."""
+    runs: dict[str, dict[str, int]] = {}
+    for one in entrants:
+        if one.checkpoint:
+            runs.setdefault(one.checkpoint[0], {})[one.source] = one.checkpoint[1]
+    ratings = document["ratings"]
+    for run, steps in runs.items():
+        rows = [row for row in ratings or document["leaderboard"] if row["agent"] in steps]
+        points = [
+            {"steps": steps[row["agent"]]} | vars(row["rating" if ratings else "score"])
+            for row in rows
+        ]
+        if rows and ratings:
+            yield _curve(run, "rating", "in this league", points)
+        elif rows:
+            yield _curve(run, rows[0]["metric"], f"against {rows[0]['against']}", points)
+
+
+def _curve(run: str, metric: str, about: str, points: Sequence[Row]) -> Row:
+    kept = [{key: point[key] for key in ("steps", "mean", "low", "high")} for point in points]
+    kept.sort(key=lambda point: point["steps"])
+    return {"run": run, "metric": metric, "about": about, "points": kept}

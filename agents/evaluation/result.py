@@ -3,24 +3,23 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fantan_env.arrays import Array
-from fantan_env.errors import whole_number
+from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from ..language.agent import TextAgent
-from ..language.replies import Replies
-from ..statistics import Bounds, Estimate, estimate, within
-from .match import Match
+from ..answers import Replies
+from ..statistics import Bounds, Estimate, all_alike, estimate, scaled, within
+from .match import MOST_KEPT, Match, Played, WorstGames
 from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
-from .playing import Played
-from .worst import MOST_KEPT, Worst
+
+MOST_GAMES = 250_000  # in a luck-free match, since each is kept until the match ends
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Result:
     _player: Hashable = dataclasses.field(default=None, repr=False, compare=False)
     # What `values` could be, unless their mean is known by symmetry.
     _bounds: Bounds | None = dataclasses.field(default=None, repr=False, compare=False)
-    _worst: Worst | None = dataclasses.field(default=None, repr=False, compare=False)
+    _worst: WorstGames | None = dataclasses.field(default=None, repr=False, compare=False)
     _games: Games | None = dataclasses.field(default=None, repr=False, compare=False)
 
     @property
@@ -129,12 +128,55 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
 
 
 def _replies(match: Match, parts: Sequence[Played], own: bool) -> Replies | None:
-    lineup = match.lineup()
-    if not any(isinstance(agent, TextAgent) for agent in (lineup[:1] if own else lineup[1:])):
+    agent, *others = match.lineup()
+    if not any(one.replies for one in ([agent] if own else others)):
         return None
-    replies = Replies()
-    for part in parts:
-        for is_own, answer in part.answers:
-            if is_own == own:
-                replies.count(answer)
-    return replies
+    return Replies.of(answer for part in parts for whose, answer in part.answers if whose == own)
+
+
+def check_luck_free(matches: Sequence[Match]) -> None:
+    """Refuse, before any game is played, a match for which the method does not hold."""
+    for match in matches:
+        if match.luck_free:
+            from .. import analysis  # Its kernels are slow to load.
+
+            if match.deals * match.rules.players > MOST_GAMES:
+                raise FanTanError(
+                    f"luck-free figures are for up to {MOST_GAMES // match.rules.players:,} "
+                    f"shuffles at this table, not {match.deals:,}"
+                )
+            analysis.check_luck_free(match.rules, match.lineup()[1:])
+
+
+def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], None]) -> Result:
+    """The result with its luck-free figure, in the metric that the plain one has."""
+    from .. import analysis
+
+    games, players = result._games, match.rules.players
+    assert games
+    shuffles, seats = np.divmod(np.arange(len(games)), players)
+    found = analysis.luck_free(
+        games,
+        seats,
+        match.lineup()[1:],
+        shuffles=shuffles,
+        seed=match.seed,
+        on_progress=on_progress,
+    )
+    rewards = {"chips": (1, 0), "points": (-1, 0), "win": (1 - 1 / players, 1 / players)}
+    scale, shift = rewards[match.rules.reward_mode]
+    figure = scaled(found.reward, scale, shift)
+    if result._bounds is None and all_alike(result.values) and not found.reward.mean:
+        figure = Estimate(shift, shift, shift)  # It played itself, so no departure was missed.
+    losses = [
+        {key: row[key] for key in ("stage", "kind", "departures")}
+        | {"loss": Estimate(*(abs(scale) * row[part] for part in ("loss", "low", "high")))}
+        for row in found.losses
+    ]
+    return dataclasses.replace(
+        result,
+        luck_free=within(figure, bounds_of(match.rules, headline(match.rules))),
+        losses=tuple(losses),
+        judge=found.judge,
+        _games=None,
+    )

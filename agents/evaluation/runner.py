@@ -1,132 +1,243 @@
-"""Running matches in chunks.
+"""Running matches in chunks: here, on threads, on processes or on Ray.
 
 Every random number comes from the number of its shuffle, so the split never changes a figure.
 """
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import itertools
+import os
+import pickle
+import random
+import signal
+import sys
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import AbstractContextManager
-from typing import NamedTuple
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 from fantan_env.compile.threads import thread_count, using_threads
 from fantan_env.errors import FanTanError, whole_number
 
-from ..language.agent import TextAgent
-from . import pools
-from .match import Match
-from .playing import Played, play_shuffles
-from .progress import Progress, Saved
+from .match import Match, Played
+from .progress import SavedMoves
 from .result import Result, result_of
 
+MOST_IN_A_CHUNK = 10_000  # shuffles
+
 _GAMES_IN_A_CHUNK, _GAMES_IF_SLOW = 4096, 16
-_GAMES_FOR_EACH_CALL = 4  # that a text agent may have open, since not every game waits for it
-_MOST_IN_A_BATCH = 10_000
+_GAMES_FOR_EACH_CALL = 4  # that an agent may have open, since not every game waits for it
+_KILLED = "a worker was killed, perhaps for lack of memory; try fewer workers"
+_STAYS = "an agent cannot be sent to a worker; use one worker, or name it as file.py:name"
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_AHEAD = 3  # chunks handed out for each worker
 
 
-class _Chunk(NamedTuple):
-    match: Match
-    shuffles: range
-    outcome: "Future[Played | FanTanError]"
+class _Pool(NamedTuple):
+    submit: Callable[..., "Future[Any]"]  # takes the arguments of `_work_on`
+    room: int  # for so many chunks at once
 
 
 @dataclasses.dataclass(frozen=True)
 class Runner:
-    workers: int | None = None  # by default every core, or one if a supplied policy plays
+    workers: int | None = None  # by default every core, or one if a user's policy plays
     batch_size: int | None = None  # shuffles in a chunk
     ray: str | None = None
-    on_progress: Callable[[float], None] = lambda share: None  # given the share done
-    progress: Progress | None = None
+    saved: Mapping[str, SavedMoves] = dataclasses.field(default_factory=dict)  # by `Match.digest`
 
     def __post_init__(self) -> None:
-        for name, most in (("workers", 4096), ("batch_size", _MOST_IN_A_BATCH)):
+        for name, most in (("workers", 4096), ("batch_size", MOST_IN_A_CHUNK)):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), 1, most)
 
-    def results(self, matches: Sequence[Match]) -> Generator[Result, None, None]:
-        """Each match's result, in order, as soon as it is known.
+    def results(
+        self, matches: Sequence[Match], on_progress: Callable[[float], None] = lambda share: None
+    ) -> Generator[Result, None, None]:
+        """Each match's result, in order, as soon as it is known."""
+        played: dict[int, list[Played]] = {}
+        with contextlib.closing(self.chunks(matches, Match.play, on_progress)) as chunks:
+            for match, shuffles, found in chunks:
+                played.setdefault(id(match), []).append(found)
+                if shuffles.stop == match.deals:
+                    parts = played.pop(id(match))
+                    if sum(len(part.tallies) for part in parts) == match.deals:
+                        yield result_of(match, parts)
 
-        Before Ctrl-C is passed on, so is any later match that happens to have finished.
+    def chunks(
+        self,
+        matches: Sequence[Match],
+        work: Callable[..., Any],
+        on_progress: Callable[[float], None] = lambda share: None,
+    ) -> Generator[tuple[Match, range, Any], None, None]:
+        """What `work`, which is called as `Match.play` is, gives for each chunk, in order.
+
+        Before Ctrl-C is passed on, so is any later chunk that happens to have finished.
         """
         planned = ((match, part) for match in matches for part in self._parts(match))
-        begun: collections.deque[_Chunk] = collections.deque()
-        played: list[Played] = []
+        begun: collections.deque[tuple[Match, range, Future[Any]]] = collections.deque()
         # Work is counted in usual chunks, which take about the same time whoever plays.
-        done, work = 0.0, sum(match.deals / _usual_chunk(match) for match in matches)
+        done, whole = 0.0, sum(match.deals / _usual_chunk(match) for match in matches)
         with self._pool(matches) as pool:
             try:
                 while True:
                     for match, part in itertools.islice(planned, pool.room - len(begun)):
-                        saved = self.progress and self.progress.saved(match, part)
-                        begun.append(_Chunk(match, part, pool.submit(match, part, saved)))
+                        saved = self._saved(match, part)
+                        begun.append((match, part, pool.submit(work, match, part, saved)))
                     if not begun:
                         return
                     match, part, outcome = begun[0]
                     if isinstance(found := outcome.result(), FanTanError):
                         raise found
-                    result = (
-                        result_of(match, [*played, found]) if part.stop == match.deals else None
-                    )
-                    played = [] if result else [*played, found]
                     begun.popleft()
-                    yield from filter(None, [result])
+                    yield match, part, found
                     done += len(part) / _usual_chunk(match)
-                    self.on_progress(done / work)
+                    on_progress(done / whole)
             except KeyboardInterrupt:
-                yield from _finished(played, begun)
+                for match, part, outcome in begun:
+                    ended = outcome.done() and not outcome.exception()
+                    if ended and not isinstance(outcome.result(), FanTanError):
+                        yield match, part, outcome.result()
                 raise
 
     def _parts(self, match: Match) -> Iterator[range]:
-        size = self.batch_size or _usual_chunk(match)
-        return (
-            range(start, min(start + size, match.deals)) for start in range(0, match.deals, size)
-        )
+        size, shuffles = self.batch_size or _usual_chunk(match), range(match.deals)
+        return (shuffles[start : start + size] for start in shuffles[::size])
 
-    def _pool(self, matches: Sequence[Match]) -> AbstractContextManager[pools.Pool]:
+    def _saved(self, match: Match, shuffles: range) -> SavedMoves | None:
+        return self.saved[match.digest()].of_games(match.games(shuffles)) if self.saved else None
+
+    def _pool(self, matches: Sequence[Match]) -> contextlib.AbstractContextManager[_Pool]:
         # Built-in agents release the GIL, so threads serve, with no start-up cost.
         thread_safe = all(agent.thread_safe for match in matches for agent in match.lineup())
         workers = self.workers or (thread_count() if thread_safe else 1)
-        if not self.ray and workers == 1:
-            return pools.here(_play_chunk)
-        if not self.ray and thread_safe:
-            return pools.on_threads(_play_chunk, workers)
         prepare = functools.partial(_load_all, matches)
         if self.ray:
-            return pools.on_ray(_play_chunk, self.workers, prepare, self.ray)
-        return pools.on_processes(_play_chunk, workers, prepare)
+            return _on_ray(self.workers, prepare, self.ray)
+        if workers == 1:
+            return contextlib.nullcontext(_Pool(_here, 1))
+        return _on_threads(workers) if thread_safe else _on_processes(workers, prepare)
 
 
 def _usual_chunk(match: Match) -> int:
-    calls = [agent.concurrency for agent in match.lineup() if isinstance(agent, TextAgent)]
-    games = max([_GAMES_IF_SLOW, *(_GAMES_FOR_EACH_CALL * one for one in calls)])
-    return (games if match.slow else _GAMES_IN_A_CHUNK) // match.rules.players
+    calls = max(agent.concurrency for agent in match.lineup())
+    games = max(_GAMES_IF_SLOW, _GAMES_FOR_EACH_CALL * calls) if match.slow else _GAMES_IN_A_CHUNK
+    return games // match.rules.players
 
 
-def _play_chunk(
-    match: Match, shuffles: range, saved: Saved | None, stop: threading.Event | None = None
-) -> Played | FanTanError:
+def _work_on(work: Callable[..., Any], *chunk: Any, stop: threading.Event | None = None) -> Any:
     """A fault is returned, not raised, so that no pool dresses it up."""
     with using_threads(1):
         try:
-            return play_shuffles(match, shuffles, saved, stop)
+            return work(*chunk, stop)
         except FanTanError as error:
             return error
-
-
-def _finished(played: list[Played], begun: Iterable[_Chunk]) -> Iterator[Result]:
-    for match, part, outcome in begun:
-        played = list(played) if part.start else []
-        if outcome.done() and not outcome.exception():
-            played += [one for one in [outcome.result()] if isinstance(one, Played)]
-        if part.stop == match.deals == sum(len(one.tallies) for one in played):
-            yield result_of(match, played)
 
 
 def _load_all(matches: Sequence[Match]) -> None:
     """A worker reads users' files at once, so that an edit in mid-run does not reach it."""
     for match in matches:
         match.lineup()
+
+
+def _here(*chunk: Any) -> "Future[Any]":
+    future: Future[Any] = Future()
+    future.set_result(_work_on(*chunk))
+    return future
+
+
+@contextlib.contextmanager
+def _on_threads(workers: int) -> Iterator[_Pool]:
+    stop, executor = threading.Event(), ThreadPoolExecutor(workers)
+    try:
+        yield _Pool(functools.partial(executor.submit, _work_on, stop=stop), _AHEAD * workers)
+    finally:
+        stop.set()
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _on_processes(workers: int, prepare: Callable[[], None]) -> Iterator[_Pool]:
+    """Fresh ones each time: a worker that was kept would still have a bot's old code."""
+    with _environment_kept():
+        from joblib.externals import loky
+
+    packed = _packed(loky.backend.reduction.dumps, prepare)
+    limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
+    executor = loky.ProcessPoolExecutor(
+        workers, initializer=_start, initargs=(packed,), env=limits | {"PYTHONFAULTHANDLER": ""}
+    )
+    try:
+        yield _Pool(functools.partial(executor.submit, _work_on), _AHEAD * workers)
+    except BrokenExecutor as error:
+        if not isinstance(error, loky.process_executor.TerminatedWorkerError):
+            raise FanTanError(_STAYS) from error
+        raise FanTanError(_KILLED) from error
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _start(prepare: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to answer.
+    with contextlib.suppress(Exception):  # The first chunk to meet the same fault reports it.
+        pickle.loads(prepare)()
+
+
+@contextlib.contextmanager
+def _on_ray(workers: int | None, prepare: Callable[[], None], address: str) -> Iterator[_Pool]:
+    """Join a cluster, or start one here for `local`. One that the user has joined is left so."""
+    with _environment_kept(), _handlers_and_draws_kept(), contextlib.ExitStack() as ending:
+        import ray
+
+        from ..local_ray import start_local_ray
+
+        _packed(ray.cloudpickle.dumps, prepare)
+        if not ray.is_initialized():
+            ending.callback(ray.shutdown)
+            try:
+                if address == "local":
+                    start_local_ray(thread_count())
+                else:
+                    ray.init(address, logging_level="ERROR")
+            except (ConnectionError, RuntimeError, ValueError) as error:
+                raise FanTanError(f"cannot reach Ray at {address}: {error}") from None
+        cores, task = max(1, int(ray.cluster_resources().get("CPU", 1))), ray.remote(_work_on)
+        room = workers if workers and workers < cores else _AHEAD * cores
+        try:
+            yield _Pool(lambda *arguments: task.remote(*arguments).future(), room)
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise FanTanError(f"a Ray worker failed: {cause}") from error
+
+
+def _packed(dumps: Callable[[Any], bytes], prepare: Callable[[], None]) -> bytes:
+    """`prepare` holds every agent, so this finds at once any that cannot travel."""
+    try:
+        return bytes(dumps(prepare))
+    except (AttributeError, pickle.PicklingError, RuntimeError, TypeError, ValueError) as error:
+        raise FanTanError(f"{_STAYS} ({error})") from error
+
+
+@contextlib.contextmanager
+def _environment_kept() -> Iterator[None]:
+    """Importing joblib sets a variable, and starting Ray sets several."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _handlers_and_draws_kept() -> Iterator[None]:
+    hook, handler, draws = sys.excepthook, signal.getsignal(signal.SIGTERM), random.getstate()
+    try:
+        yield
+    finally:
+        sys.excepthook = hook
+        random.setstate(draws)
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

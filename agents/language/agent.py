@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from multiprocessing.pool import ThreadPool
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,10 +20,10 @@ from fantan_env.render.describe import describe, describe_rules
 from fantan_env.rules import Rules, resolve_rules
 
 from ..agent import Agent, trusted
+from ..answers import Answer, Replies
 from ..bots import BOTS, Bot
 from ..user_code import blamed, borrowed_generators
 from .reading import move_in
-from .replies import Answer, Replies, Unfinished, excerpt
 
 PROMPT = """You are playing the card game Fan Tan, also called Sevens.
 
@@ -36,6 +36,19 @@ STOP = "stop"
 
 _AGAIN = "{prompt}\n\nYour last try failed: {fault}. Reply with exactly one of: {legal}"
 _MOST_TRIES, _MOST_AT_ONCE = 100, 256
+_EXAMPLE_CHARACTERS = 200
+
+
+class Unfinished(NamedTuple):
+    """A reply that the server stopped, at a token limit or else by a filter. It makes no move."""
+
+    text: str
+    token_limit: str = ""
+
+    @property
+    def fault(self) -> str:
+        cause = f"the token limit ({self.token_limit})" if self.token_limit else "a content filter"
+        return f"the reply was cut off by {cause}"
 
 
 @trusted
@@ -59,7 +72,8 @@ class TextAgent(Agent):
             that were `cut_off`, and `fallbacks`.
     """
 
-    slow = True
+    slow = runs_users_code = True
+    replies: Replies
 
     def __init__(
         self,
@@ -101,6 +115,10 @@ class TextAgent(Agent):
         text = prompt if isinstance(prompt, str) else getattr(prompt, "__name__", "a function")
         return {"prompt": text, "tries": self.tries, "fallback": self.fallback}
 
+    @property
+    def settings_fix_questions(self) -> bool:
+        return isinstance(self.prompt, str)
+
     def prompt_for(self, observation: Observation) -> str:
         """What it is first sent in a position."""
         if callable(self.prompt):
@@ -108,7 +126,7 @@ class TextAgent(Agent):
         stated = self.prompt.replace("{rules}", describe_rules(self.rules))
         return stated.replace("{position}", describe(observation, self.rules))
 
-    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, str]:
+    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
         """Which model is asked in a position, and what. A saved move is good only for these."""
         return self._model, self._first_prompt(observation, mask, row)
 
@@ -180,13 +198,20 @@ class TextAgent(Agent):
                     return answer._replace(action=legal[move_in(reply, legal)])
                 except IllegalMoveError as error:
                     fault = str(error)
-            answer = answer._replace(illegal=attempt + 1, example=excerpt(reply))
+            answer = answer._replace(illegal=attempt + 1, example=_excerpt(reply))
             prompt = _AGAIN.format(prompt=first, fault=fault, legal=", ".join(legal))
         if self.fallback == STOP:
             raise PolicyError(f"{self.name} ran out of tries: {fault}", row)
         rows = observation[None], mask[None], np.array([key])
         action = int(Bot(self.rules, self.fallback).choose(*rows)[0])
         return answer._replace(action=action, fallback=True)
+
+
+def _excerpt(reply: object) -> str:
+    """The start of a reply, as text that can be written to any file."""
+    reply = reply.text if isinstance(reply, Unfinished) else reply
+    text = reply if isinstance(reply, str) else repr(reply)
+    return text[:_EXAMPLE_CHARACTERS].encode(errors="replace").decode()
 
 
 def _traits(ask: Any) -> list[object]:

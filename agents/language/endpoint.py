@@ -11,9 +11,8 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.settings import read_setting
 
 from ..agent import trusted
-from .agent import TextAgent
+from .agent import TextAgent, Unfinished
 from .chat import Chat
-from .replies import Unfinished
 
 _NAME = re.compile(r"(?i)(?P<model>.*?)@(?P<url>https?://[^#]*)#?(?P<settings>.*)")
 _REQUEST = {"temperature": float, "top_p": float, "max_tokens": int, "seed": int}

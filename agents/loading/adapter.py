@@ -5,7 +5,7 @@ import copy
 import functools
 import inspect
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ from fantan_env.game.game import Game, table_of
 from fantan_env.rules import Rules
 
 from ..agent import Agent, is_trusted, trusted
-from ..user_code import blamed, borrowed_generators, seed_generators
+from ..answers import Answer
+from ..language.agent import TextAgent
+from ..user_code import blamed, borrowed_generators, fingerprint, seed_generators
 
 _WITH_KEYS = ("decide", "choose")  # Only a subclass of `Agent` is asked by these.
 _METHODS = (*_WITH_KEYS, "act_batch", "act")
@@ -25,7 +27,8 @@ _METHODS = (*_WITH_KEYS, "act_batch", "act")
 
 def adapted(agent: Agent) -> Agent:
     """The agent as the product may ask it: itself if it is ours, or else behind the adapter."""
-    return agent if is_trusted(type(agent)) else PolicyAdapter(agent, agent.rules, agent.name)
+    kind = _TextAdapter if isinstance(agent, TextAgent) else PolicyAdapter
+    return agent if is_trusted(type(agent)) else kind(agent, agent.rules, agent.name)
 
 
 @trusted
@@ -39,7 +42,7 @@ class PolicyAdapter(Agent):
     """
 
     maker: type | None = None  # the policy's class, if that is what was given
-    sees_forced_turns = True
+    sees_forced_turns = runs_users_code = True
 
     def __init__(
         self, policy: Any, rules: Rules, name: str, methods: Sequence[str] = _METHODS
@@ -79,17 +82,12 @@ class PolicyAdapter(Agent):
         self._probabilities = probabilities
 
     @property
-    def takes_one_at_a_time(self) -> bool:
-        """Whether a batch is only put to the policy row by row."""
-        return self._method == "act"
-
-    @property
     def knows_probabilities(self) -> bool:
         return self._probabilities is not None
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         with borrowed_generators(keys[0]):
-            if self.takes_one_at_a_time:
+            if self._method == "act":
                 return self._ask_each(observations.copy(), masks.copy(), keys)
             try:
                 return self._ask_all(observations, masks, keys, slice(0, None))
@@ -141,6 +139,30 @@ class PolicyAdapter(Agent):
         twin.sha256 = self.sha256
         return twin
 
+    def answers(
+        self, observations: Array, masks: Array, keys: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        if self._method != "act":
+            return super().answers(observations, masks, keys)
+        return self._one_by_one(observations, masks, keys)
+
+    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
+        """A file is known by its hash. An object's name, such as `<lambda>`, is not enough."""
+        return () if self.sha256 else (self._fingerprint,)
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(self.policy)
+
+    def _one_by_one(self, *turns: Array) -> Iterator[tuple[int, Answer]]:
+        for row in range(len(turns[0])):
+            try:
+                action = self.decide(*(part[row : row + 1] for part in turns)).item()
+            except PolicyError as error:
+                error.row = row
+                raise
+            yield row, Answer(action)
+
     def _ask_each(self, observations: Array, masks: Array, keys: Array) -> Array:
         actions = []
         for row, key in enumerate(keys.tolist()):
@@ -175,6 +197,61 @@ def _learns(policy: Any) -> bool:
     if isinstance(owner, Agent) and is_trusted(type(owner)):
         return owner.learns
     return callable(method) and getattr(method, "__func__", None) is not Agent.deal_over
+
+
+@trusted
+class _TextAdapter(PolicyAdapter):
+    """The same for a subclass of `TextAgent`, whose replies are still counted."""
+
+    policy: TextAgent
+
+    def __init__(self, policy: TextAgent, rules: Rules, name: str) -> None:
+        super().__init__(policy, rules, name)
+        self.replies, self.concurrency = policy.replies, policy.concurrency
+        self.sees_forced_turns = False
+
+    def settings(self) -> dict[str, Any]:
+        with blamed(self.name, 0):
+            return dict(self.policy.settings())
+
+    @property
+    def settings_fix_questions(self) -> bool:
+        return isinstance(self.policy.prompt, str)
+
+    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
+        return *TextAgent.question(self.policy, observation, mask, row), self._fingerprint
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(type(self.policy))
+
+    def answers(
+        self, observations: Array, masks: Array, keys: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        if getattr(self._ask, "__func__", None) is not TextAgent.choose:
+            yield from self._counted(observations, masks, keys)
+            return
+        wanted = set(np.flatnonzero(masks.sum(1) > 1).tolist())
+        with borrowed_generators(keys[0] if wanted else 0), blamed(self.name, 0):
+            for row, answer in self.policy.answers(observations.copy(), masks.copy(), keys.copy()):
+                with blamed(self.name, row, bad_action=True):
+                    action = checked_action(answer.action)
+                if action not in np.flatnonzero(masks[row]):
+                    raise PolicyError(f"{self.name} chose the illegal action {action}", row)
+                wanted.discard(row)
+                yield row, answer._replace(action=action)
+        if wanted:
+            raise PolicyError(f"{self.name} gave no answer", min(wanted))
+
+    def _counted(self, *turns: Array) -> Iterator[tuple[int, Answer]]:
+        """It has a method of its own for moves, so its counts are read before and after each."""
+        now = self.policy.replies
+        before = copy.copy(now)
+        for row, answer in self._one_by_one(*turns):
+            illegal, cut_off = now.illegal - before.illegal, now.cut_off - before.cut_off
+            fallback, example = now.fallbacks > before.fallbacks, "".join(now.examples[-1:])
+            before, limit = copy.copy(now), now.token_limit if cut_off else ""
+            yield row, Answer(answer.action, illegal, fallback, example, cut_off, limit)
 
 
 def with_rules(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:

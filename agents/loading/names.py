@@ -11,6 +11,7 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from ..bots import BOTS
 from ..experts import EXPERTS
+from ..language.endpoint import label_in
 from ..network.checkpoint import BEST, is_our_archive, read_checkpoint
 from ..network.model import Model, OwnModel
 
@@ -46,6 +47,11 @@ def full_name(text: str) -> str:
     base, _ = _split_worlds(text)
     name = built_in(base)
     return name + text.removeprefix(base) if name else text
+
+
+def label_of(text: str) -> str:
+    """What an evaluation calls an agent: the name that it gives itself, or else its full one."""
+    return label_in(text) or full_name(text)
 
 
 def split_agents(text: str) -> list[str]:

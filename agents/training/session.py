@@ -20,7 +20,7 @@ from .folder import RunFolder
 from .plan import new_plan, resumed_plan
 from .process import holding_back_signals, torch_threads
 from .trainer import Trainer
-from .watching import Board, progress_bar
+from .watching import Board, showing_progress
 
 Place = str | os.PathLike[str]
 
@@ -113,7 +113,7 @@ def train(
             logger.output_formats = [*logger.output_formats, board]
         trainer.model.set_logger(logger)
         if verbose:
-            watchers.insert(0, stack.enter_context(progress_bar(plan.config, trainer.progress)))
+            watchers.insert(0, stack.enter_context(showing_progress(plan.config, trainer.progress)))
         trainer.run([*callbacks, ConvertCallback(lambda *unused: not must_stop())], watchers)
 
     progress, agent = trainer.progress, trainer.best

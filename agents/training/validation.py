@@ -6,9 +6,9 @@ from fantan_env.arrays import Array
 from fantan_env.game.keys import Stream
 
 from ..agent import Agent
-from ..evaluation.match import Entrant, Match
+from ..evaluation.entrants import Entrant
+from ..evaluation.match import Match, in_episodes
 from ..evaluation.metrics import direction, headline
-from ..evaluation.plans import in_episodes
 from ..evaluation.runner import Runner
 from ..network.agent import NetworkAgent
 from ..network.seeding import seeded_torch

@@ -1,16 +1,15 @@
 """A run as a person sees it: a progress bar, and TensorBoard."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rich import progress as bars
-from rich.console import Console
 from stable_baselines3.common.logger import TensorBoardOutputFormat
 from torch.utils.tensorboard import SummaryWriter
 
-from ..evaluation.reports.tables import figure, spaced
-from ..text import printable
+from ..evaluation.sections import figure, spaced
+from ..text import printable, progress_bar
 from .config import Config
 from .folder import Progress
 
@@ -24,35 +23,22 @@ class Board(TensorBoardOutputFormat):
 
 
 @contextlib.contextmanager
-def progress_bar(config: Config, progress: Progress) -> Iterator[Callable[[object], None]]:
+def showing_progress(config: Config, progress: Progress) -> Iterator[Callable[[object], None]]:
     """Gives a function to call after each update."""
-    columns = (
-        bars.TextColumn("{task.description}"),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeRemainingColumn(),
-    )
-    bar = bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
-    task, shown = bar.add_task("Training", total=1), len(progress.validation)
-    bar.update(task, completed=config.progress(progress.steps, progress.seconds))
+    shown = len(progress.validation)
 
     def show(row: object) -> None:
         nonlocal shown
         for point in progress.validation[shown:]:
             score = f"{spaced(point['metric'])} {figure(point, point['metric'])}"
-            bar.console.print(
+            print(
                 f"{point['steps']:>12,} decisions, {point['seconds']:5.0f} s: "
                 f"{score} against {printable(point['against'])}",
-                emoji=False,
-                markup=False,
-                highlight=False,
+                file=sys.stderr,
             )
-        shown = len(progress.validation)
-        bar.update(
-            task,
-            completed=config.progress(progress.steps, progress.seconds),
-            description=f"{progress.steps / progress.seconds:,.0f} decisions/s",
-        )
+        shown, rate = len(progress.validation), progress.steps / progress.seconds
+        bar(config.progress(progress.steps, progress.seconds), f"{rate:,.0f} decisions/s")
 
-    with bar:
+    with progress_bar("Training") as bar:
+        bar(config.progress(progress.steps, progress.seconds))
         yield show

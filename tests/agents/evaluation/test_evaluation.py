@@ -12,8 +12,9 @@ from helpers import EVERY_OPTION, game_with_key, hands_of
 from scipy import stats
 
 import fantan_agents
-from fantan_agents.evaluation import plans
-from fantan_agents.evaluation.match import Entrant, Match
+from fantan_agents.evaluation.api import SUITE_SEED, suite_matches
+from fantan_agents.evaluation.entrants import Entrant
+from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.statistics import estimate, unpaired_difference
 from fantan_env import Rules, decode
@@ -176,7 +177,7 @@ def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
 
 
 def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
-    key = episode_keys(Stream.SUITE, plans.SUITE_SEED, 0, 0)
+    key = episode_keys(Stream.SUITE, SUITE_SEED, 0, 0)
     assert key == 5688707160958802169
     assert {episode_keys(one, 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(Stream)
     document = evaluate("--suite greedy --deals 50")
@@ -188,7 +189,7 @@ def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
 
 def test_slow_agents_play_a_prefix_of_the_suite():
     entrants = [Entrant(name, name) for name in ("greedy", "search-v1")]
-    assert [match.deals for match in plans.suite(entrants, [4], None)] == [10_000] * 4 + [200] * 4
+    assert [match.deals for match in suite_matches(entrants, [4], None)] == [10_000] * 4 + [200] * 4
 
 
 @pytest.mark.parametrize("agents", ["random expert-v1 search-v1@16 --sample", "bots.py:lucky"])
@@ -245,7 +246,7 @@ def test_a_fault_is_named_and_replays_and_finished_matches_are_kept(fantan, poli
         ("greedy --workers 0", "workers must be"),
         ("greedy --precision 0", "precision must be"),
         ("greedy --precision 1e-9", "more than the limit"),
-        ("greedy --against random,greedy", "needs one opponent or 3"),
+        ("greedy --against random,greedy", "2 agents cannot fill 3 seats"),
         ("greedy --league", "at least two agents"),
         ("greedy --suite --seed 1", "the suite fixes"),
         ("greedy --suite --players 5", "the suite has tables of"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES
 
-from fantan_agents import PolicyError, TextAgent, compare, evaluate, load
+from fantan_agents import Agent, PolicyError, TextAgent, compare, evaluate, load
 from fantan_env import FanTanError, Games, Rules, describe, describe_rules
 
 
@@ -158,6 +158,75 @@ def test_unnamed_models_are_not_given_each_others_saved_moves(tmp_path, ask_of):
 
     path = tmp_path / "progress"
     assert play("low", progress=path) != play("high", progress=path) == play("high")
+
+
+class Picks:
+    def __init__(self, place):
+        self.place = place
+
+    def act(self, seen):
+        return seen["action_mask"].nonzero()[0][self.place]
+
+
+@pytest.mark.parametrize(
+    "policy_of",
+    [
+        lambda place: [lambda seen: lowest(seen), lambda seen: Picks(-1).act(seen)][place],
+        lambda place: lambda seen: Picks(place).act(seen),
+        lambda place: Picks(place).act,
+        Picks,
+    ],
+)
+def test_policies_of_one_name_are_not_given_each_others_saved_moves(tmp_path, policy_of):
+    def play(place, **how):
+        return evaluate(policy_of(place), deals=2, **how).worst(8)
+
+    path = tmp_path / "progress"
+    assert play(0, progress=path) != play(-1, progress=path) == play(-1)
+    saved = path.read_text()
+    assert (play(0, progress=path), path.read_text()) == (play(0), saved)
+
+
+def test_a_policys_own_attributes_are_not_taken_for_hooks(tmp_path):
+    class Mine(Picks, Agent):
+        replies = settings = question = answers = concurrency = "mine"
+
+    result = evaluate(Mine(0), deals=2, progress=tmp_path / "progress", out=tmp_path / "out.json")
+    assert (result.replies, result.chips) == (None, evaluate(lowest, deals=2).chips)
+
+
+class Polite(TextAgent):
+    def prompt_for(self, observation):
+        return "Please. " + super().prompt_for(observation)
+
+
+class Relaying(TextAgent):
+    def act(self, observation, mask=None):
+        return super().act(observation, mask)
+
+
+@pytest.mark.filterwarnings("ignore:.*gave no legal move")
+@pytest.mark.parametrize("kind", [Polite, Relaying])
+def test_a_subclasss_replies_are_counted_and_its_moves_saved(tmp_path, kind):
+    model, how = Model("what?", "what?"), {"deals": 2, "progress": tmp_path / "progress"}
+    agent = kind(model, tries=2, fallback="greedy")
+    replies = evaluate(agent, **how).replies
+    assert (replies, replies.calls) == (agent.replies, len(model.prompts))
+    assert replies.moves > replies.fallbacks > 0
+    assert evaluate(agent, **how).replies == replies
+    assert len(model.prompts) == replies.calls
+
+
+@pytest.mark.parametrize("method", ["act", "answers"])
+def test_a_subclasss_moves_are_checked(method):
+    def answers(self, *turns):
+        return ((row, one._replace(action=52)) for row, one in TextAgent.answers(self, *turns))
+
+    kind = type(
+        "Passing", (TextAgent,), {method: answers if method == "answers" else lambda *_: 52}
+    )
+    with pytest.raises(PolicyError, match="illegal action 52"):
+        evaluate(kind(Model()), deals=2)
 
 
 @pytest.mark.parametrize(

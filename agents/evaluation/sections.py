@@ -1,21 +1,26 @@
-"""A document's findings as tables of text, which the terminal and the page both show."""
+"""A report's findings as sections, each a titled table, for the terminal and the page alike."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ...statistics import Estimate, written
-from ..comparison import Row
-from ..metrics import METRICS, direction
-from ..study import Document
+from .. import text
+from ..statistics import Estimate, written
+from .metrics import METRICS, direction
+from .rows import Document, Row
 
 _FORMS = {"rating": (1, 0, ""), "win_rate": (100, 1, "%"), "series_won": (100, 1, "%")}
 _STAGES = ("early", "middle", "late")
 _ALL_PAIRS_UP_TO = 4  # agents; past that, only neighbours in the ranking are shown
+_PRINTED = {
+    "versus": {"matches", "differences", "methods"},
+    "league": {"leaderboard", "matrix", "methods", "differences"},
+    "suite": {"leaderboard", "matrix", "methods", "differences"},
+}
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class Section:
     kind: str
     title: str
     header: Sequence[str]
@@ -23,6 +28,10 @@ class Table:
     words: Sequence[int] = (0,)  # the columns that hold names rather than figures
     estimates: Sequence[Row] = ()  # one for each row, to be drawn as a bar
     shades: Sequence[Sequence[float]] = ()  # for each cell, from -1 for the worst to 1 for the best
+
+    def __str__(self) -> str:
+        lines = text.table(self.header, self.rows, left=self.words, ruled=True)
+        return f"{text.printable(self.title)}\n{lines}"
 
 
 def figure(estimate: Row, metric: str, signed: bool = False) -> str:
@@ -47,8 +56,21 @@ def split_by(rows: Iterable[Row], *keys: str) -> list[list[Row]]:
     return list(groups.values())
 
 
-def tables_of(document: Document) -> Iterator[Table]:
-    """Every table, the most telling first."""
+def as_text(document: Document, by_seat: bool = False) -> str:
+    shown = _PRINTED[document["kind"]] | {"replies", "losses"} | ({"seats"} if by_seat else set())
+    shown |= {"matches"} if any("luck_free" in row for row in document["results"]) else set()
+    if len(document["leaderboard"]) > 2 * len({row["players"] for row in document["results"]}):
+        shown |= {"leaderboard"}
+    sections = [one for one in sections_of(document) if one.kind in shown]
+    sections.sort(key=lambda one: one.kind != "matches")
+    notes = [f"Suite {document['suite']}."] if document["suite"] else []
+    notes += ["Figures are means with 95% intervals."]
+    notes += [] if document["complete"] else ["Not every match was finished."]
+    return "\n\n".join([*map(str, sections), " ".join(notes)])
+
+
+def sections_of(document: Document) -> Iterator[Section]:
+    """Every section, the most telling first."""
     if "gain_method" in document:
         yield _gain(document)
     yield from map(_ratings, split_by(document["ratings"], "players"))
@@ -69,35 +91,35 @@ def _where(row: Row) -> str:
     return f"{row['players']} players, against {row['against']}"
 
 
-def _gain(document: Document) -> Table:
+def _gain(document: Document) -> Section:
     match, gain = document["results"][0], document["gain"]
     metric, title = match["metric"], f"It found {gain_verdict(gain)}: {_where(match)}"
     cells = [document["gain_method"], f"{document['gain_deals']:,}", figure(gain, metric, True)]
-    return Table("gain", title, ["method", "shuffles", spaced(metric)], [cells], estimates=[gain])
+    return Section("gain", title, ["method", "shuffles", spaced(metric)], [cells], estimates=[gain])
 
 
-def _ratings(rows: list[Row]) -> Table:
+def _ratings(rows: list[Row]) -> Section:
     cells = [[row["agent"], figure(row["rating"], "rating")] for row in rows]
     title = f"Ratings: {rows[0]['players']} players"
     bars = [row["rating"] for row in rows]
-    return Table("leaderboard", title, ["agent", "Elo"], cells, estimates=bars)
+    return Section("leaderboard", title, ["agent", "Elo"], cells, estimates=bars)
 
 
-def _leaderboard(rows: list[Row]) -> Table:
+def _leaderboard(rows: list[Row]) -> Section:
     metric = rows[0]["metric"]
     cells = [[row["agent"], f"{row['deals']:,}", figure(row["score"], metric)] for row in rows]
     header, bars = ["agent", "shuffles", spaced(metric)], [row["score"] for row in rows]
-    return Table("leaderboard", f"Leaderboard: {_where(rows[0])}", header, cells, estimates=bars)
+    return Section("leaderboard", f"Leaderboard: {_where(rows[0])}", header, cells, estimates=bars)
 
 
-def _methods(rows: list[Row]) -> Table:
+def _methods(rows: list[Row]) -> Section:
     shown = [name for name in METRICS if name in rows[0]]
     cells = [
         [row["method"], str(len(row["runs"])), *(figure(row[name], name) for name in shown)]
         for row in rows
     ]
     title, bars = f"Across training seeds: {_where(rows[0])}", [r[r["metric"]] for r in rows]
-    return Table("methods", title, ["method", "runs", *map(spaced, shown)], cells, estimates=bars)
+    return Section("methods", title, ["method", "runs", *map(spaced, shown)], cells, estimates=bars)
 
 
 def _worth_showing(pairs: list[Row]) -> list[Row]:
@@ -105,7 +127,7 @@ def _worth_showing(pairs: list[Row]) -> list[Row]:
     return pairs if len(by_agent) < _ALL_PAIRS_UP_TO else [own[0] for own in by_agent]
 
 
-def _differences(title: str, rows: list[Row]) -> Table:
+def _differences(title: str, rows: list[Row]) -> Section:
     metric, more = rows[0]["metric"], _luck_free_header(rows)
     cells = [
         [row["agent"], row["other"], figure(row["difference"], metric, True)]
@@ -117,7 +139,7 @@ def _differences(title: str, rows: list[Row]) -> Table:
         ["agent", "minus", spaced(metric), *more, "verdict"],
         f"{title}: {_where(rows[0])}",
     )
-    return Table("differences", title, header, cells, words=(0, 1, len(header) - 1))
+    return Section("differences", title, header, cells, words=(0, 1, len(header) - 1))
 
 
 def _luck_free_header(rows: list[Row]) -> list[str]:
@@ -128,17 +150,17 @@ def _luck_free(row: Row, signed: bool = False) -> str:
     return figure(row["luck_free"], row["metric"], signed) if "luck_free" in row else ""
 
 
-def _matrix(rows: list[Row]) -> Table:
+def _matrix(rows: list[Row]) -> Section:
     metric = rows[0]["metric"]
     found = {(row["agent"], row["against"]): figure(row[metric], metric) for row in rows}
     agents, tables = (list(dict.fromkeys(names)) for names in zip(*found, strict=True))
     tables = agents if set(tables) == set(agents) else tables
     cells = [[agent, *(found.get((agent, table), "") for table in tables)] for agent in agents]
     title = f"Matrix: {spaced(metric)} against a table of each, {rows[0]['players']} players"
-    return Table("matrix", title, ["agent", *tables], cells)
+    return Section("matrix", title, ["agent", *tables], cells)
 
 
-def _matches(rows: list[Row]) -> Table:
+def _matches(rows: list[Row]) -> Section:
     shown = [name for name in METRICS if name in rows[0]]
     header = ["agent", "against", "players", "shuffles", *map(spaced, shown)]
     beside, more = header.index(spaced(rows[0]["metric"])) + 1, _luck_free_header(rows)
@@ -149,10 +171,10 @@ def _matches(rows: list[Row]) -> Table:
         line += [figure(row[name], name) for name in shown]
         line[beside:beside] = [_luck_free(row) for _ in more]
         cells.append(line)
-    return Table("matches", "Matches", header, cells, words=(0, 1))
+    return Section("matches", "Matches", header, cells, words=(0, 1))
 
 
-def _losses(row: Row) -> Table:
+def _losses(row: Row) -> Section:
     """Kinds of move by stages of the deal, with the costliest kind first."""
     metric, kinds = row["metric"], split_by(row["losses"], "kind")
     kinds.sort(key=lambda own: -sum(one["loss"]["mean"] for one in own))
@@ -170,10 +192,10 @@ def _losses(row: Row) -> Table:
         ]
     title = f"Where {row['agent']} loses to {row['judge']}'s moves: {spaced(metric)}, {_where(row)}"
     header = ["its move", "times a deal", *_STAGES]
-    return Table("losses", title, header, cells, shades=_scaled(clear))
+    return Section("losses", title, header, cells, shades=_scaled(clear))
 
 
-def _replies(document: Document) -> Iterator[Table]:
+def _replies(document: Document) -> Iterator[Section]:
     counts, examples = [], []
     for row in document["results"]:
         for key, whose in (("replies", "the agent's"), ("opponent_replies", "the opponents'")):
@@ -188,13 +210,13 @@ def _replies(document: Document) -> Iterator[Table]:
                 examples += [(name, example or "(empty)") for example in replies["examples"]]
     if counts:
         header = ["agent", "against", "whose", "moves", "illegal replies", "fallbacks"]
-        yield Table("replies", "Replies of text agents", header, counts, words=(0, 1, 2))
+        yield Section("replies", "Replies of text agents", header, counts, words=(0, 1, 2))
     if examples:
         header, cells = ["agent", "how it began"], list(dict.fromkeys(examples))
-        yield Table("examples", "Some illegal replies", header, cells, words=(0, 1))
+        yield Section("examples", "Some illegal replies", header, cells, words=(0, 1))
 
 
-def _seats(rows: list[Row]) -> Table:
+def _seats(rows: list[Row]) -> Section:
     metric, players = rows[0]["metric"], rows[0]["players"]
     cells, leads = [], []
     for row in rows:
@@ -204,7 +226,7 @@ def _seats(rows: list[Row]) -> Table:
         leads += [[0, 0, *(direction(metric) * lead for lead in clear)]]
     header = ["agent", "against", *(f"seat {seat}" for seat in range(players - 1)), "dealer"]
     title = f"By seat, from the dealer's left: {spaced(metric)}, {players} players"
-    return Table("seats", title, header, cells, words=(0, 1), shades=_scaled(leads))
+    return Section("seats", title, header, cells, words=(0, 1), shades=_scaled(leads))
 
 
 def _scaled(rows: Sequence[Sequence[float]]) -> list[list[float]]:

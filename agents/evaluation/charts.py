@@ -1,4 +1,4 @@
-"""The report as one web page, with no script and nothing to fetch."""
+"""The report as one web page of charts, with no script and nothing to fetch."""
 
 import dataclasses
 import math
@@ -7,11 +7,10 @@ from pathlib import Path
 
 import jinja2
 
-from ..comparison import Row
-from ..study import Document
-from .tables import figure, spaced, split_by, tables_of
+from .rows import Document, Row
+from .sections import figure, sections_of, spaced, split_by
 
-_TEMPLATE = Path(__file__).with_name("page.html")
+_TEMPLATE = Path(__file__).with_name("report.html")
 _MOST_TICKS = 6
 
 
@@ -45,4 +44,4 @@ def as_page(document: Document) -> str:
     )
     environment.globals.update(Axis=Axis, figure=figure, spaced=spaced, split_by=split_by)
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
-    return template.render(document=document, tables=list(tables_of(document)))
+    return template.render(document=document, tables=list(sections_of(document)))

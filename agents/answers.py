@@ -1,13 +1,14 @@
-"""What it took to get a text agent's moves."""
+"""Moves that come one at a time, and what it took to get them."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import NamedTuple
 
-_MOST_EXAMPLES, _EXAMPLE_CHARACTERS = 3, 200
+_MOST_EXAMPLES = 3
 
 
 class Answer(NamedTuple):
-    """One move."""
+    """One move, with a note of the tries that failed."""
 
     action: int
     illegal: int = 0  # replies before it
@@ -15,18 +16,6 @@ class Answer(NamedTuple):
     example: str = ""  # the start of the last illegal reply
     cut_off: int = 0  # illegal replies that ran into the token limit
     token_limit: str = ""  # which limit that was
-
-
-class Unfinished(NamedTuple):
-    """A reply that the server stopped, at a token limit or else by a filter. It makes no move."""
-
-    text: str
-    token_limit: str = ""
-
-    @property
-    def fault(self) -> str:
-        cause = f"the token limit ({self.token_limit})" if self.token_limit else "a content filter"
-        return f"the reply was cut off by {cause}"
 
 
 @dataclasses.dataclass
@@ -49,6 +38,13 @@ class Replies:
     cut_off: int = 0
     token_limit: str = ""
 
+    @classmethod
+    def of(cls, answers: Iterable[Answer]) -> "Replies":
+        replies = cls()
+        for answer in answers:
+            replies.count(answer)
+        return replies
+
     @property
     def calls(self) -> int:
         """Prompts that were answered."""
@@ -63,10 +59,3 @@ class Replies:
         is_new = answer.illegal and answer.example not in self.examples
         if is_new and len(self.examples) < _MOST_EXAMPLES:
             self.examples.append(answer.example)
-
-
-def excerpt(reply: object) -> str:
-    """The start of a reply, as text that can be written to any file."""
-    reply = reply.text if isinstance(reply, Unfinished) else reply
-    text = reply if isinstance(reply, str) else repr(reply)
-    return text[:_EXAMPLE_CHARACTERS].encode(errors="replace").decode()

@@ -1,0 +1,332 @@
+"""`evaluate`, `compare`, `league` and `suite`: from agents and keywords to a report."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fantan_env.errors import FanTanError, unknown, whole_number
+from fantan_env.game.keys import Stream
+from fantan_env.notation import counted
+from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
+
+from ..files import check_outputs
+from ..loading import STAKES
+from ..loading.names import BUILT_IN, stored_rules
+from ..text import printable, progress_bar
+from .entrants import Agents, Entrant, Methods, admitted, entrant_of, entrants_of, listed
+from .match import Match, in_episodes
+from .precision import deals_for, pilot_for
+from .progress import SavedMoves, digest, read_progress
+from .report import Place, Places, Report, files_by_kind, report_of
+from .result import Result, check_luck_free, with_luck_free
+from .runner import Runner
+
+USUAL_DEALS, SLOW_DEALS = 20_000, 200
+
+# A change to any of these, or to an opponent's play, makes a new version of the suite.
+SUITE = "standard-v1"
+SUITE_SIZES = (3, 4, 6)
+SUITE_OPPONENTS = ("random-v1", "greedy-v1", "heuristic-v1", "expert-v1")
+SUITE_DEALS, SUITE_SEED = 10_000, 1
+
+_SECONDS_BETWEEN_SAVES = 30
+
+
+def evaluate(
+    agent: Any,
+    against: Any = "heuristic",
+    *,
+    deals: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    luck_free: bool = False,
+    rules: Rules | None = None,
+    **keywords: Any,
+) -> Result:
+    """Play `deals` shuffles, each from every seat. Agents are anything that `load` takes.
+
+    `against` is one opponent for the whole table, or a list with one for each other seat. `deals`
+    is 20,000, or 200 with `luck_free` or if anyone is slow. The other keywords are the rules, and
+    those of `compare`.
+    """
+    given = {"deals": deals, "seed": seed, "workers": workers, "luck_free": luck_free}
+    options = _Keywords.of(keywords | given | {"rules": rules})
+    if len(options.sizes or ()) > 1:
+        raise FanTanError("evaluate plays one table size; compare takes several")
+    entrant = entrant_of(agent)
+    (game,) = options.games([entrant] if options.players is None or options.other_stakes else [])
+    (entrant,), (table,) = options.admitted([entrant], [_table_of(against)], game)
+    match = Match(entrant, table, game, USUAL_DEALS, seed)
+    sized = deals is not None or luck_free or match.slow
+    return _played("versus", options.sized([match]) if sized else [match], options).results[0]
+
+
+def compare(
+    agents: Agents = (),
+    against: Any = None,
+    *,
+    tables: Sequence[Any] | None = None,
+    methods: Methods | None = None,
+    checkpoints: bool = False,
+    **keywords: Any,
+) -> Report:
+    """Play several agents on the same shuffles, and say which is better.
+
+    If it is stopped, by Ctrl-C or by a fault, the exception's `report` has the finished matches.
+
+    Args:
+        agents: A list of anything that `load` takes or `train` returns, or a dict that names them.
+        against: One opponent for the whole table (by default `heuristic`), or a list with one for
+            each other seat.
+        tables: Several of those, in place of `against`.
+        methods: For each method's name, its runs, which differ in their training seed.
+        checkpoints: Enter every checkpoint of each run folder.
+        **keywords: The rules, where `players` may be a list, and any of the following.
+
+    Keyword Args:
+        deals: Shuffles, each played from every seat.
+        precision: In place of `deals`, play enough for intervals of this margin.
+        seed: Chooses the shuffles.
+        luck_free: Also give each figure with most of the luck of the cards taken out.
+        sample: The agents' networks draw their moves.
+        network: Your own network's class, or `file.py:Net`, for the runs that need one.
+        other_stakes: Let networks play for other stakes and fines than they trained on.
+        allow_pickle: Admit a Stable-Baselines3 `.zip`, which can run code.
+        out: Files to write as `Report.save` does, now and then and at the end.
+        progress: A file that keeps slow agents' moves. Give it again to go on after a stop. `True`
+            chooses a name in this folder if anyone is slow, and deletes the file at the end.
+        verbose: Show a progress bar.
+        workers: Local cores to use.
+        batch_size: Shuffles in each chunk of work.
+        ray: A Ray cluster to run on, such as `auto` or `local`.
+    """
+    if against is not None and tables is not None:
+        raise FanTanError("give against or tables, not both")
+    options, entrants = _Keywords.of(keywords), entrants_of(agents, methods, checkpoints)
+    given = list(map(_table_of, listed(tables) or ["heuristic" if against is None else against]))
+    games = options.games(itertools.chain(entrants, *given))
+    entrants, seated = options.admitted(entrants, given, games[0])
+    matches = [
+        Match(entrant, table, rules, USUAL_DEALS, options.seed or 0)
+        for rules, table, entrant in itertools.product(games, seated, entrants)
+    ]
+    return _played("versus", options.sized(matches), options)
+
+
+def league(
+    agents: Agents = (),
+    *,
+    methods: Methods | None = None,
+    checkpoints: bool = False,
+    **keywords: Any,
+) -> Report:
+    """Play each agent against a table of each other one, and rate them. See `compare`."""
+    options, entrants = _Keywords.of(keywords), entrants_of(agents, methods, checkpoints)
+    games = options.games(entrants)
+    entrants, _ = options.admitted(entrants, [], games[0])
+    if len(entrants) < 2:
+        raise FanTanError("a league needs at least two agents")
+    matches = [
+        Match(entrant, (other,), rules, USUAL_DEALS, options.seed or 0)
+        for rules in games
+        for entrant, other in itertools.permutations(entrants, 2)
+    ]
+    return _played("league", options.sized(matches), options)
+
+
+def suite(
+    agents: Agents = (),
+    *,
+    methods: Methods | None = None,
+    checkpoints: bool = False,
+    **keywords: Any,
+) -> Report:
+    """Play the standard suite, by default with the built-in agents. See `compare`.
+
+    It fixes the rules and the shuffles. `players` picks table sizes, and `deals` plays the first so
+    many shuffles.
+    """
+    options = _Keywords.of(keywords)
+    if options.rule_keywords or {options.rules, options.seed, options.precision} != {None}:
+        raise FanTanError("the suite fixes the rules, the seed and the precision")
+    entrants = entrants_of(agents or (() if methods else list(BUILT_IN)), methods, checkpoints)
+    entrants, _ = options.admitted(entrants, [], None)
+    matches = suite_matches(entrants, options.sizes, options.deals, options.luck_free)
+    return _played("suite", matches, options)
+
+
+def suite_matches(
+    entrants: Sequence[Entrant],
+    sizes: Sequence[int] | None,
+    prefix: int | None,
+    luck_free: bool = False,
+) -> list[Match]:
+    """The standard suite, or its first shuffles. By default a checkpoint plays its own size."""
+    if prefix is not None:
+        whole_number("deals, in the suite,", prefix, 2, SUITE_DEALS)
+    tables = [(Entrant(name, name),) for name in SUITE_OPPONENTS]
+    matches = []
+    for entrant in entrants:
+        made_for = stored_rules(entrant.source)
+        for players in sizes or ([made_for.players] if made_for else SUITE_SIZES):
+            if players not in SUITE_SIZES:
+                raise FanTanError(f"the suite has tables of {SUITE_SIZES} players, not {players}")
+            rules = Rules(players=players)
+            slow = luck_free or entrant.agent(rules).slow
+            deals = prefix or (SLOW_DEALS if slow else SUITE_DEALS)
+            matches += [
+                Match(entrant, one, rules, deals, SUITE_SEED, Stream.SUITE, luck_free)
+                for one in tables
+            ]
+    return matches
+
+
+def _table_of(against: Any) -> list[Entrant]:
+    return list(map(entrant_of, against if isinstance(against, list | tuple) else [against]))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Keywords:
+    """What every kind of evaluation takes. `compare` says what each one means."""
+
+    deals: int | None = None
+    precision: float | None = None
+    seed: int | None = None
+    luck_free: bool = False
+    sample: bool = False
+    allow_pickle: bool = False
+    network: Any = None
+    other_stakes: bool = False
+    out: Places = ()
+    progress: Place | bool | None = None
+    verbose: bool = False
+    workers: int | None = None
+    batch_size: int | None = None
+    ray: str | None = None
+    rules: Rules | None = None
+    players: int | Iterable[int] | None = None
+    rule_keywords: dict[str, Any] = dataclasses.field(default_factory=dict)  # but for `players`
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "_Keywords":
+        own = [field.name for field in dataclasses.fields(cls)][:-1]
+        for name in keywords.keys() - {*own, *RULE_TYPES}:
+            raise FanTanError(unknown("setting", name, dict.fromkeys([*own, *RULE_TYPES])))
+        rule_keywords = {name: keywords.pop(name) for name in list(keywords) if name not in own}
+        options = cls(**keywords, rule_keywords=rule_keywords)
+        if options.deals is not None and options.precision is not None:
+            raise FanTanError("give deals or precision, not both")
+        return options
+
+    @property
+    def sizes(self) -> list[int] | None:
+        many = isinstance(self.players, Iterable) and not isinstance(self.players, str)
+        given: Any = self.players if many or self.players is None else [self.players]
+        return None if given is None else list(dict.fromkeys(given))
+
+    def games(self, everyone: Iterable[Entrant]) -> list[Rules]:
+        """The rules at each table size. With no other keyword, they are the first checkpoint's."""
+        base, changed = self.rules, self.rule_keywords.keys()
+        if base is None and changed <= set(STAKES if self.other_stakes else ()):
+            base = next(filter(None, (stored_rules(one.source) for one in everyone)), None)
+        sizes = [{"players": players} for players in self.sizes or ()]
+        return [resolve_rules(base, self.rule_keywords | size) for size in sizes or [{}]]
+
+    def admitted(
+        self, entrants: list[Entrant], tables: list[list[Entrant]], rules: Rules | None
+    ) -> tuple[list[Entrant], list[tuple[Entrant, ...]]]:
+        names = ("network", "sample", "allow_pickle", "other_stakes")
+        return admitted(entrants, tables, rules, **{name: getattr(self, name) for name in names})
+
+    def sized(self, matches: list[Match]) -> list[Match]:
+        """The matches at the length asked for, or at the usual one."""
+        deals, slow = self.deals, self.luck_free or any(match.slow for match in matches)
+        if deals is None:
+            deals = in_episodes(SLOW_DEALS if slow else USUAL_DEALS, matches[0].rules)
+        return [dataclasses.replace(one, deals=deals, luck_free=self.luck_free) for one in matches]
+
+    def bar(self, label: str) -> contextlib.AbstractContextManager[Callable[[float], None]]:
+        return progress_bar(label) if self.verbose else contextlib.nullcontext(lambda share: None)
+
+
+def _played(kind: str, matches: list[Match], options: _Keywords) -> Report:
+    """Play the matches to their end, and keep what is done if they do not get there."""
+    runner = Runner(options.workers, options.batch_size, options.ray)
+    files, path = files_by_kind(options.out), _progress_file(matches, options)
+    check_luck_free(matches)
+    sources = [one.source for match in matches for one in (match.entrant, *match.opponents)]
+    check_outputs({**files, "progress": path}, [one for one in sources if isinstance(one, str)])
+    if path:
+        saved = _saved_moves(path, [*matches, *pilot_for(matches)], options.verbose)
+        runner = dataclasses.replace(runner, saved=saved)
+    results: list[Result] = []
+
+    def so_far() -> Report:
+        return report_of(kind, matches, results, SUITE if kind == "suite" else None)
+
+    try:
+        if options.precision is not None:
+            with options.bar("Pilot") as show:
+                deals = deals_for(options.precision, runner.results(pilot_for(matches), show))
+            matches = [dataclasses.replace(match, deals=deals) for match in matches]
+            check_luck_free(matches)
+        saved_at = time.monotonic()
+        with (
+            options.bar("Playing") as show,
+            contextlib.closing(runner.results(matches, show)) as new,
+        ):
+            for result in new:
+                results.append(result)
+                if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
+                    so_far().save(**files)
+                    saved_at = time.monotonic()
+        if options.luck_free:
+            so_far().save(**files)
+            for number, match in enumerate(matches):
+                with options.bar(f"Luck-free, {number + 1} of {len(results)}") as show:
+                    results[number] = with_luck_free(match, results[number], show)
+        report = so_far()
+        report.save(**files)
+    except BaseException as error:
+        error.report = so_far() if results else None  # type: ignore[attr-defined]
+        if path and path.exists():
+            error.add_note(f"The moves so far are in {path}: run this again to go on")
+        if results:
+            with contextlib.suppress(OSError, FanTanError):  # The first fault has the report.
+                so_far().save(**files)
+        raise
+    if path and options.progress is True:
+        path.unlink(missing_ok=True)
+    return report
+
+
+def _progress_file(matches: Sequence[Match], options: _Keywords) -> Path | None:
+    if not isinstance(options.progress, bool | None):
+        return Path(options.progress)
+    if options.progress and any(match.slow for match in matches) and os.access(".", os.W_OK):
+        return Path(f"fantan-progress-{digest(map(Match.digest, matches))[:8]}.jsonl")
+    return None
+
+
+def _saved_moves(path: Path, matches: Sequence[Match], verbose: bool) -> dict[str, SavedMoves]:
+    """The file must be empty, or hold some of these matches."""
+    known, by_digest = read_progress(path), {match.digest(): match for match in matches}
+    if known and not known.keys() & by_digest.keys():
+        raise FanTanError(
+            f"{path} was saved with other agents, rules or seed; delete it or name another file"
+        )
+    if known and verbose:
+        moves = sum(len(turns) for games in known.values() for turns in games.values())
+        where = f"the {counted(moves, 'move')} in {printable(str(path))}"
+        print(f"Going on from {where}. Delete it to start afresh.", file=sys.stderr)
+    saved = {}
+    for name, match in by_digest.items():
+        fixed = all(agent.settings_fix_questions for agent in match.lineup())
+        saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed)
+    return saved
