@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from fantan_agents.network.belief_features import ENDS_AT_GAP
-from fantan_agents.network.reading import feature_sizes, features_of
+from fantan_agents.network.inputs import feature_sizes, features_of
 from fantan_env import Games, slices
 from fantan_env.game.game import table_of
 

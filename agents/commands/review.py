@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         write_atomically(arguments.json, f"{json.dumps(found.to_dict(), indent=2)}\n".encode())
     if arguments.html:
-        from ..web.review_page import review_page
+        from ..web.replays import review_page
 
         write_atomically(arguments.html, review_page(found.to_dict()).encode())
     print(*map(printable, str(found).split("\n")), sep="\n")

@@ -11,12 +11,12 @@ from fantan_env.errors import whole_number
 from ..loading import load
 from ..loading.names import BUILT_IN, split_agents, stored_rules
 from ..text import printable
+from ..web.coach import warm_up
 from ..web.room import PATIENCE, Room
 from ..web.roster import Roster
 from ..web.routes import Routes
 from ..web.saving import Folder
 from ..web.server import Server
-from ..web.warming import warm_up
 from . import flags
 
 

@@ -23,7 +23,7 @@ from ..agent import Agent, trusted
 from ..answers import Answer, Replies
 from ..bots import BOTS, Bot
 from ..user_code import blamed, borrowed_generators
-from .reading import move_in
+from .stated_move import move_in
 
 PROMPT = """You are playing the card game Fan Tan, also called Sevens.
 

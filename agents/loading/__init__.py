@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fantan_env.errors import FanTanError, unknown
+from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules, resolve_rules
 
 from ..agent import Agent
@@ -73,7 +74,7 @@ def load(
         agent = agent.agent  # the `Run` that `train` gives
     if rules is None and not rule_keywords:
         rules = stored_rules(agent)
-    rules = resolve_rules(rules, rule_keywords)
+    rules = layout_of(resolve_rules(rules, rule_keywords)).rules  # which is then found faster
     if network is not None and not needs_network(agent):
         raise FanTanError(
             f"network= is for a run or checkpoint of your own network, and {agent} needs none"

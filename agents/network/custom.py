@@ -20,8 +20,8 @@ from fantan_env.rules import Rules
 from ..agent import trusted
 from ..user_code import described
 from .features import UNOPENED
+from .inputs import NOBODY, choices_of, feature_sizes, features_of
 from .model import FEATURES, OwnModel
-from .reading import NOBODY, choices_of, feature_sizes, features_of
 from .seeding import seeded_torch
 from .torch_agent import TorchAgent
 

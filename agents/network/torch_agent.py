@@ -13,7 +13,7 @@ from fantan_env.rules import Rules
 
 from ..agent import trusted
 from .agent import SoftmaxAgent
-from .reading import NOBODY, choices_of
+from .inputs import NOBODY, choices_of
 from .seeding import seeded_torch
 
 _ROWS_AT_ONCE = 2048

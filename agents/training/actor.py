@@ -12,8 +12,8 @@ from fantan_env.rules import Rules
 from ..network.agent import NetworkAgent
 from ..network.features import UNOPENED
 from ..network.forward import POOLING
+from ..network.inputs import NOBODY, features_of
 from ..network.model import Architecture, Model
-from ..network.reading import NOBODY, features_of
 
 ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
 

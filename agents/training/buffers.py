@@ -14,7 +14,7 @@ from torch import Tensor
 from fantan_env.arrays import Array
 
 from .positions import Positions, rotated
-from .tables import PracticeTables
+from .practice import PracticeTables
 
 # Gives what the critic is told of some positions, and their values, counted from each mover.
 Judge = Callable[[Positions], tuple[Array, Array]]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from fantan_env.arrays import Array
 from fantan_env.rules import Rules
 
-from ..network.reading import feature_sizes, features_of
+from ..network.inputs import feature_sizes, features_of
 from .actor import split_arms
 from .config import Config
 from .critic_features import critic_features, critic_sizes

@@ -15,8 +15,8 @@ from fantan_env.observation.reading import observed
 from fantan_env.rules import Rules
 
 from ..network.custom import AS_A_BUFFER, Maker, UserModule, by_arm
+from ..network.inputs import feature_sizes
 from ..network.model import FEATURES
-from ..network.reading import feature_sizes
 from .critic import open_features, open_sizes
 from .positions import Positions
 

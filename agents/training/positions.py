@@ -10,7 +10,7 @@ from fantan_env.game.driver import Driver
 from fantan_env.game.games import games_at
 from fantan_env.rules import Rules
 
-from ..network.reading import choices_of
+from ..network.inputs import choices_of
 
 
 @dataclasses.dataclass(frozen=True)

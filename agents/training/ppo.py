@@ -31,7 +31,7 @@ from .callbacks import FIXED, PlayedBuffer, refuse
 from .config import Config, is_own
 from .policy import Policy
 from .positions import Positions
-from .tables import PracticeTables
+from .practice import PracticeTables
 
 # A borrowed actor would be led astray by a new critic, so it eases in over this many decisions.
 _CRITIC_HEAD_START = 100_000

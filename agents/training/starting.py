@@ -11,9 +11,9 @@ from fantan_env.errors import FanTanError
 from ..agent import Agent
 from ..network.agent import NetworkAgent
 from ..network.checkpoint import check_rules
-from ..network.reading import NOBODY
+from ..network.inputs import NOBODY
 from .actor import Actor
-from .tables import PracticeTables
+from .practice import PracticeTables
 
 _SHAPE_OF_THE_GAME = ("players", "ranks", "start_rank", "suits")
 _POSITIONS = 4096

@@ -29,8 +29,8 @@ from .folder import Progress, RunFolder
 from .own_critic import OwnCritic
 from .plan import Plan
 from .ppo import SeatPPO
+from .practice import PracticeTables
 from .starting import start_from
-from .tables import PracticeTables
 
 Row = dict[str, float]
 

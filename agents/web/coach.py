@@ -1,14 +1,15 @@
 """Advice during a deal, from the person's observation alone."""
 
 import dataclasses
+import threading
 
-from fantan_env import Rules
+from fantan_env import Game, Rules
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import Observation
 
 from ..agent import Agent
 from ..analysis import analyse
-from .frames import Json
+from .frames import Json, frame_of
 from .roster import Roster
 from .saving import Entry
 
@@ -41,3 +42,15 @@ def advice_for(seen: Observation, seat: int, rules: Rules, opponents: list[Agent
         "unit": advice.unit,
         "opponents": advice.opponents,
     }
+
+
+def warm_up(rules: Rules) -> None:
+    """The game's own code now, since every request uses it; the expert's and the coach's soon."""
+    series = Game(variant="mini", series_to=100, seed=0)
+    while not series.play(series.legal_actions()[0]):
+        frame_of(series, 0)
+    series.returns()
+
+    game = Game(rules=rules, seed=0)
+    position = game.observe(game.seat), game.seat, rules
+    threading.Thread(target=advice_for, args=(*position, None), daemon=True).start()

@@ -8,10 +8,9 @@ import numpy as np
 from fantan_env import PASS, POT, Game, IllegalMoveError, Rules, slices
 from fantan_env.notation import SUITS
 from fantan_env.render.ledger import net_chips
-from fantan_env.render.scene import scene_of
-from fantan_env.render.wording import counts_points
+from fantan_env.render.scene import counts_points, scene_of
 
-from .wording import lesson, names_under, variant_title
+from .rule_text import lesson, names_under, variant_title
 
 Json = dict[str, Any]
 

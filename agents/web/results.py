@@ -15,8 +15,8 @@ from .coach import opponents_to_model
 from .executor import Executor
 from .frames import Json
 from .room import Room
+from .rule_text import summary
 from .saving import Entry
-from .wording import summary
 
 _RECENT = 30
 

@@ -16,8 +16,8 @@ from ..user_code import described
 from .executor import Executor
 from .frames import Json, frame_of, ledger_of, moves_of, refusals, setting_of
 from .roster import Roster, is_built_in
-from .saving import SEED, TAKE_BACK, Entry, Folder, Table
-from .wording import keywords_of, summary
+from .rule_text import keywords_of, summary
+from .saving import SEED, TAKE_BACK, Entry, Folder, SavedGame
 
 PATIENCE = 300.0  # seconds for an agent's move
 
@@ -40,7 +40,7 @@ class Room:
 
     def __init__(self, folder: Folder, roster: Roster, patience: float = PATIENCE) -> None:
         self.folder, self.roster, self._patience = folder, roster, patience
-        self._tables: collections.OrderedDict[int, Table] = collections.OrderedDict()
+        self._tables: collections.OrderedDict[int, SavedGame] = collections.OrderedDict()
         self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
         self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}
         # The opponents of finished games, who go on to the next one with what they have learned.
@@ -59,9 +59,9 @@ class Room:
             digests[name] = None if is_built_in(name) else agent.sha256
         aids = () if seed is None else (SEED,)
         entry = Entry(rules, names, tuple(map(digests.get, names)), aids=aids)
-        return state_of(await self._keep(Table(self.folder.claim(), entry, session)))
+        return state_of(await self._keep(SavedGame(self.folder.claim(), entry, session)))
 
-    async def table(self, number: int) -> Table:
+    async def table(self, number: int) -> SavedGame:
         if number not in self.folder.entries:
             raise NoSuchGameError(f"there is no game {number} here")
         while not (table := self._tables.get(number)):
@@ -101,7 +101,7 @@ class Room:
             earlier = await self._disk.run(table.session.taken_back)
             return state_of(await self._keep(table.at(earlier).aided(TAKE_BACK)))
 
-    async def aid(self, number: int, at: int, aid: str) -> Table:
+    async def aid(self, number: int, at: int, aid: str) -> SavedGame:
         """Note that the person, who is to move, has had help."""
         async with self._changing(number, at) as table:
             require_turn(table)
@@ -128,7 +128,7 @@ class Room:
                     return state_of(await self._played(table.at(session), ended), frames)
                 frames.append(frame_of(session.game, session.person))
 
-    async def _played(self, table: Table, deal_ended: bool) -> Table:
+    async def _played(self, table: SavedGame, deal_ended: bool) -> SavedGame:
         """Keep a table after some moves, and tell its agents of any deal that those ended."""
         session = (await self._keep(table)).session
         if not deal_ended:
@@ -155,7 +155,7 @@ class Room:
         print(f"Game {number} has ended early: {printable(cause)}", file=sys.stderr, flush=True)
 
     @contextlib.asynccontextmanager
-    async def _changing(self, number: int, at: int) -> AsyncIterator[Table]:
+    async def _changing(self, number: int, at: int) -> AsyncIterator[SavedGame]:
         lock = self._locks.setdefault(number, asyncio.Lock())
         async with lock:
             table = await self.table(number)
@@ -167,20 +167,20 @@ class Room:
                 raise IllegalMoveError("the game is over")
             yield table
 
-    async def _keep(self, table: Table) -> Table:
+    async def _keep(self, table: SavedGame) -> SavedGame:
         await self._disk.run(self.folder.save, table)
         self.folder.entries[table.number] = table.entry
         self._remember(table)
         return table
 
-    def _remember(self, table: Table) -> None:
+    def _remember(self, table: SavedGame) -> None:
         self._tables[table.number] = table
         self._tables.move_to_end(table.number)
         if len(self._tables) > _MOST_IN_MEMORY:
             self._tables.popitem(last=False)
 
 
-def status_of(table: Table) -> str:
+def status_of(table: SavedGame) -> str:
     session = table.session
     if table.entry.over:
         return "failed" if table.entry.failed else "over"
@@ -190,13 +190,13 @@ def status_of(table: Table) -> str:
     return "your_move" if can_play else "waiting"
 
 
-def require_turn(table: Table) -> None:
+def require_turn(table: SavedGame) -> None:
     session = table.session
     if session.between_deals or session.game.seat != session.person:
         raise IllegalMoveError("it is not your turn")
 
 
-def state_of(table: Table, on_the_way: Sequence[Json] = ()) -> Json:
+def state_of(table: SavedGame, on_the_way: Sequence[Json] = ()) -> Json:
     """All that the page is told of a game. Until a deal ends, it is what the person can see."""
     session, entry, status = table.session, table.entry, status_of(table)
     game, yours = session.game, status == "your_move"

@@ -21,12 +21,11 @@ from .coach import advice_for, opponents_to_model
 from .executor import Executor
 from .frames import Json, setting_of
 from .guard import MOST_UPLOAD_BYTES, RECORDS
-from .replays import replay_of
+from .replays import STATIC, replay_of
 from .results import Results
-from .review_page import STATIC
 from .room import NoSuchGameError, Room, StaleError, state_of
+from .rule_text import summary, variant_title
 from .saving import COACH
-from .wording import summary, variant_title
 
 # The system's own table of these is often wrong on Windows.
 _MEDIA = {

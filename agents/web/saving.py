@@ -13,7 +13,7 @@ from fantan_env.settings import read_text
 
 from ..files import write_atomically
 from ..session import Session
-from .wording import keywords_of, names_under
+from .rule_text import keywords_of, names_under
 
 FORMAT, VERSION = "fantan table", 1
 MOST_GAMES = 20_000
@@ -43,14 +43,14 @@ class Entry:
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class SavedGame:
     """A game at the browser table. It is replaced, never changed."""
 
     number: int
     entry: Entry
     session: Session
 
-    def at(self, session: Session, failed: str | None = None) -> "Table":
+    def at(self, session: Session, failed: str | None = None) -> "SavedGame":
         """The table after a change of position."""
         over, person = session.game.over, session.person
         entry = dataclasses.replace(
@@ -60,9 +60,9 @@ class Table:
             over=over or failed is not None,
             reward=session.game.returns()[person] if over and person is not None else None,
         )
-        return Table(self.number, entry, session)
+        return SavedGame(self.number, entry, session)
 
-    def aided(self, aid: str) -> "Table":
+    def aided(self, aid: str) -> "SavedGame":
         aids = tuple(sorted({*self.entry.aids, aid}))
         return dataclasses.replace(self, entry=dataclasses.replace(self.entry, aids=aids))
 
@@ -101,7 +101,7 @@ class Folder:
                 self._file(self._highest).touch(exist_ok=False)
                 return self._highest
 
-    def save(self, table: Table) -> None:
+    def save(self, table: SavedGame) -> None:
         session, file = table.session, self._file(table.number)
         if table.entry.over:
             text = table.record() or ""
@@ -114,7 +114,7 @@ class Folder:
         }
         write_atomically(file, json.dumps(state, indent=1).encode() + b"\n")
 
-    def open(self, number: int) -> Table:
+    def open(self, number: int) -> SavedGame:
         with self._reading(number):
             state = self._state(number)
             entry = _entry_in(state)
@@ -122,7 +122,7 @@ class Folder:
             session = Session(entry.rules, entry.players, int(state["seed"]), moves)
             if session.between_deals and not state["between_deals"]:
                 session.deal_next()
-        return Table(number, entry, session)
+        return SavedGame(number, entry, session)
 
     def _index(self, number: int) -> None:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ..game import POT, Game, Payment
 from ..notation import counted
-from .wording import counts_points, listed_seats
+from .scene import counts_points, listed_seats
 
 
 def net_chips(paid: Iterable[Payment], seat: int) -> int:

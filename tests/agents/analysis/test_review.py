@@ -5,7 +5,7 @@ import pytest
 from helpers import FIXTURES, ROOT
 
 from fantan_agents import review
-from fantan_agents.web.review_page import review_page
+from fantan_agents.web.replays import review_page
 from fantan_env import Game, Games
 
 GAMES = ROOT / "tests" / "games"

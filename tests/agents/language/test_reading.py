@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fantan_agents.language.reading import move_in
+from fantan_agents.language.stated_move import move_in
 from fantan_env import IllegalMoveError
 
 LEGAL = ["7h", "7s", "8d", "Td", "As", "pass"]

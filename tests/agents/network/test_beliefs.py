@@ -6,7 +6,7 @@ from helpers import EVERY_OPTION, games_in_progress
 
 import fantan_agents
 from fantan_agents.network import belief_features
-from fantan_agents.network.reading import feature_sizes, features_of
+from fantan_agents.network.inputs import feature_sizes, features_of
 from fantan_env import Game, Games, Rules
 from fantan_env.game.game import table_of
 

@@ -10,9 +10,9 @@ from fantan_agents import load
 from fantan_agents.network.seeding import seeded_torch
 from fantan_agents.training.actor import Actor
 from fantan_agents.training.config import Config
+from fantan_agents.training.practice import PracticeTables
 from fantan_agents.training.soap import Soap
 from fantan_agents.training.starting import start_from
-from fantan_agents.training.tables import PracticeTables
 from fantan_env import Rules
 
 

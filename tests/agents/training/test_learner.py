@@ -11,8 +11,8 @@ from fantan_agents.training.config import Config
 from fantan_agents.training.critic import Critic
 from fantan_agents.training.positions import rotated
 from fantan_agents.training.ppo import SeatPPO
+from fantan_agents.training.practice import PracticeTables
 from fantan_agents.training.soap import Soap
-from fantan_agents.training.tables import PracticeTables
 from fantan_env import FanTanError, Rules
 
 

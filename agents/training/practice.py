@@ -15,7 +15,7 @@ from fantan_env.game.driver import CALLER, FINISHED, Driver, Player
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.notation import PASS
 
-from ..network.reading import NOBODY
+from ..network.inputs import NOBODY
 from .config import Config
 from .positions import Positions
 from .rewards import Shaper
