@@ -7,8 +7,8 @@ import numpy as np
 
 from fantan_env import PASS, POT, Game, IllegalMoveError, Rules, slices
 from fantan_env.notation import SUITS
-from fantan_env.render.ledger import net_chips
-from fantan_env.render.scene import counts_points, scene_of
+from fantan_env.render.ledger import counts_points, net_chips
+from fantan_env.render.scene import scene_of
 
 from .rule_text import lesson, names_under, variant_title
 

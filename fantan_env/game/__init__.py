@@ -3,5 +3,5 @@
 from .game import Game
 from .games import Games
 from .payments import POT, Payment
-from .records.positions import read_position
+from .position_reader import read_position
 from .rewind import Choices

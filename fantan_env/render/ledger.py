@@ -1,10 +1,10 @@
 """The accounts of a deal, as text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..game import POT, Game, Payment
 from ..notation import counted
-from .scene import counts_points, listed_seats
+from ..rules import Rules
 
 
 def net_chips(paid: Iterable[Payment], seat: int) -> int:
@@ -57,3 +57,14 @@ def _total_lines(game: Game, paid: list[Payment]) -> Iterator[str]:
         rows["total points"] = game.scores
     for label, cells in rows.items():
         yield f"  {label:12}" + "".join(f" {cell!s:>6}" for cell in cells)
+
+
+def listed_seats(seats: Sequence[int]) -> str:
+    """`seat 1`, or `seats 0, 2 and 3`."""
+    *most, last = map(str, seats)
+    return f"seats {', '.join(most)} and {last}" if most else f"seat {last}"
+
+
+def counts_points(rules: Rules) -> bool:
+    """Whether points are worth showing: in a plain deal for chips, they decide nothing."""
+    return bool(rules.series_to) or not rules.has_chips or rules.reward_mode == "points"

@@ -1,7 +1,6 @@
 """What one viewer may see of a table. The text and the picture are drawn from this alone."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ..game import POT, Game
 from ..notation import PASS, counted
 from ..observation.layout import layout_of
 from ..rules import Rules
-from .ledger import net_chips
+from .ledger import counts_points, listed_seats, net_chips
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,14 +123,3 @@ def scene_of(game: Game, viewer: int | None = None) -> Scene:
         series_winners=tuple(game.winners() if rules.series_to else ()),
         forfeited_by=game.seat if game.over and game.winner is None else None,
     )
-
-
-def listed_seats(seats: Sequence[int]) -> str:
-    """`seat 1`, or `seats 0, 2 and 3`."""
-    *most, last = map(str, seats)
-    return f"seats {', '.join(most)} and {last}" if most else f"seat {last}"
-
-
-def counts_points(rules: Rules) -> bool:
-    """Whether points are worth showing: in a plain deal for chips, they decide nothing."""
-    return bool(rules.series_to) or not rules.has_chips or rules.reward_mode == "points"

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from ...arrays import Array
-from ...core.deal import cards_due, clear_table, left_of, legal_actions, take_turn
-from ...core.state import NOBODY, new_tables, pack
-from ...errors import IllegalMoveError, MalformedError
-from ...limits import most_turns
-from ...notation import PASS, cards_in, counted, words
-from ...rules import RULE_TYPES, Rules
-from .. import dealing
-from ..checks import checked_seat, illegal_move, read_hand
-from ..game import Game, game_at
-from .lines import (
+from ..arrays import Array
+from ..core.deal import cards_due, clear_table, left_of, legal_actions, take_turn
+from ..core.state import NOBODY, new_tables, pack
+from ..errors import IllegalMoveError, MalformedError
+from ..limits import most_turns
+from ..notation import PASS, cards_in, counted, words
+from ..rules import RULE_TYPES, Rules
+from . import dealing
+from .checks import checked_seat, illegal_move, read_hand
+from .game import Game, game_at
+from .records.lines import (
     Entry,
     at_line,
     check_header,
