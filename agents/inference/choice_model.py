@@ -13,9 +13,13 @@ from fantan_env.arrays import Array
 from fantan_env.compile.jit import compiled, inlined
 from fantan_env.core.arms import arm_cards, beyond, needed_and_freed
 from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
-from fantan_env.core.state import Packed, pack
+from fantan_env.core.chance import derive, fraction
+from fantan_env.core.state import PASS_BIT, Packed, pack
 from fantan_env.game import Choices
 from fantan_env.notation import ACTIONS, CARDS, ROW
+from fantan_env.observation.encoding import read_mask
+from fantan_env.observation.layout import layout_of
+from fantan_env.observation.planes import read_cards
 
 from ..agent import Agent, one_hot, trusted
 from ..network.habits import BETWEEN, FURTHEST, WORTH
@@ -38,25 +42,50 @@ def usual_worths(rules: Rules) -> Array:
     return worths
 
 
-@trusted
-class ChoiceAgent(Agent):
-    """Takes the action that scores most: its entry in `worths`, if it is a card, plus its bias."""
+class ScoringAgent(Agent):
+    """Takes the legal action that scores most, and the lowest of those that tie.
 
-    name = "an imitation"
+    With a `temperature` it draws from the scores' softmax instead. With probability `epsilon` it
+    plays any card that it can.
+    """
+
     thread_safe = True
 
-    def __init__(self, rules: Rules, worths: Array, biases: Array) -> None:
+    def __init__(self, rules: Rules, temperature: float = 0, epsilon: float = 0) -> None:
         super().__init__(rules)
-        self.worths, self.biases = worths, biases
+        self.temperature, self.epsilon = float(temperature), float(epsilon)
+
+    def scores(self, observations: Array, masks: Array) -> Array:
+        """A new array of floats, as [row, 53]. Only the legal actions' entries are read."""
+        raise NotImplementedError
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        rows, actions, entries = _options(self.rules, observations, masks)
-        scores = np.full(masks.shape, -np.inf)
-        scores[rows, actions] = self.biases[actions] + self.worths[entries] * (actions != PASS)
-        return scores.argmax(axis=1)
+        scores, actions = self.scores(observations, masks), np.empty(len(masks), np.int64)
+        _draw(self.temperature, self.epsilon, scores, masks, keys, actions)
+        return actions
 
     def chances(self, observations: Array, masks: Array) -> Array:
-        return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
+        scores, chances = self.scores(observations, masks), np.zeros(masks.shape)
+        _write_chances(self.temperature, self.epsilon, scores, masks, chances)
+        return chances
+
+
+@trusted
+class ChoiceAgent(ScoringAgent):
+    """An action's score is its entry in `worths`, if it is a card, plus its bias."""
+
+    name = "an imitation"
+
+    def __init__(
+        self, rules: Rules, worths: Array, biases: Array, temperature: float = 0, epsilon: float = 0
+    ) -> None:
+        super().__init__(rules, temperature, epsilon)
+        self.worths, self.biases = worths, biases
+
+    def scores(self, observations: Array, masks: Array) -> Array:
+        scores, at = np.zeros(masks.shape), layout_of(self.rules).packed[1]
+        _write_scores(at, self.worths, self.biases, observations, masks, scores)
+        return scores
 
 
 def fit_choices(rules: Rules, choices: Choices) -> ChoiceAgent:
@@ -111,6 +140,65 @@ def _features(ranks: str, start_rank: str) -> Array:
         abs(places - start),
     ]
     return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float)
+
+
+@compiled
+def _write_scores(
+    at: Array, worths: Array, biases: Array, observations: Array, masks: Array, scores: Array
+) -> None:
+    for row in range(len(masks)):
+        hand, cards = read_cards(observations[row], at[0].hand), read_cards(masks[row], 0)
+        scores[row, PASS] = biases[PASS]
+        while cards:
+            card, cards = lowest(cards), without_lowest(cards)
+            scores[row, card] = biases[card] + look_up(worths, hand, card)
+
+
+@compiled
+def _draw(
+    temperature: float, epsilon: float, scores: Array, masks: Array, keys: Array, actions: Array
+) -> None:
+    for row in range(len(masks)):
+        legal, left = read_mask(masks[row]), fraction(derive(keys[row], 0))
+        _to_chances(temperature, epsilon, legal, scores[row], scores[row])
+        actions[row] = PASS
+        while legal and left > 0:
+            action, legal = lowest(legal), without_lowest(legal)
+            if scores[row, action]:
+                actions[row], left = action, left - scores[row, action]
+
+
+@compiled
+def _write_chances(
+    temperature: float, epsilon: float, scores: Array, masks: Array, chances: Array
+) -> None:
+    for row in range(len(masks)):
+        _to_chances(temperature, epsilon, read_mask(masks[row]), scores[row], chances[row])
+
+
+@inlined
+def _to_chances(
+    temperature: float, epsilon: float, legal: Cards, scores: Array, chances: Array
+) -> None:
+    """Write the legal actions' probabilities. `chances` may be `scores` itself."""
+    cards = legal & ~PASS_BIT
+    if not cards:
+        chances[PASS] = 1
+        return
+    best, rest = lowest(legal), legal
+    while rest:
+        action, rest = lowest(rest), without_lowest(rest)
+        best = action if scores[action] > scores[best] else best
+    most, total, rest = scores[best], 0.0, legal
+    while rest:
+        action, rest = lowest(rest), without_lowest(rest)
+        odds = np.exp((scores[action] - most) / temperature) if temperature else action == best
+        chances[action] = odds
+        total += odds
+    while legal:
+        action, legal = lowest(legal), without_lowest(legal)
+        at_random = has(cards, action) / count(cards)
+        chances[action] = (1 - epsilon) * chances[action] / total + epsilon * at_random
 
 
 @compiled

@@ -28,6 +28,7 @@ from ..network.checkpoint import (
 )
 from ..network.model import Model
 from ..population import Population, name_of
+from ..populations import POPULATIONS, built_in_population
 from ..search.pimc import Search
 from ..search.v1 import SearchV1
 from ..user_code import borrowed_generators
@@ -149,6 +150,8 @@ def _from_text(
     rival = None
     if name in BOTS:
         made = Bot(rules, name)
+    elif name == "population":
+        made = built_in_population(f"{name}-{version}", rules, ignoring)
     elif name:
         game, anything = game_for(base, version, rules, ignoring), tuple(vars(rules))
         made = _network(base, file_of(version, game), None, rules, sample, anything)
@@ -175,7 +178,7 @@ def _from_text(
     elif os.sep in base or base.endswith(SUFFIX):
         raise FanTanError(f"there is no run folder or checkpoint at {base}")
     else:
-        raise FanTanError(unknown("agent", base, [*BUILT_IN, *FULL_NAMES]))
+        raise FanTanError(unknown("agent", base, [*BUILT_IN, *FULL_NAMES, *POPULATIONS]))
 
     if worlds:
         made, digest = _searching(made, worlds, rival), made.sha256

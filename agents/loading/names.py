@@ -14,6 +14,7 @@ from ..experts import EXPERTS
 from ..language.endpoint import label_in
 from ..network.checkpoint import BEST, is_our_archive, read_checkpoint
 from ..network.model import Model, OwnModel
+from ..populations import POPULATIONS
 
 # A name without its version means the latest. A version, once released, never changes its play.
 _VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))
@@ -21,6 +22,7 @@ BUILT_IN = {name: f"{name}-{versions[-1]}" for name, versions in _VERSIONS.items
 SEARCH_WORLDS, MOST_WORLDS = {"v1": 800, "v2": 384}, 100_000
 
 FULL_NAMES = [f"{name}-{one}" for name, versions in _VERSIONS.items() for one in versions]
+_POPULATIONS = {name: full for full in POPULATIONS for name in (full, full.rpartition("-")[0])}
 
 
 def stored_rules(agent: Any) -> Rules | None:
@@ -60,7 +62,10 @@ def split_agents(text: str) -> list[str]:
 
 
 def built_in(text: str) -> str | None:
-    """A built-in agent's name with its version."""
+    """The name of a built-in agent, population or `POPULATION/MEMBER`, with its version."""
+    match = re.fullmatch(r"([\w-]+)(/[\w-]+)?", text.lower())
+    if match and match[1] in _POPULATIONS and not (match[2] and os.path.exists(text)):
+        return _POPULATIONS[match[1]] + (match[2] or "")
     name = BUILT_IN.get(text.lower(), text.lower())
     return name if name in FULL_NAMES else None
 
