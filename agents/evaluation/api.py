@@ -17,7 +17,7 @@ from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..files import check_outputs
 from ..loading import STAKES
-from ..loading.names import BUILT_IN, stored_rules
+from ..loading.names import STANDARD_FIELD, stored_rules
 from ..text import printable, progress_bar
 from .entrants import Agents, Entrant, Methods, admitted, entrant_of, entrants_of, listed
 from .match import Match, in_episodes
@@ -155,7 +155,7 @@ def suite(
     options = _Keywords.of(keywords)
     if options.rule_keywords or {options.rules, options.seed, options.precision} != {None}:
         raise FanTanError("the suite fixes the rules, the seed and the precision")
-    entrants = entrants_of(agents or (() if methods else list(BUILT_IN)), methods, checkpoints)
+    entrants = entrants_of(agents or (() if methods else STANDARD_FIELD), methods, checkpoints)
     entrants, _ = options.admitted(entrants, [], None)
     matches = suite_matches(entrants, options.sizes, options.deals, options.luck_free)
     return _played("suite", matches, options)

@@ -17,27 +17,36 @@ from fantan_env.core.state import Packed, Table, pack
 from fantan_env.game.games import Games, games_at
 from fantan_env.notation import CARDS
 
-from .choice_model import look_up
+from .odds import Odds, odds_of
 
 _BURN_IN, _THINNING = 400, 12  # steps before the first world, and between worlds
 
 
 def propose(
-    starts: Games, keys: Array, worlds: int, worths: Array, epsilon: float
+    starts: Games,
+    keys: Array,
+    worlds: int,
+    odds: Odds,
+    burn_in: int = _BURN_IN,
+    thinning: int = _THINNING,
 ) -> tuple[Array, Array]:
     """From each start, the hands of so many worlds, and the likelihood of each seat's moves.
 
-    Both are [start, world, seat]. Players are taken to draw from the softmax of the choice model
-    `worths`, but to make a share `epsilon` of their choices at random.
+    Both are [start, world, seat].
     """
     rules = starts.rules
     hands = np.empty((len(starts), worlds, rules.players), np.int64)
-    likelihoods, odds = np.empty(hands.shape), np.exp(worths.astype(np.float32))
+    likelihoods = np.empty(hands.shape)
 
     def propose_rows(start: int, stop: int) -> None:
         rows = (array[start:stop] for array in (starts.copy()._tables, keys, hands, likelihoods))
         _propose(
-            pack(rules).base, odds, epsilon, np.empty((rules.players, CARDS, 2), np.int64), *rows
+            pack(rules).base,
+            odds,
+            burn_in,
+            thinning,
+            np.empty((rules.players, CARDS, 2), np.int64),
+            *rows,
         )
 
     spread(propose_rows, len(starts), grain=4)
@@ -55,8 +64,9 @@ def with_hands(starts: Games, hands: Array, keys: Array) -> Games:
 @compiled
 def _propose(
     rules: Array,
-    odds: Array,
-    epsilon: float,
+    odds: Odds,
+    burn_in: int,
+    thinning: int,
     plays: Array,
     tables: Array,
     keys: Array,
@@ -68,10 +78,10 @@ def _propose(
         table, now, step = tables[row], likelihoods[row, -1], 0
         for seat in range(players):
             _list_plays(rules[0], table, seat, plays[seat])
-            now[seat] = _likelihood(odds, epsilon, table, seat, 0, plays[seat])
+            now[seat] = _likelihood(odds, table, seat, 0, plays[seat])
         for world in range(hands.shape[1]):
-            while step < _BURN_IN + world * _THINNING:
-                _try_a_swap(rules[0], odds, epsilon, plays, table, now, derive(keys[row], step))
+            while step < burn_in + world * thinning:
+                _try_a_swap(rules[0], odds, plays, table, now, derive(keys[row], step))
                 step += 1
             for seat in range(players):
                 hands[row, world, seat], likelihoods[row, world, seat] = (
@@ -92,7 +102,7 @@ def _list_plays(rules: Packed, table: Table, seat: int, plays: Array) -> None:
 
 @inlined
 def _try_a_swap(
-    rules: Packed, odds: Array, epsilon: float, plays: Array, table: Table, now: Array, key: Key
+    rules: Packed, odds: Odds, plays: Array, table: Table, now: Array, key: Key
 ) -> None:
     hidden = rules.deck & ~table.layout & ~table.hands[0]
     this, that, giver, taker = any_of(key, hidden), any_of(derive(key, 0), hidden), 0, 0
@@ -102,8 +112,8 @@ def _try_a_swap(
     if giver == taker or has(table.lacks[taker], this) or has(table.lacks[giver], that):
         return
     both = 1 << this | 1 << that
-    givers = _likelihood(odds, epsilon, table, giver, both, plays[giver])
-    takers = _likelihood(odds, epsilon, table, taker, both, plays[taker])
+    givers = _likelihood(odds, table, giver, both, plays[giver])
+    takers = _likelihood(odds, table, taker, both, plays[taker])
     if fraction(derive(key, 1)) * now[giver] * now[taker] < givers * takers:
         table.hands[giver] ^= both
         table.hands[taker] ^= both
@@ -111,19 +121,19 @@ def _try_a_swap(
 
 
 @apart
-def _likelihood(
-    odds: Array, epsilon: float, table: Table, seat: int, swap: Cards, plays: Array
-) -> float:
+def _likelihood(odds: Odds, table: Table, seat: int, swap: Cards, plays: Array) -> float:
     """Of a seat's plays, with the cards of `swap` given away or taken in."""
-    dealt, likelihood = table.hands[seat] ^ swap | table.played[seat], 1.0
+    hand, likelihood = table.hands[seat] ^ swap | table.played[seat], 1.0
+    epsilon = odds.epsilons[seat]
     for made in range(count(table.played[seat])):
-        options, its_odds, all_odds = plays[made, 1] & dealt, 0.0, 0.0
+        options, its_odds, all_odds = plays[made, 1] & hand, 0.0, 0.0
         any_one = epsilon / count(options)
         while options:
             card, options = lowest(options), without_lowest(options)
-            these = look_up(odds, dealt, card)
+            these = odds_of(odds, seat, hand, card)
             its_odds, all_odds = its_odds + these * (card == plays[made, 0]), all_odds + these
         likelihood *= (1 - epsilon) * its_odds / all_odds + any_one
+        hand ^= 1 << plays[made, 0]
     return likelihood
 
 

@@ -18,7 +18,7 @@ from fantan_env.observation.layout import Observation
 
 from ..statistics import Estimate, estimate, unseen
 from .chains import Chains
-from .choice_model import usual_worths
+from .odds import usual_odds
 from .opponent_model import OpponentModel
 from .proposals import propose, with_hands
 
@@ -147,7 +147,7 @@ def weighted_worlds(
 
     With `merge`, a deal that is proposed many times is given once.
     """
-    hands, proposed = propose(starts, keys, proposals, usual_worths(starts.rules), proposal_epsilon)
+    hands, proposed = propose(starts, keys, proposals, usual_odds(starts.rules, proposal_epsilon))
     start = np.repeat(np.arange(len(starts)), proposals)
     hands, proposed = hands.reshape(len(start), -1), proposed.reshape(len(start), -1)
     names = keys[start] if merge else child_keys(keys[:, None], np.arange(proposals)).ravel()

@@ -29,6 +29,7 @@ from ..network.checkpoint import (
 from ..network.model import Model
 from ..population import Population, name_of
 from ..populations import POPULATIONS, built_in_population
+from ..search.adaptive import Adaptive
 from ..search.pimc import Search
 from ..search.v1 import SearchV1
 from ..user_code import borrowed_generators
@@ -126,7 +127,7 @@ def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str
     check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
     if dataclasses.replace(policy.rules, reward=None) == dataclasses.replace(rules, reward=None):
         return policy
-    if isinstance(policy, Search):  # Its networks would still read the pot by their own stakes.
+    if isinstance(policy, Search | Adaptive):  # Its networks would still read the pot by their own stakes.
         raise FanTanError(f"to search for other stakes, load {policy.name} by its name or path")
     twin = copy.copy(policy)  # The stakes decide how the pot is written in an observation.
     twin.rules = rules
@@ -152,6 +153,11 @@ def _from_text(
         made = Bot(rules, name)
     elif name == "population":
         made = built_in_population(f"{name}-{version}", rules, ignoring)
+    elif name == "adaptive":
+        game, anything = game_for(base, "v2", rules, ignoring), tuple(vars(rules))
+        network = _network(base, file_of("v2", game), None, rules, sample, anything)
+        made = Adaptive(network)
+        made.sha256 = network.sha256
     elif name:
         game, anything = game_for(base, version, rules, ignoring), tuple(vars(rules))
         made = _network(base, file_of(version, game), None, rules, sample, anything)

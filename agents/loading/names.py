@@ -18,6 +18,8 @@ from ..populations import POPULATIONS
 
 # A name without its version means the latest. A version, once released, never changes its play.
 _VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))
+STANDARD_FIELD = tuple(_VERSIONS)  # whom the standard suite measures, if it is given nobody
+_VERSIONS["adaptive"] = ("v1",)
 BUILT_IN = {name: f"{name}-{versions[-1]}" for name, versions in _VERSIONS.items()}
 SEARCH_WORLDS, MOST_WORLDS = {"v1": 800, "v2": 384}, 100_000
 
