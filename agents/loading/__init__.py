@@ -127,7 +127,7 @@ def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str
     check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
     if dataclasses.replace(policy.rules, reward=None) == dataclasses.replace(rules, reward=None):
         return policy
-    if isinstance(policy, Search | Adaptive):  # Its networks would still read the pot by their own stakes.
+    if isinstance(policy, Search | Adaptive):  # Its networks would misread the pot.
         raise FanTanError(f"to search for other stakes, load {policy.name} by its name or path")
     twin = copy.copy(policy)  # The stakes decide how the pot is written in an observation.
     twin.rules = rules

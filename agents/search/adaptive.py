@@ -27,7 +27,7 @@ _DOUBT, _TRUST = 0.02, 0.01
 
 @trusted
 class Adaptive(Agent):
-    """Plays a network's move, unless rollouts among the opponents as it reads them show a better."""
+    """Plays a network's move, unless rollouts among its models of the opponents find better."""
 
     slow = learns = thread_safe = True
 
