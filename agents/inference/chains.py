@@ -95,6 +95,7 @@ class Chains:
         """
         choices, players = games.choices(seats), games.rules.players
         places = (choices.seat - self._viewers[chains][choices.game]) % players
+        places = self._opponents.at(chains[choices.game], places)
         asked = places, choices.observations, choices.masks, choices.action
         epsilons = self._epsilons[chains][choices.game]
         stages = 1 if self._opponents.cheap else np.clip(len(places) // _WORTH_A_STAGE, 1, _STAGES)

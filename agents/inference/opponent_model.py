@@ -20,11 +20,23 @@ class OpponentModel:
         epsilon: The share of their past choices that may have been any legal move.
         inverse_temperature: A network that takes its likeliest move is taken to have drawn its past
             ones from its softmax, raised to this power.
+        seatings: Where each world has opponents of its own, who has each place, as [world, place].
+            The viewer is 0, and `agents` are numbered from 1.
     """
 
     agents: tuple[Agent, ...]
     epsilon: float = 0.0
     inverse_temperature: float = math.inf
+    seatings: Array | None = dataclasses.field(default=None, compare=False)
+
+    def of_worlds(self, worlds: Array | slice) -> "OpponentModel":
+        """The model for some of the worlds."""
+        seatings = self.seatings
+        return self if seatings is None else dataclasses.replace(self, seatings=seatings[worlds])
+
+    def at(self, worlds: Array, places: Array) -> Array:
+        """What `likelihoods` takes for these places of these worlds."""
+        return places if self.seatings is None else self.seatings[worlds, places]
 
     @property
     def names(self) -> tuple[str, ...]:

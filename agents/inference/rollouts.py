@@ -33,10 +33,13 @@ def action_values(
     lineup, seats = (rollout_policy, *opponents.agents), worlds.seat
     actions, values = None if actions is None else worlds._legal(actions), np.empty(len(worlds))
     # A user's policy may draw by a row's place in its batch, so a seed's figures depend on these.
-    batches = seats * (len(set(lineup)) > 1)
+    batches = seats * (len(set(lineup)) > 1 and opponents.seatings is None)
     for rows in (batches == batch for batch in np.unique(batches)):
         tables, first = worlds[rows]._tables, None if actions is None else actions[rows]
-        by_seat = deal_values(worlds.rules, tables, lineup, first, first_seats=seats[rows], aim=aim)
+        picks = slice(None) if opponents.seatings is None else opponents.seatings[rows]
+        by_seat = deal_values(
+            worlds.rules, tables, lineup, first, first_seats=seats[rows], aim=aim, picks=picks
+        )
         values[rows] = by_seat[np.arange(len(tables)), seats[rows]]
     return values
 

@@ -153,8 +153,9 @@ class Driver(OwnsArrays):
         return [self.players[one - 1] if one else None for one in self.seating[row].tolist()]
 
     def by_seat(self, by_place: Array) -> Array:
-        """A value for each place, turned to each table's seats: [table, seat]."""
-        return by_place[(np.arange(self.rules.players) - self.first_seats[:, None]) % len(by_place)]
+        """Values as [place] or [table, place], turned to each table's seats: [table, seat]."""
+        places = (np.arange(self.rules.players) - self.first_seats[:, None]) % by_place.shape[-1]
+        return by_place[places] if by_place.ndim == 1 else by_place[self.rows[:, None], places]
 
     @property
     def state(self) -> tuple[Any, ...]:
@@ -176,6 +177,8 @@ class Driver(OwnsArrays):
         queue, last = np.empty_like(self.rows), CALLER
         while True:
             number, size = next_to_ask(self.waiting_for, last, queue)
+            if number == DEAL_OVER:  # Nobody is told while a table may be playing the same hands.
+                number, size = next_to_ask(self.waiting_for, CALLER, queue)
             if not size:
                 return last != CALLER
             rows, last = queue[:size], number

@@ -33,16 +33,19 @@ def deal_values(
     first_seats: Array | int = 0,
     aim: Aim = "points",
     imagined: bool = True,
+    picks: Array | slice = slice(None),
 ) -> Array:
     """Play these tables' deals out, after any `first` moves, and give each seat's reward for it.
 
     The lineup runs leftward from `first_seats`. Its players still see the series that they are in.
-    Those that learn play `imagined` deals as they stand, and are not told of them.
+    Those that learn play `imagined` deals as they stand, and are not told of them. `picks` is as
+    in `Driver.seat`.
     """
     driver = Driver(as_one_deal(rules), tables, shown=rules, imagined=imagined)
-    driver.seat(lineup, keys=tables["key"] ^ seed)
+    driver.seat(lineup, picks=picks, keys=tables["key"] ^ seed)
     driver.first_seats[:] = first_seats
-    driver.salts[:] = child_keys(driver.by_seat(_salts(lineup, seed)), np.arange(len(lineup))) >> 1
+    salts = driver.by_seat(_salts(lineup, seed)[picks])
+    driver.salts[:] = child_keys(salts, np.arange(rules.players)) >> 1
     before = driver.returns()
     driver.advance(driver.rows, first)
     values = driver.returns() - before
