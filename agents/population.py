@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,10 @@ class Population(Agent):
     def __init__(
         self, members: Iterable[Any], weights: Iterable[float] | None = None, name: str = ""
     ) -> None:
-        if isinstance(members, str) or not isinstance(members, Iterable):
-            raise FanTanError(f"a population takes a list of agents, not {members!r:.60}")
+        if isinstance(members, str | Mapping | Set) or not isinstance(members, Iterable):
+            raise FanTanError(
+                f"a population takes a list of agents, and perhaps weights=, not {members!r:.60}"
+            )
         self.members = list(members)
         if not self.members:
             raise FanTanError("a population needs at least one member")

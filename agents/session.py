@@ -88,7 +88,6 @@ class Session:
 
     def next_move(self) -> int:
         """What the agent to move does. It is shown its own seat's observation alone."""
-        self.tell()
         seat, agent = self._game.seat, self.thinker
         # These are the keys of `agent.act`, so one agent can serve any number of games.
         asked = (self._turns if agent and agent.sees_forced_turns else self._choices)[seat]

@@ -54,19 +54,21 @@ class FanTanArena(ta.Env):
         self._rules, self._opponents = resolve_rules(rules, rule_keywords), opponents
         self._size_is_fixed = opponents is not None or rules or "players" in rule_keywords
         self._error_allowance = whole_number("error_allowance", error_allowance, 0)
-        self._text_players = 0
+        self._text_players = self._episodes = 0
+        self._driver = Driver(self._rules, 1)
 
     def reset(self, num_players: int, seed: int | None = None) -> None:
-        rules, fresh = self._rules_for(num_players), seed is not None
+        rules, goes_on = self._rules_for(num_players), seed is None
         seed = checked_seed(seed)
-        keys = np.array([seed])
-        if fresh or self._text_players != num_players:
-            self._driver, self._text_players = Driver(rules, 1), num_players
+        if goes_on and self._text_players == num_players:
+            self._episodes += 1  # As in Gymnasium, an opponent that learns stays on.
+            self._driver.begin_sitting(self._driver.rows, np.array([seed]), self._episodes)
+        else:
+            driver = Driver(rules, 1)
             if bots := rules.players - num_players:
                 lineup = [None] * num_players + lineup_of(self._opponents, rules, bots)
-                self._driver.seat(lineup, keys=keys)
-        else:  # As in Gymnasium, an opponent that learns stays on until a seeded reset.
-            self._driver.begin_sitting(self._driver.rows, keys, keep_learners=True)
+                driver.seat(lineup, keys=np.array([seed]))
+            self._driver, self._text_players, self._episodes = driver, num_players, 0
         self.game, self._seed = Game(rules=rules, seed=seed), seed
         # It is given no seed, since it would reseed the `random` module with one.
         self.state = ta.MinimalMultiPlayerState(num_players, error_allowance=self._error_allowance)

@@ -85,7 +85,7 @@ def load(
     if isinstance(agent, str | os.PathLike):
         made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
     else:
-        made = _from_object(agent, rules, ignoring, name_of(agent))
+        made = _from_object(agent, rules, ignoring, name_of(agent), allow_pickle)
         if sample:
             if not isinstance(made, SoftmaxAgent):
                 raise FanTanError(
@@ -107,15 +107,16 @@ def load_player(agent: Any, **options: Any) -> Agent:
     return player
 
 
-def _from_object(policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str) -> Agent:
+def _from_object(
+    policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str, allow_pickle: bool
+) -> Agent:
     if isinstance(policy, type):
         policy = instance_of(policy, rules, name)
     if isinstance(policy, Population):
-        other_stakes = set(STAKES) <= set(ignoring)
-        players = [
-            load_player(one, rules=rules, other_stakes=other_stakes) for one in policy.members
-        ]
-        return policy.loaded(players, rules)
+        options = {"other_stakes": set(STAKES) <= set(ignoring), "allow_pickle": allow_pickle}
+        return policy.loaded(
+            [load_player(one, rules=rules, **options) for one in policy.members], rules
+        )
     if not isinstance(policy, Agent):
         return PolicyAdapter(policy, rules, name)
     if isinstance(policy, TextAgent):
@@ -176,7 +177,7 @@ def _from_text(
         raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
     elif ":" in base:
         policy, file = imported(base)
-        made = _from_object(policy, rules, ignoring, base)
+        made = _from_object(policy, rules, ignoring, base, allow_pickle)
         made = made.sampling() if sample and isinstance(made, SoftmaxAgent) else made
         made.sha256 = sha256(file) if file else None
     elif base.lower().endswith(".py"):

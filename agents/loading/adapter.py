@@ -53,6 +53,8 @@ class PolicyAdapter(Agent):
         libraries = getattr(policy, "libraries", ())
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
         self.learns = _learns(policy)
+        if inspect.ismethod(policy) and _learns(policy.__self__):
+            raise FanTanError(f"{name} is a method of a player that learns; give the player itself")
         if isinstance(policy, Agent):
             for setting in ("sha256", "sees_forced_turns", "thread_safe", "salt", "_seed"):
                 setattr(self, setting, getattr(policy, setting))

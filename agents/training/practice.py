@@ -131,9 +131,9 @@ class PracticeTables(VecEnv):
             if not len(rows):
                 return
             keys = episode_keys(Stream.PLAY, self._seed, rows, self.episodes[rows])
+            if self.driver.has_sittings:
+                self.driver.begin_sitting(rows, keys, self.episodes[rows])
             self.episodes[rows] += 1
-            if self.driver.has_sittings:  # A population is drawn afresh, and a learner stays on.
-                self.driver.begin_sitting(rows, keys, keep_learners=True)
             self.driver.deal(rows, keys)
             self.driver.advance(rows)
             rows = rows[self.driver.waiting_for[rows] == FINISHED]

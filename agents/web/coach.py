@@ -21,7 +21,10 @@ _STRAY_OF_A_STRANGER = 0.1
 async def opponents_to_model(roster: Roster, entry: Entry) -> list[Agent] | None:
     """The person's opponents, leftward, if all can be asked thousands of questions at once."""
     agents = [(await roster.loaded(name, entry.rules)).agent for name, _ in entry.opponents]
-    fit = all(one.knows_probabilities and one.thread_safe and not one.slow for one in agents)
+    fit = all(
+        one.knows_probabilities and one.thread_safe and not (one.slow or one.learns)
+        for one in agents
+    )
     return agents if fit else None
 
 

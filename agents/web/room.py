@@ -112,13 +112,13 @@ class Room:
             if status_of(table) != "waiting":
                 raise IllegalMoveError("no agent is to move")
             session = table.session.copy()
-            await self.roster.seat(session)
             frames: list[Json] = []
             while True:
                 name, action = session.players[session.game.seat], PASS
                 if name is not None:
                     try:
                         async with asyncio.timeout(self._patience):
+                            await self.roster.ready(session)
                             action = await self.roster.next_move(name, session)
                     except Exception as error:
                         self._report(number, name, error)
@@ -135,7 +135,7 @@ class Room:
             return table
         try:
             async with asyncio.timeout(self._patience):
-                await self.roster.tell(session)
+                await self.roster.ready(session)
         except Exception as error:
             learners = [one.name for one in session.learners]
             name = next((one for one in learners if str(error).startswith(one)), "an opponent")

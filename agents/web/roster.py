@@ -68,20 +68,26 @@ class Roster:
 
         return await asyncio.gather(*map(one, self.names))
 
-    async def seat(self, session: Session) -> None:
-        names, rules = session.players, session.rules
-        session.seat([(await self.loaded(one, rules)).agent if one else None for one in names])
-
     async def next_move(self, name: str, session: Session) -> int:
         if not (agent := session.thinker):
             return session.next_move()
-        executor = self._executor(name, "move", _THREADS_EACH if agent.thread_safe else 1)
-        return await executor.run(session.next_move)
+        return await self._asking(name, agent).run(session.next_move)
 
-    async def tell(self, session: Session) -> None:
-        await self.seat(session)
-        if session.learners:
-            await self._executor("", "tell", _THREADS_EACH).run(session.tell)
+    async def ready(self, session: Session) -> None:
+        """Seat a session's agents, and tell those that learn of the deals that have ended."""
+        names, rules = session.players, session.rules
+        lineup = [(await self.loaded(one, rules)).agent if one else None for one in names]
+        learners = [
+            (name, one) for name, one in zip(names, lineup, strict=True) if one and one.learns
+        ]
+        if not learners:
+            return session.seat(lineup)
+        executor = self._asking(*min(learners, key=lambda learner: learner[1].thread_safe))
+        await executor.run(session.seat, lineup)
+        return await executor.run(session.tell)
+
+    def _asking(self, name: str | None, agent: Agent) -> Executor:
+        return self._executor(str(name), "move", _THREADS_EACH if agent.thread_safe else 1)
 
     def _executor(self, name: str, purpose: str, width: int) -> Executor:
         return self._executors.setdefault((name, purpose), Executor(width))

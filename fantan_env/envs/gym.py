@@ -64,7 +64,7 @@ class FanTanGym(GymnasiumSeat, gymnasium.Env[Array, Any]):
 
     @property
     def last_deal(self) -> Game | None:
-        """The latest deal to finish, as `deal_over` would get it. None after a forfeit."""
+        """The latest deal to finish, as `deal_over` gets it. None after a seed or a forfeit."""
         return self._tables.driver.last_deal(0)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:

@@ -147,6 +147,7 @@ class OneSeat(OwnsArrays):
             places["seed"][rows] = _UNSEEDED if seed is None else checked_seed(seed)
             places["number"][rows] = rows
         places["episode"][rows] = 0
+        self.driver.forget_last_deals(rows)  # The same shuffle may now come again.
         self.is_seeded = bool((places["seed"] != _UNSEEDED).all())
 
     def deal(self, rows: Array, deals: Sequence[checks.GivenDeal] = ()) -> Seen:
@@ -189,8 +190,9 @@ class OneSeat(OwnsArrays):
         size, driver = self.size, self.driver
         observations, masks = self._observations.empty(), self._masks.empty()
         seen = Seen(observations, masks, np.zeros(size), np.empty(size, bool))
-        if driver.has_sittings:
-            self._change_opponents(np.flatnonzero((orders == DEAL) | (orders == SIT)))
+        if driver.has_sittings and len(dealt := np.flatnonzero((orders == DEAL) | (orders == SIT))):
+            episodes = self._places["episode"][dealt]
+            driver.begin_sitting(dealt, self._next_keys(dealt), episodes, self.sitting)
         own = *self._layout.packed, self._places, self._legal
         spread(carry_out, size, *own, orders, *seen, *driver.state, grain=256)
         if not driver.only_bots and driver.ask_players():
@@ -202,14 +204,6 @@ class OneSeat(OwnsArrays):
     def places_in_sitting(self) -> Array:
         """How many episodes of its sitting came before each table's present one."""
         return (self._places["episode"] - 1) % (self.sitting or 2**62)
-
-    def _change_opponents(self, dealt: Array) -> None:
-        """With no `sitting`, a population is drawn for each episode, and a learner stays on."""
-        begins = self._places["episode"][dealt] % (self.sitting or 2**62) == 0
-        if len(rows := dealt[begins]):
-            self.driver.begin_sitting(rows, self._next_keys(rows))
-        if not self.sitting and len(rows := dealt[~begins]):
-            self.driver.begin_sitting(rows, self._next_keys(rows), keep_learners=True)
 
     def _next_keys(self, rows: Array) -> Array:
         place = self._places[rows]

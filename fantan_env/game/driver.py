@@ -134,11 +134,17 @@ class Driver(OwnsArrays):
             self.has_sittings = any(one.learns or one.is_population for one in self._given)
         self.begin_sitting(self.rows[rows], self.rows[rows] if keys is None else keys)
 
-    def begin_sitting(self, rows: Array, keys: Array, *, keep_learners: bool = False) -> None:
-        """Draw each population's seats afresh, by each table's key, and copy those that learn."""
+    def begin_sitting(
+        self, rows: Array, keys: Array, episodes: Array | int = 0, sitting: int | None = None
+    ) -> None:
+        """Draw each population's seats afresh, by each table's key, and copy those that learn.
+
+        Given how many `episodes` each table has had, it does so only where a `sitting` has ended.
+        """
         for number, given in enumerate(self._given, 1):
-            if given.is_population or (given.learns and not keep_learners):
-                index, places = np.nonzero(self._given_seating[rows] == number)
+            if given.is_population or given.learns:
+                due = np.reshape(episodes, (-1, 1)) % (sitting or _usual_sitting(given)) == 0
+                index, places = np.nonzero((self._given_seating[rows] == number) & due)
                 # An episode's own draws come first among its key's children.
                 lineup = given.for_seats(child_keys(keys[index], PLAYERS_DRAW + 1 + places))
                 self.players = _assign(self.players, self.seating, (rows[index], places), lineup)
@@ -220,6 +226,9 @@ class Driver(OwnsArrays):
                         error.row, error.record = row, deal.record()
                         raise
 
+    def forget_last_deals(self, rows: Array) -> None:
+        self._last_deals["turn"][rows] = 0
+
     def last_deal(self, row: int, place: int = 0) -> Game | None:
         """A table's latest finished deal, with that place as seat 0, if such deals are kept."""
         kept = self._last_deals[row : row + 1]
@@ -251,8 +260,9 @@ class Driver(OwnsArrays):
         try:
             return self.ask(player, rows, *asked)
         except PolicyError as error:  # Its row becomes its table's.
-            error.row = int(rows[error.row])
-            error.record = self.game(error.row).record()
+            # One that has a record is from a table that the player itself was imagining.
+            error.row = int(rows[0 if error.record else error.row])
+            error.record = error.record or self.game(error.row).record()
             raise
 
     def _play(self, rows: Array, actions: Array) -> None:
@@ -275,6 +285,13 @@ def _assign(
     if not seated.all():
         seating[:] = (seated.cumsum() - 1)[seating]
     return tuple(filter(None, itertools.compress(known.values(), seated)))
+
+
+def _usual_sitting(given: Player) -> int:
+    """A learner stays for good. A population stays one episode, or longer if it learns."""
+    if given.is_population:
+        return 100 if given.learns else 1
+    return 2**62
 
 
 def _way_to_ask(player: Player) -> int:

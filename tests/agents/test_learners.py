@@ -123,7 +123,9 @@ def test_gymnasiums_opponents_learn_for_a_sitting(sitting, lengths):
         assert finish(env, info) == env.unwrapped.last_deal.chips[0]
         assert env.unwrapped.last_deal.moves == env.unwrapped.game.last_deal_for(info["seat"]).moves
     assert [len(one.deals) for one in learners()] == lengths
-    finish(env, env.reset(seed=0)[1])
+    info = env.reset(seed=0)[1]
+    assert env.unwrapped.last_deal is None  # It could be the deal in play.
+    finish(env, info)
     assert len(TOLD[-1].deals) == 1
 
 
@@ -148,6 +150,7 @@ def test_a_session_tells_each_deal_once_even_after_it_is_opened_again():
     session = seated()
     while not session.game.over:
         if session.between_deals:
+            session.tell()
             session.deal_next()
         session = session.copy()
         yours = session.game.seat == 0
@@ -187,6 +190,7 @@ def test_a_populations_learners_have_their_own_instances_and_one_member_plays_as
     ("arguments", "complaint"),
     [
         (([],), "at least one member"),
+        (({"greedy": 9, "random": 1},), "weights="),
         (("greedy",), "a list of agents"),
         ((["greedy", "random"], [1, -1]), "not negative"),
         ((["greedy", "random"], [1, np.nan]), "finite"),
@@ -203,3 +207,15 @@ def test_a_bad_population_is_refused(arguments, complaint):
 def test_a_population_is_not_asked_for_a_move():
     with pytest.raises(FanTanError, match="not one player"):
         load(Population(["greedy"])).act(Game(seed=0).observe(0))
+
+
+def test_a_populations_learners_learn_without_a_sitting_too():
+    env = gymnasium.make(GYM, opponents=Population([Noting]))
+    for episode in range(3):
+        finish(env, env.reset(seed=None if episode else 0)[1])
+    assert [len(one.deals) for one in learners()] == [3] * 3
+
+
+def test_a_learners_method_is_refused():
+    with pytest.raises(FanTanError, match="give the player itself"):
+        load(Noting().act)

@@ -204,3 +204,12 @@ def test_a_module_in_a_folder_that_the_file_adds_is_not_shared():
     assert picks(load(ann)) == "lowest"
     with pytest.raises(FanTanError, match="another player's"):
         load(bob)
+
+
+def test_a_fault_at_a_table_that_a_policy_imagines_is_still_a_policy_error():
+    def imagining(seen, rules):
+        worlds = Games.from_observation(seen, rules, worlds=200, seed=0)
+        worlds.play_out(lambda seen: seen["action_mask"].argmax() if random.random() > 0.01 else -1)
+
+    with pytest.raises(PolicyError, match="outside the range"):
+        fantan_agents.evaluate(imagining, deals=2)
