@@ -10,7 +10,7 @@ however slowly the chain moves.
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_keys
 from fantan_env.notation import ACTIONS, CARDS, ROW
 
+from ..agent import Agent
 from ..inference.chains import Chains
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values, par
@@ -57,6 +58,10 @@ class Departures(NamedTuple):
     usual: Array  # the reference's likeliest move
     gain: Array  # in expected reward, over leaving the move to the reference; a loss is negative
 
+    @classmethod
+    def of(cls, parts: Iterable["Departures"]) -> "Departures":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Gains(NamedTuple):
     """What an agent's moves gained over the reference's, in the rules' reward."""
@@ -76,11 +81,7 @@ class LuckFree:
     def __init__(
         self, rules: Rules, opponents: Any, reference: Any = None, *, effort: float = 1.0
     ) -> None:
-        if rules.series_to:
-            raise FanTanError(
-                "luck-free figures are for single deals: in a series, a move also changes how many "
-                "deals follow. Leave out series_to, or use the plain figure"
-            )
+        require_single_deals(rules)
         if not 0 < effort <= 1000:
             raise FanTanError(f"effort must be above 0 and at most 1000, not {effort!r}")
         self.rules = rules
@@ -115,11 +116,13 @@ class LuckFree:
         keys = child_keys(checked_seed(seed), np.arange(len(games)))
         for start in range(0, len(games), _AT_ONCE):
             rows = slice(start, start + _AT_ONCE)
-            part = self._departures(games[rows], seats[rows], keys[rows])
+            part = departures_in(
+                games[rows], seats[rows], keys[rows], self.opponents, self.reference, self._gain
+            )
             parts.append(part._replace(game=part.game + start))
             if on_progress:
                 on_progress(min(1, rows.stop / len(games)))
-        found = Departures(*map(np.concatenate, zip(*parts, strict=True)))
+        found = Departures.of(parts)
         return Gains(np.bincount(found.game, found.gain, len(games)).astype(float), found)
 
     def baseline(self, deals: int, seed: int = 0) -> Estimate:
@@ -131,34 +134,11 @@ class LuckFree:
             self.rules, self.opponents, self.reference, whole_number("deals", deals, 2), seed
         )
 
-    def _departures(self, games: Games, seats: Array, keys: Array) -> Departures:
-        self._check_opponents(games, seats)
-        choices = games.choices(seats)
-        probabilities = self.reference.chances(choices.observations, choices.masks)
-        departs = probabilities[np.arange(len(probabilities)), choices.action] < 1
-        choices = Choices(*(field[departs] for field in choices))
-        positions, played = games[choices.game].rewound(choices.turn), choices.action
-        keys = child_keys(keys[choices.game], choices.turn)
-        gain = self._gain(positions, played, keys) if departs.any() else np.zeros(0)
-        sorts = _stages_of(positions), _kinds_of(positions, played)
-        usual = probabilities[departs].argmax(axis=1)
-        return Departures(choices.game, choices.turn, *sorts, played, usual, gain)
-
-    def _check_opponents(self, games: Games, seats: Array) -> None:
-        theirs = games.choices(seats[:, None] != np.arange(self.rules.players))
-        places = (theirs.seat - seats[theirs.game]) % self.rules.players
-        seen = theirs.observations, theirs.masks
-        likelihoods = self.opponents.likelihoods(places, *seen, theirs.action)
-        for row in np.flatnonzero(likelihoods == 0)[:1]:
-            raise FanTanError(
-                f"seat {theirs.seat[row]} played {self.rules.name(theirs.action[row])}, which "
-                f"{self.opponents.names[places[row] - 1]} never would there, so a luck-free figure "
-                "would be biased. Name the opponents who played, with their true probabilities"
-            )
-
-    def _gain(self, positions: Games, played: Array, keys: Array) -> Array:
-        chains = Chains(positions, positions.seat, self.opponents, keys)
-        players = self.opponents, self.reference
+    def _gain(
+        self, positions: Games, played: Array, keys: Array, opponents: OpponentModel
+    ) -> Array:
+        chains = Chains(positions, positions.seat, opponents, keys)
+        players = opponents, self.reference
 
         def gain_now() -> Array:
             worlds = chains.worlds()
@@ -169,6 +149,52 @@ class LuckFree:
             chains.step(self._steps)
             gain += (1 - self._true_share) / self._worlds * gain_now()
         return gain
+
+
+def require_single_deals(rules: Rules) -> None:
+    if rules.series_to:
+        raise FanTanError(
+            "luck-free figures are for single deals: in a series, a move also changes how many "
+            "deals follow. Leave out series_to, or use the plain figure"
+        )
+
+
+def departures_in(
+    games: Games,
+    seats: Array,
+    keys: Array,
+    opponents: OpponentModel,
+    reference: Agent,
+    gain_of: Callable[[Games, Array, Array, OpponentModel], Array],
+) -> Departures:
+    """Those of each game's seat. `gain_of` values the moves that were played in some positions."""
+    _check_opponents(games, seats, opponents)
+    choices = games.choices(seats)
+    probabilities = reference.chances(choices.observations, choices.masks)
+    departs = probabilities[np.arange(len(probabilities)), choices.action] < 1
+    choices = Choices(*(field[departs] for field in choices))
+    positions, played = games[choices.game].rewound(choices.turn), choices.action
+    keys, opponents = (
+        child_keys(keys[choices.game], choices.turn),
+        opponents.of_worlds(choices.game),
+    )
+    gain = gain_of(positions, played, keys, opponents) if departs.any() else np.zeros(0)
+    sorts = _stages_of(positions), _kinds_of(positions, played)
+    usual = probabilities[departs].argmax(axis=1)
+    return Departures(choices.game, choices.turn, *sorts, played, usual, gain)
+
+
+def _check_opponents(games: Games, seats: Array, opponents: OpponentModel) -> None:
+    rules = games.rules
+    theirs = games.choices(seats[:, None] != np.arange(rules.players))
+    places = opponents.at(theirs.game, (theirs.seat - seats[theirs.game]) % rules.players)
+    likelihoods = opponents.likelihoods(places, theirs.observations, theirs.masks, theirs.action)
+    for row in np.flatnonzero(likelihoods == 0)[:1]:
+        raise FanTanError(
+            f"seat {theirs.seat[row]} played {rules.name(theirs.action[row])}, which "
+            f"{opponents.names[places[row] - 1]} never would there, so a luck-free figure "
+            "would be biased. Name the opponents who played, with their true probabilities"
+        )
 
 
 def missed_departures(rules: Rules, games: int) -> float:

@@ -93,7 +93,7 @@ def luck_free(
 
     judged = samples < max(2, (samples.max() + 1) * _MOST_JUDGED // len(games))
     gains = judge.gains(games[judged], seats[judged], seed, functools.partial(tell, 2))
-    losses = _breakdown(gains.departures, samples[judged])
+    losses = breakdown(gains.departures, samples[judged])
     return LuckFreeResult(within(found, limits.return_bounds(rules)), losses, judge.reference.name)
 
 
@@ -120,7 +120,7 @@ def _closest(rules: Rules, choices: Choices, preferred: Sequence[Agent]) -> tupl
     return best, missed[best] / max(1, len(choices.action))
 
 
-def _breakdown(departures: Departures, samples: Array) -> list[dict[str, Any]]:
+def breakdown(departures: Departures, samples: Array) -> list[dict[str, Any]]:
     """A row for each stage and kind of move, worst first: its `departures` and its `loss` in a
     game, with the loss's interval. `samples` numbers the shuffle of each game, from 0."""
     rows: list[dict[str, Any]] = []

@@ -14,7 +14,7 @@ from . import flags, outputs
 
 # These flags are keywords of the same name.
 _PASSED_ON = (
-    "deals precision seed luck_free checkpoints sample network other_stakes allow_pickle "
+    "deals sitting precision seed luck_free checkpoints sample network other_stakes allow_pickle "
     "workers batch_size ray"
 )
 
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     length = parser.add_mutually_exclusive_group().add_argument
     length("--deals", type=int, metavar="N", help="shuffles, each played from every seat")
     length("--precision", type=float, metavar="X", help="play enough for intervals of ±X")
+    add("--sitting", type=int, metavar="N", help="shuffles in a row among players who may learn")
     add("--seed", type=int, metavar="N", help="chooses the shuffles (default: 0)")
     add("--luck-free", action="store_true", help="also give figures with less luck in them")
     add("--checkpoints", action="store_true", help="enter every checkpoint of each run")

@@ -6,6 +6,7 @@ import itertools
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,17 @@ from ..files import check_outputs
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
 from ..text import printable, progress_bar
-from .entrants import Agents, Entrant, Methods, admitted, entrant_of, entrants_of, listed
-from .match import Match, in_episodes
+from .entrants import (
+    Agents,
+    Entrant,
+    Methods,
+    admitted,
+    entrant_of,
+    entrants_of,
+    listed,
+    members_of,
+)
+from .match import LONGEST_SITTING, MOST_DEALS, Match, in_episodes
 from .precision import deals_for, pilot_for
 from .progress import SavedMoves, digest, read_progress
 from .report import Place, Places, Report, files_by_kind, report_of
@@ -28,6 +38,7 @@ from .result import Result, check_luck_free, with_luck_free
 from .runner import Runner
 
 USUAL_DEALS, SLOW_DEALS = 20_000, 200
+FEWEST_USUAL_SITTINGS = 10
 
 # A change to any of these, or to an opponent's play, makes a new version of the suite.
 SUITE = "standard-v1"
@@ -47,23 +58,25 @@ def evaluate(
     workers: int | None = None,
     luck_free: bool = False,
     rules: Rules | None = None,
+    sitting: int | None = None,
     **keywords: Any,
 ) -> Result:
     """Play `deals` shuffles, each from every seat. Agents are anything that `load` takes.
 
     `against` is one opponent for the whole table, or a list with one for each other seat. `deals`
-    is 20,000, or 200 with `luck_free` or if anyone is slow. The other keywords are the rules, and
-    those of `compare`.
+    is 20,000, or 200 with `luck_free` or if anyone is slow. With `sitting`, so many in a row are
+    among the same players, who may learn. The other keywords are the rules, and those of
+    `compare`.
     """
     given = {"deals": deals, "seed": seed, "workers": workers, "luck_free": luck_free}
-    options = _Keywords.of(keywords | given | {"rules": rules})
+    options = _Keywords.of(keywords | given | {"rules": rules, "sitting": sitting})
     if len(options.sizes or ()) > 1:
         raise FanTanError("evaluate plays one table size; compare takes several")
     entrant = entrant_of(agent)
     (game,) = options.games([entrant] if options.players is None or options.other_stakes else [])
     (entrant,), (table,) = options.admitted([entrant], [_table_of(against)], game)
     match = Match(entrant, table, game, USUAL_DEALS, seed)
-    sized = deals is not None or luck_free or match.slow
+    sized = deals is not None or sitting or luck_free or match.slow
     return _played("versus", options.sized([match]) if sized else [match], options).results[0]
 
 
@@ -91,6 +104,8 @@ def compare(
 
     Keyword Args:
         deals: Shuffles, each played from every seat.
+        sitting: Shuffles in a row among the same players: a population is drawn for so long, and
+            a player with `deal_over` remembers for so long. It is the unit of every interval.
         precision: In place of `deals`, play enough for intervals of this margin.
         seed: Chooses the shuffles.
         luck_free: Also give each figure with most of the luck of the cards taken out.
@@ -153,8 +168,9 @@ def suite(
     many shuffles.
     """
     options = _Keywords.of(keywords)
-    if options.rule_keywords or {options.rules, options.seed, options.precision} != {None}:
-        raise FanTanError("the suite fixes the rules, the seed and the precision")
+    fixed = {options.rules, options.seed, options.precision, options.sitting}
+    if options.rule_keywords or fixed != {None}:
+        raise FanTanError("the suite fixes the rules, the seed and the precision, and the sitting")
     entrants = entrants_of(agents or (() if methods else STANDARD_FIELD), methods, checkpoints)
     entrants, _ = options.admitted(entrants, [], None)
     matches = suite_matches(entrants, options.sizes, options.deals, options.luck_free)
@@ -187,6 +203,25 @@ def suite_matches(
     return matches
 
 
+def _check_sittings(deals: int, sitting: int) -> None:
+    if whole_number("deals", deals, 2, MOST_DEALS) < 2 * sitting:
+        raise FanTanError(
+            f"an interval needs at least two sittings, and deals counts every shuffle: with "
+            f"sittings of {sitting}, give {2 * sitting} or more, not {deals}"
+        )
+
+
+def _warn_of_learners(kind: str, matches: Sequence[Match]) -> None:
+    everyone = (one for match in matches if not match.sitting for one in match.lineup())
+    if learner := next((one for one in everyone if one.learns), None):
+        route = "give sitting=100 (--sitting 100)" if kind != "suite" else "use suite adaptive-v1"
+        warnings.warn(
+            f"{learner.name} learns, but here it starts afresh for every shuffle; "
+            f"to let it remember, {route}",
+            stacklevel=4,
+        )
+
+
 def _table_of(against: Any) -> list[Entrant]:
     return list(map(entrant_of, against if isinstance(against, list | tuple) else [against]))
 
@@ -196,6 +231,7 @@ class _Keywords:
     """What every kind of evaluation takes. `compare` says what each one means."""
 
     deals: int | None = None
+    sitting: int | None = None
     precision: float | None = None
     seed: int | None = None
     luck_free: bool = False
@@ -222,7 +258,12 @@ class _Keywords:
         options = cls(**keywords, rule_keywords=rule_keywords)
         if options.deals is not None and options.precision is not None:
             raise FanTanError("give deals or precision, not both")
-        return options
+        if options.sitting is None:
+            return options
+        sitting = whole_number("sitting", options.sitting, 1, LONGEST_SITTING)
+        if options.deals is not None:
+            _check_sittings(options.deals, sitting)
+        return dataclasses.replace(options, sitting=sitting)
 
     @property
     def sizes(self) -> list[int] | None:
@@ -249,7 +290,10 @@ class _Keywords:
         deals, slow = self.deals, self.luck_free or any(match.slow for match in matches)
         if deals is None:
             deals = in_episodes(SLOW_DEALS if slow else USUAL_DEALS, matches[0].rules)
-        return [dataclasses.replace(one, deals=deals, luck_free=self.luck_free) for one in matches]
+            if self.sitting:
+                deals = self.sitting * max(FEWEST_USUAL_SITTINGS, deals // self.sitting)
+        given: dict[str, Any] = {"luck_free": self.luck_free, "sitting": self.sitting}
+        return [dataclasses.replace(one, deals=deals, **given) for one in matches]
 
     def bar(self, label: str) -> contextlib.AbstractContextManager[Callable[[float], None]]:
         return progress_bar(label) if self.verbose else contextlib.nullcontext(lambda share: None)
@@ -260,6 +304,7 @@ def _played(kind: str, matches: list[Match], options: _Keywords) -> Report:
     runner = Runner(options.workers, options.batch_size, options.ray)
     files, path = files_by_kind(options.out), _progress_file(matches, options)
     check_luck_free(matches)
+    _warn_of_learners(kind, matches)
     sources = [one.source for match in matches for one in (match.entrant, *match.opponents)]
     check_outputs({**files, "progress": path}, [one for one in sources if isinstance(one, str)])
     if path:
@@ -286,11 +331,11 @@ def _played(kind: str, matches: list[Match], options: _Keywords) -> Report:
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                     so_far().save(**files)
                     saved_at = time.monotonic()
-        if options.luck_free:
+        if wanting := [number for number, result in enumerate(results) if result._games]:
             so_far().save(**files)
-            for number, match in enumerate(matches):
+            for number in wanting:
                 with options.bar(f"Luck-free, {number + 1} of {len(results)}") as show:
-                    results[number] = with_luck_free(match, results[number], show)
+                    results[number] = with_luck_free(matches[number], results[number], show)
         report = so_far()
         report.save(**files)
     except BaseException as error:
@@ -327,6 +372,6 @@ def _saved_moves(path: Path, matches: Sequence[Match], verbose: bool) -> dict[st
         print(f"Going on from {where}. Delete it to start afresh.", file=sys.stderr)
     saved = {}
     for name, match in by_digest.items():
-        fixed = all(agent.settings_fix_questions for agent in match.lineup())
+        fixed = all(agent.settings_fix_questions for agent in members_of(*match.lineup()))
         saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed)
     return saved

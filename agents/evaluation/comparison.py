@@ -19,7 +19,7 @@ from ..statistics import (
     within,
 )
 from .metrics import bounds_of, direction, headline, metrics
-from .result import Result
+from .result import Result, luck_free_estimate
 from .rows import Row
 
 _ELO = 400 / math.log(10)
@@ -46,14 +46,14 @@ def leaderboard(results: Sequence[Result]) -> Iterator[Row]:
     for own, values in _ranked(results):
         score = estimate(values, next(filter(None, (result._bounds for result in own)), None))
         score = within(score, _possible(own[0]))
-        yield _place(results) | {"agent": own[0].agent, "deals": len(values), "score": score}
+        yield _place(results) | {"agent": own[0].agent, "deals": own[0].deals, "score": score}
 
 
 def paired_differences(results: Sequence[Result]) -> Iterator[Row]:
     """Each pair of agents, on the shuffles that both played. The better-placed one is first."""
     for (one, ours), (other, theirs) in itertools.combinations(_ranked(results), 2):
-        deals = min(len(ours), len(theirs))
-        difference = estimate(ours[:deals] - theirs[:deals], difference_bounds(one[0], other[0]))
+        both, deals = min(len(ours), len(theirs)), min(one[0].deals, other[0].deals)
+        difference = estimate(ours[:both] - theirs[:both], difference_bounds(one[0], other[0]))
         difference = within(difference, gaps(_possible(one[0])))
         luck_free = _luck_free_difference(one, other)
         judged = _judged(results, one[0].agent, other[0].agent, luck_free or difference)
@@ -62,10 +62,17 @@ def paired_differences(results: Sequence[Result]) -> Iterator[Row]:
 
 
 def _luck_free_difference(ours: Sequence[Result], theirs: Sequence[Result]) -> Estimate | None:
-    """At one table. The errors are added as if independent: little of them is the shuffles'."""
+    """At one table. Sittings are paired, since they share their players and their baselines.
+
+    Otherwise the errors are added as if independent: little of them is the shuffles'.
+    """
     one, other = ours[0].luck_free, theirs[0].luck_free
     if len(ours) > 1 or not one or not other:
         return None
+    first, second = ours[0].luck_free_values, theirs[0].luck_free_values
+    if first is not None and second is not None:
+        leads = first[: len(second)] - second[: len(first)]
+        return luck_free_estimate(ours[0].rules, leads, gaps(_possible(ours[0])))
     return within(independent_difference(one, other), gaps(_possible(ours[0])))
 
 
@@ -124,7 +131,7 @@ def _means(runs: Sequence[Result], metric: str) -> Array:
 
 
 def _ranked(results: Sequence[Result]) -> list[tuple[list[Result], Array]]:
-    """Each agent's results, and its value for each shuffle, which is their mean.
+    """Each agent's results, and its value for each shuffle or sitting, which is their mean.
 
     An agent that has yet to meet one of the tables is left out.
     """
@@ -155,8 +162,8 @@ def _judged(results: Sequence[Result], agent: str, other: str, difference: Estim
 def ratings(results: Sequence[Result]) -> Iterator[Row]:
     """Bradley–Terry ratings on the Elo scale, with bootstrap intervals and a mean of 0, best first.
 
-    The results are a whole league at one table size. Each shuffle is one contest for each pair: A
-    at a table of Bs, set against B at a table of As.
+    The results are a whole league at one table size. Each shuffle, or sitting, is one contest for
+    each pair: A at a table of Bs, set against B at a table of As.
     """
     agents = list(dict.fromkeys(result.agent for result in results))
     wins = _wins_by_block(agents, results)
@@ -184,7 +191,7 @@ def ratings(results: Sequence[Result]) -> Iterator[Row]:
 def _wins_by_block(agents: list[str], results: Sequence[Result]) -> Array:
     """Contests won, as [block of shuffles, winner, loser]. A tie is half a win for each."""
     values = {(result.agent, result.against): result.values for result in results}
-    deals, sign = results[0].deals, direction(headline(results[0].rules))
+    deals, sign = len(results[0].values), direction(headline(results[0].rules))
     starts = np.linspace(0, deals, min(deals, _MOST_BLOCKS), endpoint=False).astype(int)
     wins = np.zeros((len(starts), len(agents), len(agents)))
     for (row, agent), (column, other) in itertools.permutations(enumerate(agents), 2):

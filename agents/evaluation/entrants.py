@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from ..loading import load_player
 from ..loading.names import BUILT_IN, full_name, label_of, needs_network, stored_rules
+from ..population import Population
 from ..runs import checkpoint_steps
 
 Agents = Iterable[Any] | Mapping[str, Any]
@@ -43,7 +44,7 @@ class Entrant:
     def player(self, rules: Rules) -> Hashable:
         """Equal for entrants that are sure to play alike."""
         agent = self.agent(rules)
-        if agent.runs_users_code or not (agent.sha256 or agent.bot_style is not None):
+        if _runs_users_code(agent) or not (agent.sha256 or agent.bot_style is not None):
             return agent.name if isinstance(self.source, str) else id(self.source)
         return agent.name, agent.sha256, self.options.get("sample") or None
 
@@ -55,8 +56,18 @@ class Entrant:
     def __getstate__(self) -> dict[str, Any]:
         """Weights travel as they were loaded. A user's code may not pickle, so it goes by name."""
         named = self.loaded.items() if isinstance(self.source, str) else ()
-        digests = {rules: agent.sha256 for rules, agent in named if agent.runs_users_code}
+        digests = {rules: agent.sha256 for rules, agent in named if _runs_users_code(agent)}
         return vars(self) | {"run": None} | ({"loaded": {}, "digests": digests} if digests else {})
+
+
+def members_of(*agents: Agent) -> Iterator[Agent]:
+    """These agents, with all the members of each population in its place."""
+    for agent in agents:
+        yield from members_of(*agent.members) if isinstance(agent, Population) else [agent]
+
+
+def _runs_users_code(agent: Agent) -> bool:
+    return any(one.runs_users_code for one in members_of(agent))
 
 
 @functools.cache

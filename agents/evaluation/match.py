@@ -1,30 +1,43 @@
 """A match is one agent against one table of opponents, over numbered shuffles.
 
-Each shuffle is played from every seat, with the others in the same order leftward.
+Each shuffle is played from every seat, with the others in the same order leftward. So a sitting
+is a table for each seat. Those tables have the same players, each an instance of its own if it
+learns, and they keep in step, so that nobody is told of a hand that is still in play at another.
 """
 
+import contextlib
 import dataclasses
 import threading
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fantan_env.arrays import Array
-from fantan_env.errors import PolicyError, whole_number
+from fantan_env.errors import FanTanError, PolicyError, whole_number
 from fantan_env.game import Game
 from fantan_env.game.driver import Driver, for_each_place
+from fantan_env.game.driver_kernels import DEAL_OVER
 from fantan_env.game.game import table_of
+from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import ENV_VERSION, Rules
 
 from ..agent import Agent
 from ..answers import Answer
-from .entrants import Entrant
+from ..bots import BOTS, Bot
+from .entrants import Entrant, members_of
 from .metrics import TALLIES, direction, headline, tallies_at
 from .progress import SavedMoves, digest
 
-MOST_DEALS, MOST_KEPT = 4_000_000, 100
+if TYPE_CHECKING:
+    from ..analysis.gains import Departures
+    from ..analysis.sittings import LuckFreeTables
+
+MOST_DEALS, MOST_KEPT, LONGEST_SITTING = 4_000_000, 100, 10_000
+
+_CARDS, _DRAWS, _LUCK = range(3)  # what a key is for
 
 
 def in_episodes(deals: int, rules: Rules) -> int:
@@ -50,8 +63,11 @@ class Dealing(NamedTuple):
         driver.first_seats[:] = games % players
         salts = driver.by_seat(np.array([players + self.copy, *range(1, players)]))
         driver.salts[:] = salts * players + driver.first_seats[:, None]
-        keys = episode_keys(self.stream, self.seed, games // players, np.zeros_like(games))
-        driver.deal(driver.rows, keys, dealer=players - 1)
+        driver.deal(driver.rows, self.keys(games // players, _CARDS), dealer=players - 1)
+
+    def keys(self, numbers: Array, purpose: int) -> Array:
+        """A key for each of these shuffles, or sittings."""
+        return episode_keys(self.stream, self.seed, numbers, np.full_like(numbers, purpose))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,27 +75,28 @@ class WorstGames:
     """The agent's worst games, kept so that they can be shown without asking anyone again."""
 
     dealing: Dealing
-    bots: list[Agent | None]  # by place: their moves are not kept but made again
-    ranks: Array  # [game, (its result, minus its cards left, its number)]
+    # [game, (its result, minus its cards left, its number, and each place's bot, if 0 or more)].
+    # A bot's moves are not kept but made again.
+    ranks: Array
     moves: Array  # [move, (its game's number, its turn's key, its action)]
 
     def trimmed(self) -> "WorstGames":
-        ranks = self.ranks[np.lexsort(self.ranks.T[::-1])[:MOST_KEPT]]
+        ranks = self.ranks[np.lexsort(self.ranks.T[2::-1])[:MOST_KEPT]]
         moves = self.moves[np.isin(self.moves[:, 0], ranks[:, 2], kind="table")]
         return dataclasses.replace(self, ranks=ranks, moves=moves)
 
     def __or__(self, other: "WorstGames") -> "WorstGames":
         both = np.concatenate([self.ranks, other.ranks]), np.concatenate([self.moves, other.moves])
-        return WorstGames(self.dealing, self.bots, *both).trimmed()
+        return WorstGames(self.dealing, *both).trimmed()
 
     def games(self, most: int) -> list[tuple[int, Game]]:
         """The worst first, each with its number."""
-        return [(number, self._replayed(number)) for number in self.ranks[:most, 2].tolist()]
+        return [(row[0], self._replayed(*row)) for row in self.ranks[:most, 2:].tolist()]
 
-    def _replayed(self, number: int) -> Game:
+    def _replayed(self, number: int, *styles: int) -> Game:
         kept = dict(self.moves[self.moves[:, 0] == number, 1:].tolist())
         driver = Driver(self.dealing.rules, 1)
-        driver.seat(self.bots)
+        driver.seat([Bot(driver.rules, BOTS[style]) if style >= 0 else None for style in styles])
         self.dealing.deal(driver, np.array([number]))
         game = driver.game(0)
         while not game.over:
@@ -89,6 +106,14 @@ class WorstGames:
         return game
 
 
+class Measured(NamedTuple):
+    """Some sittings, with the luck taken out."""
+
+    rewards: Array  # [sitting, place]
+    departures: "Departures"  # by the number of their game
+    reference: str
+
+
 class Played(NamedTuple):
     """What some of a match's shuffles gave."""
 
@@ -96,6 +121,7 @@ class Played(NamedTuple):
     worst: WorstGames
     answers: list[tuple[bool, Answer]]  # that are counted, and whether each was the agent's own
     tables: Array | None  # as they ended, if they are wanted
+    measured: Measured | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,12 +132,33 @@ class Match:
     deals: int
     seed: int
     stream: Stream = Stream.EVALUATION
-    luck_free: bool = False  # whether to keep its games, for that figure
+    luck_free: bool = False  # whether to measure its games, or keep them, for that figure
+    sitting: int | None = None  # shuffles in a row among the same players
 
     def __post_init__(self) -> None:
         whole_number("deals", self.deals, 2, MOST_DEALS)
         whole_number("seed", self.seed, 0, 2**63 - 1)
         for_each_place(self.opponents, self.rules.players - 1)
+        if self.deals % self.length:
+            fewer = self.deals - self.deals % self.length
+            raise FanTanError(
+                f"deals counts every shuffle, so it must be a whole number of sittings of "
+                f"{self.length}: give {fewer} or {fewer + self.length}, not {self.deals}"
+            )
+
+    @property
+    def length(self) -> int:
+        """The shuffles that make one independent sample."""
+        return self.sitting or 1
+
+    @property
+    def learns(self) -> bool:
+        return any(agent.learns for agent in self.lineup())
+
+    @property
+    def in_sittings(self) -> bool:
+        """Whether it was given sittings, or has players who need them, if only of one shuffle."""
+        return bool(self.sitting) or any(one.learns or one.is_population for one in self.lineup())
 
     @property
     def against(self) -> str:
@@ -125,10 +172,15 @@ class Match:
         others = for_each_place(self.opponents, self.rules.players - 1)
         return [entrant.agent(self.rules) for entrant in (self.entrant, *others)]
 
+    def luck_free_tables(self) -> "LuckFreeTables":
+        from ..analysis.sittings import LuckFreeTables  # Its kernels are slow to load.
+
+        return LuckFreeTables(self.rules, list(members_of(*self.lineup()[1:])))
+
     def digest(self) -> str:
         """A hash of its rules, seed and players. It omits the length, so it can be extended."""
         parts: list[object] = [ENV_VERSION, self.rules.keywords(), self.stream, int(self.seed)]
-        parts.append(self.entrant.copy)
+        parts += [self.entrant.copy, *([self.sitting] if self.sitting else [])]
         for entrant in (self.entrant, *self.opponents):
             agent = entrant.agent(self.rules)
             # An address may spell out a timeout or the like, which is free to change.
@@ -142,40 +194,119 @@ class Match:
     def play(
         self, shuffles: range, saved: SavedMoves | None = None, stop: threading.Event | None = None
     ) -> Played:
-        rules, lineup, games = self.rules, self.lineup(), self.games(shuffles)
+        """Play whole sittings. Where nobody learns, all their deals are played at once."""
+        rules, games, players = self.rules, self.games(shuffles), self.rules.players
         dealing = Dealing(rules, self.stream, self.seed, self.entrant.copy)
-        driver = _NotingDriver(rules, games, saved, stop)
-        driver.seat(lineup)
-        dealing.deal(driver, games)
-        try:
-            driver.advance(driver.rows)
-        except PolicyError as error:
-            game, shuffle = driver.game(error.row), games[error.row] // rules.players
-            where = f"shuffle {shuffle}, deal {game.deal}, turn {len(game.moves) + 1}"
-            error.args = (f"{error} (seat {game.seat} at {where})",)
-            raise
-        tallies, metric = tallies_at(rules, driver.tables, driver.first_seats), headline(rules)
-        result, left = (tallies[:, TALLIES.index(name)] for name in (metric, "cards_left"))
-        ranks = np.stack([direction(metric) * result, -left, games], axis=1)
-        bots = [None if agent.bot_style is None else agent for agent in lineup]
-        return Played(
-            tallies.reshape(len(shuffles), rules.players, -1),
-            WorstGames(dealing, bots, ranks, np.concatenate(driver.moves)).trimmed(),
-            [(own, answer) for _, own, answer in sorted(driver.answers, key=lambda one: one[0])],
-            driver.tables if self.luck_free else None,
+        steps = self.length if self.learns else 1
+        by_step = games.reshape(-1, steps, players).swapaxes(0, 1).reshape(steps, -1)
+        driver = _NotingDriver(rules, by_step.shape[1], saved, stop)
+        driver.seat(self.lineup(), keys=dealing.keys(by_step[0] // players // self.length, _DRAWS))
+        meter = (
+            _Meter(self, dealing, driver, games) if self.luck_free and self.in_sittings else None
         )
+        tallies = np.empty((len(games), len(TALLIES)), np.int32)
+        styles = np.empty((len(games), players), np.int64)
+        for now in by_step:
+            driver.games, rows = now, now - games[0]
+            dealing.deal(driver, now)
+            with self._placing_faults(driver):
+                driver.advance(driver.rows)
+            tallies[rows] = tallies_at(rules, driver.tables, driver.first_seats)
+            styles[rows] = driver.ways[driver.seating]
+            if meter:
+                meter.note(now)
+            with self._placing_faults(driver):
+                driver.tell_of_last_deals()
+        metric = headline(rules)
+        result, left = (tallies[:, TALLIES.index(name)] for name in (metric, "cards_left"))
+        ranks = np.column_stack([direction(metric) * result, -left, games, styles])
+        return Played(
+            tallies.reshape(len(shuffles), players, -1),
+            WorstGames(dealing, ranks, np.concatenate(driver.moves)).trimmed(),
+            [(own, answer) for _, own, answer in sorted(driver.answers, key=lambda one: one[0])],
+            driver.tables if self.luck_free and not meter else None,
+            meter.measured() if meter else None,
+        )
+
+    @contextlib.contextmanager
+    def _placing_faults(self, driver: "_NotingDriver") -> Iterator[None]:
+        try:
+            yield
+        except PolicyError as error:
+            game, shuffle = driver.game(error.row), driver.games[error.row] // self.rules.players
+            if game.over or driver.waiting_for[error.row] == DEAL_OVER:
+                where = f"after shuffle {shuffle}, deal {game.deal - (not game.over)}"
+            else:
+                turn = len(game.moves) + 1
+                where = f"seat {game.seat} at shuffle {shuffle}, deal {game.deal}, turn {turn}"
+            if self.sitting:
+                where += f"; game {shuffle % self.sitting + 1} of its sitting"
+            error.args = (f"{error} ({where})",)
+            raise
+
+
+class _Meter:
+    """Takes the luck out of a chunk's games: at its end, unless an opponent is about to change."""
+
+    def __init__(self, match: Match, dealing: Dealing, driver: Driver, games: Array) -> None:
+        from ..analysis.sittings import opponents_at  # Its kernels are slow to load.
+
+        self._match, self._dealing, self._driver, self._first = match, dealing, driver, games[0]
+        self._engine, self._opponents = match.luck_free_tables(), opponents_at(driver)
+        learners = np.array([False, *(one.learns for one in driver.players)])
+        self._changing = learners[driver.seating[:, 1:]].any(axis=1)  # by table
+        self._baselines = np.empty(len(games))
+        self._waiting: list[tuple[Array, Games]] = []
+        self._found: list[Departures] = []
+
+    def note(self, games: Array) -> None:
+        """These games have just ended at the driver's tables, and nobody has been told."""
+        self._waiting.append((games, games_at(self._match.rules, self._driver.tables).copy()))
+        if self._changing.any():
+            self._measure()
+
+    def measured(self) -> Measured:
+        if self._waiting:
+            self._measure()
+        found = self._found[0].of(self._found)
+        baselines = self._baselines.reshape(-1, self._match.length, self._match.rules.players)
+        # A table that stays the same has one baseline for its whole sitting.
+        same = ~self._changing.reshape(len(baselines), -1).any(axis=1)
+        baselines[same] = baselines[same].mean(axis=1, keepdims=True)
+        gains = np.bincount(found.game - self._first, found.gain, baselines.size)
+        rewards = (baselines + gains.reshape(baselines.shape)).mean(axis=2)
+        return Measured(rewards, found, self._engine.reference.name)
+
+    def _measure(self) -> None:
+        numbers, ended = zip(*self._waiting, strict=True)
+        games, self._waiting = np.concatenate(numbers), []
+        shuffles, seats = np.divmod(games, self._match.rules.players)
+        opponents = self._opponents.of_worlds(np.tile(self._driver.rows, len(ended)))
+        self._baselines[games - self._first], found = self._engine.measure(
+            Games.of(ended), seats, opponents, self._dealing.keys(shuffles, _LUCK)
+        )
+        self._found.append(found._replace(game=games[found.game]))
 
 
 class _NotingDriver(Driver):
     """Keeps every move that an agent is asked for."""
 
     def __init__(
-        self, rules: Rules, games: Array, saved: SavedMoves | None, stop: threading.Event | None
+        self, rules: Rules, tables: int, saved: SavedMoves | None, stop: threading.Event | None
     ) -> None:
-        super().__init__(rules, len(games))
-        self.games, self.saved, self.stop = games, saved, stop
+        super().__init__(rules, tables)
+        self.games = self.rows  # the number of the game at each table
+        self.saved, self.stop = saved, stop
         self.moves: list[Array] = [np.empty((0, 3), np.int64)]
         self.answers: list[tuple[int, bool, Answer]] = []
+
+    def tell(self, rows: Array) -> None:
+        """A game's last deal is held back, so that it can be measured as its players stood."""
+        super().tell(rows[self.tables["over"][rows] == 0])
+
+    def tell_of_last_deals(self) -> None:
+        if self._pauses:
+            super().tell(self.rows)
 
     def ask(self, agent: Any, rows: Array, seen: Array, masks: Array, keys: Array) -> Array:
         if self.stop and self.stop.is_set():
@@ -189,6 +320,6 @@ class _NotingDriver(Driver):
             actions[index], row = answer.action, rows[index]
             if agent.replies:
                 own = self.tables["seat"][row] == self.first_seats[row]
-                self.answers.append((row, bool(own), answer))
+                self.answers.append((self.games[row], bool(own), answer))
         self.moves.append(np.stack([self.games[rows], keys, actions], axis=1))
         return actions

@@ -22,6 +22,7 @@ from .match import MOST_DEALS, Match
 from .result import Result
 
 _FEWEST = 100  # Below this, the normal approximation is not to be trusted.
+_FEWEST_SITTINGS = 20  # whose means are nearer to normal
 _MISSED = -math.log(0.025)  # the most unlike values that a sample with none could have expected
 
 
@@ -29,7 +30,10 @@ def pilot_for(matches: Sequence[Match]) -> list[Match]:
     """A tenth of each match as it was planned."""
     return [
         dataclasses.replace(
-            match, deals=max(_FEWEST, match.deals // 10), stream=Stream.PILOT, luck_free=False
+            match,
+            deals=_at_least(match.deals // 10, match.length),
+            stream=Stream.PILOT,
+            luck_free=False,
         )
         for match in matches
     ]
@@ -44,13 +48,19 @@ def deals_for(precision: float, pilot: Iterable[Result]) -> int:
     for group in at_each_table(results):
         for one, other in itertools.combinations(group, 2):
             samples += [(one.values - other.values, difference_bounds(one, other))]
-    finest = max(_margin_at(MOST_DEALS, *sample) for sample in samples)
+    length = results[0].sitting or 1
+    finest = max(_margin_at(MOST_DEALS // length, *sample) for sample in samples)
     if precision < finest:
         raise FanTanError(
             f"precision {precision} needs more than the limit of {MOST_DEALS:,} shuffles; "
             f"the finest possible here is about {finest:.2g}"
         )
-    return max(_FEWEST, *(math.ceil(_deals_for(precision, *sample)) for sample in samples))
+    return _at_least(length * max(_deals_for(precision, *sample) for sample in samples), length)
+
+
+def _at_least(deals: float, length: int) -> int:
+    """So many shuffles or more, in whole sittings, and enough to be trusted."""
+    return length * max(_FEWEST_SITTINGS, math.ceil(max(_FEWEST, deals) / length))
 
 
 def _margin_at(deals: int, values: Array, bounds: Bounds | None) -> float:

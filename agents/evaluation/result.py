@@ -15,8 +15,9 @@ from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
 from ..answers import Replies
-from ..statistics import Bounds, Estimate, all_alike, estimate, scaled, within
-from .match import MOST_KEPT, Match, Played, WorstGames
+from ..statistics import Bounds, Estimate, all_alike, estimate, scaled, skewed_estimate, within
+from .entrants import members_of
+from .match import MOST_KEPT, Match, Measured, Played, WorstGames
 from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
 
 MOST_GAMES = 250_000  # in a luck-free match, since each is kept until the match ends
@@ -29,12 +30,17 @@ class Result:
     Attributes:
         chips: Net chips. This and the other figures are each an `Estimate`.
         by_seat: The same figures for each seat, from the dealer's left.
-        values: The figure that agents are ranked on, for each shuffle.
+        values: The figure that agents are ranked on, for each shuffle, or for each sitting.
         luck_free: If asked for, that same figure with most of the luck of the cards taken out.
         losses: With it, what each `kind` of move at each `stage` loses in a deal, worst first.
         judge: The agent whose moves those losses are measured against.
         replies: How a text agent's replies went.
         opponent_replies: The same, for text agents among its opponents.
+        sitting: The deals in a sitting, which is then the unit of every interval.
+        by_deal: With it, the figure that agents are ranked on, for each place in the sitting.
+        luck_free_by_deal: The same, luck-free.
+        values_by_deal: What `by_deal` is the mean of, as [sitting, place].
+        luck_free_values: The same, luck-free. Results with one seed and table pair up by sitting.
     """
 
     agent: str
@@ -56,6 +62,11 @@ class Result:
     replies: Replies | None = None
     opponent_replies: Replies | None = None
     stream: Stream = dataclasses.field(default=Stream.EVALUATION, repr=False)
+    sitting: int | None = None
+    by_deal: tuple[Estimate, ...] | None = dataclasses.field(default=None, repr=False)
+    luck_free_by_deal: tuple[Estimate, ...] | None = dataclasses.field(default=None, repr=False)
+    values_by_deal: Array | None = dataclasses.field(default=None, repr=False, compare=False)
+    luck_free_values: Array | None = dataclasses.field(default=None, repr=False, compare=False)
     # For comparisons: equal for agents that are sure to play alike.
     _player: Hashable = dataclasses.field(default=None, repr=False, compare=False)
     # What `values` could be, unless their mean is known by symmetry.
@@ -90,6 +101,7 @@ class Result:
             if replies and replies.cut_off:
                 figures += [f"{replies.cut_off} cut off by the token limit ({replies.token_limit})"]
         where = f"{self.agent} against {self.against}, {self.deals:,} shuffles"
+        where += f" in sittings of {self.sitting}" if self.sitting else ""
         return f"{where}: {', '.join(figures)}"
 
 
@@ -99,37 +111,51 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
     against_itself = all(other.player(rules) == player for other in match.opponents)
     widest = {name: bounds_of(rules, name) for name in metrics(rules)}
     bounds = {n: None if against_itself and n in SHARED_OUT else b for n, b in widest.items()}
+
+    def samples(own: Array, name: str) -> Array:
+        values = per_shuffle(own, name)
+        return values.reshape(-1, match.sitting).mean(axis=1) if match.sitting else values
+
     by_seat = [
-        {name: estimate(per_shuffle(tallies[:, [seat]], name), widest[name]) for name in widest}
+        {name: estimate(samples(tallies[:, [seat]], name), widest[name]) for name in widest}
         for seat in range(rules.players)
     ]
     figures = {
-        name: within(estimate(per_shuffle(tallies, name), bounds[name]), widest[name])
+        name: within(estimate(samples(tallies, name), bounds[name]), widest[name])
         for name in widest
     }
     tables = [part.tables for part in parts if part.tables is not None]
-    return Result(
+    metric = headline(rules)
+    result = Result(
         agent=match.entrant.label,
         against=match.against,
         rules=rules,
         deals=match.deals,
         seed=match.seed,
         by_seat=tuple(by_seat),
-        values=per_shuffle(tallies, headline(rules)),
+        values=samples(tallies, metric),
         replies=_replies(match, parts, own=True),
         opponent_replies=_replies(match, parts, own=False),
         stream=match.stream,
         _player=player,
-        _bounds=bounds[headline(rules)],
+        _bounds=bounds[metric],
         _worst=functools.reduce(operator.or_, (part.worst for part in parts)),
         _games=games_at(rules, np.concatenate(tables)) if tables else None,
         **figures,  # type: ignore[arg-type]
     )
+    if length := match.sitting:
+        places = [per_shuffle(tallies[place::length], metric) for place in range(length)]
+        by_deal = tuple(within(estimate(one, bounds[metric]), widest[metric]) for one in places)
+        result = dataclasses.replace(
+            result, sitting=length, by_deal=by_deal, values_by_deal=np.column_stack(places)
+        )
+    measured = [part.measured for part in parts if part.measured]
+    return _as_measured(result, measured) if measured else result
 
 
 def _replies(match: Match, parts: Sequence[Played], own: bool) -> Replies | None:
     agent, *others = match.lineup()
-    if not any(one.replies for one in ([agent] if own else others)):
+    if not any(one.replies for one in members_of(*([agent] if own else others))):
         return None
     return Replies.of(answer for part in parts for whose, answer in part.answers if whose == own)
 
@@ -137,7 +163,9 @@ def _replies(match: Match, parts: Sequence[Played], own: bool) -> Replies | None
 def check_luck_free(matches: Sequence[Match]) -> None:
     """Refuse, before any game is played, a match for which the method does not hold."""
     for match in matches:
-        if match.luck_free:
+        if match.luck_free and match.in_sittings:
+            match.luck_free_tables()
+        elif match.luck_free:
             from .. import analysis  # Its kernels are slow to load.
 
             if match.deals * match.rules.players > MOST_GAMES:
@@ -163,20 +191,57 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
         seed=match.seed,
         on_progress=on_progress,
     )
-    rewards = {"chips": (1, 0), "points": (-1, 0), "win": (1 - 1 / players, 1 / players)}
-    scale, shift = rewards[match.rules.reward_mode]
+    scale, shift = _in_the_metric(match.rules)
     figure = scaled(found.reward, scale, shift)
     if result._bounds is None and all_alike(result.values) and not found.reward.mean:
         figure = Estimate(shift, shift, shift)  # It played itself, so no departure was missed.
-    losses = [
-        {key: row[key] for key in ("stage", "kind", "departures")}
-        | {"loss": Estimate(*(abs(scale) * row[part] for part in ("loss", "low", "high")))}
-        for row in found.losses
-    ]
     return dataclasses.replace(
         result,
         luck_free=within(figure, bounds_of(match.rules, headline(match.rules))),
-        losses=tuple(losses),
+        losses=_losses(found.losses, scale),
         judge=found.judge,
         _games=None,
+    )
+
+
+def _as_measured(result: Result, parts: Sequence[Measured]) -> Result:
+    """The result with the luck-free figures that were measured as its sittings were played."""
+    from ..analysis.gains import Departures
+    from ..analysis.luck import breakdown
+
+    rules, (scale, shift) = result.rules, _in_the_metric(result.rules)
+    values = scale * np.concatenate([part.rewards for part in parts]) + shift
+    sittings = np.arange(values.size * rules.players) // (values.shape[1] * rules.players)
+    losses = breakdown(Departures.of(part.departures for part in parts), sittings)
+    possible = bounds_of(rules, headline(rules))
+    by_deal = (luck_free_estimate(rules, one[:, None], possible) for one in values.T)
+    return dataclasses.replace(
+        result,
+        luck_free=luck_free_estimate(rules, values, possible),
+        luck_free_by_deal=tuple(by_deal) if result.sitting else None,
+        luck_free_values=values,
+        losses=_losses(losses, scale),
+        judge=parts[0].reference,
+    )
+
+
+def luck_free_estimate(rules: Rules, values: Array, bounds: Bounds) -> Estimate:
+    """The mean of luck-free values, or of differences between them, as [sitting, place]."""
+    from ..analysis.gains import missed_departures
+
+    missed = abs(_in_the_metric(rules)[0]) * missed_departures(rules, values.size * rules.players)
+    return within(skewed_estimate(values.mean(axis=1), missed), bounds)
+
+
+def _in_the_metric(rules: Rules) -> tuple[float, float]:
+    """The scale and shift that turn a reward into the figure on which agents are ranked."""
+    share = 1 / rules.players
+    return {"chips": (1, 0), "points": (-1, 0), "win": (1 - share, share)}[rules.reward_mode]
+
+
+def _losses(rows: Sequence[dict[str, Any]], scale: float) -> tuple[dict[str, Any], ...]:
+    return tuple(
+        {key: row[key] for key in ("stage", "kind", "departures")}
+        | {"loss": Estimate(*(abs(scale) * row[part] for part in ("loss", "low", "high")))}
+        for row in rows
     )

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 from fantan_env.compile.threads import thread_count, using_threads
 from fantan_env.errors import FanTanError, whole_number
 
+from .entrants import members_of
 from .match import Match, Played
 from .progress import SavedMoves
 from .result import Result, result_of
@@ -28,6 +29,7 @@ from .result import Result, result_of
 MOST_IN_A_CHUNK = 10_000  # shuffles
 
 _GAMES_IN_A_CHUNK, _GAMES_IF_SLOW = 4096, 16
+_TABLES_OF_LEARNERS, _TABLES_OF_SLOW_LEARNERS = 64, 8  # which have an instance for each seat
 _GAMES_FOR_EACH_CALL = 4  # that an agent may have open, since not every game waits for it
 _KILLED = "a worker was killed, perhaps for lack of memory; try fewer workers"
 _STAYS = "an agent cannot be sent to a worker; use one worker, or name it as file.py:name"
@@ -102,7 +104,8 @@ class Runner:
                 raise
 
     def _parts(self, match: Match) -> Iterator[range]:
-        size, shuffles = self.batch_size or _usual_chunk(match), range(match.deals)
+        size = _in_sittings(match, self.batch_size) if self.batch_size else _usual_chunk(match)
+        shuffles = range(match.deals)
         return (shuffles[start : start + size] for start in shuffles[::size])
 
     def _saved(self, match: Match, shuffles: range) -> SavedMoves | None:
@@ -121,9 +124,17 @@ class Runner:
 
 
 def _usual_chunk(match: Match) -> int:
-    calls = max(agent.concurrency for agent in match.lineup())
+    calls = max(agent.concurrency for agent in members_of(*match.lineup()))
     games = max(_GAMES_IF_SLOW, _GAMES_FOR_EACH_CALL * calls) if match.slow else _GAMES_IN_A_CHUNK
-    return games // match.rules.players
+    if match.slow and match.learns:
+        games = _TABLES_OF_SLOW_LEARNERS * match.length
+    return _in_sittings(match, games // match.rules.players)
+
+
+def _in_sittings(match: Match, shuffles: int) -> int:
+    """About so many shuffles, as whole sittings, and few of those if anyone learns."""
+    most = _TABLES_OF_LEARNERS // match.rules.players if match.learns else shuffles
+    return match.length * max(1, min(most, shuffles // match.length))
 
 
 def _work_on(work: Callable[..., Any], *chunk: Any, stop: threading.Event | None = None) -> Any:
