@@ -5,11 +5,14 @@ from fantan_env.rules import Rules
 
 from ..agent import Agent
 from ..population import Population
-from . import training
+from . import held_out, training
 from .styles import Families, Kit
 
 # Oldest first, since a name without its version means the latest.
-POPULATIONS: dict[str, Families] = {"population-v1": training.FAMILIES}
+POPULATIONS: dict[str, Families] = {
+    "population-v1": training.FAMILIES,
+    "population-test-v1": held_out.FAMILIES,
+}
 
 
 def built_in_population(name: str, rules: Rules, ignoring: tuple[str, ...]) -> Agent:

@@ -22,6 +22,9 @@ from ..network.model import Model
 
 NEVER_PASS = np.append(np.zeros(CARDS), -np.inf)  # as biases
 
+_NEIGHBOURS = np.eye(CARDS, k=1) + np.eye(CARDS, k=-1)
+_PRIOR_WEIGHT = 200.0  # on there being no tell: about six deals' worth, at four players
+
 
 class Arm(NamedTuple):
     """What lies beyond a card on one side of its row, as its holder sees it."""
@@ -128,7 +131,7 @@ class Network:
     temperature: float = 0
     epsilon: float = 0
 
-    def player(self, kit: Kit) -> Agent:
+    def player(self, kit: Kit) -> ScoringAgent:
         return NoisyNetwork(kit.network(self.version), self.temperature, self.epsilon)
 
 
@@ -176,7 +179,8 @@ class ReadingAgent(Learner):
 
     def __init__(self, table: ChoiceAgent, spite: float) -> None:
         super().__init__(table, spite)
-        self.evidence, self.weight = np.zeros(self.rules.players), np.full(self.rules.players, 50.0)
+        self.evidence = np.zeros(self.rules.players)
+        self.weight = np.full(self.rules.players, _PRIOR_WEIGHT)
 
     @property
     def tells(self) -> Array:
@@ -194,8 +198,8 @@ class ReadingAgent(Learner):
 
     def scores(self, observations: Array, masks: Array) -> Array:
         at, beyond = slices(self.rules), outward(self.rules)
-        sizes = observations[:, at["hand_sizes"]][:, 1:].astype(float)
-        threats = sizes.mean(axis=1, keepdims=True) - sizes
+        sizes = observations[:, at["hand_sizes"]][:, 1:]
+        threats = np.where(sizes == sizes.min(axis=1, keepdims=True), 2, -1)
         haste = np.einsum("ns,nsc->nc", threats * self.tells[1:], self._haste(observations)[:, 1:])
         hidden = 1 - observations[:, at["hand"]] - observations[:, at["table"]]
         scores = self.table.scores(observations, masks)
@@ -210,6 +214,3 @@ class ReadingAgent(Learner):
         opened = rounds @ (outward(self.rules) * _NEIGHBOURS)
         played = observations[:, at["played_by"]].reshape(-1, self.rules.players, CARDS)
         return played * np.where(rounds - opened <= 1, 1.0, -1.0)[:, None]
-
-
-_NEIGHBOURS = np.eye(CARDS, k=1) + np.eye(CARDS, k=-1)

@@ -23,7 +23,7 @@ def _balance(arm: Arm) -> float:
 FAMILIES: Families = {
     "counters": {
         "counter": Table(lambda arm: arm.held - arm.rest / 16),
-        "share": Table(lambda arm: (arm.held + 0.25) / (arm.rest + 1)),
+        "share": Table(lambda arm: (arm.held + 0.6) / (arm.rest + 1)),
         "any-beyond": Table(lambda arm: (arm.held > 0) + arm.rest / 16),
     },
     "reachers": {
@@ -57,7 +57,7 @@ FAMILIES: Families = {
     },
     "readers": {
         "reader": Reader(Table(lambda arm: arm.reach - 1.5 * arm.freed), spite=2),
-        "spiteful": Reader(Table(lambda arm: arm.held + arm.gap - arm.freed / 4), spite=8),
+        "spiteful": Reader(Table(lambda arm: arm.held + arm.gap - arm.freed / 4), spite=3),
     },
     "networks": {
         "master": Network("v2", temperature=0.3),
