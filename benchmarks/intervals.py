@@ -13,7 +13,7 @@ from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.statistics import Estimate, estimate, skewed_estimate
-from fantan_env import BatchEnv, Games, Rules
+from fantan_env import BatchEnv, Game, Games, Rules
 
 SEEDS, SHUFFLES, DEALS = 1000, 500, 40_000
 FEW_SEEDS, FEW_SHUFFLES = 200, 50
@@ -33,6 +33,35 @@ class Straying:
         others = masks * (np.arange(masks.shape[1]) != usual[:, None])
         strays = others.any(axis=1) & (self._random.random(len(masks)) < self._rate)
         return np.where(strays, (others * self._random.random(masks.shape)).argmax(axis=1), usual)
+
+
+class Restless:
+    """Plays as `greedy`, and changes between that and `heuristic` after each deal that it loses."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._styles = [fantan_agents.load(name, rules=rules) for name in ("greedy", "heuristic")]
+
+    def act_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return self._styles[0].act_batch(observations, masks)
+
+    def deal_over(self, deal: Game) -> None:
+        if deal.chips[0] < 0:
+            self._styles.reverse()
+
+
+def sittings(length: int = 4, each: int = 20) -> None:
+    """Intervals over so many sittings, for a learner against a population, one seed for each.
+
+    The truth is the mean over all the seeds. Taking the shuffle as the unit is shown beside it.
+    """
+    rivals = fantan_agents.Population(["random", "greedy", "heuristic"])
+    settings = {"sitting": length, "deals": length * each, "players": 2, "suits": 1}
+    found = [fantan_agents.evaluate(Restless, rivals, seed=n, **settings) for n in range(FEW_SEEDS)]
+    truth = np.mean([one.chips.mean for one in found])
+    by_shuffle = [estimate(one.values_by_deal.ravel()) for one in found]
+    for unit, intervals in (("sitting", [one.chips for one in found]), ("shuffle", by_shuffle)):
+        held = np.mean([one.low <= truth <= one.high for one in intervals])
+        print(f"with the {unit} as the unit, {held:.1%} of {FEW_SEEDS} intervals hold the truth")
 
 
 def calibration() -> None:
@@ -109,7 +138,7 @@ def variance_saved(ours: str = "expert-v1", theirs: str = "greedy") -> None:
 
 
 if __name__ == "__main__":
-    every = calibration, rare_departures, rare_departures_in_evaluate, variance_saved
+    every = calibration, sittings, rare_departures, rare_departures_in_evaluate, variance_saved
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -20,3 +20,9 @@ def test_an_example_trains_and_is_scored(command, monkeypatch, capsys):
 def test_the_search_bot_beats_greedy():
     bot = f"{ROOT / 'examples' / 'own_search.py'}:act"
     assert fantan_agents.evaluate(bot, "greedy", deals=20).chips.low > 0
+
+
+def test_the_learning_player_gains_over_a_sitting():
+    player = f"{ROOT / 'examples' / 'learning_player.py'}:Copycat"
+    result = fantan_agents.evaluate(player, "heuristic", sitting=3, deals=120)
+    assert result.by_deal[-1].low > result.by_deal[0].high

@@ -102,6 +102,7 @@ def flags(help_text):
     """Each flag, with `VALUE` if it takes one; and again with its default, if that is one word."""
     for entry in re.findall(r"^  (-.*(?:\n {4,}\S.*)?)", help_text, re.MULTILINE):
         for flag, value in re.findall(r"(--[\w-]+)( [^-\s])?", re.split(r"\s\s", entry)[0]):
+            yield from [flag] if value == " [" else []  # Its value may be left out.
             yield (flag := f"{flag} VALUE" if value else flag)
             for default in re.findall(r"\(default: ([^\s,)]+)[,)]", entry):
                 yield f"{flag} = {default}"

@@ -9,6 +9,7 @@ from typing import Any
 from fantan_env.errors import FanTanError
 
 from ..evaluation import Report, compare, league, suite
+from ..evaluation.api import SUITE, SUITES
 from ..loading.names import split_agents
 from . import flags, outputs
 
@@ -36,7 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "repeat it for more tables (default: heuristic)",
     )
     kind("--league", action="store_true", help="play each agent against each other, and rate them")
-    kind("--suite", action="store_true", help="play the standard suite (default: built-in agents)")
+    kind(
+        "--suite",
+        nargs="?",
+        const=SUITE,
+        metavar="NAME",
+        help=f"play a suite: {SUITE} unless the next word is {SUITES[1]} "
+        "(default: built-in agents)",
+    )
     kind("--show", type=Path, metavar="FILE", help="report on a saved JSON result; play nothing")
     length = parser.add_mutually_exclusive_group().add_argument
     length("--deals", type=int, metavar="N", help="shuffles, each played from every seat")
@@ -107,8 +115,12 @@ def _played(arguments: argparse.Namespace) -> Report:
     keywords = _keywords(arguments)
     keywords.update(out=outputs.report_paths(arguments), verbose=True)
     keywords["progress"] = arguments.progress or True
-    if arguments.league or arguments.suite:
-        return (league if arguments.league else suite)(arguments.agents, **keywords)
+    if arguments.league:
+        return league(arguments.agents, **keywords)
+    if arguments.suite in SUITES:
+        return suite(arguments.agents, name=arguments.suite, **keywords)
+    if arguments.suite is not None:  # The word after a bare `--suite` is the first agent.
+        return suite([arguments.suite, *arguments.agents], **keywords)
     tables = [split_agents(text) for text in arguments.against or ()]
     return compare(arguments.agents, tables=tables, **keywords)
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fantan_env.errors import FanTanError, unknown, whole_number
+from fantan_env.errors import FanTanError, one_of, unknown, whole_number
 from fantan_env.game.keys import Stream
 from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
@@ -20,6 +20,7 @@ from ..files import check_outputs
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
 from ..text import printable, progress_bar
+from . import adaptive_suite
 from .entrants import (
     Agents,
     Entrant,
@@ -45,6 +46,7 @@ SUITE = "standard-v1"
 SUITE_SIZES = (3, 4, 6)
 SUITE_OPPONENTS = ("random-v1", "greedy-v1", "heuristic-v1", "expert-v1")
 SUITE_DEALS, SUITE_SEED = 10_000, 1
+SUITES = (SUITE, adaptive_suite.NAME)
 
 _SECONDS_BETWEEN_SAVES = 30
 
@@ -160,21 +162,26 @@ def suite(
     *,
     methods: Methods | None = None,
     checkpoints: bool = False,
+    name: str = SUITE,
     **keywords: Any,
 ) -> Report:
-    """Play the standard suite, by default with the built-in agents. See `compare`.
+    """Play a suite, by default with the built-in agents that do not learn. See `compare`.
 
     It fixes the rules and the shuffles. `players` picks table sizes, and `deals` plays the first so
-    many shuffles.
+    many shuffles. The suite `adaptive-v1` is for players that learn: it has sittings of 100 against
+    `population-test-v1`, and then against the member that the agent does worst with.
     """
     options = _Keywords.of(keywords)
     fixed = {options.rules, options.seed, options.precision, options.sitting}
     if options.rule_keywords or fixed != {None}:
-        raise FanTanError("the suite fixes the rules, the seed and the precision, and the sitting")
-    entrants = entrants_of(agents or (() if methods else STANDARD_FIELD), methods, checkpoints)
+        raise FanTanError("the suite fixes the rules, the seed, the precision and the sitting")
+    is_standard = one_of("suite", name, SUITES) == SUITE
+    field = STANDARD_FIELD if is_standard else adaptive_suite.FIELD
+    entrants = entrants_of(agents or (() if methods else field), methods, checkpoints)
     entrants, _ = options.admitted(entrants, [], None)
-    matches = suite_matches(entrants, options.sizes, options.deals, options.luck_free)
-    return _played("suite", matches, options)
+    matches_for = suite_matches if is_standard else adaptive_suite.matches_for
+    matches = matches_for(entrants, options.sizes, options.deals, options.luck_free)
+    return _played("suite", matches, options, name)
 
 
 def suite_matches(
@@ -299,7 +306,9 @@ class _Keywords:
         return progress_bar(label) if self.verbose else contextlib.nullcontext(lambda share: None)
 
 
-def _played(kind: str, matches: list[Match], options: _Keywords) -> Report:
+def _played(
+    kind: str, matches: list[Match], options: _Keywords, suite: str | None = None
+) -> Report:
     """Play the matches to their end, and keep what is done if they do not get there."""
     runner = Runner(options.workers, options.batch_size, options.ray)
     files, path = files_by_kind(options.out), _progress_file(matches, options)
@@ -307,13 +316,15 @@ def _played(kind: str, matches: list[Match], options: _Keywords) -> Report:
     _warn_of_learners(kind, matches)
     sources = [one.source for match in matches for one in (match.entrant, *match.opponents)]
     check_outputs({**files, "progress": path}, [one for one in sources if isinstance(one, str)])
+    candidates = adaptive_suite.candidates_for(matches) if suite == adaptive_suite.NAME else {}
     if path:
-        saved = _saved_moves(path, [*matches, *pilot_for(matches)], options.verbose)
+        possible = [*matches, *pilot_for(matches), *candidates, *candidates.values()]
+        saved = _saved_moves(path, possible, options.verbose)
         runner = dataclasses.replace(runner, saved=saved)
     results: list[Result] = []
 
     def so_far() -> Report:
-        return report_of(kind, matches, results, SUITE if kind == "suite" else None)
+        return report_of(kind, matches, results, suite)
 
     try:
         if options.precision is not None:
@@ -321,6 +332,9 @@ def _played(kind: str, matches: list[Match], options: _Keywords) -> Report:
                 deals = deals_for(options.precision, runner.results(pilot_for(matches), show))
             matches = [dataclasses.replace(match, deals=deals) for match in matches]
             check_luck_free(matches)
+        if candidates:
+            with options.bar("Trying each member") as show:
+                matches = [*matches, *adaptive_suite.worst_of(candidates, runner, show)]
         saved_at = time.monotonic()
         with (
             options.bar("Playing") as show,

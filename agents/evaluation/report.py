@@ -14,10 +14,10 @@ from fantan_env.rules import ENV_VERSION
 from ..files import check_outputs, versions, write_atomically
 from ..runs import SUMMARY, read_summary
 from . import comparison
-from .entrants import Entrant
+from .entrants import Entrant, members_of
 from .match import Match
 from .metrics import headline, metrics
-from .result import Result
+from .result import Result, stretches_of
 from .rows import FINDINGS, TABLES, Document, Row, as_csv, rows_of
 from .sections import as_text
 
@@ -28,7 +28,10 @@ KINDS = ("json", "csv", "html")
 Place = str | os.PathLike[str]
 Places = Place | Sequence[Place] | Mapping[str, Place]
 
-_ONLY_IF_PRESENT = ("luck_free", "judge", "losses", "replies", "opponent_replies")
+_ONLY_IF_PRESENT = (
+    *("luck_free", "judge", "losses", "replies", "opponent_replies"),
+    *("sitting", "by_deal", "luck_free_by_deal"),
+)
 
 
 class Report:
@@ -60,8 +63,8 @@ class Report:
         """A table as flat dicts, which `pandas.DataFrame` takes as they are.
 
         The tables are results, seats, leaderboard, comparisons, ratings, methods,
-        method_comparisons, losses and curves. An estimate is three columns, such as `chips`,
-        `chips_low` and `chips_high`.
+        method_comparisons, losses, curves, by_deal and stretches. An estimate is three columns,
+        such as `chips`, `chips_low` and `chips_high`.
         """
         return rows_of(self.document, one_of("table", table, TABLES))
 
@@ -123,7 +126,9 @@ def _document(
     kind: str, matches: Sequence[Match], results: Sequence[Result], suite: str | None
 ) -> Document:
     entrants = list(dict.fromkeys(match.entrant for match in matches))
-    libraries = {name for match in matches for one in match.lineup() for name in one.libraries}
+    libraries = {
+        name for match in matches for one in members_of(*match.lineup()) for name in one.libraries
+    }
     document: Document = {
         "format_version": RESULT_FORMAT_VERSION,
         "env_version": ENV_VERSION,
@@ -135,6 +140,10 @@ def _document(
         "results": list(map(_result_row, results)),
         **{key: [] for key in FINDINGS},
     }
+    worst: dict[str, Result] = {}
+    if kind == "suite" and matches[0].sitting:  # Agents are compared on the population alone.
+        worst = {one.agent: one for one in results if one.against != matches[0].against}
+        results = [one for one in results if one.against == matches[0].against]
     sizes, tables = comparison.at_each_size(results), comparison.at_each_table(results)
     if kind == "league":
         planned = len(matches) // len({match.rules for match in matches})
@@ -145,6 +154,9 @@ def _document(
             document["leaderboard"] += comparison.leaderboard(size)
         for group in sizes if kind == "suite" else tables:
             document["comparisons"] += comparison.paired_differences(group)
+    for row in document["leaderboard"]:
+        if found := worst.get(row["agent"]):
+            row.update(worst=found.chips, worst_against=found.against)
     methods: dict[str, list[str]] = {}
     for entrant in entrants:
         if entrant.method is not None:
@@ -208,6 +220,7 @@ def _result_row(result: Result) -> Row:
         **{name: getattr(result, name) for name in metrics(result.rules)},
         "by_seat": result.by_seat,
         **{name: value for name, value in extras.items() if value is not None},
+        **({"stretches": list(stretches_of(result))} if result.sitting else {}),
     }
 
 

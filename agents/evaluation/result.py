@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .entrants import members_of
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
 from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
 
+_STRETCHES = 10  # of a sitting, in a report
 MOST_GAMES = 250_000  # in a luck-free match, since each is kept until the match ends
 
 
@@ -151,6 +153,20 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         )
     measured = [part.measured for part in parts if part.measured]
     return _as_measured(result, measured) if measured else result
+
+
+def stretches_of(result: Result) -> Iterator[dict[str, Any]]:
+    """Its figures over each tenth of the sitting, which show a trend that single deals hide."""
+    rules, plain, free = result.rules, result.values_by_deal, result.luck_free_values
+    assert plain is not None
+    possible, size = bounds_of(rules, headline(rules)), math.ceil(plain.shape[1] / _STRETCHES)
+    for start in range(0, plain.shape[1], size):
+        own = plain[:, start : start + size]
+        score = within(estimate(own.mean(axis=1), result._bounds), possible)
+        row = {"first": start + 1, "last": start + own.shape[1], "score": score}
+        if free is not None:
+            row["luck_free"] = luck_free_estimate(rules, free[:, start : start + size], possible)
+        yield row
 
 
 def _replies(match: Match, parts: Sequence[Played], own: bool) -> Replies | None:

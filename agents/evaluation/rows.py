@@ -11,8 +11,8 @@ Row = dict[str, Any]
 Document = dict[str, Any]  # a whole report, as its JSON file holds it
 
 FINDINGS = ("leaderboard", "comparisons", "ratings", "methods", "method_comparisons")
-TABLES = ("results", "seats", *FINDINGS, "losses", "curves")
-_FURTHER = ("luck_free", "replies", "opponent_replies")
+TABLES = ("results", "seats", *FINDINGS, "losses", "curves", "by_deal", "stretches")
+_FURTHER = ("sitting", "luck_free", "replies", "opponent_replies")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -24,11 +24,23 @@ def rows_of(document: Document, table: str) -> list[Row]:
             for result in document["results"]
             for seat, figures in enumerate(result["by_seat"])
         ]
-    elif table == "losses":
+    elif table in ("losses", "stretches"):
         rows = [_match_of(one) | row for one in document["results"] for row in one.get(table, ())]
+    elif table == "by_deal":
+        rows = [row for result in document["results"] for row in _by_deal(result)]
     elif table == "curves":
         rows = [curve | point for curve in rows for point in curve["points"]]
     return [_flat(row) for row in rows]
+
+
+def _by_deal(result: Row) -> list[Row]:
+    free = result.get("luck_free_by_deal")
+    return [
+        _match_of(result)
+        | {"deal": place + 1, "score": score}
+        | ({"luck_free": free[place]} if free else {})
+        for place, score in enumerate(result.get("by_deal", ()))
+    ]
 
 
 def _match_of(result: Row) -> Row:

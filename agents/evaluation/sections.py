@@ -57,7 +57,8 @@ def split_by(rows: Iterable[Row], *keys: str) -> list[list[Row]]:
 
 
 def as_text(document: Document, by_seat: bool = False) -> str:
-    shown = _PRINTED[document["kind"]] | {"replies", "losses"} | ({"seats"} if by_seat else set())
+    shown = _PRINTED[document["kind"]] | {"replies", "losses", "stretches"}
+    shown |= {"seats"} if by_seat else set()
     shown |= {"matches"} if any("luck_free" in row for row in document["results"]) else set()
     if len(document["leaderboard"]) > 2 * len({row["players"] for row in document["results"]}):
         shown |= {"leaderboard"}
@@ -65,6 +66,8 @@ def as_text(document: Document, by_seat: bool = False) -> str:
     sections.sort(key=lambda one: one.kind != "matches")
     notes = [f"Suite {document['suite']}."] if document["suite"] else []
     notes += ["Figures are means with 95% intervals."]
+    if sitting := document["results"][0].get("sitting"):
+        notes += [f"The unit of each is a sitting of {sitting:,}."]
     notes += [] if document["complete"] else ["Not every match was finished."]
     return "\n\n".join([*map(str, sections), " ".join(notes)])
 
@@ -80,8 +83,11 @@ def sections_of(document: Document) -> Iterator[Section]:
         yield _differences("Differences between methods", rows)
     for rows in split_by(document["comparisons"], "players", "against"):
         yield _differences("Paired differences", _worth_showing(rows))
-    yield from map(_matrix, split_by(document["results"], "players"))
+    if not any("worst" in row for row in document["leaderboard"]):
+        yield from map(_matrix, split_by(document["results"], "players"))
     yield _matches(document["results"])
+    sat = [row for row in document["results"] if "stretches" in row]
+    yield from map(_stretches, split_by(sat, "players", "against"))
     yield from (_losses(row) for row in document["results"] if row.get("losses"))
     yield from _replies(document)
     yield from map(_seats, split_by(document["results"], "players"))
@@ -109,7 +115,14 @@ def _leaderboard(rows: list[Row]) -> Section:
     metric = rows[0]["metric"]
     cells = [[row["agent"], f"{row['deals']:,}", figure(row["score"], metric)] for row in rows]
     header, bars = ["agent", "shuffles", spaced(metric)], [row["score"] for row in rows]
-    return Section("leaderboard", f"Leaderboard: {_where(rows[0])}", header, cells, estimates=bars)
+    if any("worst" in row for row in rows):
+        header += ["at its worst table", "of"]
+        for line, row in zip(cells, rows, strict=True):
+            line += (
+                [figure(row["worst"], metric), row["worst_against"]] if "worst" in row else [""] * 2
+            )
+    title = f"Leaderboard: {_where(rows[0])}"
+    return Section("leaderboard", title, header, cells, words=(0, 4), estimates=bars)
 
 
 def _methods(rows: list[Row]) -> Section:
@@ -172,6 +185,27 @@ def _matches(rows: list[Row]) -> Section:
         line[beside:beside] = [_luck_free(row) for _ in more]
         cells.append(line)
     return Section("matches", "Matches", header, cells, words=(0, 1))
+
+
+def _stretches(rows: list[Row]) -> Section:
+    """A line for each stretch of the sitting, and a column for each agent at this table."""
+    metric, (key, kind) = rows[0]["metric"], best_figure(rows[0])
+    cells = [
+        [deals_in(alike[0]), *(figure(one[key], metric) for one in alike)]
+        for alike in zip(*(row["stretches"] for row in rows), strict=True)
+    ]
+    title = f"By deal of the sitting: {kind}, {_where(rows[0])}"
+    return Section("stretches", title, ["deals", *(row["agent"] for row in rows)], cells)
+
+
+def best_figure(result: Row) -> tuple[str, str]:
+    """Which figure of a result's stretches is the least noisy, and what to call it."""
+    metric = spaced(result["metric"])
+    return ("luck_free", f"luck-free {metric}") if "luck_free" in result else ("score", metric)
+
+
+def deals_in(stretch: Row) -> str:
+    return " to ".join(dict.fromkeys(str(stretch[end]) for end in ("first", "last")))
 
 
 def _losses(row: Row) -> Section:

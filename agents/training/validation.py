@@ -19,15 +19,25 @@ from .config import Config
 
 YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
 _TABLES_OF_A_MIX = 8
+_SITTINGS, _LONGEST_SITTING = 50, 100  # against opponents that learn
 _FEWEST = 10  # episodes that can tell against a checkpoint
 _WORTH_COMPILING = 1000  # shuffles in the whole run
 _FAIR_SHARE = {"chips": 0, "win_rate": 1, "series_won": 1}  # of the whole table's total
 
 
 def values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
-    """The agent's result on each validation shuffle. Opponents are mixed as in training."""
+    """The agent's result on each validation shuffle, or each sitting if an opponent learns.
+
+    Opponents are mixed as in training.
+    """
     rules, tables = config.rules, _mixed_tables(config, opponents)
     deals = max(2, in_episodes(config.validation_deals, rules) // len(tables))
+    sitting = None
+    if any(one.learns for one in opponents):
+        sitting = int(
+            np.clip(deals * len(tables) // _SITTINGS, 1, min(_LONGEST_SITTING, deals // 2))
+        )
+        deals -= deals % sitting
     agent = _player(config, agent)
     matches = [
         Match(
@@ -37,6 +47,7 @@ def values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
             deals,
             config.seed + (number << 32),
             Stream.VALIDATION,
+            sitting=sitting,
         )
         for number, table in enumerate(tables)
     ]

@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 from helpers import dealt_hands
 
-from fantan_agents import PolicyError, Population, compare, evaluate, league, load
+from fantan_agents import (
+    PolicyError,
+    Population,
+    Report,
+    compare,
+    evaluate,
+    exploit,
+    league,
+    load,
+    suite,
+)
+from fantan_agents.evaluation import adaptive_suite
 from fantan_agents.statistics import estimate
 from fantan_env import FanTanError, Game, Rules
 
@@ -59,7 +70,9 @@ def test_a_sitting_changes_a_plain_agents_interval_and_not_its_mean(rules):
 
 def test_a_learner_improves_within_each_sitting_and_then_starts_afresh():
     settings = {"deals": 40, "sitting": 4, "rules": SMALL}
-    ours, before, after = (evaluate(one, MIXED, **settings) for one in (Turning, "greedy", "heuristic"))
+    ours, before, after = (
+        evaluate(one, MIXED, **settings) for one in (Turning, "greedy", "heuristic")
+    )
     assert ours.by_deal == before.by_deal[:2] + after.by_deal[2:]
 
 
@@ -84,7 +97,10 @@ def test_a_chunk_holds_few_learners_and_without_a_sitting_there_is_a_warning():
 
 
 def test_every_seat_and_every_agent_meets_the_same_draw():
-    rivals, settings = Population(["greedy", "heuristic"]), {"deals": 36, "sitting": 3, "players": 2}
+    rivals, settings = (
+        Population(["greedy", "heuristic"]),
+        {"deals": 36, "sitting": 3, "players": 2},
+    )
     tables = []
     for agent in ("random", "heuristic"):
         mixed, *alone = (evaluate(agent, one, **settings) for one in (rivals, *rivals.members))
@@ -196,3 +212,55 @@ def test_a_league_and_a_precision_count_in_sittings():
     found = evaluate("greedy", MIXED, sitting=7, precision=0.1, rules=SMALL)
     assert found.deals % 7 == 0
     assert 0.06 < found.chips.margin < 0.1
+
+
+def test_every_report_gives_the_result_by_deal(fantan):
+    words = "random greedy --variant mini --sitting 25 --deals 75 --luck-free"
+    printed = fantan("evaluate", *words.split(), "--json", "a", "--csv", "b", "--html", "c")
+    report = Report.open("a")
+    by_deal, stretches = report.rows("by_deal"), report.rows("stretches")
+    assert [row["deal"] for row in by_deal] == [*range(1, 26)] * 2
+    assert [(row["first"], row["last"]) for row in stretches[7:10]] == [(22, 24), (25, 25), (1, 3)]
+    for name in ("score", "luck_free"):
+        assert stretches[0][name] == pytest.approx(np.mean([row[name] for row in by_deal[:3]]))
+    for text in (printed, Path("c").read_text(encoding="utf-8")):
+        assert all(part in text for part in ("By deal of the sitting", "22 to 24", "sitting of 25"))
+    assert "sitting" in Path("b").read_text()
+
+
+def test_the_adaptive_suite_measures_the_worst_member_on_other_shuffles(fantan, monkeypatch):
+    Path("few.py").write_text(
+        "from fantan_agents import Population\nrivals = Population(['random', 'heuristic'])"
+    )
+    monkeypatch.setattr(adaptive_suite, "POPULATION", "few.py:rivals")
+    printed = fantan("evaluate", "--suite", "adaptive-v1", "greedy", "--deals", 300, "--json", "a")
+    report = Report.open("a")
+    (row,), (mean, worst) = report.rows("leaderboard"), report.rows()
+    assert (row["score"], row["worst"]) == (mean["chips"], worst["chips"])
+    assert (row["worst_against"], worst["stream"], worst["sitting"]) == (
+        "heuristic-v1",
+        "suite",
+        100,
+    )
+    assert all(part in printed for part in ("Suite adaptive-v1", "at its worst table"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"name": "adaptive"}, "adaptive-v1"),
+        ({"name": "adaptive-v1", "players": 3}, "for 4 players"),
+        ({"name": "adaptive-v1", "deals": 100}, "200"),
+        ({"sitting": 10}, "the suite fixes"),
+    ],
+)
+def test_a_suite_refuses_what_it_fixes(settings, complaint):
+    with pytest.raises(FanTanError, match=complaint):
+        suite("random", **settings)
+
+
+def test_tools_without_sittings_say_so():
+    with pytest.warns(UserWarning, match="starts afresh.*adaptive-v1"):
+        suite(Noting, players=3, deals=2)
+    with pytest.raises(FanTanError, match="learns between deals"):
+        exploit(Noting)

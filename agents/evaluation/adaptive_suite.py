@@ -1,0 +1,73 @@
+"""The suite for players that learn: a mean return against a population, and a worst one.
+
+It follows the repeated rock-paper-scissors benchmark (Lanctot et al., 2023). The lowest of many
+noisy figures is too low, so the worst member is picked on some sittings and measured on others.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game.keys import Stream
+from fantan_env.rules import Rules
+
+from .entrants import Entrant, members_of
+from .match import Match
+from .metrics import per_shuffle
+from .runner import Runner
+
+# A change to any of these makes a new version of the suite.
+NAME, POPULATION, RULES = "adaptive-v1", "population-test-v1", Rules(players=4)
+SITTING, DEALS, SLOW_DEALS, SEED = 100, 5000, 1000, 2
+# Sittings against the population, for each that tries a member and each that measures the worst.
+_FOR_A_TRIAL, _FOR_THE_WORST = 50, 5
+
+FIELD = ("random", "greedy", "heuristic", "expert")
+
+
+def matches_for(
+    entrants: Sequence[Entrant], sizes: Sequence[int] | None, prefix: int | None, luck_free: bool
+) -> list[Match]:
+    """Each entrant against the population, on the suite's shuffles or the first so many."""
+    if sizes not in (None, [RULES.players]):
+        raise FanTanError(f"the suite {NAME} is for {RULES.players} players")
+    if prefix is not None:
+        whole_number("deals, in this suite,", prefix, 2 * SITTING, DEALS)
+    table, matches = (Entrant(POPULATION, POPULATION),), []
+    for entrant in entrants:
+        deals = prefix or (SLOW_DEALS if luck_free or entrant.agent(RULES).slow else DEALS)
+        matches.append(Match(entrant, table, RULES, deals, SEED, Stream.SUITE, luck_free, SITTING))
+    return matches
+
+
+def candidates_for(matches: Sequence[Match]) -> dict[Match, Match]:
+    """For each entrant and member, a trial at a table of it, and the match that may follow."""
+    members = members_of(matches[0].opponents[0].agent(RULES))
+    tables = [(Entrant(one.name, one.name, loaded={RULES: one}),) for one in members]
+    candidates = {}
+    for match in matches:
+        sittings = match.deals // SITTING
+        tried, measured = max(1, sittings // _FOR_A_TRIAL), max(2, sittings // _FOR_THE_WORST)
+        for table in tables:
+            trial = Match(
+                match.entrant, table, RULES, SITTING * tried, SEED, Stream.PILOT, sitting=SITTING
+            )
+            candidates[trial] = dataclasses.replace(
+                match, opponents=table, deals=SITTING * measured
+            )
+    return candidates
+
+
+def worst_of(
+    candidates: dict[Match, Match], runner: Runner, on_progress: Callable[[float], None]
+) -> list[Match]:
+    """Play the trials, and give each entrant's match against the member that it did worst with."""
+    chips = dict.fromkeys(candidates, 0.0)
+    with contextlib.closing(runner.chunks(list(candidates), Match.play, on_progress)) as chunks:
+        for trial, _, played in chunks:
+            chips[trial] += per_shuffle(played.tallies, "chips").sum()
+    return [
+        candidates[min((one for one in chips if one.entrant is entrant), key=chips.__getitem__)]
+        for entrant in dict.fromkeys(trial.entrant for trial in candidates)
+    ]
