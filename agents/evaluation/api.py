@@ -32,6 +32,7 @@ from .entrants import (
     members_of,
 )
 from .match import LONGEST_SITTING, MOST_DEALS, Match, in_episodes
+from .memory import refusal_of, rememberer_in
 from .precision import deals_for, pilot_for
 from .progress import SavedMoves, digest, read_progress
 from .report import Place, Places, Report, files_by_kind, report_of
@@ -345,6 +346,10 @@ def _played(
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                     so_far().save(**files)
                     saved_at = time.monotonic()
+        if rememberer := rememberer_in(matches):
+            tainted = [rememberer in members_of(*match.lineup()) for match in matches]
+            results[:] = [one for one, bad in zip(results, tainted, strict=True) if not bad]
+            raise refusal_of(rememberer)
         if wanting := [number for number, result in enumerate(results) if result._games]:
             so_far().save(**files)
             for number in wanting:
