@@ -22,14 +22,7 @@ from .odds import Odds, odds_of
 _BURN_IN, _THINNING = 400, 12  # steps before the first world, and between worlds
 
 
-def propose(
-    starts: Games,
-    keys: Array,
-    worlds: int,
-    odds: Odds,
-    burn_in: int = _BURN_IN,
-    thinning: int = _THINNING,
-) -> tuple[Array, Array]:
+def propose(starts: Games, keys: Array, worlds: int, odds: Odds) -> tuple[Array, Array]:
     """From each start, the hands of so many worlds, and the likelihood of each seat's moves.
 
     Both are [start, world, seat].
@@ -40,14 +33,7 @@ def propose(
 
     def propose_rows(start: int, stop: int) -> None:
         rows = (array[start:stop] for array in (starts.copy()._tables, keys, hands, likelihoods))
-        _propose(
-            pack(rules).base,
-            odds,
-            burn_in,
-            thinning,
-            np.empty((rules.players, CARDS, 2), np.int64),
-            *rows,
-        )
+        _propose(pack(rules).base, odds, np.empty((rules.players, CARDS, 2), np.int64), *rows)
 
     spread(propose_rows, len(starts), grain=4)
     return hands, likelihoods
@@ -65,8 +51,6 @@ def with_hands(starts: Games, hands: Array, keys: Array) -> Games:
 def _propose(
     rules: Array,
     odds: Odds,
-    burn_in: int,
-    thinning: int,
     plays: Array,
     tables: Array,
     keys: Array,
@@ -80,7 +64,7 @@ def _propose(
             _list_plays(rules[0], table, seat, plays[seat])
             now[seat] = _likelihood(odds, table, seat, 0, plays[seat])
         for world in range(hands.shape[1]):
-            while step < burn_in + world * thinning:
+            while step < _BURN_IN + world * _THINNING:
                 _try_a_swap(rules[0], odds, plays, table, now, derive(keys[row], step))
                 step += 1
             for seat in range(players):

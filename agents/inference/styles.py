@@ -4,7 +4,6 @@ A *style* is a weight for each feature of a card and of its lie. A card's worth 
 """
 
 import functools
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,19 +17,21 @@ from fantan_env.notation import CARDS, ROW
 from .choice_model import _options
 from .odds import Odds
 
-_LONGEST = 6  # A longer arm's counts are cut to this.
+_LONGEST = 6  # A longer arm is cut to this.
+_COUNTS = 6  # of an arm's features, which have weights of their own for a seven
 _SUITS = np.arange(CARDS) // ROW
 _BY_CARD = np.column_stack([_SUITS, np.eye(CARDS // ROW)[_SUITS]]).astype(np.int8)
 
 _REMEMBERED = 80  # deals
 # Each pair of these is scored on deals not yet fitted, and an old score fades at this rate.
-_INVERSE_TEMPERATURES = np.array([0.25, 0.5, 0.7, 0.85, 1.0, 1.2])
+_INVERSE_TEMPERATURES = np.array([0.25, 0.5, 0.7, 0.85, 1.0, 1.2, 1.5])
 _EPSILONS = np.array([0.003, 0.015, 0.05, 0.12, 0.25, 0.5])
 _FADING = 0.96
 _FIRST_SCORES = -np.add.outer(
     4 * np.log(_INVERSE_TEMPERATURES / 0.85) ** 2, 0.3 * np.log(_EPSILONS / 0.05) ** 2
 )
-_SURPRISE = 8.0  # nats by which a stranger must explain a run of deals better, to be believed in
+_CHANGED = 8.0  # so much surprise, in nats, shows a change of style
+_FIRST_STEPS = 18  # of Newton's method, divided by the deals seen: the first move a fit the most
 
 
 class Prior(NamedTuple):
@@ -88,42 +89,39 @@ def fitted(evidence: Evidence, prior: Prior, style: Array, epsilon: float, steps
     return style
 
 
-class Reading:
+class Reading(NamedTuple):
     """What has been learned of one opponent."""
 
-    def __init__(self, prior: Prior) -> None:
-        self._prior, self._style, self._scores = prior, prior.mean, _FIRST_SCORES
-        self._deals: deque[Evidence] = deque(maxlen=_REMEMBERED)
-        self._surprise, self._surprising_deals = 0.0, 0
+    prior: Prior
+    fit: Array  # the likeliest style
+    deals: tuple[Evidence, ...] = ()
+    scores: Array = _FIRST_SCORES  # as [inverse temperature, epsilon]
+    surprise: float = 0.0  # how much better the prior's mean explains the latest deals
+    surprising_deals: int = 0
 
     @property
     def style(self) -> Array:
-        """The fitted style, toned down as far as it has proved too sure of itself."""
-        return self._style * _INVERSE_TEMPERATURES[self._best[0]]
+        """The fit, made as sure of itself as it has proved right to be."""
+        return self.fit * _INVERSE_TEMPERATURES[self.scores.argmax() // len(_EPSILONS)]
 
     @property
     def epsilon(self) -> float:
-        return _EPSILONS[self._best[1]]
+        return _EPSILONS[self.scores.argmax() % len(_EPSILONS)]
 
-    @property
-    def _best(self) -> tuple[int, int]:
-        return divmod(int(self._scores.argmax()), len(_EPSILONS))
+    def after(self, deal: Evidence) -> "Reading":
+        """With one more deal's choices. A change of style is found by Page's CUSUM test (1954)."""
+        scores, first = deal.log_likelihoods(self.fit), deal.log_likelihoods(self.prior.mean)
+        lost = first.flat[_FIRST_SCORES.argmax()] - scores.flat[self.scores.argmax()]
+        surprise, deals = max(0.0, self.surprise + lost), (*self.deals, deal)[-_REMEMBERED:]
+        surprising = self.surprising_deals + 1 if surprise else 0
+        if surprise > _CHANGED:
+            return Reading(self.prior, self.prior.mean, deals[-surprising:])._refitted()
+        scores += _FADING * self.scores + (1 - _FADING) * _FIRST_SCORES
+        return Reading(self.prior, self.fit, deals, scores, surprise, surprising)._refitted()
 
-    def update(self, deal: Evidence) -> None:
-        """Take in one deal's choices. A change of style is found by Page's CUSUM test (1954)."""
-        scores, best = deal.log_likelihoods(self._style), self._best
-        stranger = deal.log_likelihoods(self._prior.mean).flat[_FIRST_SCORES.argmax()]
-        self._surprise = max(0.0, self._surprise + stranger - scores[best])
-        self._surprising_deals = self._surprising_deals + 1 if self._surprise else 0
-        self._scores = _FADING * self._scores + (1 - _FADING) * _FIRST_SCORES + scores
-        self._deals.append(deal)
-        steps = 6 if len(self._deals) < 6 else 2
-        if self._surprise > _SURPRISE:
-            since, steps = list(self._deals)[-self._surprising_deals :], 6
-            vars(self).update(vars(Reading(self._prior)))
-            self._deals.extend(since)
-        evidence = Evidence.joined(self._deals)
-        self._style = fitted(evidence, self._prior, self._style, self.epsilon, steps)
+    def _refitted(self) -> "Reading":
+        evidence, steps = Evidence.joined(self.deals), 1 + _FIRST_STEPS // (2 + len(self.deals))
+        return self._replace(fit=fitted(evidence, self.prior, self.fit, self.epsilon, steps))
 
 
 def odds_for(rules: Rules, styles: Sequence[Array], epsilons: Sequence[float]) -> Odds:
@@ -154,14 +152,14 @@ def _lies(ranks: str, start_rank: str) -> tuple[Array, Array]:
         _along_arm(held, place, way, rest) * (way * (place - start) >= 0)[:, None]
         for way, rest in ((1, len(ranks) - 1 - place), (-1, place))
     )
-    counts, seven = (up + down)[:, :_LONGEST], (place == start)[:, None]
+    counts, seven = (up + down)[:, :_COUNTS], (place == start)[:, None]
     columns = [counts * seven, place, abs(place - start), place > start, others]
     features = np.column_stack([up + down, *columns, np.eye(ROW)[place], _one_hot(others)])
     return lies.reshape(names.shape).astype(np.uint16), features
 
 
 def _along_arm(held: Array, place: Array, way: int, rest: Array) -> Array:
-    """Features of the `rest` cards that lie beyond a place, one way. Six counts come first."""
+    """Features of the `rest` cards that lie beyond a place, one way. The counts come first."""
     steps, rest = np.arange(1, _LONGEST + 1), rest.clip(0, _LONGEST)
     mine = held[:, None] >> (place[:, None] + way * steps) % (2 * ROW) & 1
     number, reach, run = mine.sum(axis=1), (mine * steps).max(axis=1), mine.cumprod(axis=1).sum(1)
