@@ -20,8 +20,7 @@ from .runner import Runner
 # A change to any of these makes a new version of the suite.
 NAME, POPULATION, RULES = "adaptive-v1", "population-test-v1", Rules(players=4)
 SITTING, DEALS, SLOW_DEALS, SEED = 100, 5000, 1000, 2
-# Sittings against the population, for each that tries a member and each that measures the worst.
-_FOR_A_TRIAL, _FOR_THE_WORST = 50, 5
+_FOR_THE_WORST = 5  # how many times fewer sittings it gets than the population
 
 FIELD = ("random", "greedy", "heuristic", "expert")
 
@@ -47,12 +46,9 @@ def candidates_for(matches: Sequence[Match]) -> dict[Match, Match]:
     tables = [(Entrant(one.name, one.name, loaded={RULES: one}),) for one in members]
     candidates = {}
     for match in matches:
-        sittings = match.deals // SITTING
-        tried, measured = max(1, sittings // _FOR_A_TRIAL), max(2, sittings // _FOR_THE_WORST)
+        measured = max(2, match.deals // SITTING // _FOR_THE_WORST)
         for table in tables:
-            trial = Match(
-                match.entrant, table, RULES, SITTING * tried, SEED, Stream.PILOT, sitting=SITTING
-            )
+            trial = Match(match.entrant, table, RULES, SITTING, SEED, Stream.PILOT, sitting=SITTING)
             candidates[trial] = dataclasses.replace(
                 match, opponents=table, deals=SITTING * measured
             )
