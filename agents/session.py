@@ -28,26 +28,35 @@ class Session:
 
     `players` has an agent's name for each seat, or None for the person's. The seed and the moves
     fix all the rest, the agents' random choices included, so they are all that need be saved.
+    With an `opening`, which is a record that ends as a deal begins, the moves go on from there.
     """
 
     def __init__(
-        self, rules: Rules, players: Sequence[str | None], seed: int, moves: Iterable[int] = ()
+        self,
+        rules: Rules,
+        players: Sequence[str | None],
+        seed: int,
+        moves: Iterable[int] = (),
+        opening: str | None = None,
     ) -> None:
         if len(players) != rules.players or list(players).count(None) > 1:
             raise FanTanError(
                 f"a game of {rules.players} needs an agent in every seat but the person's"
             )
-        self.rules, self.players, self.seed = rules, tuple(players), seed
+        self.rules, self.players, self.seed, self.opening = rules, tuple(players), seed, opening
         self.person = self.players.index(None) if None in self.players else None
         self.moves: list[int] = []  # of every deal
         self.between_deals = False
         self.sitting = Sitting(Driver(rules, 1))
-        self._game = Game(rules=rules, seed=seed)
+        self._game = (
+            Game.from_record(opening, seed=seed) if opening else Game(rules=rules, seed=seed)
+        )
         self._finished: tuple[Game, ...] = ()
         self._turns, self._choices = [0] * rules.players, [0] * rules.players
         self._last_choice: int | None = None  # the person's in this deal, as an index in `moves`
         for action in moves:
-            self.between_deals = False
+            if self.between_deals:
+                self.deal_next()
             self.play(action)
 
     @property
@@ -62,7 +71,7 @@ class Session:
 
     @property
     def can_take_back(self) -> bool:
-        """Whether the person has made a choice in a deal that is still being played."""
+        """Whether the person has made a choice in the deal on the table."""
         return self._last_choice is not None
 
     def seat(self, lineup: Sequence[Agent | None]) -> None:
@@ -103,9 +112,9 @@ class Session:
         self._turns[seat] += 1
         self._choices[seat] += had_a_choice
         if ended:
-            self._last_choice, self.between_deals = None, not self._game.over
+            self.between_deals = not self._game.over
             self._finished += (self.game.copy(),)
-        elif had_a_choice and seat == self.person:
+        if had_a_choice and seat == self.person:
             self._last_choice = len(self.moves)
         self.moves.append(action)
         return ended
@@ -114,14 +123,19 @@ class Session:
         """Go on to the next deal of a series."""
         if not self.between_deals:
             raise IllegalMoveError("no deal is waiting to be dealt")
-        self.between_deals = False
+        self.between_deals, self._last_choice = False, None
 
     def taken_back(self) -> "Session":
         """The session as it stood before the person's last choice in this deal."""
         if self._last_choice is None:
             raise IllegalMoveError("there is no move to take back")
-        earlier = Session(self.rules, self.players, self.seed, self.moves[: self._last_choice])
-        earlier.between_deals, earlier.sitting = False, self.sitting
+        moves = self.moves[: self._last_choice]
+        earlier = Session(self.rules, self.players, self.seed, moves, self.opening)
+        if earlier.between_deals:
+            earlier.deal_next()
+        # Agents that have been told of this deal know its hands, so fresh ones take their seats.
+        if self.sitting.told <= len(earlier._finished):
+            earlier.sitting = self.sitting
         return earlier
 
     def copy(self) -> "Session":
@@ -133,7 +147,8 @@ class Session:
 
     def record(self, *notes: str) -> str:
         """The whole game so far, with its seed and every hand."""
-        return self.game.record("\n".join([f"Seed {self.seed}; {self._seating()}", *notes]))
+        seed = "" if self.opening else f"Seed {self.seed}; "
+        return self.game.record("\n".join([seed + self._seating(), *notes]))
 
     def record_of_finished_deals(self) -> str | None:
         """As much as the person may see while the game goes on. The seed would give the rest."""

@@ -3,11 +3,13 @@
 import asyncio
 import collections
 import contextlib
+import dataclasses
 import sys
 import weakref
 from collections.abc import AsyncIterator, Sequence
 
-from fantan_env import PASS, FanTanError, IllegalMoveError, Rules
+from fantan_env import PASS, FanTanError, Game, IllegalMoveError, Rules
+from fantan_env.errors import whole_number
 from fantan_env.game.keys import checked_seed
 
 from ..session import Session, Sitting, price_of_a_pass
@@ -17,7 +19,7 @@ from .executor import Executor
 from .frames import Json, frame_of, ledger_of, moves_of, refusals, setting_of
 from .roster import Roster, is_built_in
 from .rule_text import keywords_of, summary
-from .saving import SEED, TAKE_BACK, Entry, Folder, SavedGame
+from .saving import RETRY, SEED, TAKE_BACK, Entry, Folder, SavedGame
 
 PATIENCE = 300.0  # seconds for an agent's move
 
@@ -53,13 +55,40 @@ class Room:
         # A seed may repeat a shuffle that the last game's opponents have been shown.
         if seed is None and (sitting := self._sittings.pop((rules, names), None)):
             session.sitting = Sitting(sitting.driver)
-        digests: dict[str | None, str | None] = {}
-        for name in filter(None, names):
-            agent = (await self.roster.loaded(name, rules)).agent
-            digests[name] = None if is_built_in(name) else agent.sha256
-        aids = () if seed is None else (SEED,)
-        entry = Entry(rules, names, tuple(map(digests.get, names)), aids=aids)
+        return await self._begin(session, () if seed is None else (SEED,))
+
+    async def retry(
+        self, record: str, deal: int, turn: int, seat: int, named: Sequence[str | None]
+    ) -> Json:
+        """A practice game from a record, after `turn` moves of a deal, with the person in `seat`.
+
+        Each other seat goes to the agent `named` for it, if that is on offer. All start afresh.
+        """
+        positions = await self._disk.run(_positions_of, record, deal)
+        position = positions[whole_number("turn", turn, 0, len(positions) - 1)]
+        if position.winner is not None:
+            raise IllegalMoveError("the deal is over there, so choose an earlier turn")
+        rules = position.rules
+        whole_number("seat", seat, 0, rules.players - 1)
+        names = [
+            None if place == seat else await self.roster.stand_in(name, rules)
+            for place, name in enumerate(named)
+        ]
+        moves = [action for _, action in position.moves]
+        opening = positions[0].record()
+        session = await self._disk.run(Session, rules, names, checked_seed(None), moves, opening)
+        return await self._begin(session, (RETRY,))
+
+    async def _begin(self, session: Session, aids: tuple[str, ...]) -> Json:
+        entry = Entry(session.rules, session.players, await self._digests(session), aids=aids)
         return state_of(await self._keep(SavedGame(self.folder.claim(), entry, session)))
+
+    async def _digests(self, session: Session) -> tuple[str | None, ...]:
+        digests: dict[str | None, str | None] = {}
+        for name in filter(None, session.players):
+            agent = (await self.roster.loaded(name, session.rules)).agent
+            digests[name] = None if is_built_in(name) else agent.sha256
+        return tuple(map(digests.get, session.players))
 
     async def table(self, number: int) -> SavedGame:
         if number not in self.folder.entries:
@@ -97,8 +126,11 @@ class Room:
             return state_of(await self._keep(table.at(session)))
 
     async def take_back(self, number: int, at: int) -> Json:
-        async with self._changing(number, at) as table:
+        """A result that has been counted stands, and the game goes on under a new number."""
+        async with self._changing(number, at, even_if_over=True) as table:
             earlier = await self._disk.run(table.session.taken_back)
+            if table.entry.over and not table.entry.aids:
+                table = dataclasses.replace(table, number=self.folder.claim())
             return state_of(await self._keep(table.at(earlier).aided(TAKE_BACK)))
 
     async def aid(self, number: int, at: int, aid: str) -> SavedGame:
@@ -155,7 +187,9 @@ class Room:
         print(f"Game {number} has ended early: {printable(cause)}", file=sys.stderr, flush=True)
 
     @contextlib.asynccontextmanager
-    async def _changing(self, number: int, at: int) -> AsyncIterator[SavedGame]:
+    async def _changing(
+        self, number: int, at: int, even_if_over: bool = False
+    ) -> AsyncIterator[SavedGame]:
         lock = self._locks.setdefault(number, asyncio.Lock())
         async with lock:
             table = await self.table(number)
@@ -163,7 +197,7 @@ class Room:
                 raise StaleError(
                     "the game has moved on since that position, so nothing was changed"
                 )
-            if table.entry.over:
+            if table.entry.failed or (table.entry.over and not even_if_over):
                 raise IllegalMoveError("the game is over")
             yield table
 
@@ -178,6 +212,12 @@ class Room:
         self._tables.move_to_end(table.number)
         if len(self._tables) > _MOST_IN_MEMORY:
             self._tables.popitem(last=False)
+
+
+def _positions_of(record: str, deal: int) -> list[Game]:
+    if positions := [game for game in Game.replay(record) if game.deal == deal]:
+        return positions
+    raise FanTanError(f"the record has no deal {deal}")
 
 
 def status_of(table: SavedGame) -> str:
@@ -215,7 +255,7 @@ def state_of(table: SavedGame, on_the_way: Sequence[Json] = ()) -> Json:
         "legal": [session.rules.name(action) for action in legal],
         "refusals": refusals(game) if yours else {},
         "price_of_a_pass": price_of_a_pass(session.rules) if PASS in legal else None,
-        "can_take_back": session.can_take_back and not entry.over,
+        "can_take_back": session.can_take_back and not entry.failed,
         "has_record": entry.over
         or session.person is None
         or game.deal > 1
@@ -223,5 +263,6 @@ def state_of(table: SavedGame, on_the_way: Sequence[Json] = ()) -> Json:
         "aids": entry.aids,
         "ledger": ledger_of(game),
         "failed": entry.failed,
-        "seed": str(session.seed) if entry.over else None,  # JavaScript would round a number.
+        # JavaScript would round a number.
+        "seed": str(session.seed) if entry.over and not session.opening else None,
     }

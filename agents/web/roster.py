@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import contextlib
 import threading
 import warnings
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from .frames import Json
 
 _MOST_LOADED = 64
 _THREADS_EACH = 4
+_LAST_RESORT = BUILT_IN["heuristic"]  # It plays any rules.
 
 _catching_warnings = threading.Lock()
 
@@ -67,6 +69,14 @@ class Roster:
             return {"name": name, "available": True, "note": caution}
 
         return await asyncio.gather(*map(one, self.names))
+
+    async def stand_in(self, name: str | None, rules: Rules) -> str:
+        """This agent if it is on offer for these rules, or else the usual opponent."""
+        for one in filter(None, (name, BUILT_IN["expert"])):
+            with contextlib.suppress(FanTanError):
+                await self.loaded(one, rules)
+                return self.checked(one)
+        return _LAST_RESORT
 
     async def next_move(self, name: str, session: Session) -> int:
         if not (agent := session.thinker):

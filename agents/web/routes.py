@@ -61,6 +61,7 @@ class Routes:
             f"{game}/next-deal": self.next_deal,
             f"{game}/take-back": self.take_back,
             f"{game}/coach": self.coach,
+            f"{RECORDS}retry": self.retry,
             f"{RECORDS}replay": self.replay,
             f"{RECORDS}review": self.review,
         }
@@ -138,6 +139,12 @@ class Routes:
         headers = {"Content-Disposition": saved_as}
         return PlainTextResponse(text.encode(errors="replace"), headers=headers)
 
+    async def retry(self, request: Request) -> Json:
+        record, deal = await _deal_of_a_record(request)
+        turn, seat = (_number_in(request, name, 0) for name in ("turn", "seat"))
+        named = (await self._reading.run(replay_of, record, deal))["players"]
+        return await self._room.retry(record, deal, turn, seat, named)
+
     async def replay(self, request: Request) -> Json:
         return await self._reading.run(replay_of, *await _deal_of_a_record(request))
 
@@ -183,9 +190,14 @@ async def _position(request: Request) -> tuple[int, int]:
     return request.path_params["game"], _field(await _body(request), "at", int)
 
 
+def _number_in(request: Request, name: str, least: int) -> int:
+    """A number in the address, which is the `least` if it is left out."""
+    text = request.query_params.get(name, str(least))
+    return whole_number(name, int(text) if text.isdecimal() and len(text) < 9 else text, least)
+
+
 async def _deal_of_a_record(request: Request) -> tuple[str, int]:
-    deal = request.query_params.get("deal", "1")
-    number = whole_number("deal", int(deal) if deal.isdecimal() and len(deal) < 9 else deal, 1)
+    number = _number_in(request, "deal", 1)
     try:
         return (await request.body()).decode("utf-8-sig"), number
     except UnicodeDecodeError:

@@ -15,9 +15,9 @@ from ..files import write_atomically
 from ..session import Session
 from .rule_text import keywords_of, names_under
 
-FORMAT, VERSION = "fantan table", 1
+FORMAT, VERSION = "fantan table", 2  # Version 1 has no opening.
 MOST_GAMES = 20_000
-COACH, TAKE_BACK, SEED = "coach", "take-back", "chosen seed"
+COACH, TAKE_BACK, SEED, RETRY = "coach", "take-back", "chosen seed", "retry"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,6 +109,7 @@ class Folder:
         state = {"format": FORMAT, "version": VERSION, **vars(table.entry)} | {
             "rules": keywords_of(session.rules),
             "seed": session.seed,
+            "opening": session.opening,
             "moves": " ".join(map(names_under(session.rules).__getitem__, session.moves)),
             "between_deals": session.between_deals,
         }
@@ -119,7 +120,8 @@ class Folder:
             state = self._state(number)
             entry = _entry_in(state)
             moves = map(entry.rules.action, state["moves"].split())
-            session = Session(entry.rules, entry.players, int(state["seed"]), moves)
+            seed, opening = int(state["seed"]), state.get("opening")
+            session = Session(entry.rules, entry.players, seed, moves, opening)
             if session.between_deals and not state["between_deals"]:
                 session.deal_next()
         return SavedGame(number, entry, session)
@@ -134,7 +136,7 @@ class Folder:
 
     def _state(self, number: int) -> dict:
         state = json.loads(read_text(self._file(number)))
-        if (state["format"], state["version"]) != (FORMAT, VERSION):
+        if state["format"] != FORMAT or state["version"] not in range(1, VERSION + 1):
             raise FanTanError(
                 f"it is {state['format']} version {state['version']}, but this Fan Tan reads "
                 f"{FORMAT} version {VERSION}; upgrade fantan-env"

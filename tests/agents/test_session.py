@@ -32,8 +32,8 @@ def test_a_finished_deal_stays_on_the_table_until_the_next_is_dealt():
     start = session.copy()
     while not session.play(session.game.legal_actions()[0]):
         pass
-    assert (session.game.deal, session.can_take_back, start.game.moves) == (1, False, [])
+    assert (session.game.deal, session.can_take_back, start.game.moves) == (1, True, [])
     with pytest.raises(IllegalMoveError, match="has not been dealt"):
         session.play(0)
     session.deal_next()
-    assert (session.game.deal, session.game.moves) == (2, [])
+    assert (session.game.deal, session.game.moves, session.can_take_back) == (2, [], False)

@@ -2,6 +2,10 @@
 
 import { sentence } from "./words.js";
 
+const RETRY_MS = 1500;
+
+export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+
 /** The server's considered answer, which asking again would not change. */
 export class Refusal extends Error {}
 
@@ -25,6 +29,24 @@ export async function post(path, content) {
   const headers = { "Content-Type": asText ? "text/plain" : "application/json" };
   const body = asText ? content : JSON.stringify(content);
   return (await call(path, { method: "POST", headers, body })).json();
+}
+
+/** The answer to `ask()`, which is repeated after each failure for as long as `again(error)`. */
+export async function patiently(ask, again) {
+  for (;;) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (error instanceof Refusal || !again(error)) throw error;
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+/** Start a practice game from a record, after `turn` moves of that `deal`, and go to it. */
+export async function tryAgain(record, { deal, turn, seat }) {
+  const { game } = await post(`records/retry?deal=${deal}&turn=${turn}&seat=${seat}`, record);
+  location.hash = `#game/${game}`;
 }
 
 let hiding;

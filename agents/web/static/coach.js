@@ -1,8 +1,8 @@
 // The coach's panel. It asks the server for nothing until it is switched on.
 
 import { guessChooser, guessesOf, marksOf, valuesTable } from "./advice.js";
-import { post } from "./api.js";
-import { fill, html, panel } from "./dom.js";
+import { patiently, post } from "./api.js";
+import { button, fill, html, panel } from "./dom.js";
 import { scaleOf, sentence } from "./words.js";
 
 const OFFER =
@@ -11,8 +11,10 @@ const OFFER =
 
 export class Coach {
   constructor(play) {
-    Object.assign(this, { play, on: false, whose: "likeliest", advice: null });
-    const { players, you } = play.state;
+    const { players, you, aids } = play.state;
+    // Only a switch may turn a game into practice, never a reload.
+    const on = aids.length > 0 && Boolean(play.recall("coach"));
+    Object.assign(this, { play, on, whose: "likeliest", advice: null, trouble: null });
     this.body = html("div");
     this.chooser = guessChooser(players, you, this.whose, (whose) => {
       this.whose = whose;
@@ -33,6 +35,7 @@ export class Coach {
 
   toggle() {
     this.on = !this.on;
+    this.play.remember("coach", this.on);
     this.play.showControls();
     this.update();
   }
@@ -42,9 +45,17 @@ export class Coach {
     const { at, status } = play.state;
     this.show();
     if (!this.on || play.busy || status !== "your_move" || this.askedAt === at) return;
-    this.askedAt = at;
+    Object.assign(this, { askedAt: at, trouble: null });
+    this.show();
+    const wanted = () => this.on && !play.closed && at === play.state.at;
+    const complain = (error, final = false) => {
+      if (!wanted()) return false;
+      this.trouble = { at, final, text: sentence(error.message) };
+      this.show();
+      return true;
+    };
     try {
-      const advice = await post(`${play.path}/coach`, { at });
+      const advice = await patiently(() => post(`${play.path}/coach`, { at }), complain);
       play.state.aids = [...new Set([...play.state.aids, ...advice.aids])];
       if (play.closed || at !== play.state.at) return;
       this.advice = { ...advice, at };
@@ -52,9 +63,8 @@ export class Coach {
       play.showControls();
       play.showAbout();
     } catch (error) {
-      if (at !== play.state.at) return;
-      this.askedAt = null;
-      fill(this.body, html("p.note", {}, sentence(error.message)));
+      if (this.askedAt === at) this.askedAt = null;
+      complain(error, true);
     }
   }
 
@@ -70,7 +80,12 @@ export class Coach {
     this.body.classList.toggle("now", this.on);
     if (!advice) {
       const waiting = state.status === "your_move" ? "Thinking…" : "Advice comes on your turn.";
-      fill(this.body, html("p.note", {}, this.on ? waiting : OFFER));
+      const trouble = this.on && this.trouble?.at === state.at ? this.trouble : null;
+      fill(
+        this.body,
+        html("p.note", {}, trouble?.text ?? (this.on ? waiting : OFFER)),
+        trouble?.final && button("Ask again", () => this.update()),
+      );
       if (!busy && state.status === "your_move") table.show(table.frame);
       return;
     }

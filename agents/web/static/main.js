@@ -1,6 +1,6 @@
 // The page: its menu, and which game or review is on the table. The address says which.
 
-import { get, getText, post, tell } from "./api.js";
+import { get, getText, post, tell, tryAgain } from "./api.js";
 import { cardFace } from "./cards.js";
 import { button, fill, html, onKeys } from "./dom.js";
 import { NewGame } from "./new-game.js";
@@ -55,6 +55,7 @@ async function review(record, deal, address, tools = []) {
   const source = {
     replay: (number) => telling(ask("replay", number)),
     review: async (number) => ({ ...(await ask("review", number)), finished_deals: 1 }),
+    tryAgain: (position) => telling(tryAgain(record, position)),
   };
   makeWay(replay.setting, address);
   view = new Review(page, source, { tools });

@@ -1,6 +1,6 @@
 // A game being played or watched: it sends each wish to the server, and shows what comes back.
 
-import { get, hush, post, Refusal, tell } from "./api.js";
+import { get, hush, post, Refusal, sleep, tell } from "./api.js";
 import { moveTag, seatBadge } from "./cards.js";
 import { Coach } from "./coach.js";
 import { button, chooser, fill, html, onKeys, panel } from "./dom.js";
@@ -16,8 +16,6 @@ const PACES = [
 const RETRY_MS = 1500;
 const THINKING_MS = 1500;
 const LEDGER_BEATS = 6;
-
-const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
 export class Play {
   /** `again(state)` starts a game like this one. */
@@ -53,6 +51,15 @@ export class Play {
 
   get closed() {
     return this.closing.signal.aborted;
+  }
+
+  /** A setting of this game in this tab, which outlasts a reload. */
+  remember(name, value, game = this.state.game) {
+    sessionStorage.setItem(`${game}/${name}`, JSON.stringify(value));
+  }
+
+  recall(name) {
+    return JSON.parse(sessionStorage.getItem(`${this.state.game}/${name}`));
   }
 
   keys() {

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, ROOT
 
 import fantan_agents
 from fantan_agents.statistics import estimate
@@ -93,7 +93,7 @@ def test_table_format_1_goes_on(serve, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [({"version": 2}, "version 2.*upgrade"), ({"players": 3}, "it is damaged")],
+    [({"version": 3}, "version 3.*upgrade"), ({"players": 3}, "it is damaged")],
 )
 def test_a_saved_game_that_cannot_be_read_is_left_alone(serve, tmp_path, change, complaint):
     (tmp_path / "games").mkdir()
@@ -189,6 +189,60 @@ def test_taking_back_returns_to_the_last_choice_and_the_opponents_answer_alike(s
     assert (back["moves"], back["legal"]) == (choice["moves"], choice["legal"])
     assert "has moved on" in client.refusal("games/1/go-on", {"at": choice["at"]}, 409)
     assert client.step(client.step(back))["moves"] == later["moves"]
+
+
+@pytest.mark.parametrize("seed", [None, 4])
+def test_a_finished_game_can_be_taken_back_but_a_counted_result_stands(serve, seed):
+    client, end = serve(), {"can_take_back": False}
+    while not end["can_take_back"]:  # A hand may offer no choice at all.
+        end = client.until(client.start(seed=seed), "over")
+    (before,) = client.ok("results")["rows"]
+    back = client.do(end, "take-back")
+    assert (back["game"], len(back["legal"]) > 1) == (end["game"] + (seed is None), True)
+    assert "take-back" in back["aids"]
+    assert client.until(back, "over")["moves"] == end["moves"]
+    assert client.ok("results")["rows"][0]["plain"] == before["plain"]
+
+
+@pytest.mark.parametrize("rules", [{}, {"series_to": 100}])
+def test_a_learner_never_plays_a_deal_that_it_has_been_shown(serve, policies, rules):
+    known = []
+
+    class Noting:
+        deals = 0
+
+        def act(self, seen):
+            known.append(self.deals)
+            return int(np.argmax(seen["action_mask"]))
+
+        def deal_over(self, deal):
+            self.deals += 1
+
+    policies.Noting = Noting
+    client = serve("policies:Noting")
+    end = client.until(client.start("policies:Noting", seed=4, **rules), "over", "between_deals")
+    again = client.ok("records/retry?turn=0", client.ok("games/1/record").encode())
+    for state in (client.do(end, "take-back"), again):
+        known.clear()
+        assert client.until(state, "over", "between_deals")["moves"] == end["moves"]
+        assert set(known) == {0}
+
+
+def test_any_position_of_a_record_can_be_tried_again(serve):
+    client = serve()
+    header, rest = (ROOT / "tests" / "games" / "series.txt").read_text().split("\n", 1)
+    record = f"{header}\n# seat 0: greedy-v1, seat 1: you, seat 2: ./nowhere\n{rest}"
+    position = [game for game in Game.replay(record) if game.deal == 2][5]
+    state = client.ok("records/retry?deal=2&turn=5&seat=1", record.encode())
+    frame, stranger = state["frames"][-1], state["players"][2]
+    assert (state["players"][:2], state["aids"]) == (["greedy-v1", None], ["retry"])
+    assert stranger.startswith(("expert-v", "heuristic-v"))
+    assert (frame["deal"], frame["turn"], frame["to_move"]) == (2, 5, position.seat)
+    assert frame["seats"][1]["hand"] == [*map(position.rules.name, position.hand(1))]
+    assert [seat["score"] for seat in frame["seats"]] == position.scores
+    assert serve().ok("games/1") == state
+    for query, why in [("turn=999", "turn must be"), ("seat=8", "seat must"), ("deal=9", "deal")]:
+        assert why in client.refusal(f"records/retry?{query}", record.encode())
 
 
 def test_practice_is_kept_apart_from_the_running_result(serve):
