@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .agent import Agent, PolicyError
     from .analysis import analyse, review
+    from .contests.api import contest
+    from .contests.standings import Standings
     from .evaluation import Report, compare, evaluate, league, suite
     from .experts import UntrainedRulesWarning
     from .exploiting import Exploit, exploit
@@ -24,10 +26,12 @@ __all__ = [
     "Population",
     "Report",
     "Run",
+    "Standings",
     "TextAgent",
     "UntrainedRulesWarning",
     "analyse",
     "compare",
+    "contest",
     "evaluate",
     "exploit",
     "input_shape",
@@ -43,6 +47,8 @@ _HOMES = {
     "review": "analysis",
     "Agent": "agent",
     "PolicyError": "agent",
+    "contest": "contests.api",
+    "Standings": "contests.standings",
     "compare": "evaluation",
     "evaluate": "evaluation",
     "league": "evaluation",

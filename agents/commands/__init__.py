@@ -18,6 +18,8 @@ COMMANDS = {
     "train": "train an agent by self-play or against opponents",
     "evaluate": "compare agents, with confidence intervals",
     "exploit": "train and search against an agent, to see how beatable it is",
+    "contest": "hold a contest among a folder of entries, in any language",
+    "check": "try an entry under a contest's limits",
     "play": "play against agents in the terminal",
     "serve": "play against agents in the browser, with a coach",
     "advise": "value each move at a real table, from what one player knows",
@@ -29,7 +31,7 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 # What libraries say, in exceptions of other kinds, when they get no memory.
 _NO_MEMORY = ("allocate memory", "out of memory", "failed to map segment", "can't start new thread")
 _EXTRAS = {
-    "train": "filelock matplotlib sb3_contrib stable_baselines3 tensorboard tomli_w torch",
+    "train": "matplotlib sb3_contrib stable_baselines3 tensorboard tomli_w torch",
     "render": "PIL pygame",
     "ray": "ray",
     "web": "starlette uvicorn",

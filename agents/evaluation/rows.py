@@ -66,7 +66,10 @@ def _cells(name: str, value: Any) -> Row:
 
 
 def as_csv(document: Document) -> str:
-    rows = [row for result in document["results"] for row in _csv_rows(document, result)]
+    return csv_of([row for result in document["results"] for row in _csv_rows(document, result)])
+
+
+def csv_of(rows: list[Row]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, {key: None for row in rows for key in row})
     writer.writeheader()

@@ -34,6 +34,7 @@ from ..search.pimc import Search
 from ..search.v1 import SearchV1
 from ..user_code import borrowed_generators
 from .adapter import PolicyAdapter, adapted, instance_of
+from .entries import PYTHON, command_in, digest_of, is_entry_folder, reference_to
 from .names import (
     BUILT_IN,
     FULL_NAMES,
@@ -45,6 +46,7 @@ from .names import (
     parts_of,
     stored_rules,
 )
+from .program import Program
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 
@@ -170,6 +172,14 @@ def _from_text(
     elif file := checkpoint_at(base):
         network = named_network if network is None else network
         made = _network(base, file, network, rules, sample, ignoring)
+    elif is_entry_folder(base):
+        if command := command_in(Path(base)):
+            made = Program(rules, command, Path(base))
+        else:
+            made = _from_text(
+                reference_to(Path(base, PYTHON)), None, rules, ignoring, sample, False
+            )
+        made.sha256 = digest_of(Path(base), *command or ())
     elif base.lower().endswith(".zip"):
         made = _unpickled(Path(base), rules, sample, allow_pickle)
         made.sha256 = sha256(Path(base))

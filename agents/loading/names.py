@@ -15,6 +15,7 @@ from ..language.endpoint import label_in
 from ..network.checkpoint import BEST, is_our_archive, read_checkpoint
 from ..network.model import Model, OwnModel
 from ..populations import POPULATIONS
+from .entries import is_entry_folder
 
 # A name without its version means the latest. A version, once released, never changes its play.
 _VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))
@@ -92,6 +93,8 @@ def _split_worlds(text: str) -> tuple[str, int | None]:
 
 def checkpoint_at(text: str) -> Path | None:
     if os.path.isdir(text):
+        if is_entry_folder(text):
+            return None
         if not (Path(text) / BEST).is_file():
             raise FanTanError(f"{text} is not a run folder with a checkpoint: it has no {BEST}")
         return Path(text) / BEST

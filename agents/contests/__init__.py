@@ -1,0 +1,1 @@
+"""Contests among entries that each run in a process of their own."""

@@ -1,0 +1,124 @@
+"""`contest`, and the trial of one entry."""
+
+import contextlib
+import dataclasses
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from fantan_env.compile.threads import thread_count
+from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game.driver import lineup_of
+from fantan_env.rules import Rules, resolve_rules
+
+from ..files import check_outputs
+from ..loading import load_player
+from ..loading.process import Limits
+from ..text import printable, progress_bar
+from .contestant import Contestant
+from .entries import Entry, entries_in
+from .journal import Journal
+from .playing import STAND_IN, Contest
+from .standings import KINDS, Standings, standings_of
+
+USUAL_DEALS, MOST_DEALS = 2000, 100_000
+JOURNAL, LOGS = "progress.jsonl", "logs"
+
+
+def contest(
+    entries: str | os.PathLike[str],
+    *,
+    against: Any = None,
+    deals: int = USUAL_DEALS,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    verbose: bool = False,
+    rules: Rules | None = None,
+    **keywords: Any,
+) -> Standings:
+    """Hold a contest among the entries in a folder, each in a process of its own.
+
+    The other keywords are the rules and the limits: `move_time` and `start_time` in seconds,
+    `memory` in megabytes, `log_size` in kilobytes, and `max_faults`.
+
+    Args:
+        entries: The folder.
+        against: One opponent, or one for each other seat, whom every entry meets on the same
+            shuffles. Without it, the entries play each other at mixed tables.
+        deals: How many each entry plays. Each is a shuffle that it has not seen.
+        seed: Repeats a contest. By default a secret one is drawn, and is given in the standings.
+        out: A folder for the standings, the logs and the progress. A contest that was cut short
+            goes on from there.
+        workers: How many deals are played at once. It never changes a figure.
+        verbose: Show progress.
+    """
+    limits = {
+        field.name: keywords.pop(field.name)
+        for field in dataclasses.fields(Limits)
+        if field.name in keywords
+    }
+    found, game = entries_in(Path(entries)), resolve_rules(rules, keywords)
+    if all(one.problem for one in found):
+        raise FanTanError(f"no entry can play: {'; '.join(one.problem for one in found)}")
+    with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
+        place = Path(folder).resolve()
+        homes = [Path(entries).resolve(), *(one.folder for one in found if one.folder)]
+        if out and any(map(place.is_relative_to, homes)):
+            raise FanTanError(f"{out} will hold the secret seed, so it must be outside {entries}")
+        options = {"against": against, "seed": seed, "workers": workers, "verbose": verbose}
+        return hold(found, game, Limits(**limits), deals, Path(folder), **options)
+
+
+def hold(
+    entries: Sequence[Entry],
+    rules: Rules,
+    limits: Limits,
+    deals: int,
+    out: Path,
+    against: Any = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    verbose: bool = False,
+) -> Standings:
+    if rules.series_to:
+        raise FanTanError("a contest is played in single deals; for a series, use evaluate")
+    deals = whole_number("deals", deals, 2, MOST_DEALS)
+    seed = None if seed is None else whole_number("seed", seed, 0, 2**256)
+    workers = thread_count() if workers is None else whole_number("workers", workers, 1, 1024)
+    opponents = [] if against is None else lineup_of(against, rules, rules.players - 1)
+    terms = {
+        "rules": rules.keywords(),
+        "deals": deals,
+        "limits": dataclasses.asdict(limits),
+        "opponents": [[one.name, one.sha256] for one in opponents],
+        "entries": [[one.name, one.sha256] for one in entries],
+    }
+    (out / LOGS).mkdir(parents=True, exist_ok=True)
+    check_outputs({kind: out / f"standings.{kind}" for kind in KINDS if kind != "csv"})
+    if (out / "standings.json").exists() and not (out / JOURNAL).exists():
+        raise FanTanError(f"{out} holds another contest's standings; give another folder")
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(filelock.FileLock(out / ".lock", timeout=0))
+        except filelock.Timeout:
+            raise FanTanError(f"a contest is still running in {out}") from None
+        journal = stack.enter_context(contextlib.closing(Journal(out / JOURNAL, terms, seed)))
+        if verbose:
+            notes = [f"{one.name} cannot play: {one.problem}" for one in entries if one.problem]
+            for note in notes + [f"Going on from {journal.path}."] * journal.is_resumed:
+                print(printable(note), file=sys.stderr)
+        cancelled, stand_in = threading.Event(), load_player(STAND_IN, rules=rules)
+        contestants = [Contestant(one, rules, limits, out / LOGS, cancelled) for one in entries]
+        held = Contest(rules, contestants, opponents, stand_in, deals, journal, cancelled)
+        with progress_bar("Contest") if verbose else contextlib.nullcontext(lambda _: None) as show:
+            held.play(workers, show)
+        standings = standings_of(held, terms)
+        standings.save(out)
+    return standings

@@ -1,0 +1,93 @@
+"""An entry as a player: its process, its log, its faults and its scores."""
+
+import contextlib
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from fantan_env import Game, Rules
+from fantan_env.arrays import Array
+
+from ..agent import Agent, trusted
+from ..loading.process import Fault, Limits, Process
+from ..loading.program import Conversation
+from .entries import Entry
+
+_CUT = b"\n[The log is full, so the rest is dropped.]\n"
+
+
+@trusted
+class Contestant(Agent):
+    """It sits at one table at a time, so it needs no copy for a seat."""
+
+    learns = True
+
+    def __init__(
+        self, entry: Entry, rules: Rules, limits: Limits, logs: Path, cancelled: threading.Event
+    ) -> None:
+        super().__init__(rules)
+        self.entry, self.name, self.log = entry, entry.name, logs / f"{entry.name[:200]}.log"
+        self.dealt: list[int] = []  # the deals that it had a seat in
+        self.scores: dict[int, list[float]] = {}  # by deal, for those that it played to the end
+        self.worst: list[tuple[float, int, Game]] = []
+        self.faults: list[dict[str, Any]] = []
+        self.is_out = False
+        self._limits, self._cancelled = limits, cancelled
+        self._untold: list[Game] = []
+        self._conversation: Conversation | None = None
+        self._running = contextlib.ExitStack()
+        if entry.problem:
+            self.note(Fault("start", entry.problem))
+
+    def for_seats(self, keys: Array) -> list[Agent]:
+        return [self] * len(keys)
+
+    def deal_over(self, deal: Game) -> None:
+        """It goes with the next question, which saves waking the process."""
+        self._untold.append(deal)
+
+    def answer(self, observation: Array, mask: Array, key: int) -> int | Fault:
+        deals, self._untold = self._untold, []
+        try:
+            self._conversation = self._conversation or self._start()
+            return self._conversation.move(observation, mask, key, deals)
+        except Fault as fault:
+            return fault
+
+    def note(self, fault: Fault, deal: int | None = None, position: Game | None = None) -> None:
+        """Count a fault. The next question starts the entry afresh."""
+        self.stop()
+        self._untold.clear()
+        record = position and position.record(f"{self.name} is to move, in seat {position.seat}.")
+        number = None if deal is None else deal + 1
+        self.faults += [
+            {"kind": fault.kind, "message": str(fault), "deal": number, "record": record}
+        ]
+        self.is_out = fault.kind == "start" or len(self.faults) >= self._limits.max_faults
+
+    def leave(self) -> None:
+        """After its last deal."""
+        if self._conversation:
+            self._conversation.end(self._untold)
+        self._untold.clear()
+        self.stop()
+
+    def stop(self) -> None:
+        self._conversation = None
+        self._running.close()
+
+    def _start(self) -> Conversation:
+        entry, limits = self.entry, self._limits
+        folder = entry.folder or self._running.enter_context(
+            tempfile.TemporaryDirectory(prefix="fantan-entry-", ignore_cleanup_errors=True)
+        )
+        process = Process(entry.command, Path(folder), limits.memory, self._keep, self._cancelled)
+        self._running.callback(process.stop)
+        return Conversation(process, self.rules, limits, entry.hosted)
+
+    def _keep(self, printed: bytes) -> None:
+        with contextlib.suppress(OSError), open(self.log, "ab") as log:
+            room = 1024 * self._limits.log_size - log.tell()
+            if room >= 0:
+                log.write(printed if len(printed) <= room else printed[:room] + _CUT)

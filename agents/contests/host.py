@@ -1,0 +1,106 @@
+"""The program that plays a Python entry or a run folder, by the line protocol."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+from fantan_env import FanTanError, Game, Rules
+from fantan_env.errors import MalformedError
+from fantan_env.observation.layout import layout_of
+
+from ..agent import Agent
+from ..loading import load_player
+from ..loading.entries import names_in
+from ..loading.program import COMPILED, COMPILING, FAULT, READY, READY_TO_LEARN
+from ..text import printable
+from ..user_code import borrowed_generators
+
+_LONGEST_MESSAGE = 500
+
+
+class _Compiling(event.Listener):
+    """Has the entry's clock stopped while Numba compiles a kernel or reads one from its cache."""
+
+    def __init__(self, say: Callable[[str], object]) -> None:
+        self._say, self._depth = say, 0
+
+    def on_start(self, _: object) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._say(COMPILING)
+
+    def on_end(self, _: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._say(COMPILED)
+
+
+def _player(path: Path, rules: Rules) -> Agent:
+    if path.is_dir():
+        return load_player(path, rules=rules)
+    if path.parent == Path.cwd():
+        sys.path.insert(0, str(path.parent))  # Its own modules come before any library's.
+    names = names_in(path)
+    policy = names.get("Bot")
+    if not isinstance(policy, type):
+        policy = SimpleNamespace(act=names["act"], deal_over=names.get("deal_over"))
+    player = load_player(policy, rules=rules)
+    player.name = "it"
+    return player
+
+
+def _play(player: Agent, messages: Iterable[dict[str, Any]], say: Callable[[str], object]) -> None:
+    rules, layout = player.rules, layout_of(player.rules)
+    actions: dict[str, int] = {}
+    for message in messages:
+        if message["type"] == "deal_over":
+            player.deal_over(Game.from_record(message["record"], seed=0))
+            continue
+        seen, masks = layout.blank(1)
+        seen[0], masks[0] = message["observation"], 0
+        for move in message["legal"]:
+            if move not in actions:
+                actions[move] = rules.action(move)
+            masks[0, actions[move]] = 1
+        keys = np.array([message["random"]])
+        say(rules.name(player.decide(seen, masks, keys).item()))
+
+
+def _kind_of(error: FanTanError) -> str:
+    if isinstance(error.__cause__, MemoryError):
+        return "memory"
+    return "illegal" if isinstance(error.__cause__, MalformedError | None) else "crashed"
+
+
+def main(path: Path) -> None:
+    # The protocol moves to private copies of the streams. Whatever the entry prints is its log.
+    questions, replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def say(line: str) -> None:
+        os.write(replies, f"{line}\n".encode())
+
+    event.register("numba:compiler_lock", _Compiling(say))
+    messages, player = map(json.loads, questions), None
+    with borrowed_generators(0):
+        try:
+            player = _player(path, Rules(**next(messages)["rules"]))
+            say(READY_TO_LEARN if player.learns else READY)
+            _play(player, messages, say)
+        except FanTanError as error:
+            traceback.print_exception(error.__cause__ or error)
+            message = printable(str(error).replace(f"{path.parent}{os.sep}", ""))
+            say(f"{FAULT} {_kind_of(error) if player else 'start'} {message[:_LONGEST_MESSAGE]}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

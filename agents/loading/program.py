@@ -1,0 +1,156 @@
+"""The line protocol, and a program that speaks it as a player."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fantan_env import Game, decode
+from fantan_env.arrays import Array
+from fantan_env.errors import MalformedError, PolicyError
+from fantan_env.notation import PASS, SUITS
+from fantan_env.rules import Rules
+
+from ..agent import Agent, trusted
+from .process import Clock, Fault, Limits, Process
+
+PROTOCOL = 1
+# Only our own host of Python entries says these. A fault's line goes on with its kind and message.
+READY, READY_TO_LEARN, COMPILING, COMPILED, FAULT = "!ready", "!learns", "!jit", "!done", "!fault"
+
+_COMPILE_TIME = 120  # seconds in all, for each start
+_AT_LEISURE = Limits(move_time=60, start_time=60)
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def hashed(*parts: object, bits: int) -> int:
+    """A number from which the parts cannot be worked out, as they can from a child key."""
+    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()) >> 256 - bits
+
+
+class Conversation:
+    """One run of a program, from `start` until it is stopped. After a `Fault`, stop it."""
+
+    def __init__(self, process: Process, rules: Rules, limits: Limits, hosted: bool) -> None:
+        self.process, self._rules, self._limits, self._hosted = process, rules, limits, hosted
+        self._started, self._learns = False, True
+        self._compiling = Clock(_COMPILE_TIME, Fault("late", "it spent too long compiling"))
+        self._late = Fault("late", f"it took more than {limits.move_time:g} s over a move")
+        process.write(_line("start", protocol=PROTOCOL, rules=vars(rules)))
+
+    def move(self, observation: Array, mask: Array, key: int, deals: Sequence[Game] = ()) -> int:
+        """A legal action. It is first told of the finished `deals`, with a move's time for each."""
+        limits, names = self._limits, _names(self._rules)
+        clock = Clock(limits.move_time * (1 + len(deals)), self._late)
+        if not self._started:
+            self._started = True
+            slow = f"it did not start and answer within {limits.start_time:g} s"
+            if self._hosted:
+                ready = self._reply("", Clock(limits.start_time, Fault("start", slow)))
+                self._learns = ready == READY_TO_LEARN
+            else:  # Its first answer is the first sign that it has started.
+                clock = Clock(clock.seconds + limits.start_time, Fault("start", slow))
+        view, legal = decode(observation, self._rules), mask.nonzero()[0].tolist()
+        question = _line(
+            "move",
+            legal=[names[action] for action in legal],
+            hand=[names[card] for card in view.hand],
+            moves=[(seat, names[action]) for seat, action in view.moves],
+            observation=observation.tolist(),
+            random=hashed(key, bits=48),
+        )
+        reply = self._reply(self._news(deals) + question, clock)
+        try:
+            action = self._rules.action(reply)
+        except MalformedError:
+            action = None
+        if action is None or action not in legal:
+            allowed = " ".join(names[one] for one in legal)
+            raise Fault(
+                "illegal", f"it answered {reply[:60]!r}, and the legal moves were {allowed}"
+            )
+        return action
+
+    def end(self, deals: Sequence[Game]) -> None:
+        """Tell it of the last deals, and give it the time to take them in and exit."""
+        if self._learns:
+            self.process.clock = Clock(self._limits.move_time * (1 + len(deals)), self._late)
+            self.process.write(self._news(deals), last=True)
+            with contextlib.suppress(Fault):
+                self._reply("", self.process.clock)
+
+    def _news(self, deals: Sequence[Game]) -> str:
+        return "".join(_line("deal_over", record=one.record()) for one in deals if self._learns)
+
+    def _reply(self, text: str, clock: Clock) -> str:
+        self.process.clock = clock
+        if text:
+            self.process.write(text)
+        while (line := self.process.read()) in (COMPILING, COMPILED) and self._hosted:
+            self.process.clock = self._compiling if line == COMPILING else clock
+        self.process.clock = None
+        if self._hosted and line.startswith(FAULT):
+            kind, _, message = line.removeprefix(FAULT).strip().partition(" ")
+            raise Fault(kind, message)
+        return line
+
+
+@trusted
+class Program(Agent):
+    """A program outside a contest. One process answers for all its seats, so it is told no deals.
+
+    The process starts at the first move, and ends when this player does.
+    """
+
+    runs_users_code = True
+
+    def __init__(self, rules: Rules, command: Sequence[str], folder: Path) -> None:
+        super().__init__(rules)
+        self._command, self._folder = command, folder.resolve()
+        self._turn = threading.Lock()
+        self._running: tuple[Conversation, Callable[[], object]] | None = None
+
+    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        actions: list[int] = []
+        with self._turn:
+            try:
+                for turn in zip(observations, masks, keys.tolist(), strict=True):
+                    actions.append(self._conversation().move(*turn))
+            except BaseException as error:  # Even after Ctrl-C, its next line would be stale.
+                if self._running:
+                    self._running[1]()
+                self._running = None
+                if isinstance(error, Fault):
+                    raise PolicyError(f"{self.name} failed: {error}", len(actions)) from None
+                raise
+        return np.array(actions, np.int64)
+
+    def _conversation(self) -> Conversation:
+        if not (self._running and self._running[0].process.is_ours):
+            process = Process(self._command, self._folder)
+            stop = weakref.finalize(self, process.stop)
+            self._running = Conversation(process, self.rules, _AT_LEISURE, hosted=False), stop
+        return self._running[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_turn": None, "_running": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _turn=threading.Lock())
+
+
+def _line(kind: str, **fields: Any) -> str:
+    return _encode({"type": kind, **fields}) + "\n"
+
+
+@functools.cache
+def _names(rules: Rules) -> dict[int, str]:
+    cards = (rules.action(rank + suit) for suit in SUITS[: rules.suits] for rank in rules.ranks)
+    return {action: rules.name(action) for action in (*cards, PASS)}

@@ -1,0 +1,305 @@
+"""Most entries here are programs in bare Python, which start far sooner than hosted ones."""
+
+import csv
+import gc
+import json
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from collections import Counter
+
+import psutil
+import pytest
+from helpers import FIXTURES, ROOT
+
+import fantan_agents
+from fantan_agents.contests.playing import mixed_tables
+from fantan_env import FanTanError, Game
+
+STARTERS = ROOT / "examples" / "entries"
+MAIN = "import sys; from fantan_agents.commands import main; sys.exit(main())"
+LOOP = """
+import json, os, subprocess, sys, time
+told = []
+for line in sys.stdin:
+    message = json.loads(line)
+    if message["type"] == "deal_over":
+        told.append(message["record"])
+    open("heard", "a").write(line)
+    if message["type"] == "move":
+        legal = message["legal"]
+        move = legal[0]
+{}
+        print(move, flush=True)
+"""
+LEARNER = "move = legal[(len(told) + message['random']) % len(legal)]"
+ORPHAN = """
+    sleep = [sys.executable, "-S", "-c", "import time; time.sleep(600)", os.getcwd()]
+    if not told:
+        subprocess.Popen(sleep, start_new_session=True)
+"""
+
+
+def program(folder, on_move="pass"):
+    folder.mkdir(parents=True)
+    (folder / "main.py").write_text(LOOP.format(textwrap.indent(textwrap.dedent(on_move), " " * 8)))
+    command = [sys.executable, "-S", "main.py", str(folder)]
+    (folder / "bot.toml").write_text(f"command = {json.dumps(command)}")
+    return folder
+
+
+def heard(folder, kind):
+    messages = map(json.loads, (folder / "heard").read_text().splitlines())
+    return [message for message in messages if message["type"] == kind]
+
+
+def running_in(folder):
+    everyone = psutil.process_iter(["cmdline"])
+    return [one for one in everyone if str(folder) in " ".join(one.info["cmdline"] or ())]
+
+
+def by_name(standings):
+    return {row["name"]: row for row in standings.document["standings"]}
+
+
+def until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
+    entries, children = tmp_path / "entries", set(psutil.Process().children())
+    program(entries / "sound", LEARNER)
+    options = {"against": "heuristic", "deals": 6, "seed": 1, "move_time": 0.3, "memory": 400}
+    alone = by_name(fantan_agents.contest(entries, **options))
+
+    unruly = {
+        "crashes": ("if told: 1 / 0", "crashed"),
+        "exits": ("sys.exit(0)", "crashed"),
+        "loops": ("while told: pass", "late"),
+        "sleeps": ("time.sleep(600 * len(told))", "late"),
+        "floods": ("while True: print('x' * 1000, end='')", "illegal"),
+        "eats": ("told += [b'x' * 450_000_000]; time.sleep(600)", "memory"),
+        "nonsense": ("move = '<script>'", "illegal"),
+        "revokes": ("move = 'pass'", "illegal"),
+    }
+    for name, (on_move, _) in unruly.items():
+        program(entries / name, on_move)
+    program(entries / "orphans", ORPHAN)
+    program(entries / "shouts", "move = move.upper() + '\\r'")
+    (entries / "=unimportable.py").write_text("import no_such_module")
+    (entries / "chatty.py").write_text(
+        "import os\ndef act(observation):\n"
+        "    print('7h ' * 9999); os.write(1, b'pass\\n')\n"
+        "    return observation['action_mask'].argmax()"
+    )
+    out = tmp_path / "out"
+    rows = by_name(fantan_agents.contest(entries, out=out, max_faults=2, log_size=1, **options))
+
+    assert rows["sound"]["chips"] == alone["sound"]["chips"]
+    assert rows["chatty"]["chips"] == rows["shouts"]["chips"] == rows["orphans"]["chips"]
+    assert [row["faults"] for row in rows.values() if row["ranked"]] == [0] * 4
+    for name, (_, kind) in unruly.items():
+        assert [fault["kind"] for fault in rows[name]["fault_details"]] == [kind] * 2, name
+        assert len(heard(entries / name, "start")) == 2
+        assert Game.from_record(rows[name]["fault_details"][0]["record"]).seat == 0
+    assert "no_such_module" in rows["=unimportable"]["fault_details"][0]["message"]
+    assert 1024 < (out / "logs" / "chatty.log").stat().st_size < 1100
+    assert not running_in(entries)
+    assert set(psutil.Process().children()) <= children
+    page = (out / "standings.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    table = csv.DictReader((out / "standings.csv").read_text().splitlines())
+    assert "'=unimportable" in [row["name"] for row in table]
+
+
+def test_a_fault_costs_its_maker_and_the_others_play_on_against_the_stand_in(tmp_path):
+    for folder, on_move in (("faulty", "move = 'oops'"), ("sound", "pass")):
+        program(tmp_path / folder / "a", LEARNER)
+        program(tmp_path / folder / "b", on_move)
+    options = {"deals": 4, "seed": 2, "players": 2}
+    again = fantan_agents.contest(tmp_path / "faulty", **options)
+    out_at_once = by_name(fantan_agents.contest(tmp_path / "faulty", max_faults=1, **options))
+    sound = by_name(fantan_agents.contest(tmp_path / "sound", **options))
+    rows = by_name(again)
+    assert rows["a"]["chips"] == out_at_once["a"]["chips"]
+    assert (rows["b"]["faults"], rows["b"]["ranked"], rows["a"]["deals"]) == (4, True, 4)
+    assert rows["b"]["chips"]["mean"] == again.document["forfeit"] < sound["b"]["chips"]["mean"]
+
+
+@pytest.mark.parametrize("against", [None, "random"])
+def test_remembering_hands_gains_nothing_and_workers_change_nothing(tmp_path, against):
+    spy = """
+        hands = [one.split(": ")[1] for one in open("heard").read().split("\\\\n") if "seat" in one]
+        played = {card for seat, card in message["moves"] if seat == 0} - {"pass"}
+        if any(set(hand.split()) == played | set(message["hand"]) for hand in hands):
+            move = legal[-1]
+            open("recognised", "w")
+        open("surroundings", "w").write(repr([os.environ, sys.argv, os.listdir()]))
+    """
+    results = []
+    for workers, on_move in ((1, "pass"), (3, spy)):
+        entries, seed = tmp_path / str(workers), results[0].seed if results else None
+        for name in "abcd":
+            program(entries / name, LEARNER)
+        own = program(entries / "spy", on_move)
+        options = {"deals": 12, "seed": seed, "workers": workers, "against": against}
+        results.append(fantan_agents.contest(entries, **options))
+    assert results[0].rows() == results[1].rows()
+    assert results[0].seed.bit_length() > 80
+    assert not (own / "recognised").exists()
+    assert str(seed) not in (own / "surroundings").read_text() + (own / "heard").read_text()
+    deals = [Game.from_record(message["record"]) for message in heard(own, "deal_over")]
+    assert len({deal.record() for deal in deals}) == len(deals) == 12
+    chips = sum(deal.chips[0] for deal in deals) / 12
+    assert by_name(results[1])["spy"]["chips"]["mean"] == pytest.approx(chips)
+
+
+@pytest.mark.parametrize("entries", [1, 3, 5, 30])
+def test_everyone_plays_alike_and_nobody_sits_twice(entries):
+    tables = list(mixed_tables(entries, 4, 7, seed=0))
+    assert Counter(one for table in tables for one in table) == dict.fromkeys(range(entries), 7)
+    assert all(len(set(table)) == min(4, entries) for table in tables[:-1])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+def test_it_goes_on_after_being_killed(tmp_path, fantan):
+    entries, hang = tmp_path / "entries", tmp_path / "hang"
+    waits = f"""
+    while len(told) >= 3 and len(message["moves"]) > 9 and os.path.exists({str(hang)!r}):
+        open("waiting", "w"); time.sleep(0.1)
+    """
+    learner = program(entries / "learner", f"\n    {LEARNER}{waits}")
+    program(entries / "orphans", ORPHAN)
+    program(entries / "slips", "if len(told) == 1: move = 'oops'")
+    words = ["contest", entries, "--deals", "8", "--move-time", "600", "--max-faults", "9"]
+    hang.touch()
+    for how in (signal.SIGKILL, signal.SIGINT):
+        held = subprocess.Popen([sys.executable, "-c", MAIN, *words], cwd=tmp_path)
+        try:
+            until(lambda held=held: (learner / "waiting").exists() or held.poll())
+            assert "still running" in fantan(*words, fails=True)
+        finally:
+            held.send_signal(how)
+        assert held.wait() in (-signal.SIGKILL, 130)
+        until(lambda: not running_in(entries))
+        (learner / "waiting").unlink()
+    hang.unlink()
+    with open(tmp_path / "standings" / "progress.jsonl", "a") as torn:
+        torn.write("[0, ")
+    assert "differs in its deals" in fantan(*words, "--deals", 9, fails=True)
+    fantan(*words)
+    asked = Counter(json.dumps(message) for message in heard(learner, "move"))
+    assert [times for times in asked.values() if times > 1] == [3]  # the one it had not answered
+
+    resumed = json.loads((tmp_path / "standings" / "standings.json").read_text())
+    fantan(*words, "--seed", resumed["seed"], "--out", "whole")
+    assert resumed == json.loads((tmp_path / "whole" / "standings.json").read_text())
+    assert any(row["faults"] for row in resumed["standings"])
+
+
+def test_bad_input(tmp_path, fantan):
+    entries = tmp_path / "entries"
+    assert "is not a folder" in fantan("contest", entries, fails=True)
+    (entries / "__MACOSX").mkdir(parents=True)
+    for stray in (".DS_Store", "README.md", "._ann.py"):
+        (entries / stray).write_text("?")
+    assert "has no entries" in fantan("contest", entries, fails=True)
+
+    program(entries / "Twin")
+    (entries / "twin.py").write_text("")
+    (entries / "packed.zip").write_text("")
+    (entries / "nested").mkdir()
+    tomls = {"torn": 'command = ["a', "absent": 'command = ["no-such"]', "flat": 'command = "a b"'}
+    for name, text in tomls.items():
+        (program(entries / name) / "bot.toml").write_text(text)
+    assert "no entry can play" in fantan("contest", entries, fails=True)
+    program(entries / "sound")
+    said = fantan("contest", entries, "--deals", 2)
+    for words in ("1. sound", "same name", "unpack", "has no bot.py", "malformed", "'no-such'"):
+        assert words in said
+    assert "needs a list of words" in said
+    assert str(tmp_path) not in (tmp_path / "standings" / "standings.html").read_text()
+    assert "secret seed" in fantan("contest", entries, "--out", entries / "out", fails=True)
+    assert "above 0" in fantan("contest", entries, "--move-time", 0, fails=True)
+    with pytest.raises(FanTanError, match="single deals"):
+        fantan_agents.contest(entries, series_to=20)
+
+
+def test_a_python_entry_has_its_own_modules_and_hears_of_each_deal(tmp_path, fantan):
+    (tmp_path / "ann").mkdir()
+    (tmp_path / "ann" / "notes.py").write_text("deals = []")
+    (tmp_path / "ann" / "bot.py").write_text(
+        "import notes\n"
+        "def deal_over(deal): notes.deals.append(deal.winner)\n"
+        "def act(observation):\n"
+        "    print('told of', len(notes.deals))\n"
+        "    return observation['action_mask'].argmax()"
+    )
+    said = fantan("check", "ann", "--deals", 3, "--variant", "sevens")
+    assert "told of 2" in said
+    assert "ann is ready" in said
+
+
+def test_check_says_what_to_mend(tmp_path, capsys):
+    from fantan_agents.commands import main
+
+    (tmp_path / "bob.py").write_text("def act(observation):\n    return observation['hand']")
+    assert main(["check", str(tmp_path / "bob.py")]) == 1
+    assert "it raised KeyError: 'hand' (bob.py, line 2)\nMend" in capsys.readouterr().out
+    assert main(["check", str(program(tmp_path / "cy", "print('thinking')"))]) == 1
+    assert "anything else to stderr" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="it needs Node.js")
+def test_the_starters_play_alike():
+    first, second = fantan_agents.contest(STARTERS, against="greedy", deals=10).document[
+        "standings"
+    ]
+    assert first["chips"] == second["chips"]
+    assert (first["faults"], first["worst_rank"], first["clear_of_next"]) == (0, 2, False)
+    for source in (STARTERS / "python_starter.py", STARTERS / "javascript_starter" / "bot.js"):
+        assert len(source.read_text().splitlines()) < 30
+
+
+def test_an_entrys_folder_is_an_agent(tmp_path):
+    folder = program(tmp_path / "first")
+    (tmp_path / "python").mkdir()
+    (tmp_path / "python" / "bot.py").write_text(
+        "class Bot:\n"
+        "    def act(self, observation): return observation['action_mask'].argmax()\n"
+        "    def deal_over(self, deal): pass"
+    )
+    ours, theirs = (
+        fantan_agents.evaluate("greedy", one, deals=2, sitting=1)
+        for one in (folder, tmp_path / "python")
+    )
+    assert ours.chips == theirs.chips
+    assert not heard(folder, "deal_over")
+    agent, game = fantan_agents.load(folder), Game(seed=0)
+    while len(game.legal_actions()) < 2:
+        game.play(game.legal_actions()[0])
+    seen = game.observe(game.seat)
+    assert agent.act(seen) == pickle.loads(pickle.dumps(agent)).act(seen) == game.legal_actions()[0]
+    with pytest.raises(fantan_agents.PolicyError, match="exited with 3"):
+        fantan_agents.load(program(tmp_path / "quits", "sys.exit(3)")).act(seen)
+    del agent, ours
+    gc.collect()
+    assert not running_in(tmp_path)
+
+
+def test_stored_progress_gives_the_stored_standings(tmp_path):
+    stored = FIXTURES / "contest-1"
+    shutil.copy(stored / "progress.jsonl", tmp_path)
+    found = fantan_agents.contest(stored / "entries", deals=3, out=tmp_path)
+    standings = fantan_agents.Standings(json.loads((stored / "standings.json").read_text()))
+    assert found.rows() == standings.rows()
+    assert found.seed == standings.seed
+    assert "Deal 1: it raised" in standings.html()
