@@ -36,6 +36,7 @@ class Contestant(Agent):
         self._limits, self._cancelled = limits, cancelled
         self._untold: list[Game] = []
         self._conversation: Conversation | None = None
+        self._started_in: float | None = None
         self._running = contextlib.ExitStack()
         if entry.problem:
             self.note(Fault("start", entry.problem))
@@ -74,6 +75,8 @@ class Contestant(Agent):
         self.stop()
 
     def stop(self) -> None:
+        if self._conversation:
+            self._started_in = self._conversation.started_in
         self._conversation = None
         self._running.close()
 
@@ -84,7 +87,7 @@ class Contestant(Agent):
         )
         process = Process(entry.command, Path(folder), limits.memory, self._keep, self._cancelled)
         self._running.callback(process.stop)
-        return Conversation(process, self.rules, limits, entry.hosted)
+        return Conversation(process, self.rules, limits, entry.hosted, self._started_in)
 
     def _keep(self, printed: bytes) -> None:
         with contextlib.suppress(OSError), open(self.log, "ab") as log:

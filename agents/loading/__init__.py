@@ -104,7 +104,12 @@ def load_player(agent: Any, **options: Any) -> Agent:
     """`load` for the product's own use: whatever is not ours comes behind the adapter."""
     player = adapted(load(agent, **options))
     if player.learns and isinstance(player, PolicyAdapter) and player is not agent:
-        given = imported(player.name)[0] if isinstance(agent, str | os.PathLike) else agent
+        given = agent
+        if isinstance(agent, str | os.PathLike):
+            is_entry = is_entry_folder(player.name)
+            given = imported(reference_to(Path(player.name, PYTHON)) if is_entry else player.name)[
+                0
+            ]
         player.maker = given if isinstance(given, type) else None
     return player
 

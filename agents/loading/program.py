@@ -36,9 +36,20 @@ def hashed(*parts: object, bits: int) -> int:
 
 
 class Conversation:
-    """One run of a program, from `start` until it is stopped. After a `Fault`, stop it."""
+    """One run of a program, from `start` until it is stopped. After a `Fault`, stop it.
 
-    def __init__(self, process: Process, rules: Rules, limits: Limits, hosted: bool) -> None:
+    `started_in` is how many seconds its first answer took, in this run or else an earlier one.
+    """
+
+    def __init__(
+        self,
+        process: Process,
+        rules: Rules,
+        limits: Limits,
+        hosted: bool,
+        started_in: float | None = None,
+    ) -> None:
+        self.started_in = started_in
         self.process, self._rules, self._limits, self._hosted = process, rules, limits, hosted
         self._started, self._learns = False, True
         self._compiling = Clock(_COMPILE_TIME, Fault("late", "it spent too long compiling"))
@@ -47,16 +58,10 @@ class Conversation:
 
     def move(self, observation: Array, mask: Array, key: int, deals: Sequence[Game] = ()) -> int:
         """A legal action. It is first told of the finished `deals`, with a move's time for each."""
-        limits, names = self._limits, _names(self._rules)
-        clock = Clock(limits.move_time * (1 + len(deals)), self._late)
+        names, clock = _names(self._rules), self._clock_for(deals)
         if not self._started:
-            self._started = True
-            slow = f"it did not start and answer within {limits.start_time:g} s"
-            if self._hosted:
-                ready = self._reply("", Clock(limits.start_time, Fault("start", slow)))
-                self._learns = ready == READY_TO_LEARN
-            else:  # Its first answer is the first sign that it has started.
-                clock = Clock(clock.seconds + limits.start_time, Fault("start", slow))
+            self._started, clock = True, self._first_clock(clock)
+        allowed = clock.seconds
         view, legal = decode(observation, self._rules), mask.nonzero()[0].tolist()
         question = _line(
             "move",
@@ -67,24 +72,38 @@ class Conversation:
             random=hashed(key, bits=48),
         )
         reply = self._reply(self._news(deals) + question, clock)
+        if self.started_in is None:
+            self.started_in = allowed - clock.seconds
         try:
             action = self._rules.action(reply)
         except MalformedError:
             action = None
         if action is None or action not in legal:
-            allowed = " ".join(names[one] for one in legal)
-            raise Fault(
-                "illegal", f"it answered {reply[:60]!r}, and the legal moves were {allowed}"
-            )
+            moves = " ".join(names[one] for one in legal)
+            raise Fault("illegal", f"it answered {reply[:60]!r}, and the legal moves were {moves}")
         return action
 
     def end(self, deals: Sequence[Game]) -> None:
         """Tell it of the last deals, and give it the time to take them in and exit."""
         if self._learns:
-            self.process.clock = Clock(self._limits.move_time * (1 + len(deals)), self._late)
+            clock = self.process.clock = self._clock_for(deals)
             self.process.write(self._news(deals), last=True)
             with contextlib.suppress(Fault):
-                self._reply("", self.process.clock)
+                self._reply("", clock)
+
+    def _clock_for(self, deals: Sequence[Game]) -> Clock:
+        return Clock(self._limits.move_time * (1 + len(deals)), self._late)
+
+    def _first_clock(self, usual: Clock) -> Clock:
+        """Our host says when it is ready. Another program shows it only by its first answer."""
+        seconds = self._limits.start_time
+        slow = Fault("start", f"it did not start and answer within {seconds:g} s")
+        if self._hosted:
+            self._learns = self._reply("", Clock(seconds, slow)) == READY_TO_LEARN
+            return usual
+        if self.started_in is None:
+            return Clock(usual.seconds + seconds, slow)
+        return Clock(usual.seconds + min(seconds, 1 + 3 * self.started_in), usual.fault)
 
     def _news(self, deals: Sequence[Game]) -> str:
         return "".join(_line("deal_over", record=one.record()) for one in deals if self._learns)

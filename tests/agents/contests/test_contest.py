@@ -278,7 +278,7 @@ def test_an_entrys_folder_is_an_agent(tmp_path):
         "    def deal_over(self, deal): pass"
     )
     ours, theirs = (
-        fantan_agents.evaluate("greedy", one, deals=2, sitting=1)
+        fantan_agents.evaluate("greedy", one, deals=4, sitting=2)
         for one in (folder, tmp_path / "python")
     )
     assert ours.chips == theirs.chips
