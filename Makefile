@@ -36,6 +36,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/savings.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/serving.py
+	$(BIN)/python benchmarks/contest.py
 	$(BIN)/python benchmarks/two_minutes.py
 
 examples: .venv-adapters/has-libraries
