@@ -1,5 +1,6 @@
 """The loops that are timed, ours and the peers'. Each does some work, and says how much."""
 
+import copy
 import os
 from collections.abc import Callable
 from typing import Any
@@ -162,6 +163,23 @@ def longest_suit(observation: Any, rules: fantan_env.Rules) -> int:
 
 def shuffles_of_a_users_bot(deals: int) -> Work:
     return lambda: fantan_agents.evaluate(longest_suit, deals=deals).deals
+
+
+def sitting_of(name: str, opponents: str, deals: int) -> Work:
+    """An agent's deals at one table of Gymnasium, whose own time is counted too."""
+    env = gymnasium.make(GYM, opponents=opponents, sitting=deals).unwrapped
+    fresh = fantan_agents.load(name, seed=0)
+
+    def work() -> int:
+        agent = copy.deepcopy(fresh)
+        for deal in range(deals):
+            (seen, _), over = env.reset(seed=None if deal else 0), False
+            while not over:
+                seen, _, over, _, _ = env.step(agent.act(seen, env.action_masks()))
+            agent.deal_over(env.last_deal)
+        return deals
+
+    return work
 
 
 def decisions(name: str, number: int) -> Work:

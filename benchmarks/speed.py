@@ -139,6 +139,8 @@ def agents() -> None:
     names = ("search-v1", "search-v2")
     for name, rate in zip(names, rates(*(loops.decisions(n, 200) for n in names)), strict=True):
         print(f"{name}: {1000 / rate:.1f} ms a decision")
+    (rate,) = rates(loops.sitting_of("adaptive", "population", 100))
+    print(f"adaptive: {1000 / rate:.1f} ms a deal against population, learning included")
     (rate,) = rates(loops.shuffles_of_a_users_bot(200))
     print(f"evaluate, of the manual's bot: {rate:,.0f} shuffles a second")
 

@@ -93,7 +93,7 @@ def fit_choices(rules: Rules, choices: Choices) -> ChoiceAgent:
     from scipy.optimize import minimize  # It is slow to import.
 
     basis = _features(rules.ranks, rules.start_rank)
-    rows, actions, entries = _options(rules, choices.observations, choices.masks)
+    rows, actions, entries = options_of(rules, choices.observations, choices.masks)
     lie = basis[entries] * (actions != PASS)[:, None]
     features = np.hstack([one_hot(actions), lie, actions[:, None] / ROW])
     taken, firsts = actions == choices.action[rows], np.flatnonzero(np.diff(rows, prepend=-1))
@@ -110,7 +110,7 @@ def fit_choices(rules: Rules, choices: Choices) -> ChoiceAgent:
     return ChoiceAgent(rules, basis @ weights[ACTIONS:-1], biases)
 
 
-def _options(
+def options_of(
     rules: Rules, observations: Array, masks: Array
 ) -> tuple[Array, Array, tuple[Array, Array]]:
     """Each legal action's row, the action, and its index in a choice model."""

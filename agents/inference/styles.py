@@ -14,7 +14,7 @@ from fantan_env.arrays import Array
 from fantan_env.game import Choices
 from fantan_env.notation import CARDS, ROW
 
-from .choice_model import _options
+from .choice_model import options_of
 from .odds import Odds
 
 _LONGEST = 6  # A longer arm is cut to this.
@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
     def of(cls, rules: Rules, choices: Choices, kept: Array | slice = slice(None)) -> "Evidence":
         """From the `kept` choices, which must all be among cards."""
         lies, by_lie = _lies(rules.ranks, rules.start_rank)
-        rows, cards, entries = _options(rules, choices.observations[kept], choices.masks[kept])
+        rows, cards, entries = options_of(rules, choices.observations[kept], choices.masks[kept])
         features = np.hstack([by_lie[lies[entries]].astype(np.int8), _BY_CARD[cards]])
         played = cards == choices.action[kept][rows]
         return cls(features[~played] - features[played][rows[~played]], rows[~played])

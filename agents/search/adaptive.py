@@ -12,6 +12,7 @@ from fantan_env.arrays import Array
 from fantan_env.game.keys import child_key, child_keys
 
 from ..agent import Agent, trusted
+from ..inference.opponent_model import OpponentModel
 from ..inference.proposals import propose
 from ..inference.quick_rollouts import QuickRollouts
 from ..inference.styles import Evidence, Prior, Reading, fitted, odds_for
@@ -42,7 +43,8 @@ class Adaptive(Agent):
     def __init__(self, network: NetworkAgent, prior: Prior | None = None) -> None:
         super().__init__(network.rules)
         self._network, prior = network, prior or Prior(**load_file(PRIOR))
-        self._mirror, self._streak = Search.against(network, network, _MIRROR_WORLDS), 0
+        alike = OpponentModel((network,) * (self.rules.players - 1), epsilon=1e-6)
+        self._mirror, self._streak = Search(network, _MIRROR_WORLDS, alike), 0
         self._readings = [Reading(prior, prior.mean)] * (self.rules.players - 1)
         if not self.rules.voluntary_pass:
             self._own_style = _style_of(network, prior)
