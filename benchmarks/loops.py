@@ -173,9 +173,9 @@ def sitting_of(name: str, opponents: str, deals: int) -> Work:
     def work() -> int:
         agent = copy.deepcopy(fresh)
         for deal in range(deals):
-            (seen, _), over = env.reset(seed=None if deal else 0), False
+            (seen, info), over = env.reset(seed=None if deal else 0), False
             while not over:
-                seen, _, over, _, _ = env.step(agent.act(seen, env.action_masks()))
+                seen, _, over, _, info = env.step(agent.act(seen, info["action_mask"]))
             agent.deal_over(env.last_deal)
         return deals
 

@@ -28,7 +28,8 @@ _WIDEST_GAP = 12.0  # a move so many logits behind the network's is not tried
 # for each unit of logit that the network is sure by.
 _DOUBT, _TRUST = 0.01, 0.006
 _STAGES, _CLEAR = 5, 1.5  # the test stops once it is decided by so many standard errors
-_STREAK, _MIRROR_WORLDS = 40, 224  # so many choices in a row show that all play as the network does
+# After so many of the network's own choices in a row, the opponents are taken to be that network.
+_STREAK, _MIRROR_WORLDS = 40, 200
 
 
 @trusted
@@ -54,7 +55,7 @@ class Adaptive(Agent):
         if self.rules.voluntary_pass:
             return
         choices = Games.of([deal]).choices(np.arange(self.rules.players)[None] > 0)
-        usual = self._network.logits(choices.observations, choices.masks).argmax(axis=1)
+        usual = self._network.choose(choices.observations, choices.masks, choices.turn)
         self._streak = self._streak + len(usual) if (usual == choices.action).all() else 0
         if self._streak < _STREAK:
             self._readings = self._readings.copy()
