@@ -72,7 +72,7 @@ def test_the_cache_follows_edits_and_survives_damage_and_a_full_disk(tmp_path):
     shutil.copytree(ROOT / "fantan_env", tmp_path / "fantan_env")
     script = (
         "import sys; sys.stderr = sys.stdout\n"
-        "from fantan_env.core.chance import any_of; from fantan_env.core.jit import compiled\n"
+        "from fantan_env.core.chance import any_of; from fantan_env.compile.jit import compiled\n"
         "print(compiled(any_of)(0, 0b1100))"
     )
 

@@ -147,6 +147,7 @@ def _with_json_as_labels(text: str) -> str:
 
 def _move_values(fields: list[tuple[str, object]]) -> list[object]:
     """The values that might be the move. If it is in doubt that any is, the last is None."""
+    fields = [(name, value) for name, value in fields if not name.lower().startswith("reason")]
     moves = [value for _, value in fields if isinstance(value, str) and _only_move(value)]
     own = [value for name, value in fields if name.lower() in _MOVE_FIELDS and value != "play"]
     denied = any(value is False for _, value in fields)
