@@ -22,14 +22,14 @@ from .pimc import Search
 PRIOR = Path(__file__).with_name("adaptive-v1.safetensors")
 
 _OWN_CARDS = 8000  # played by the network, to fit the style that stands in for it
-_CHAINS, _WORLDS = 4, 80  # and each chain gives so many worlds
+_CHAINS, _WORLDS = 4, 64  # and each chain gives so many worlds
 _WIDEST_GAP = 12.0  # a move so many logits behind the network's is not tried
 # The mean advantage needed to overrule the network, as a share of its root mean square, and more
 # for each unit of logit that the network is sure by.
 _DOUBT, _TRUST = 0.01, 0.006
-_STAGES, _CLEAR = 5, 1.5  # the test stops once it is decided by so many standard errors
+_STAGES, _CLEAR = 4, 1.5  # the test stops once it is decided by so many standard errors
 # After so many of the network's own choices in a row, the opponents are taken to be that network.
-_STREAK, _MIRROR_WORLDS = 40, 200
+_STREAK, _MIRROR_WORLDS = 40, 192
 
 
 @trusted
