@@ -141,7 +141,7 @@ def agents() -> None:
         print(f"{name}: {1000 / rate:.1f} ms a decision")
     (rate,) = rates(loops.sitting_of("adaptive", "population", 100))
     print(f"adaptive: {1000 / rate:.1f} ms a deal against population, learning included")
-    (rate,) = rates(loops.shuffles_of_a_users_bot(200))
+    (rate,) = rates(loops.shuffles_of_a_users_bot(2000))
     print(f"evaluate, of the manual's bot: {rate:,.0f} shuffles a second")
 
 

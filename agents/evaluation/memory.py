@@ -57,7 +57,7 @@ def _remembers(player: Agent, rules: Rules, deals: int) -> bool:
     if not player.slow and not player.learns:  # A copy spares its own counts and generators.
         with contextlib.suppress(Exception):
             player = copy.deepcopy(player)
-    if not _changes(player, rules, min(most, np.clip(deals // 8, *_SCREENED))).any():
+    if not _changes(player, rules, min(most, np.clip(deals // 32, *_SCREENED))).any():
         return False
     changes = _changes(player, rules, min(most, np.clip(2 * deals, *_TESTED)))
     shown, total = changes[::2].sum(axis=0), changes.sum(axis=0)
