@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .language.agent import TextAgent
     from .language.endpoint import EndpointAgent
     from .loading import load
+    from .network.feature_kinds import arm_actions, features
     from .population import Population
     from .training.own_critic import input_shape
     from .training.session import Run, train
@@ -30,10 +31,12 @@ __all__ = [
     "TextAgent",
     "UntrainedRulesWarning",
     "analyse",
+    "arm_actions",
     "compare",
     "contest",
     "evaluate",
     "exploit",
+    "features",
     "input_shape",
     "league",
     "load",
@@ -61,6 +64,8 @@ _HOMES = {
     "TextAgent": "language.agent",
     "input_shape": "training.own_critic",
     "load": "loading",
+    "arm_actions": "network.feature_kinds",
+    "features": "network.feature_kinds",
     "Population": "population",
     "Run": "training.session",
     "train": "training.session",

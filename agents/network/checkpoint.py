@@ -18,8 +18,10 @@ from ..files import write_atomically
 from .model import KINDS, Architecture, Model, OwnModel
 
 # 1 had no `beliefs` in the architecture, no `samples` and no users' networks. 3 added only the
-# `seed` and `answers` of a user's network, so a built-in network is still written as 2.
-FORMAT_VERSION = 3
+# `seed` and `answers` of a user's network. 4 added only the history to its `features`, and several
+# kinds with commas between. A network is written in the oldest of 2, 3 and 4 that can hold it.
+FORMAT_VERSION = 4
+_FEATURES_OF_3 = ("observation", "arms", "beliefs")
 SUFFIX = ".safetensors"
 BEST = f"best{SUFFIX}"  # within a run folder
 MEMBER = f"agent{SUFFIX}"  # within the archive that `model.save` writes during a run
@@ -32,13 +34,14 @@ def save_model(path: Path, model: Model | OwnModel, steps: int) -> None:
 
 def checkpoint_bytes(model: Model | OwnModel, steps: int) -> bytes:
     stamp = {
-        "format_version": FORMAT_VERSION if isinstance(model, OwnModel) else 2,
+        "format_version": 2,
         "env_version": ENV_VERSION,
         "rules": model.rules.keywords(),
         "samples": model.samples,
         "steps": steps,
     }
     if isinstance(model, OwnModel):
+        stamp["format_version"] = 3 if model.features in _FEATURES_OF_3 else 4
         stamp["network"] = {
             key: getattr(model, key) for key in ("name", "features", "seed", "answers")
         }

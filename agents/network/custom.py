@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
@@ -11,17 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from fantan_env.arrays import Array
-from fantan_env.errors import FanTanError, one_of
+from fantan_env.errors import FanTanError
 from fantan_env.game import Games
-from fantan_env.notation import ACTIONS
-from fantan_env.observation.reading import observed, recalled
+from fantan_env.notation import ACTIONS, ROW
+from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
 from ..agent import trusted
 from ..user_code import described
-from .features import UNOPENED
-from .inputs import NOBODY, choices_of, feature_sizes, features_of
-from .model import FEATURES, OwnModel
+from .feature_kinds import features_at, kinds_in, shape_of
+from .inputs import NOBODY, choices_of
+from .model import OwnModel
 from .seeding import seeded_torch
 from .torch_agent import TorchAgent
 
@@ -39,6 +40,9 @@ class UserModule(nn.Module):
 
     It is built under a `seed`, so that what it draws and keeps outside its `state_dict` comes out
     the same whenever it is built again. A subclass says how it is asked, with `outputs`.
+
+    The learner keeps one array for each position. So several `kinds` of input are `packed` side by
+    side, and `inputs` takes them apart again.
     """
 
     _trial: Tensor
@@ -50,10 +54,14 @@ class UserModule(nn.Module):
         self._maker = (maker,)  # A bare module here would count as one of the layers.
         with seeded_torch(seed), torch.enable_grad():
             self.module = self._built(maker).eval()
-            self.features = _features_asked_by(self.module)
+            self.kinds = _kinds_asked_by(self.module)
+            self._shapes = [self._shape_of(kind) for kind in self.kinds]
             self._check(self._first_answer())
 
     def outputs(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _shape_of(self, kind: str) -> tuple[int, ...]:
         raise NotImplementedError
 
     def _first_answer(self) -> Tensor:
@@ -73,18 +81,32 @@ class UserModule(nn.Module):
             raise FanTanError(f"{self.name}(rules) must give a torch.nn.Module, not a {kind}")
         return module
 
-    def answer(self, inputs: Tensor, *widths: int) -> Tensor:
+    def packed(self, parts: list[Array]) -> Array:
+        if len(parts) == 1:
+            return parts[0]
+        return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
+
+    def inputs(self, features: Tensor) -> tuple[Tensor, ...]:
+        """The module's arguments, one for each kind. They are copies, as it may work in place."""
+        parts = features.flatten(1).split([math.prod(shape) for shape in self._shapes], 1)
+        return tuple(
+            part.unflatten(1, shape).clone(memory_format=torch.contiguous_format)
+            for part, shape in zip(parts, self._shapes, strict=True)
+        )
+
+    def answer(self, features: Tensor, *widths: int) -> Tensor:
+        rows = len(features)
+        given = "inputs of shape " + " and ".join(str([rows, *shape]) for shape in self._shapes)
         try:
-            outputs = self.module(inputs.clone())  # The module may work in place.
+            outputs = self.module(*self.inputs(features))
         except Exception as error:
-            given = f"given inputs of shape {list(inputs.shape)}"
-            raise FanTanError(f"{self.name}, {given}, raised {described(error)}") from error
-        shapes = [[len(inputs), width] for width in widths]
+            raise FanTanError(f"{self.name}, given {given}, raised {described(error)}") from error
+        shapes = [[rows, width] for width in widths]
         found = list(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
         if found not in shapes or not outputs.is_floating_point():
             raise FanTanError(
                 f"{self.name} must give floats of shape {' or '.join(map(str, shapes))} for "
-                f"inputs of shape {list(inputs.shape)}, not {found}"
+                f"{given}, not {found}"
             )
         return outputs.float()
 
@@ -158,14 +180,11 @@ def load_state(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
     module.load_state_dict({names.get(plain(name), name): one for name, one in tensors.items()})
 
 
-def _features_asked_by(module: nn.Module) -> str:
+def _kinds_asked_by(module: nn.Module) -> tuple[str, ...]:
     asked = getattr(module, "features", None)
     several = asked if isinstance(asked, list | tuple | set | frozenset) else [asked]
     # Many modules have a layer or a size called `features`, which is not this request.
-    kinds = {one_of("features", one, FEATURES) for one in several if isinstance(one, str)}
-    if len(kinds) > 1:
-        raise FanTanError(f"features must be just one of {', '.join(FEATURES)}, not {asked}")
-    return kinds.pop() if kinds else FEATURES[0]
+    return kinds_in(asked if any(isinstance(one, str) for one in several) else "observation")
 
 
 def _alike(these: Array, those: Any, share: float) -> bool:
@@ -179,6 +198,9 @@ class ModuleActor(UserModule):
     def __init__(self, maker: Maker, rules: Rules, seed: int, samples: bool = False) -> None:
         super().__init__(maker, rules, seed)
         self._samples = samples
+
+    def _shape_of(self, kind: str) -> tuple[int, ...]:
+        return shape_of(self.rules, kind)
 
     def _first_answer(self) -> Tensor:
         tables = recalled(self.rules, Games(_TRIAL_ROWS, rules=self.rules, seed=0).observe()[0])
@@ -205,45 +227,45 @@ class ModuleActor(UserModule):
 
     def read(self, tables: Array) -> Array:
         """What the player to move at each table is told."""
-        rules, beliefs = self.rules, self.features == "beliefs"
-        if self.features == "observation":
-            return observed(rules, tables, tables["seat"].copy())[0].astype(np.float32)
-        features = features_of(rules, tables, beliefs=beliefs)
-        return by_arm(features, rules, feature_sizes(rules, beliefs)[0])
+        return self.packed([features_at(self.rules, tables, kind) for kind in self.kinds])
 
     def forward(self, features: Tensor, choices: Tensor) -> Tensor:
         """The log-probability of each arm, and then of the pass."""
-        if self.features != "observation":
-            logits = self._arm_logits(features)
+        scores = self.outputs(features)
+        if scores.shape[1] == ACTIONS:
+            logits = scores.gather(1, choices.clamp(min=0))
         else:
-            logits = self.outputs(features).gather(1, choices.clamp(min=0))
+            logits = self._arm_logits(scores, choices)
         return logits.masked_fill(choices == NOBODY, _ILLEGAL).log_softmax(1)
 
     log_probabilities = forward
 
     def outputs(self, features: Tensor) -> Tensor:
-        if self.features == "observation":
-            return self.answer(features, ACTIONS)
-        arms = features.shape[1]
-        return self.answer(features, *([] if self.rules.voluntary_pass else [arms]), arms + 1)
+        """A score for each arm if the input has arms, or for each action if it names the cards."""
+        arms, widths = 2 * self.rules.suits, []
+        if self.kinds != ("observation",):
+            widths += [arms + 1] if self.rules.voluntary_pass else [arms, arms + 1]
+        if {"observation", "history"} & set(self.kinds):
+            widths.append(ACTIONS)
+        return self.answer(features, *widths)
 
-    def _arm_logits(self, features: Tensor) -> Tensor:
-        arms, scores = features.shape[1], self.outputs(features)
+    def _arm_logits(self, scores: Tensor, choices: Tensor) -> Tensor:
+        arms, seven = 2 * self.rules.suits, self.rules.ranks.index(self.rules.start_rank)
         # A seven is its upper arm's choice, and is worth what it is worth on both.
-        lower = torch.where(features[:, 1::2, UNOPENED] > 0, scores[:, 1:arms:2], 0)
+        lower = torch.where(choices[:, :arms:2] % ROW == seven, scores[:, 1:arms:2], 0)
         logits = nn.functional.pad(scores, (0, arms + 1 - scores.shape[1]))
         return logits.index_add(1, torch.arange(0, arms, 2, device=lower.device), lower)
 
     def export(self) -> OwnModel:
         rebuilding = self.seed, self.trial_answers().tolist()
         return OwnModel(
-            self.rules, self.name, self.features, self.weights(), self._samples, *rebuilding
+            self.rules, self.name, ",".join(self.kinds), self.weights(), self._samples, *rebuilding
         )
 
     def adopt(self, model: OwnModel) -> None:
         try:
-            if model.features != self.features:
-                raise RuntimeError(f"it read the {model.features}, not the {self.features}")
+            if model.features != (asked := ",".join(self.kinds)):
+                raise RuntimeError(f"it read the {model.features}, not the {asked}")
             self.load_weights(model.tensors)
         except RuntimeError as error:
             reason = " ".join(str(error).split())[:300]
@@ -255,14 +277,6 @@ class ModuleActor(UserModule):
         """A player with a copy of the present weights, or with a checkpoint's from this run."""
         model = dataclasses.replace(model, seed=self.seed) if model else self.export()
         return ModuleAgent(self.rules, model, *self._maker, sample=sample)
-
-
-def by_arm(features: Array, rules: Rules, per_arm: int) -> Array:
-    """A row for each arm, with the table's features at the end of each."""
-    arms, rows = 2 * rules.suits, len(features)
-    own, shared = np.split(features, [arms * per_arm], axis=1)
-    shared = np.broadcast_to(shared[:, None], (rows, arms, shared.shape[1]))
-    return np.concatenate([own.reshape(rows, arms, per_arm), shared], axis=2)
 
 
 @trusted

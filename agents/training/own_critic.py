@@ -1,48 +1,61 @@
 """A user's module as the critic, and the shapes that users' modules are given."""
 
 import warnings
-from typing import Self
+from collections.abc import Sequence
+from typing import Self, overload
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fantan_env.arrays import Array
-from fantan_env.errors import one_of
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import layout_of
 from fantan_env.observation.reading import observed
 from fantan_env.rules import Rules
 
-from ..network.custom import AS_A_BUFFER, Maker, UserModule, by_arm
-from ..network.inputs import feature_sizes
-from ..network.model import FEATURES
+from ..network.custom import AS_A_BUFFER, Maker, UserModule
+from ..network.feature_kinds import by_arm, features_at, kinds_in, shape_of
 from .critic import open_features, open_sizes
 from .positions import Positions
 
+Shape = tuple[int, ...]
 
+
+@overload
+def input_shape(rules: Rules, features: str = ..., *, critic: bool = ...) -> Shape: ...
+@overload
 def input_shape(
-    rules: Rules, features: str = "observation", *, critic: bool = False
-) -> tuple[int, ...]:
+    rules: Rules, features: tuple[str, ...] | list[str], *, critic: bool = ...
+) -> tuple[Shape, ...]: ...
+def input_shape(
+    rules: Rules, features: str | Sequence[str] = "observation", *, critic: bool = False
+) -> Shape | tuple[Shape, ...]:
     """The shape of one position, as your network or your critic is given it.
 
     Args:
         rules: The rules that the module is made for.
         features: What it asks for: `"observation"` gives `(size,)`; `"arms"` and `"beliefs"`
-            give `(arms, size)`.
+            give `(arms, size)`; `"history"` gives `(steps, size)`. Several give a shape for each.
         critic: Whether it is the critic, which is also told the hidden hands.
     """
-    learners, features = rules.players if critic else 0, one_of("features", features, FEATURES)
-    if features == "observation":
-        return (learners * CARDS + layout_of(rules).size + learners,)
-    sizes = open_sizes(rules) if critic else feature_sizes(rules, features == "beliefs")
-    return 2 * rules.suits, sum(sizes)
+    shapes = tuple((_open_shape if critic else shape_of)(rules, one) for one in kinds_in(features))
+    return shapes[0] if isinstance(features, str) else shapes
+
+
+def _open_shape(rules: Rules, kind: str) -> Shape:
+    if kind == "observation":
+        return (rules.players * CARDS + layout_of(rules).size + rules.players,)
+    return shape_of(rules, kind) if kind == "history" else (2 * rules.suits, sum(open_sizes(rules)))
 
 
 class OwnCritic(UserModule):
     def __init__(self, maker: Maker, trial: Positions, seed: int) -> None:
         self._positions = trial
         super().__init__(maker, trial.rules, seed)
+
+    def _shape_of(self, kind: str) -> Shape:
+        return _open_shape(self.rules, kind)
 
     def _first_answer(self) -> Tensor:
         self._trial = torch.from_numpy(self.read(self._positions))
@@ -60,8 +73,15 @@ class OwnCritic(UserModule):
             )
 
     def read(self, positions: Positions) -> Array:
+        return self.packed([self._read(positions, kind) for kind in self.kinds])
+
+    def _read(self, positions: Positions, kind: str) -> Array:
         rules = self.rules
-        if self.features != "observation":
+        if kind == "history":
+            history = features_at(rules, positions.tables, kind)
+            history[positions.undealt] = 0
+            return history
+        if kind != "observation":
             return by_arm(open_features(positions), rules, open_sizes(rules)[0])
         hands = positions.hands().reshape(-1, rules.players * CARDS)
         seen = observed(rules, positions.tables, positions.movers)[0]

@@ -98,7 +98,7 @@ def test_a_truncated_checkpoint_is_refused(checkpoint, kept):
 @pytest.mark.parametrize(
     ("stamped", "stored", "complaint"),
     [
-        ({"format_version": 4}, {}, "checkpoint format 4"),
+        ({"format_version": 5}, {}, "checkpoint format 5"),
         ({"env_version": 9}, {}, "environment v9"),
         ({"architecture": None}, {}, "stamp is missing or damaged"),
         ({"rules": {"players": 4}}, {}, "lacks a tensor"),

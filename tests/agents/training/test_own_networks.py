@@ -9,7 +9,7 @@ from helpers import positions
 from torch import nn
 
 import fantan_agents
-from fantan_agents import input_shape, load, train
+from fantan_agents import arm_actions, features, input_shape, load, train
 from fantan_agents.loading.names import with_network
 from fantan_env import PASS, FanTanError, Rules
 
@@ -46,6 +46,27 @@ class Believing(Arms):
     features = "beliefs"
 
 
+class Remembering(nn.Module):
+    """It keeps its last arguments, and scores each arm or each action."""
+
+    features = ("beliefs", "history")
+    critic, width = False, 9
+
+    def __init__(self, rules):
+        super().__init__()
+        (_, per_arm), (_, per_card) = input_shape(rules, self.features, critic=self.critic)
+        self.memory = nn.GRU(per_card, 4, batch_first=True)
+        self.score = nn.Linear(per_arm + 4, self.width)
+
+    def forward(self, arms, history):
+        self.given = arms, history
+        return self.score(torch.cat([arms.mean(1), self.memory(history)[0][:, -1]], 1))
+
+
+class RememberingCritic(Remembering):
+    critic, width = True, 4
+
+
 def plain_critic(rules):
     return nn.Linear(*input_shape(rules, critic=True), rules.players)
 
@@ -79,6 +100,7 @@ def test_a_small_module_on_the_arms_learns_to_beat_random():
     [
         (plain, {"critic": plain_critic, "series_to": 20, "pool_share": 0.5}),
         (Believing, {"critic": ArmCritic, "voluntary_pass": True, "players": 3}),
+        (Remembering, {"critic": RememberingCritic, "ranks": "678", "series_to": 4}),
         (plain, {"every_move": False, "variant": "mini", "critic": ArmCritic}),
     ],
 )
@@ -107,6 +129,26 @@ def test_its_probabilities_are_the_modules_own_and_its_draws_follow_them():
     row = expected.max(1).argmin()
     drawn = drawing.act_batch(observations[[row] * 4000], masks[[row] * 4000])
     assert np.bincount(drawn, minlength=PASS + 1) / 4000 == pytest.approx(expected[row], abs=0.03)
+
+
+@pytest.mark.parametrize("width", [8, 53])
+def test_it_plays_on_the_public_features_and_its_scores_count_as_documented(width):
+    network = type("Net", (Remembering,), {"width": width})
+    train(network=network, steps=256, out="run", ranks="678", **TINY)
+    agent = load("run", network=network, sample=True)
+    rules, (seen, masks) = agent.rules, positions(agent.rules, tables=2)
+    seen, masks = seen[masks.sum(1) > 1], masks[masks.sum(1) > 1]
+    found, inputs = agent.probabilities(seen, masks), features(seen, rules, network.features)
+    np.testing.assert_equal(tuple(one.numpy() for one in agent.module.given), inputs)
+
+    logits = agent.module(*map(torch.from_numpy, inputs)).detach()
+    if width == 8:
+        actions = torch.from_numpy(arm_actions(seen, rules)[:, :8])
+        logits = torch.zeros(len(seen), 53).scatter_add(1, actions, logits)
+    expected = logits.masked_fill(torch.tensor(masks == 0), -torch.inf).softmax(1)
+    assert found == pytest.approx(expected.numpy(), abs=1e-5)
+    searching = load("run@4", network=network).act_batch(seen[:2], masks[:2])
+    assert masks[[0, 1], searching].all()
 
 
 def test_the_command_line_names_a_network_wherever_it_names_an_agent(fantan):

@@ -30,6 +30,17 @@ class Weighing(Scorer):
         return super().forward(arms) + self.shift
 
 
+class Recalling(nn.Module):
+    features = ("arms", "history")
+
+    def __init__(self, rules):
+        super().__init__()
+        self.now, self.past = nn.LazyLinear(1), nn.LazyLinear(1)
+
+    def forward(self, arms, history):
+        return self.now(arms)[..., 0] + (history[..., :8] * self.past(history)).sum(1)
+
+
 @pytest.mark.filterwarnings("error:.*(answer|draws values)")
 @pytest.mark.parametrize(
     ("name", "network", "expected"),
@@ -37,6 +48,7 @@ class Weighing(Scorer):
         ("run-2", None, 2784756784),
         ("own-network-2.safetensors", Scorer, 1573950628),
         ("own-network-3.safetensors", Weighing, 745290397),
+        ("own-network-4.safetensors", Recalling, 3772014403),
     ],
 )
 def test_a_stored_checkpoint_plays_as_it_did(name, network, expected):
