@@ -211,7 +211,7 @@ def _on_ray(workers: int | None, prepare: Callable[[], None], address: str) -> I
                     start_local_ray(thread_count())
                 else:
                     ray.init(address, logging_level="ERROR")
-            except (ConnectionError, RuntimeError, ValueError) as error:
+            except Exception as error:  # A node that is slow to start raises no narrower one.
                 raise FanTanError(f"cannot reach Ray at {address}: {error}") from None
         cores, task = max(1, int(ray.cluster_resources().get("CPU", 1))), ray.remote(_work_on)
         room = workers if workers and workers < cores else _AHEAD * cores

@@ -54,6 +54,15 @@ def bots(fantan):
     Path("bots.py").write_text(BOTS)
 
 
+def test_a_ray_that_fails_to_start_is_named(monkeypatch):
+    def too_slow(*_, **__):
+        raise Exception("The current node timed out during startup.")
+
+    monkeypatch.setattr("ray.init", too_slow)
+    with pytest.raises(FanTanError, match="cannot reach Ray at local: The current node timed out"):
+        evaluate("greedy", deals=2, ray="local")
+
+
 def agents_in(file):
     return [row["agent"] for row in json.loads(Path(file).read_text())["results"]]
 
