@@ -66,6 +66,19 @@ def test_result_format_1_is_shown(fantan):
     assert "heuristic-v1 is better" in Path("a").read_text(encoding="utf-8")
 
 
+def test_result_format_1_keeps_its_sittings(fantan):
+    file = FIXTURES / "result-1-sittings.json"
+    shown, report = fantan("evaluate", "--show", file), fantan_agents.Report.open(file)
+    assert all(part in shown for part in ("at its worst table", "luck-free chips", "sitting of 2"))
+    (row,), (_, worst) = report.rows("leaderboard"), report.rows()
+    assert (row["worst"], row["worst_against"]) == (worst["chips"], "heuristic-v1")
+    for table, place in (("by_deal", "deal"), ("stretches", "first")):
+        rows = report.rows(table)[2:]
+        assert [one[place] for one in rows] == [1, 2]
+        for name, whole in (("score", "chips"), ("luck_free", "luck_free")):
+            assert sum(one[name] for one in rows) / 2 == pytest.approx(worst[whole])
+
+
 @pytest.mark.parametrize(("name", "players", "expected"), BUILT_IN_PRINTS)
 def test_a_versioned_agent_never_changes_its_play(name, players, expected):
     assert fingerprint(fantan_agents.load(name, players=players, seed=0)) == expected
