@@ -16,6 +16,7 @@ from fantan_env.rules import Rules
 from .agent import Agent, trusted
 
 _NAMED = 4  # members, in a population's own name
+_NOT_LISTS = str, Mapping, Set  # They can be listed, but not as what was meant.
 
 
 @trusted
@@ -37,7 +38,7 @@ class Population(Agent):
     def __init__(
         self, members: Iterable[Any], weights: Iterable[float] | None = None, name: str = ""
     ) -> None:
-        if isinstance(members, str | Mapping | Set) or not isinstance(members, Iterable):
+        if isinstance(members, _NOT_LISTS) or not isinstance(members, Iterable):
             raise FanTanError(
                 f"a population takes a list of agents, and perhaps weights=, not {members!r:.60}"
             )
@@ -50,6 +51,7 @@ class Population(Agent):
 
     def loaded(self, players: Sequence[Agent], rules: Rules) -> "Population":
         """The same population, with a checked player for each member."""
+        check_copies(players)
         twin = copy.copy(self)
         twin.members, twin.rules = list(players), rules
         twin.thread_safe = all(one.thread_safe for one in players)
@@ -76,6 +78,9 @@ class Population(Agent):
     def act_batch(self, observations: Any, masks: Array | None = None) -> Array:
         raise self._not_one_player()
 
+    def probabilities(self, observations: Any, masks: Array | None = None) -> Array:
+        raise self._not_one_player()
+
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         raise self._not_one_player()
 
@@ -89,6 +94,12 @@ class Population(Agent):
         return f"<{self.name}>"
 
 
+def check_copies(players: Iterable[Agent]) -> None:
+    """Refuse a learner that cannot be copied now, and not when its turn to be seated comes."""
+    for player in players:
+        player.for_seats(np.zeros(1, np.int64))
+
+
 def name_of(given: Any) -> str:
     """What to call an agent that has not been loaded."""
     if isinstance(given, str | os.PathLike):
@@ -99,10 +110,13 @@ def name_of(given: Any) -> str:
 
 
 def _checked_weights(given: Iterable[float] | None, members: int) -> Array:
+    unfit = FanTanError(f"weights must be a list of numbers, not {given!r:.60}")
+    if isinstance(given, _NOT_LISTS):
+        raise unfit
     try:
         weights = np.ones(members) if given is None else np.array(list(given), float)
     except (TypeError, ValueError):
-        raise FanTanError(f"weights must be a list of numbers, not {given!r:.60}") from None
+        raise unfit from None
     if weights.shape != (members,):
         raise FanTanError(f"give a weight for each of the {members} members, not {weights.size}")
     if not (np.isfinite(weights) & (weights >= 0)).all():

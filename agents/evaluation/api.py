@@ -19,6 +19,7 @@ from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 from ..files import check_outputs
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
+from ..population import check_copies
 from ..text import printable, progress_bar
 from . import adaptive_suite
 from .entrants import (
@@ -313,6 +314,7 @@ def _played(
     """Play the matches to their end, and keep what is done if they do not get there."""
     runner = Runner(options.workers, options.batch_size, options.ray)
     files, path = files_by_kind(options.out), _progress_file(matches, options)
+    check_copies(dict.fromkeys(one for match in matches for one in match.lineup()))
     check_luck_free(matches)
     _warn_of_learners(kind, matches)
     sources = [one.source for match in matches for one in (match.entrant, *match.opponents)]

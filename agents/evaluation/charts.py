@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from .rows import Document, Row
-from .sections import best_figure, figure, sections_of, spaced, split_by
+from .sections import best_figure, figure, sections_of, spaced, split_by, tables_in_sittings
 
 _TEMPLATE = Path(__file__).with_name("report.html")
 _MOST_TICKS = 6
@@ -43,6 +43,6 @@ def as_page(document: Document) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.globals.update(Axis=Axis, figure=figure, spaced=spaced, split_by=split_by)
-    environment.globals.update(best_figure=best_figure)
+    environment.globals.update(best_figure=best_figure, tables_in_sittings=tables_in_sittings)
     template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
     return template.render(document=document, tables=list(sections_of(document)))

@@ -86,11 +86,17 @@ def sections_of(document: Document) -> Iterator[Section]:
     if not any("worst" in row for row in document["leaderboard"]):
         yield from map(_matrix, split_by(document["results"], "players"))
     yield _matches(document["results"])
-    sat = [row for row in document["results"] if "stretches" in row]
-    yield from map(_stretches, split_by(sat, "players", "against"))
+    yield from map(_stretches, tables_in_sittings(document))
     yield from (_losses(row) for row in document["results"] if row.get("losses"))
     yield from _replies(document)
     yield from map(_seats, split_by(document["results"], "players"))
+
+
+def tables_in_sittings(document: Document) -> list[list[Row]]:
+    """The results at each table. An agent's worst table has too few sittings to show a trend."""
+    worst = {row.get("worst_against") for row in document["leaderboard"]}
+    sat = [row for row in document["results"] if "stretches" in row and row["against"] not in worst]
+    return split_by(sat, "players", "against")
 
 
 def _where(row: Row) -> str:
@@ -118,9 +124,8 @@ def _leaderboard(rows: list[Row]) -> Section:
     if any("worst" in row for row in rows):
         header += ["at its worst table", "of"]
         for line, row in zip(cells, rows, strict=True):
-            line += (
-                [figure(row["worst"], metric), row["worst_against"]] if "worst" in row else [""] * 2
-            )
+            member = row.get("worst_against", "").removeprefix(f"{row['against']}/")
+            line += [figure(row["worst"], metric) if member else "", member]
     title = f"Leaderboard: {_where(rows[0])}"
     return Section("leaderboard", title, header, cells, words=(0, 4), estimates=bars)
 

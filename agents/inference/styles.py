@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantan_env import Rules
+from fantan_env import FanTanError, Game, Rules
 from fantan_env.arrays import Array
 from fantan_env.game import Choices
 from fantan_env.notation import CARDS, ROW
 
+from ..agent import Agent
+from ..network.checkpoint import check_rules
 from .choice_model import options_of
 from .odds import Odds
 
@@ -32,6 +34,15 @@ _FIRST_SCORES = -np.add.outer(
 )
 _CHANGED = 8.0  # so much surprise, in nats, shows a change of style
 _FIRST_STEPS = 18  # of Newton's method, divided by the deals seen: the first move a fit the most
+
+
+def check_deal(learner: Agent, deal: Game) -> None:
+    """Refuse what a learner of ours would misread, before it has learned anything from it."""
+    if not (isinstance(deal, Game) and deal.over):
+        raise FanTanError(
+            f"deal_over takes a finished deal, as game.last_deal_for(seat) gives, not {deal!r:.60}"
+        )
+    check_rules(learner.name, learner.rules, deal.rules, ignoring=("reward", "series_to"))
 
 
 class Prior(NamedTuple):

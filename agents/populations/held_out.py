@@ -16,6 +16,7 @@ from fantan_env.notation import CARDS, ROW
 
 from ..agent import Agent, trusted
 from ..inference.choice_model import ChoiceAgent, ScoringAgent
+from ..inference.styles import check_deal
 from .styles import Arm, Families, Kit, Learner, Network, Reader, Table, table_of
 
 _FIRST = 100  # outweighs any table of worth here
@@ -192,6 +193,7 @@ class GrudgeAgent(Learner):
         self.wins = np.zeros(self.rules.players - 1)
 
     def deal_over(self, deal: Game) -> None:
+        check_deal(self, deal)
         self.wins = 0.9 * self.wins + (np.arange(1, self.rules.players) == deal.winner)
 
     def scores(self, observations: Array, masks: Array) -> Array:

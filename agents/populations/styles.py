@@ -16,6 +16,7 @@ from fantan_env.notation import CARDS, ROW
 from ..agent import Agent, trusted
 from ..experts import file_of, game_for
 from ..inference.choice_model import ChoiceAgent, ScoringAgent
+from ..inference.styles import check_deal
 from ..network.agent import NetworkAgent
 from ..network.checkpoint import read_checkpoint
 from ..network.model import Model
@@ -188,6 +189,7 @@ class ReadingAgent(Learner):
         return self.evidence / self.weight
 
     def deal_over(self, deal: Game) -> None:
+        check_deal(self, deal)
         seen, seats = deal.observe(0)["observation"][None], range(self.rules.players)
         held = seen[0, slices(self.rules)["played_by"]].reshape(-1, CARDS).astype(float)
         for seat in seats:

@@ -15,7 +15,7 @@ from ..agent import Agent, trusted
 from ..inference.opponent_model import OpponentModel
 from ..inference.proposals import propose
 from ..inference.quick_rollouts import QuickRollouts
-from ..inference.styles import Evidence, Prior, Reading, fitted, odds_for
+from ..inference.styles import Evidence, Prior, Reading, check_deal, fitted, odds_for
 from ..network.agent import NetworkAgent
 from .pimc import Search
 
@@ -52,6 +52,7 @@ class Adaptive(Agent):
             self._take_readings()
 
     def deal_over(self, deal: Game) -> None:
+        check_deal(self, deal)
         if self.rules.voluntary_pass:
             return
         choices = Games.of([deal]).choices(np.arange(self.rules.players)[None] > 0)

@@ -97,6 +97,8 @@ def test_a_class_is_called_again_and_an_object_keeps_what_it_knows(tmp_path, mon
     assert len(learners()) == 8
     with pytest.raises(FanTanError, match=r"cannot be copied.*give its class"):
         gymnasium.make(GYM, opponents=Locked())
+    with pytest.raises(FanTanError, match="cannot be copied"):  # though it may not be drawn yet
+        load(Population(["greedy", Locked()], [999, 1]))
 
     taught = load(Noting, rules=SERIES)
     taught.policy.deals.append("a lesson")
@@ -197,6 +199,9 @@ def test_a_populations_learners_have_their_own_instances_and_one_member_plays_as
         ((["greedy", "random"], [0, 0]), "all zero"),
         ((["greedy", "random"], [1]), "each of the 2 members"),
         ((["greedy"], ["heavy"]), "a list of numbers"),
+        ((["greedy", "random"], {0: 5, 1: 1}), "a list of numbers"),
+        ((["greedy", "random"], {5, 1}), "a list of numbers"),
+        ((["greedy", "random"], "51"), "a list of numbers"),
     ],
 )
 def test_a_bad_population_is_refused(arguments, complaint):
@@ -207,6 +212,29 @@ def test_a_bad_population_is_refused(arguments, complaint):
 def test_a_population_is_not_asked_for_a_move():
     with pytest.raises(FanTanError, match="not one player"):
         load(Population(["greedy"])).act(Game(seed=0).observe(0))
+    with pytest.raises(FanTanError, match="not one player"):
+        Population(["greedy"]).probabilities(Game(seed=0).observe(0))
+
+
+@pytest.mark.parametrize("name", ["adaptive", "population/reader", "population-test/grudge"])
+def test_our_learners_refuse_a_deal_that_they_would_misread(name):
+    learner, others = load(name), Games(1, seed=0, players=8)
+    others.play_out("random")
+    before = pickle.dumps(learner)
+    for junk in (None, "7h", others, Game(seed=0)):
+        with pytest.raises(FanTanError, match="takes a finished deal"):
+            learner.deal_over(junk)
+    with pytest.raises(FanTanError, match="other rules: players=4, not 8"):
+        learner.deal_over(others[0])
+    assert pickle.dumps(learner) == before
+
+
+def test_hands_that_are_given_twice_meet_the_same_learners_unless_there_is_a_seed():
+    env = gymnasium.make(GYM, opponents=Noting(Rules()))
+    options = {"hands": dealt_hands(Game(seed=0)), "dealer": 3}
+    for seed in (0, None, 1):
+        finish(env, env.reset(seed=seed, options=options)[1])
+    assert [len(one.deals) for one in learners()] == [2] * 3 + [1] * 3
 
 
 def test_a_populations_learners_learn_without_a_sitting_too():

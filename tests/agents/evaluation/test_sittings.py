@@ -1,5 +1,7 @@
 """Sittings, players that learn and populations, in evaluation."""
 
+import re
+import threading
 from collections import deque
 from pathlib import Path
 
@@ -144,6 +146,14 @@ def test_a_learner_is_told_of_deals_whose_moves_were_saved():
         evaluate(Noting, **settings | {"sitting": 2})
 
 
+def test_a_learner_that_cannot_be_copied_is_refused_before_anyone_plays():
+    locked = Noting()
+    locked.lock = threading.Lock()
+    with pytest.raises(FanTanError, match=r"cannot be copied.*give its class"):
+        compare([Noting, locked], deals=4, sitting=2, rules=SMALL)
+    assert not EVENTS
+
+
 def test_a_fault_in_deal_over_says_where():
     class Failing(Turning):
         def deal_over(self, deal):
@@ -226,6 +236,9 @@ def test_every_report_gives_the_result_by_deal(fantan):
     for text in (printed, Path("c").read_text(encoding="utf-8")):
         assert all(part in text for part in ("By deal of the sitting", "22 to 24", "sitting of 25"))
     assert "sitting" in Path("b").read_text()
+    plots = re.findall(r"<figure>.*?</figure>", report.html(), re.DOTALL)
+    first, second = (re.findall(r'class="end".*?>(.*?)<', plot) for plot in plots)
+    assert first == second != []  # Agents at one table are drawn to one scale.
 
 
 def test_the_adaptive_suite_measures_the_worst_member_on_other_shuffles(fantan, monkeypatch):
@@ -243,6 +256,7 @@ def test_the_adaptive_suite_measures_the_worst_member_on_other_shuffles(fantan, 
         100,
     )
     assert all(part in printed for part in ("Suite adaptive-v1", "at its worst table"))
+    assert printed.count("By deal of the sitting") == report.html().count("<figure>") == 1
 
 
 @pytest.mark.parametrize(
