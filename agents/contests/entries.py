@@ -5,6 +5,8 @@ import sys
 import unicodedata
 from pathlib import Path
 
+import platformdirs
+
 from fantan_env.errors import FanTanError
 
 from ..files import sha256
@@ -12,7 +14,19 @@ from ..loading.entries import PROGRAM, PYTHON, command_in, digest_of
 from ..network.checkpoint import BEST
 from ..text import printable
 
-_HOST = (sys.executable, "-P", "-u", "-X", "utf8", "-m", f"{__package__}.host")
+# A host starts for each entry and after each fault, so it collects no garbage while it imports. It
+# keeps bytecode in our cache, which also leaves none in the entries' folders.
+_BYTECODE = Path(platformdirs.user_cache_dir("fantan"), "bytecode")
+_START = f"""
+import gc, sys
+gc.disable()
+sys.dont_write_bytecode = False
+from {__package__}.host import main
+gc.freeze()
+gc.enable()
+main(sys.argv[1])
+"""
+_HOST = (sys.executable, "-Pu", "-Xutf8", f"-Xpycache_prefix={_BYTECODE}", "-c", _START)
 _PACKED = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 
 

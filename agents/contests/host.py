@@ -65,7 +65,7 @@ def _play(player: Agent, messages: Iterable[dict[str, Any]], say: Callable[[str]
             player.deal_over(Game.from_record(message["record"], seed=0))
             continue
         seen, masks = layout.blank(1)
-        seen[0], masks[0] = message["observation"], 0
+        seen[0], masks[0] = np.frombuffer(bytes.fromhex(message["bytes"]), seen.dtype), 0
         for move in message["legal"]:
             if move not in actions:
                 actions[move] = rules.action(move)
@@ -80,7 +80,7 @@ def _kind_of(error: FanTanError) -> str:
     return "illegal" if isinstance(error.__cause__, MalformedError | None) else "crashed"
 
 
-def main(path: Path) -> None:
+def main(entry: str) -> None:
     # The protocol moves to private copies of the streams. Whatever the entry prints is its log.
     questions, replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -90,7 +90,7 @@ def main(path: Path) -> None:
         os.write(replies, f"{line}\n".encode())
 
     event.register("numba:compiler_lock", _Compiling(say))
-    messages, player = map(json.loads, questions), None
+    path, messages, player = Path(entry), map(json.loads, questions), None
     with borrowed_generators(0):
         try:
             player = _player(path, Rules(**next(messages)["rules"]))
@@ -100,7 +100,3 @@ def main(path: Path) -> None:
             traceback.print_exception(error.__cause__ or error)
             message = printable(str(error).replace(f"{path.parent}{os.sep}", ""))
             say(f"{FAULT} {_kind_of(error) if player else 'start'} {message[:_LONGEST_MESSAGE]}")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

@@ -62,26 +62,19 @@ class Conversation:
         if not self._started:
             self._started, clock = True, self._first_clock(clock)
         allowed = clock.seconds
-        view, legal = decode(observation, self._rules), mask.nonzero()[0].tolist()
-        question = _line(
-            "move",
-            legal=[names[action] for action in legal],
-            hand=[names[card] for card in view.hand],
-            moves=[(seat, names[action]) for seat, action in view.moves],
-            observation=observation.tolist(),
-            random=hashed(key, bits=48),
-        )
+        legal = {names[action]: action for action in mask.nonzero()[0].tolist()}
+        position = self._position(observation)
+        question = _line("move", legal=list(legal), **position, random=hashed(key, bits=48))
         reply = self._reply(self._news(deals) + question, clock)
         if self.started_in is None:
             self.started_in = allowed - clock.seconds
-        try:
-            action = self._rules.action(reply)
-        except MalformedError:
-            action = None
-        if action is None or action not in legal:
-            moves = " ".join(names[one] for one in legal)
+        if reply not in legal:
+            with contextlib.suppress(MalformedError):
+                reply = names[self._rules.action(reply)]
+        if reply not in legal:
+            moves = " ".join(legal)
             raise Fault("illegal", f"it answered {reply[:60]!r}, and the legal moves were {moves}")
-        return action
+        return legal[reply]
 
     def end(self, deals: Sequence[Game]) -> None:
         """Tell it of the last deals, and give it the time to take them in and exit."""
@@ -90,6 +83,16 @@ class Conversation:
             self.process.write(self._news(deals), last=True)
             with contextlib.suppress(Fault):
                 self._reply("", clock)
+
+    def _position(self, observation: Array) -> dict[str, Any]:
+        if self._hosted:  # It needs only the array, and the rest is a third of a move's cost.
+            return {"bytes": observation.tobytes().hex()}
+        view, names = decode(observation, self._rules), _names(self._rules)
+        return {
+            "hand": [names[card] for card in view.hand],
+            "moves": [(seat, names[action]) for seat, action in view.moves],
+            "observation": observation.tolist(),
+        }
 
     def _clock_for(self, deals: Sequence[Game]) -> Clock:
         return Clock(self._limits.move_time * (1 + len(deals)), self._late)
