@@ -1,43 +1,24 @@
 """`analyse` and `sample_worlds`: each move's value and the hidden hands, as one seat sees them."""
 
-import dataclasses
-from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from fantan_env import FanTanError, Game, Games, Rules, limits
-from fantan_env.arrays import Array
+from fantan_env import FanTanError, Game, Rules
 from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place, lineup_of
 from fantan_env.game.keys import checked_seed
-from fantan_env.game.rewind import as_one_deal
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import resolve_rules
 
 from ..agent import Agent
 from ..inference.opponent_model import OpponentModel
-from ..inference.rollouts import action_values, unit_of
 from ..inference.worlds import Worlds, sampled_worlds
 from ..loading import load
-from ..statistics import Estimate, gaps, within
+from ..loading.names import full_name
+from .judgement import FEWEST_WORLDS, Advice, Judgement
 
-USUAL_WORLDS, FEWEST_WORLDS, MOST_WORLDS = 256, 16, 20_000
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Advice:
-    """What `analyse` found. Moves are actions, best first, and intervals are 95%."""
-
-    best: int
-    values: dict[int, Estimate]  # this deal's reward after each legal move
-    losses: dict[int, Estimate]  # how far each falls short of the best, in the same worlds
-    beliefs: Array = dataclasses.field(repr=False)  # [seat, 52], with seats counted from the viewer
-    unit: str  # chips, win or points
-    opponents: tuple[str, ...]  # leftward from the viewer
-    worlds: Worlds = dataclasses.field(repr=False)
-    outcomes: dict[int, Array] = dataclasses.field(repr=False)  # of each move, in each world
+USUAL_WORLDS, MOST_WORLDS = 256, 20_000
+_FIRST_BATCH = 1 / 4  # of `worlds`, which makes the usual number a review's
 
 
 def analyse(
@@ -57,7 +38,8 @@ def analyse(
     viewer. By default it is `expert`, or `heuristic` under rules that `expert` does not play.
     `then` makes the viewer's later moves, and is by default the first opponent. `stray` is the
     share of the opponents' past choices that may have been any legal move; 0.1 suits people. More
-    `worlds` narrow the intervals.
+    `worlds` narrow the intervals: a clear choice takes a quarter of them, and a close one up to
+    twice as many.
     """
     rules = resolve_rules(rules, rule_keywords)
     check_settings(stray, worlds)
@@ -67,8 +49,8 @@ def analyse(
             f"the viewer is not to move: the seat {mover} to its left is. For who holds which "
             "card at any time, use fantan_agents.analysis.sample_worlds(...).beliefs"
         )
-    sampled = sampled_worlds([observation], [checked_seed(seed)], rules, model, worlds)
-    return advice_in(sampled, model, rollout_policy)[0]
+    first_batch, seed = _FIRST_BATCH * worlds, checked_seed(seed)
+    return Judgement(observation, rules, model, rollout_policy, first_batch, seed).advice
 
 
 def sample_worlds(
@@ -83,24 +65,12 @@ def sample_worlds(
 ) -> Worlds:
     """About so many deals that fit an observation, each as likely as it makes the opponents' moves.
 
-    The arguments are those of `analyse`, but the viewer need not be to move.
+    The arguments mean what they do in `analyse`, but the viewer need not be to move.
     """
     rules = resolve_rules(rules, rule_keywords)
     check_settings(stray, worlds)
     model = assumed(rules, opponents, epsilon=stray)[0]
     return sampled_worlds([observation], [checked_seed(seed)], rules, model, worlds)[0]
-
-
-def advice_in(
-    sampled: Sequence[Worlds], opponents: OpponentModel, rollout_policy: Agent
-) -> list[Advice]:
-    """The advice for each position's worlds. Together is faster, and gives the same."""
-    trials = [(found.games, move) for found in sampled for move in found.games[0].legal_actions()]
-    sizes = [len(games) for games, _ in trials]
-    actions = np.repeat([move for _, move in trials], sizes)
-    played = action_values(Games.of(one for one, _ in trials), actions, opponents, rollout_policy)
-    outcomes = iter(np.split(played, np.cumsum(sizes)))
-    return [_advice(found, outcomes, opponents) for found in sampled]
 
 
 def assumed(
@@ -116,8 +86,13 @@ def assumed(
 
 def players_or_strongest(rules: Rules, given: list[Any]) -> list[Agent]:
     """These agents as a lineup, in which None stands for the strongest."""
-    default = strongest(rules) if any(one is None for one in given) else None
-    return lineup_of([default if one is None else one for one in given], rules, len(given))
+    if any(one is None for one in given):
+        default = strongest(rules)
+        named = [isinstance(one, str) and full_name(one) == default.name for one in given]
+        given = [
+            default if same or one is None else one for one, same in zip(given, named, strict=True)
+        ]
+    return lineup_of(given, rules, len(given))
 
 
 def strongest(rules: Rules) -> Agent:
@@ -142,27 +117,3 @@ def check_settings(stray: object, worlds: object) -> None:
     if not isinstance(stray, Real) or isinstance(stray, bool) or not 0 <= float(stray) <= 1:
         raise FanTanError(f"stray must be a share from 0 to 1, not {stray!r}")
     whole_number("worlds", worlds, FEWEST_WORLDS, MOST_WORLDS)
-
-
-def _advice(worlds: Worlds, played: Iterator[Array], opponents: OpponentModel) -> Advice:
-    """Takes the outcomes of its legal moves from `played`."""
-    moves = worlds.games[0].legal_actions()
-    outcomes = np.array([next(played) for _ in moves])
-    order = np.argsort(-outcomes.mean(axis=1), kind="stable")
-    best, swing = order[0], max(1.0, float(np.ptp(outcomes)))
-    bounds = limits.return_bounds(as_one_deal(worlds.games.rules))
-    losses = [
-        worlds.estimate(outcomes[best] - outcomes[one], swing * (one != best)) for one in order
-    ]
-    return Advice(
-        best=moves[best],
-        values={moves[one]: within(worlds.estimate(outcomes[one], swing), bounds) for one in order},
-        losses={
-            moves[one]: within(loss, gaps(bounds)) for one, loss in zip(order, losses, strict=True)
-        },
-        beliefs=worlds.beliefs,
-        unit=unit_of(worlds.games.rules),
-        opponents=opponents.names,
-        worlds=worlds,
-        outcomes=dict(zip(moves, outcomes, strict=True)),
-    )

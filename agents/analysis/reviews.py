@@ -2,31 +2,32 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fantan_env import Game, Games, Rules
+from fantan_env import FanTanError, Game, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place
-from fantan_env.game.keys import checked_seed, child_key
+from fantan_env.game.keys import checked_seed
 
-from ..agent import Agent
+from ..bots import BOTS
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import par, unit_of
-from ..inference.worlds import sampled_worlds
+from ..loading import load
+from ..loading.names import FULL_NAMES, built_in
 from ..statistics import Estimate
-from .advice import Advice, advice_in, check_settings, players_or_strongest, require_probabilities
+from .advice import check_settings, players_or_strongest, require_probabilities
+from .judgement import Advice, Judgement
 from .wording import review_text
 
 REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
-REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 1
+REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 2
 
-_WORLDS_AT_ONCE = 4096
 _PAR_DEALS = 256
-_CLEAR = 0.01  # of all that could happen in the deal: a mistake surely loses more than this
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,11 +39,13 @@ class ReviewedMove:
     seat: int
     played: int
     best: int
-    loss: Estimate  # how far the move played falls short of the best
+    loss: Estimate  # how far the move played falls short of the best, in fresh worlds
     mistake: bool  # whether that is clearly more than noise, and more than a trifle
     skill: Estimate  # what it gains over the judge's own choice
     values: dict[int, Estimate]  # the deal's reward after each legal move, best first
     beliefs: Array = dataclasses.field(repr=False)  # [seat, 52], with seats as in the record
+    close: tuple[int, ...] = ()  # the moves that the advice could not tell from the best
+    turn_of_deal: int = 0  # from 1, as the page and the text count
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,12 +83,20 @@ class Review:
     seed: int
     moves: tuple[ReviewedMove, ...] = dataclasses.field(repr=False)
     seats: tuple[ReviewedSeat, ...]
+    stand_ins: tuple[int, ...] = ()  # the seats whose own players could not be modelled
+
+    @property
+    def costliest(self) -> ReviewedMove | None:
+        """The mistake that lost most, if there was one."""
+        mistakes = (move for move in self.moves if move.mistake)
+        return max(mistakes, key=lambda move: move.loss.mean, default=None)
 
     def to_dict(self) -> dict[str, Any]:
         """The review as `fantan review --json` writes it, with cards as text."""
         plain = {
             "rules": self.rules.keywords(),
             "opponents": list(self.opponents),
+            "stand_ins": list(self.stand_ins),
             "moves": [self._move(move) for move in self.moves],
             "seats": [dataclasses.asdict(seat) for seat in self.seats],
         }
@@ -96,21 +107,17 @@ class Review:
 
     def _move(self, move: ReviewedMove) -> dict[str, Any]:
         name = self.rules.name
-        hidden = np.flatnonzero(move.beliefs.any(axis=0) & (move.beliefs[move.seat] == 0)).tolist()
         return {
             "turn": move.turn,
             "deal": move.deal,
             "seat": move.seat,
             "played": name(move.played),
-            "best": name(move.best),
             "loss": move.loss.mean,
             "loss_low": move.loss.low,
             "loss_high": move.loss.high,
             "mistake": move.mistake,
             "skill": move.skill.mean,
-            "values": {name(one): dataclasses.asdict(value) for one, value in move.values.items()},
-            "beliefs": {name(card): move.beliefs[:, card].round(3).tolist() for card in hidden},
-        }
+        } | advice_as_dict(move, move.beliefs, move.seat, self.rules)
 
 
 class _RecordedTurn(NamedTuple):
@@ -138,10 +145,12 @@ def review(
         seat: Review this seat alone.
         deal: Review this deal of a series alone, counted from 1.
         opponents: How the other seats are taken to play: one agent, or one for each seat from 0.
-        judge: Who makes a seat's later moves, and against whose choices its skill is measured. This
-            and `opponents` are by default `expert`, or `heuristic` where `expert` does not play.
+            By default they are the bots and experts that the record names. The default judge
+            stands in for any other player.
+        judge: Who makes a seat's later moves, and against whose choices its skill is measured. By
+            default it is `expert`, or `heuristic` where `expert` does not play.
         stray: The share of the others' past choices that may have been any legal move.
-        worlds: For each move. More take longer, and narrow the intervals.
+        worlds: For a move that is clear. A close one gets up to eight times as many.
         seed: The same seed gives the same review.
         on_progress: Is given the share done.
     """
@@ -151,13 +160,15 @@ def review(
     check_settings(stray, worlds)
     seats = seats if seat is None else [whole_number("seat", seat, 0, seats[-1])]
     deal = None if deal is None else whole_number("deal", deal, 1, last.deal)
-    policy, *seated = players_or_strongest(
-        rules, [judge, *for_each_place(opponents, rules.players)]
-    )
+    given = [
+        modelled(name, rules) if one is None else one
+        for one, name in zip(
+            for_each_place(opponents, rules.players), players_in(text, rules), strict=True
+        )
+    ]
+    policy, *seated = players_or_strongest(rules, [judge, *given])
     require_probabilities(policy, *seated)
-    models = {
-        one: OpponentModel((*seated[one + 1 :], *seated[:one]), float(stray)) for one in seats
-    }
+    models = {one: OpponentModel(tuple(leftward(seated, one)), float(stray)) for one in seats}
 
     choices, results = [], {}
     for turn, ends_deal in _turns(text):
@@ -169,16 +180,14 @@ def review(
                 results[turn.before.deal] = last_turn.value_deal("random", turn.action)[0]
 
     moves: list[ReviewedMove] = []
-    for model in dict.fromkeys(models.values()):
-        waiting = (turn for turn in choices if models[turn.before.seat] == model)
-        while turns := list(itertools.islice(waiting, max(1, _WORLDS_AT_ONCE // worlds))):
-            seen = [turn.before.observe(turn.before.seat) for turn in turns]
-            seeds = [child_key(seed, turn.number) for turn in turns]
-            found = advice_in(sampled_worlds(seen, seeds, rules, model, worlds), model, policy)
-            moves += (_judged(*pair, policy) for pair in zip(turns, found, strict=True))
-            if on_progress:
-                on_progress(len(moves) / len(choices))
-    moves.sort(key=lambda move: move.turn)
+    for turn in choices:
+        mover = turn.before.seat
+        judgement = Judgement(
+            turn.before.observe(mover), rules, models[mover], policy, worlds, seed
+        )
+        moves.append(_judged(turn, judgement))
+        if on_progress:
+            on_progress(len(moves) / len(choices))
 
     wanted = set(models.values()) if results else ()
     pars = {model: par(rules, model, policy, _PAR_DEALS, seed).mean for model in wanted}
@@ -194,7 +203,51 @@ def review(
         seed=seed,
         moves=tuple(moves),
         seats=tuple(_summed(one, moves, results, pars.get(models[one], 0.0)) for one in seats),
+        stand_ins=tuple(one for one, agent in enumerate(given) if agent is None),
     )
+
+
+def comment_in(record: str) -> str:
+    return "\n".join(map(str.strip, re.findall(r"(?m)^[ \t]*#(.*)", record)))
+
+
+def players_in(record: str, rules: Rules) -> list[str]:
+    """The names that a game's record gives its seats in its comment, with '' for none."""
+    named = dict(re.findall(r"(?m)seat (\d): (.*?)(?=, seat \d: |$)", comment_in(record)))
+    return [named.get(str(seat), "") for seat in range(rules.players)]
+
+
+def modelled(name: str, rules: Rules) -> str | None:
+    """A name from a record, if it is a bot or an expert that plays these rules.
+
+    No other name is loaded, so a record never runs code.
+    """
+    full = built_in(name)
+    if full not in FULL_NAMES or str(full).partition("-")[0] not in (*BOTS, "expert"):
+        return None
+    try:
+        load(full, rules=rules)
+    except FanTanError:
+        return None
+    return full
+
+
+def leftward(seats: list[Any], viewer: int) -> list[Any]:
+    """What belongs to each of the other seats, from the one on the viewer's left."""
+    return [*seats[viewer + 1 :], *seats[:viewer]]
+
+
+def advice_as_dict(
+    advice: Advice | ReviewedMove, beliefs: Array, seat: int, rules: Rules
+) -> dict[str, Any]:
+    """What the coach and a review both say of a position. `beliefs` counts seats from 0."""
+    name, hidden = rules.name, np.flatnonzero(beliefs.any(axis=0) & (beliefs[seat] == 0)).tolist()
+    return {
+        "best": name(advice.best),
+        "close": [name(move) for move in advice.close],
+        "values": {name(move): dataclasses.asdict(value) for move, value in advice.values.items()},
+        "beliefs": {name(card): beliefs[:, card].round(3).tolist() for card in hidden},
+    }
 
 
 def _turns(text: str) -> Iterator[tuple[_RecordedTurn, bool]]:
@@ -204,11 +257,9 @@ def _turns(text: str) -> Iterator[tuple[_RecordedTurn, bool]]:
         yield _RecordedTurn(number, before, after.moves[-1][1]), after.winner is not None
 
 
-def _judged(turn: _RecordedTurn, advice: Advice, judge: Agent) -> ReviewedMove:
-    game, loss, outcomes = turn.before, advice.losses[turn.action], advice.outcomes
-    seen = game.observe(game.seat)
-    probabilities = judge.chances(seen["observation"][None], seen["action_mask"][None])[0]
-    gains = outcomes[turn.action] - sum(probabilities[one] * outcomes[one] for one in outcomes)
+def _judged(turn: _RecordedTurn, judgement: Judgement) -> ReviewedMove:
+    game, advice = turn.before, judgement.advice
+    loss, skill = judgement.measure(turn.action)
     return ReviewedMove(
         turn=turn.number,
         deal=game.deal,
@@ -216,10 +267,12 @@ def _judged(turn: _RecordedTurn, advice: Advice, judge: Agent) -> ReviewedMove:
         played=turn.action,
         best=advice.best,
         loss=loss,
-        mistake=bool(loss.low > _CLEAR * np.ptp(list(outcomes.values()))),
-        skill=advice.worlds.estimate(gains),
+        mistake=bool(loss.low > judgement.trifle),
+        skill=skill,
         values=advice.values,
         beliefs=np.roll(advice.beliefs, game.seat, axis=0),
+        close=advice.close,
+        turn_of_deal=len(game.moves) + 1,
     )
 
 

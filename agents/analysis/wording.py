@@ -1,44 +1,68 @@
 """Advice and reviews as plain text."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fantan_env import Rules
 from fantan_env.arrays import Array
 from fantan_env.notation import ROW, counted
+from fantan_env.render.ledger import listed_seats
 
-from ..statistics import Estimate, written
+from ..statistics import Estimate, scaled, written
 from ..text import table
 
 if TYPE_CHECKING:
-    from .advice import Advice
-    from .reviews import Review
+    from .judgement import Advice
+    from .reviews import Review, ReviewedMove, ReviewedSeat
 
-_UNITS = {
-    "chips": "net chips",
-    "win": "the reward for winning, which is 1 for a sure win and 0 for an even share",
-    "points": "minus the points left in hand",
-}
+
+class _Scale(NamedTuple):
+    """How rewards are shown: with the ledger's signs, or as a chance of winning."""
+
+    caption: str
+    noun: str
+    factor: float
+    shift: float = 0
+    digits: int = 2
+    sign: str = ""  # of a level
+    mark: str = ""
+
+    def level(self, value: Estimate) -> str:
+        return written(scaled(value, self.factor, self.shift), self.digits, self.sign, self.mark)
+
+    def size(self, loss: Estimate) -> str:
+        return written(scaled(loss, abs(self.factor)), self.digits, "", self.mark)
+
+    def plain(self, number: float, sign: str) -> str:
+        return f"{number:{sign}z.{self.digits}f}{self.mark}"
+
+
+def _scale_of(unit: str, rules: Rules) -> _Scale:
+    if unit == "chips":
+        return _Scale("net chips", " chips", 1, sign="+")
+    if unit == "points":
+        return _Scale("points left in hand (fewer is better)", " points", -1)
+    even = 100 / rules.players
+    return _Scale("chance of winning", "", 100 - even, even, digits=0, mark="%")
 
 
 def advice_text(advice: "Advice", rules: Rules) -> str:
     """Each move's value, and a verdict."""
-    rivals = [move for move, loss in advice.losses.items() if move != advice.best and loss.low <= 0]
-    verdict = f"Play {rules.name(advice.best)}."
-    if len(advice.values) == 1:
-        verdict = f"The only legal move is {rules.name(advice.best)}."
-    elif rivals:
-        verdict += f" Too close to tell from it: {', '.join(map(rules.name, rivals))}."
+    scale, best = _scale_of(advice.unit, rules), rules.name(advice.best)
+    verdict = f"Play {best}." if len(advice.values) > 1 else f"The only legal move is {best}."
+    if advice.close:
+        verdict += f" It is too close to call with {', '.join(map(rules.name, advice.close))}."
     rows = [
         (
             rules.name(move),
-            _figure(value),
-            "" if move == advice.best else _loss(advice.losses[move]),
+            scale.level(value),
+            "" if move == advice.best else scale.size(advice.losses[move]),
         )
         for move, value in advice.values.items()
     ]
-    note = f"Values are this deal's reward ({_UNITS[advice.unit]}), with 95% intervals."
+    note = f"Values are this deal's {scale.caption}, with 95% intervals."
+    note += _what_counts(advice.unit, rules)
     return "\n\n".join([verdict, table(("move", "value", "loss"), rows, indent="  "), note])
 
 
@@ -59,46 +83,85 @@ def beliefs_text(beliefs: Array, rules: Rules, viewer: int) -> str:
 
 
 def review_text(review: "Review") -> str:
-    name, series = review.rules.name, bool(review.rules.series_to)
+    rules, scale = review.rules, _scale_of(review.unit, review.rules)
+    name, series = rules.name, bool(rules.series_to)
     moves = [
         (
             *[str(move.deal)] * series,
-            *(str(move.turn), str(move.seat), name(move.played)),
-            *(("", "") if move.played == move.best else (name(move.best), _loss(move.loss))),
-            "mistake" * move.mistake,
+            *(str(move.turn_of_deal), str(move.seat), name(move.played)),
+            *(("", "") if move.played == move.best else (name(move.best), scale.size(move.loss))),
+            _verdict(move),
         )
         for move in review.moves
     ]
     heads = (*["deal"] * series, "turn", "seat", "played", "best", "loss", "")
-    seats = [
-        (
-            *map(str, (seat.seat, seat.choices, seat.mistakes)),
-            f"{seat.mean_loss:.2f}",
-            *("" if part is None else f"{part:+.2f}" for part in (seat.result, seat.par)),
-            f"{seat.skill:+.2f} ± {seat.skill_margin:.2f}",
-            "" if seat.luck is None else f"{seat.luck:+.2f}",
-        )
-        for seat in review.seats
-    ]
     totals = ("seat", "choices", "mistakes", "mean loss", "result", "par", "skill", "luck")
     return "\n\n".join(
         [
-            f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew, against "
-            f"{', '.join(dict.fromkeys(review.opponents))}.\n"
-            f"Figures are {_UNITS[review.unit]}, with 95% intervals.",
+            f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew. "
+            f"{_opponents(review)}\nFigures are {scale.caption}, with 95% intervals."
+            f"{_what_counts(review.unit, rules)}",
+            _costliest(review, scale),
             *[table(heads, moves, indent="  ")] * bool(moves),
-            table(totals, seats, indent="  "),
-            f"result = par + skill + luck. Skill is what the choices gained over {review.judge}'s.",
+            table(totals, [_totals(seat, scale) for seat in review.seats], indent="  "),
+            f"result = par + skill + luck. Par is what {review.judge} expects before the cards are "
+            "dealt.\nSkill is what the choices changed, against its own. Luck is the rest.",
         ]
     )
 
 
-def _figure(value: Estimate) -> str:
-    return written(value, 2)
+def _verdict(move: "ReviewedMove") -> str:
+    if move.played == move.best:
+        return ""
+    return "mistake" if move.mistake else "slip" if move.loss.low > 0 else "too close to call"
 
 
-def _loss(loss: Estimate) -> str:
-    return written(loss, 2, sign="")
+def _costliest(review: "Review", scale: _Scale) -> str:
+    if not (move := review.costliest):
+        return "No move was a clear mistake."
+    name, deal = review.rules.name, f" of deal {move.deal}" * bool(review.rules.series_to)
+    return (
+        f"The costliest move was seat {move.seat}'s {name(move.played)} at turn "
+        f"{move.turn_of_deal}{deal}. Against {name(move.best)}, it cost "
+        f"{scale.size(move.loss)}{scale.noun}."
+    )
+
+
+def _opponents(review: "Review") -> str:
+    reviewed = {seat.seat for seat in review.seats}
+    others = [seat for seat in range(review.rules.players) if reviewed - {seat}]
+    names = ", ".join(dict.fromkeys(review.opponents[seat] for seat in others))
+    text = f"The others are taken to play like {names}."
+    if unknown := [seat for seat in review.stand_ins if seat in others]:
+        stand_in = review.opponents[unknown[0]]
+        text += (
+            f"\n{stand_in} stands in for {listed_seats(unknown)}, whose play cannot be modelled."
+        )
+    return text
+
+
+def _totals(seat: "ReviewedSeat", scale: _Scale) -> tuple[str, ...]:
+    def level(reward: float | None) -> str:
+        return (
+            "" if reward is None else scale.plain(scale.factor * reward + scale.shift, scale.sign)
+        )
+
+    size = abs(scale.factor)
+    margin = scale.plain(size * seat.skill_margin, "")
+    return (
+        *map(str, (seat.seat, seat.choices, seat.mistakes)),
+        scale.plain(size * seat.mean_loss, ""),
+        level(seat.result),
+        level(seat.par),
+        f"{scale.plain(scale.factor * seat.skill, '+')} ± {margin}",
+        "" if seat.luck is None else scale.plain(scale.factor * seat.luck, "+"),
+    )
+
+
+def _what_counts(unit: str, rules: Rules) -> str:
+    if unit != "points" or not rules.has_chips:
+        return ""
+    return "\nOnly points count in this game, so chips and fines are left out."
 
 
 def _percent(chance: float) -> str:

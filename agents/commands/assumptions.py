@@ -18,7 +18,7 @@ def add_assumptions(parser: argparse.ArgumentParser, worlds: int, listed: str) -
     add("--network", metavar="FILE.py:Net", help="the network of a run that has its own")
     about = f"the share of the others' choices that may be any legal move (default: {HUMAN_STRAY})"
     add("--stray", type=float, default=HUMAN_STRAY, metavar="X", help=about)
-    about = f"guesses at the hidden hands; more narrow the intervals (default: {worlds})"
+    about = f"guesses at the hidden hands; a close choice gets more (default: {worlds})"
     add("--worlds", type=int, default=worlds, metavar="N", help=about)
     add("--seed", type=int, default=0, metavar="N", help="for those guesses (default: 0)")
 

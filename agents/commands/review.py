@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--deal", type=int, metavar="N", help="review one deal of a series, from 1 (default: all)")
     add("--html", type=Path, metavar="OUT", help="write a page that steps through the game")
     add("--json", type=Path, metavar="OUT", help="write every figure")
-    add_assumptions(parser, REVIEW_WORLDS, "one for each seat from 0, with commas")
+    listed = "one for each seat from 0, with commas, in place of those that the record names"
+    add_assumptions(parser, REVIEW_WORLDS, listed)
 
 
 def run(arguments: argparse.Namespace) -> None:

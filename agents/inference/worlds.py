@@ -2,6 +2,7 @@
 
 `sampled_worlds` runs the reversible chains, whose independence gives an honest interval.
 `weighted_worlds` is importance sampling from the fast kernel, for search, which needs only speed.
+`resampled_worlds` gives honest intervals from the fast kernel too, wherever that fits the play.
 """
 
 import dataclasses
@@ -14,6 +15,7 @@ import numpy as np
 from fantan_env import FanTanError, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.game.keys import child_keys
+from fantan_env.notation import CARDS
 from fantan_env.observation.layout import Observation
 
 from ..statistics import Estimate, estimate, unseen
@@ -29,6 +31,10 @@ _THINNING = 4  # steps from one world of a chain to the next
 _FEWEST_CHAINS = 6  # that must explain every move, or else `_LEAST_EPSILON` is kept
 _UNIFORM, _MOST_UNIFORM = 16, 20_000  # uniform worlds for each world, and in all
 _KEPT = 0.5  # a weighted world is sure to be kept only if it has this share of the mean weight
+_SPARE, _LENGTH = 3, 12  # a round's proposals for each world, and for each of its chains
+_ROUNDS, _ROUNDS_OF_BOTS = 4, 12  # beyond which the reversible chains are cheaper
+_PROPOSAL_EPSILON = 0.1
+_BLOCK = 8  # resampled worlds that count as one chain, for the noise in beliefs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +57,8 @@ class Worlds:
         """
         if np.shape(values) != self.chains.shape:
             raise FanTanError(f"give one value for each of {len(self.games)} worlds")
-        found = estimate(np.bincount(self.chains, values) / np.bincount(self.chains))
+        mean, lengths = np.mean(values), np.bincount(self.chains)
+        found = estimate(mean + np.bincount(self.chains, values - mean) / lengths.mean())
         margin = max(found.margin, unseen(swing, len(self.games)))
         return Estimate(found.mean, found.mean - margin, found.mean + margin)
 
@@ -96,6 +103,71 @@ def sampled_worlds(
         beliefs = _beliefs(own.hands().reshape(*rows.shape, rules.players, -1), uniform[owner])
         found.append(Worlds(own, numbers, beliefs, float(epsilons[owner])))
     return found
+
+
+def resampled_worlds(
+    observation: Observation, seed: int, rules: Rules, opponents: OpponentModel, worlds: int
+) -> Worlds:
+    """About so many worlds, by sampling importance resampling (Rubin, 1987).
+
+    Where too few proposals explain the play, half as many come from the slower `sampled_worlds`.
+    """
+    chains = max(2 * _FEWEST_CHAINS, worlds * _SPARE // _LENGTH)
+    rounds, needed = _ROUNDS_OF_BOTS if opponents.cheap else _ROUNDS, max(worlds / 2, 24)
+    starts, hands, logs = [], np.empty((0, rules.players), np.int64), np.empty(0)
+    for done, key in enumerate(child_keys(seed, np.arange(rounds)).tolist(), 1):
+        starts.append(Games.from_observation(observation, rules, worlds=chains, seed=key))
+        more_hands, more_logs = _proposed(starts[-1], key, opponents)
+        hands, logs = np.vstack([hands, more_hands]), np.r_[logs, more_logs]
+        weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.zeros(len(logs))
+        effective = weights.sum() ** 2 / max(1, (weights**2).sum())
+        if not needed * done / rounds <= effective < needed:
+            break
+    if effective < needed:
+        return sampled_worlds([observation], [seed], rules, opponents, max(16, worlds // 2))[0]
+
+    size = math.ceil(worlds / _BLOCK) * _BLOCK
+    evenly = (np.arange(size) + key / 2.0**63) / size
+    rows = np.searchsorted(weights.cumsum(), evenly * weights.sum()).clip(max=len(weights) - 1)
+    keys = child_keys(seed, rounds + np.arange(size))
+    games = with_hands(Games.of(starts)[rows // _LENGTH], hands[rows], keys)
+    fitting = Games.from_observation(observation, rules, worlds=_UNIFORM * 64, seed=seed)
+    blocks = games.hands().reshape(-1, _BLOCK, rules.players, CARDS).swapaxes(0, 1)
+    beliefs = _beliefs(blocks, fitting.hands().mean(axis=0))
+    numbers = np.unique(rows // _LENGTH, return_inverse=True)[1]
+    return Worlds(games, numbers, beliefs, opponents.epsilon)
+
+
+def joined(batches: Sequence[Worlds]) -> Worlds:
+    """Independent batches of one position's worlds, as one."""
+    firsts = np.cumsum([0, *(one.chains.max() + 1 for one in batches[:-1])])
+    return Worlds(
+        Games.of(one.games for one in batches),
+        np.concatenate([one.chains + first for one, first in zip(batches, firsts, strict=True)]),
+        np.average([one.beliefs for one in batches], 0, [len(one.games) for one in batches]),
+        max(one.stray for one in batches),
+    )
+
+
+def _proposed(starts: Games, key: int, opponents: OpponentModel) -> tuple[Array, Array]:
+    """The hands of a short chain from each start, and their log weights, all on one scale."""
+    players, odds = starts.rules.players, usual_odds(starts.rules, _PROPOSAL_EPSILON)
+    keys = child_keys(key, -1 - np.arange(len(starts)))
+    hands, proposed = (one.reshape(-1, players) for one in propose(starts, keys, _LENGTH, odds))
+    start = np.arange(len(hands)) // _LENGTH
+    games, logs = with_hands(starts[start], hands, keys[start]), np.zeros(len(hands))
+    for seat in range(1, players):
+        alive = np.flatnonzero(logs > -np.inf)
+        if not len(alive):
+            break
+        _, firsts, same = np.unique(hands[alive, seat], return_index=True, return_inverse=True)
+        choices = games[alive[firsts]].choices(seat)
+        seen = choices.observations, choices.masks
+        with np.errstate(divide="ignore"):
+            fits = np.log(opponents.likelihoods(choices.seat, *seen, choices.action))
+        real = np.bincount(choices.game, fits, len(firsts))[same]
+        logs[alive] += real - np.log(proposed[alive, seat])
+    return hands, logs
 
 
 def _burned_in(

@@ -1,50 +1,69 @@
-"""Advice during a deal, from the person's observation alone."""
+"""Advice during a deal, from the person's observation alone, and the review that agrees with it."""
 
-import dataclasses
+import contextlib
 import threading
+from collections.abc import Sequence
 
-from fantan_env import Game, Rules
-from fantan_env.notation import CARDS
+import numpy as np
+
+from fantan_env import FanTanError, Game, Rules
 from fantan_env.observation.layout import Observation
 
 from ..agent import Agent
-from ..analysis import analyse
+from ..analysis import analyse, review
+from ..analysis.advice import players_or_strongest
+from ..analysis.reviews import HUMAN_STRAY, advice_as_dict, leftward, modelled
 from .frames import Json, frame_of
-from .roster import Roster
+from .roster import Roster, is_built_in
 from .saving import Entry
 
-WORLDS = 100  # as many as can be drawn and played out with the expert within a second
-
-_STRAY_OF_A_STRANGER = 0.1
+Model = Agent | str | None  # a player, a name from a record, or None for a stand-in
 
 
 async def opponents_to_model(roster: Roster, entry: Entry) -> list[Agent] | None:
     """The person's opponents, leftward, if all can be asked thousands of questions at once."""
     agents = [(await roster.loaded(name, entry.rules)).agent for name, _ in entry.opponents]
-    fit = all(
-        one.knows_probabilities and one.thread_safe and not (one.slow or one.learns)
-        for one in agents
-    )
-    return agents if fit else None
+    return agents if all(map(_can_be_modelled, agents)) else None
 
 
-def advice_for(seen: Observation, seat: int, rules: Rules, opponents: list[Agent] | None) -> Json:
-    """In the shape of a move in a review. The same observation always gets the same advice."""
-    stray = 0.0 if opponents else _STRAY_OF_A_STRANGER
-    advice = analyse(seen, rules, opponents=opponents, stray=stray, worlds=WORLDS, seed=0)
-    from_seat_0 = advice.beliefs[[(one - seat) % rules.players for one in range(rules.players)]]
-    return {
-        "best": rules.name(advice.best),
-        "values": {rules.name(move): dataclasses.asdict(v) for move, v in advice.values.items()},
-        "clearly_worse": [rules.name(move) for move, loss in advice.losses.items() if loss.low > 0],
-        "beliefs": {
-            rules.name(card): from_seat_0[:, card].round(3).tolist()
-            for card in range(CARDS)
-            if advice.beliefs[1:, card].any()
-        },
+async def models_of(roster: Roster, names: Sequence[str | None], rules: Rules) -> list[Model]:
+    """How each seat is taken to play. Only an agent that the server has on offer is loaded."""
+
+    async def model(name: str | None) -> Model:
+        if not name or is_built_in(name):
+            return name
+        with contextlib.suppress(FanTanError):
+            agent = (await roster.loaded(name, rules)).agent
+            return agent if _can_be_modelled(agent) else None
+        return None
+
+    return [await model(name) for name in names]
+
+
+def advice_for(seen: Observation, seat: int, rules: Rules, models: Sequence[Model]) -> Json:
+    """In the shape of a review and its move, and with the same figures."""
+    given = _resolved(models, rules)
+    judge, *seated = players_or_strongest(rules, [None, *given])
+    others = leftward(seated, seat)
+    advice = analyse(seen, rules, opponents=others, then=judge, stray=HUMAN_STRAY, seed=0)
+    return advice_as_dict(advice, np.roll(advice.beliefs, seat, axis=0), seat, rules) | {
         "unit": advice.unit,
-        "opponents": advice.opponents,
+        "opponents": [agent.name for agent in seated],
+        "stand_ins": [one for one, agent in enumerate(given) if agent is None],
     }
+
+
+def review_for(record: str, deal: int, seat: int | None, models: Sequence[Model]) -> Json:
+    opponents = _resolved(models, Game.from_record(record, seed=0).rules)
+    return review(record, seat=seat, deal=deal, opponents=opponents).to_dict() | {"record": None}
+
+
+def _resolved(models: Sequence[Model], rules: Rules) -> list[Model]:
+    return [modelled(one, rules) if isinstance(one, str) else one for one in models]
+
+
+def _can_be_modelled(agent: Agent) -> bool:
+    return agent.knows_probabilities and agent.thread_safe and not (agent.slow or agent.learns)
 
 
 def warm_up(rules: Rules) -> None:
@@ -56,4 +75,6 @@ def warm_up(rules: Rules) -> None:
 
     game = Game(rules=rules, seed=0)
     position = game.observe(game.seat), game.seat, rules
-    threading.Thread(target=advice_for, args=(*position, None), daemon=True).start()
+    threading.Thread(
+        target=advice_for, args=(*position, [None] * rules.players), daemon=True
+    ).start()

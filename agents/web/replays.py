@@ -10,6 +10,7 @@ from pathlib import Path
 from fantan_env import Game
 from fantan_env.errors import whole_number
 
+from ..analysis.reviews import comment_in, players_in
 from .frames import Json, frame_of, ledger_of, moves_of, setting_of
 
 _MOST_COMMENT = 2000  # characters
@@ -34,22 +35,14 @@ def replay_of(record: str, only: int | None = None) -> Json:
             )
         turns += len(positions) - 1
     whole_number("deal", only or 1, 1, last.deal)
-    lines = re.findall(r"(?m)^[ \t]*#(.*)", record)
-    comment = "\n".join(map(str.strip, lines))[:_MOST_COMMENT]
+    names = players_in(record, last.rules)
     return {
         "setting": setting_of(last.rules),
-        "players": _players(comment, last.rules.players),
-        "comment": comment,
+        "players": [None if name == "you" else name[:_MOST_NAME] for name in names],
+        "comment": comment_in(record)[:_MOST_COMMENT],
         "deal_numbers": list(range(1, last.deal + 1)),
         "deals": deals,
     }
-
-
-def _players(comment: str, players: int) -> list[str | None]:
-    """The names that `Session` writes in a record's comment: None for the person, or else ''."""
-    named = dict(re.findall(r"seat (\d): ([^,\n]*)", comment))
-    names = [named.get(str(seat), "")[:_MOST_NAME] for seat in range(players)]
-    return [None if name == "you" else name for name in names]
 
 
 STATIC = Path(__file__).with_name("static")

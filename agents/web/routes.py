@@ -11,13 +11,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from fantan_env import FanTanError, IllegalMoveError, MalformedError, Rules
+from fantan_env import FanTanError, Game, IllegalMoveError, MalformedError, Rules
 from fantan_env.errors import unknown, whole_number
 from fantan_env.rules import RULE_TYPES, VARIANTS
 
-from ..analysis import review
+from ..analysis.reviews import players_in
 from ..loading.names import BUILT_IN
-from .coach import advice_for, opponents_to_model
+from .coach import advice_for, models_of, review_for
 from .executor import Executor
 from .frames import Json, setting_of
 from .guard import MOST_UPLOAD_BYTES, RECORDS
@@ -125,10 +125,10 @@ class Routes:
 
     async def coach(self, request: Request) -> Json:
         table = await self._room.aid(*await _position(request), COACH)
-        opponents = await opponents_to_model(self._room.roster, table.entry)
         game = table.session.game
+        models = await models_of(self._room.roster, table.session.players, game.rules)
         seen = game.observe(game.seat)
-        advice = await self._coaching.run(advice_for, seen, game.seat, game.rules, opponents)
+        advice = await self._coaching.run(advice_for, seen, game.seat, game.rules, models)
         return advice | {"aids": table.entry.aids}
 
     async def record(self, request: Request) -> Response:
@@ -150,8 +150,10 @@ class Routes:
 
     async def review(self, request: Request) -> Json:
         record, deal = await _deal_of_a_record(request)
-        found = await self._reviewing.run(lambda: review(record, deal=deal))
-        return found.to_dict() | {"record": None}
+        seat = _number_in(request, "seat", 0) if "seat" in request.query_params else None
+        rules = (await self._reading.run(Game.from_record, record)).rules
+        models = await models_of(self._room.roster, players_in(record, rules), rules)
+        return await self._reviewing.run(review_for, record, deal, seat, models)
 
     async def results(self, request: Request) -> Json:
         return self._results.plain()
