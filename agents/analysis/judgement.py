@@ -30,6 +30,7 @@ _LOOKS = (1, 3, 8)  # The moves are compared after so many times the first batch
 # last look's 95% nearly whole (Haybittle, 1971, and Peto et al., 1976).
 _EARLY = 1.5
 _TRIFLE = 0.01  # of the range of results that the worlds showed
+_FEW = 16  # If two moves differ in fewer worlds, the interval allows for some that were not drawn.
 _WORK = 80  # moves times cards to come: a position with more has fewer worlds in proportion
 _WITH_FINES = 4  # Passing by choice makes a deal about so many times the work.
 
@@ -93,7 +94,7 @@ class Judgement:
         if len(moves) == 1:
             return Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, 0.0)
         hint = advice.losses[played]
-        wanted_margin = max(abs(hint.mean) / 2, 2 * self.trifle)
+        wanted_margin = max(abs(hint.mean) / 3, 2 * self.trifle)
         needed = len(advice.worlds.games) * (hint.margin / wanted_margin) ** 2
         size = round(np.clip(needed, self._budget / 4, self._budget))
         worlds, outcomes = self._tried(moves, size, batch=-1)
@@ -142,7 +143,9 @@ class Judgement:
         )
 
     def _loss(self, worlds: Worlds, outcomes: dict[int, Array], best: int, move: int) -> Estimate:
-        found = worlds.estimate(outcomes[best] - outcomes[move], _swing(outcomes) * (move != best))
+        lost = outcomes[best] - outcomes[move]
+        is_rare = move != best and np.count_nonzero(lost) < _FEW
+        found = worlds.estimate(lost, _swing(outcomes) * is_rare)
         return within(found, gaps(limits.return_bounds(as_one_deal(self._rules))))
 
 

@@ -32,7 +32,9 @@ _FEWEST_CHAINS = 6  # that must explain every move, or else `_LEAST_EPSILON` is 
 _UNIFORM, _MOST_UNIFORM = 16, 20_000  # uniform worlds for each world, and in all
 _KEPT = 0.5  # a weighted world is sure to be kept only if it has this share of the mean weight
 _SPARE, _LENGTH = 3, 12  # a round's proposals for each world, and for each of its chains
-_ROUNDS, _ROUNDS_OF_BOTS = 4, 12  # beyond which the reversible chains are cheaper
+_ROUNDS, _ROUNDS_OF_BOTS = 2, 8  # the most, since each proposal asks the opponents about it
+_FEWEST_EFFECTIVE = 16  # worlds, by Kish's formula, that the weighted proposals must be worth
+_STRICT_WORLDS = 256  # Their chains are enough for some to explain every move.
 _PROPOSAL_EPSILON = 0.1
 _BLOCK = 8  # resampled worlds that count as one chain, for the noise in beliefs
 
@@ -108,25 +110,26 @@ def sampled_worlds(
 def resampled_worlds(
     observation: Observation, seed: int, rules: Rules, opponents: OpponentModel, worlds: int
 ) -> Worlds:
-    """About so many worlds, by sampling importance resampling (Rubin, 1987).
+    """At most about so many worlds, by sampling importance resampling (Rubin, 1987).
 
-    Where too few proposals explain the play, half as many come from the slower `sampled_worlds`.
+    There are fewer if few proposals explain the play. If hardly any do, they come from the
+    reversible chains.
     """
-    chains = max(2 * _FEWEST_CHAINS, worlds * _SPARE // _LENGTH)
-    rounds, needed = _ROUNDS_OF_BOTS if opponents.cheap else _ROUNDS, max(worlds / 2, 24)
+    chains = max(2 * _FEWEST_EFFECTIVE, worlds * _SPARE // _LENGTH)
+    rounds = _ROUNDS_OF_BOTS if opponents.cheap else _ROUNDS
     starts, hands, logs = [], np.empty((0, rules.players), np.int64), np.empty(0)
-    for done, key in enumerate(child_keys(seed, np.arange(rounds)).tolist(), 1):
+    for key in child_keys(seed, np.arange(rounds)).tolist():
         starts.append(Games.from_observation(observation, rules, worlds=chains, seed=key))
         more_hands, more_logs = _proposed(starts[-1], key, opponents)
         hands, logs = np.vstack([hands, more_hands]), np.r_[logs, more_logs]
         weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.zeros(len(logs))
         effective = weights.sum() ** 2 / max(1, (weights**2).sum())
-        if not needed * done / rounds <= effective < needed:
+        if effective >= max(worlds / 2, _FEWEST_EFFECTIVE):
             break
-    if effective < needed:
-        return sampled_worlds([observation], [seed], rules, opponents, max(16, worlds // 2))[0]
+    if effective < _FEWEST_EFFECTIVE:
+        return _from_chains(observation, seed, rules, opponents, worlds)
 
-    size = math.ceil(worlds / _BLOCK) * _BLOCK
+    size = math.ceil(min(worlds, 2 * effective) / _BLOCK) * _BLOCK
     evenly = (np.arange(size) + key / 2.0**63) / size
     rows = np.searchsorted(weights.cumsum(), evenly * weights.sum()).clip(max=len(weights) - 1)
     keys = child_keys(seed, rounds + np.arange(size))
@@ -149,6 +152,17 @@ def joined(batches: Sequence[Worlds]) -> Worlds:
     )
 
 
+def _from_chains(
+    observation: Observation, seed: int, rules: Rules, opponents: OpponentModel, worlds: int
+) -> Worlds:
+    """Such worlds cost more, so there are fewer. But without an epsilon, most chains are lost."""
+    asked = max(_FEWEST_EFFECTIVE, worlds // (2 if opponents.cheap else 4))
+    if opponents.epsilon < _LEAST_EPSILON:
+        asked = max(worlds, min(4 * worlds, _STRICT_WORLDS))
+    (found,) = sampled_worlds([observation], [seed], rules, opponents, asked)
+    return dataclasses.replace(found, games=found.games[:worlds], chains=found.chains[:worlds])
+
+
 def _proposed(starts: Games, key: int, opponents: OpponentModel) -> tuple[Array, Array]:
     """The hands of a short chain from each start, and their log weights, all on one scale."""
     players, odds = starts.rules.players, usual_odds(starts.rules, _PROPOSAL_EPSILON)
@@ -157,9 +171,13 @@ def _proposed(starts: Games, key: int, opponents: OpponentModel) -> tuple[Array,
     start = np.arange(len(hands)) // _LENGTH
     games, logs = with_hands(starts[start], hands, keys[start]), np.zeros(len(hands))
     for seat in range(1, players):
-        alive = np.flatnonzero(logs > -np.inf)
-        if not len(alive):
+        if logs.max() == -np.inf:
             break
+        # As in `weighted_worlds`, a light proposal is dropped, or stands in for those that were.
+        bar = logs.max() + np.log(np.exp(logs - logs.max()).mean())
+        luck = child_keys(child_keys(key, np.array([-(2**32) - seat])), np.arange(len(logs)))
+        logs = np.where(np.exp(logs - bar) > luck / 2.0**63, np.maximum(logs, bar), -np.inf)
+        alive = np.flatnonzero(logs > -np.inf)
         _, firsts, same = np.unique(hands[alive, seat], return_index=True, return_inverse=True)
         choices = games[alive[firsts]].choices(seat)
         seen = choices.observations, choices.masks

@@ -2,9 +2,32 @@
 
 import { moveTag } from "./cards.js";
 import { chooser, html } from "./dom.js";
-import { intervalText, moveSpoken } from "./words.js";
+import { intervalText, moveSpoken, moveText } from "./words.js";
 
-const bestFirst = (advice) => Object.entries(advice.values).sort((a, b) => b[1].mean - a[1].mean);
+const bestFirst = (advice) => Object.entries(advice.values);
+
+const listed = (parts) => new Intl.ListFormat("en-GB").format(parts.map(String));
+
+/** Whom the figures of one seat assume, and what they leave out. */
+export function assumptionsOf({ opponents, stand_ins: standIns = [], unit }, viewer, setting) {
+  const names = new Set(opponents.filter((_, seat) => seat !== viewer));
+  const unknown = standIns.filter((seat) => seat !== viewer);
+  const seats = `${unknown.length > 1 ? "seats" : "seat"} ${listed(unknown)}`;
+  return [
+    unit === "points" &&
+      setting.has_chips &&
+      "Only points count in this game, so chips and fines are left out. ",
+    `The others are taken to play like ${listed([...names])}. `,
+    unknown.length > 0 &&
+      `${opponents[unknown[0]]} stands in for ${seats}, whose play cannot be modelled. `,
+  ];
+}
+
+/** How sure the star is. */
+export function verdictOf({ best, close }) {
+  if (!close.length) return `${moveText(best)} is clearly best.`;
+  return `Too close to call: ${listed([best, ...close].map(moveText))}.`;
+}
 
 /** A label for each card that can be played. */
 export function marksOf(advice, scale) {
@@ -25,9 +48,9 @@ export function valuesTable(advice, scale) {
   const rows = values.map(([move, value]) => {
     const { mean, low, high } = value;
     const notes = [
-      move === advice.best && "★ best",
+      move === advice.best && (advice.close?.length ? "★" : "★ best"),
       move === advice.played && "played",
-      advice.clearly_worse?.includes(move) && "worse",
+      advice.close?.includes(move) && "close",
     ];
     const range = { "--low": along(low), "--mean": along(mean), "--high": along(high) };
     return html(

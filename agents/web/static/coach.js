@@ -1,6 +1,13 @@
 // The coach's panel. It asks the server for nothing until it is switched on.
 
-import { guessChooser, guessesOf, marksOf, valuesTable } from "./advice.js";
+import {
+  assumptionsOf,
+  guessChooser,
+  guessesOf,
+  marksOf,
+  valuesTable,
+  verdictOf,
+} from "./advice.js";
 import { patiently, post } from "./api.js";
 import { button, fill, html, panel } from "./dom.js";
 import { scaleOf, sentence } from "./words.js";
@@ -89,8 +96,12 @@ export class Coach {
       if (!busy && state.status === "your_move") table.show(table.frame);
       return;
     }
-    const model = `It takes the others to play like ${[...new Set(advice.opponents)].join(", ")}.`;
-    fill(this.body, valuesTable(advice, this.scale), html("p.note", {}, model));
+    fill(
+      this.body,
+      html("p", {}, verdictOf(advice)),
+      valuesTable(advice, this.scale),
+      html("p.note", {}, assumptionsOf(advice, state.you, state.setting)),
+    );
     const guesses = guessesOf(advice, this.whose);
     table.show(table.frame, { marks: marksOf(advice, this.scale), guesses });
   }

@@ -54,7 +54,7 @@ async function review(record, deal, address, tools = []) {
   const replay = await ask("replay", deal);
   const source = {
     replay: (number) => telling(ask("replay", number)),
-    review: async (number) => ({ ...(await ask("review", number)), finished_deals: 1 }),
+    review: (number, seat) => ask("review", `${number}&seat=${seat}`),
     tryAgain: (position) => telling(tryAgain(record, position)),
   };
   makeWay(replay.setting, address);

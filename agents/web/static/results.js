@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { fill, html } from "./dom.js";
 import { counted, intervalText, scaleOf, sentence, signed } from "./words.js";
 
-const UNITS = { chips: "chips a game", points: "points saved a game", win: "games won" };
+const UNITS = { chips: "chips a game", points: "points a game", win: "games won" };
 
 /** The plain figures come at once, and the luck-free ones when they are ready. */
 export async function showResults(dialog) {

@@ -1,6 +1,6 @@
 // The start of the one-file review page, which holds its replay and its review.
 
-import { Review } from "./review.js";
+import { costliestOf, Review, seatOfThePerson } from "./review.js";
 
 const saved = JSON.parse(document.getElementById("data").textContent);
 const savedDeals = saved.replay.deals;
@@ -19,6 +19,7 @@ const savedSource = {
 
 const page = { felt: document.getElementById("felt"), side: document.getElementById("side") };
 const reviewedSeat = saved.review.seats.length === 1 ? saved.review.seats[0].seat : null;
-new Review(page, savedSource, { seat: reviewedSeat }).open(
-  savedSource.replay(savedDeals[0].number),
-);
+const savedView = new Review(page, savedSource, { seat: reviewedSeat });
+const firstSeat = reviewedSeat ?? seatOfThePerson(saved.replay);
+const firstMistake = costliestOf(saved.review.moves.filter((move) => move.seat === firstSeat));
+savedView.open(savedSource.replay(firstMistake?.deal ?? savedDeals[0].number));

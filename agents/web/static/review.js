@@ -1,6 +1,6 @@
 // Stepping through a record, with the value of each choice.
 
-import { guessChooser, guessesOf, marksOf, valuesTable } from "./advice.js";
+import { assumptionsOf, guessChooser, guessesOf, marksOf, valuesTable } from "./advice.js";
 import { moveTag } from "./cards.js";
 import { dealChart } from "./chart.js";
 import { button, chooser, fill, html, onKeys, panel } from "./dom.js";
@@ -14,10 +14,22 @@ function withinDeal(review, deal) {
   return { ...review, moves: moves.map((one) => ({ ...one, turn: one.turn - deal.first_turn })) };
 }
 
+export const seatOfThePerson = (replay) => Math.max(0, replay.players.indexOf(null));
+
+/** The mistake that lost most, if there was one. */
+export const costliestOf = (choices) =>
+  choices.filter((one) => one.mistake).sort((a, b) => b.loss - a.loss)[0];
+
+/** What is known of a move that was not the starred one. */
+function gradeOf({ mistake, loss_low: least }) {
+  if (mistake) return "Mistake";
+  return least > 0 ? "Slip" : "Too close to call";
+}
+
 export class Review {
   /**
-   * `source.replay(deal)` gives a replay of one deal, and `source.review(deal)` a review that
-   * covers it. Either may take a while.
+   * `source.replay(deal)` gives a replay of one deal, and `source.review(deal, seat)` a review
+   * that covers it. Either may take a while. `source.tryAgain`, if there is one, plays on from a turn.
    */
   constructor({ felt, side }, source, { seat = null, tools = [] } = {}) {
     Object.assign(this, { felt, side, source, seat, tools, whose: "none", conceal: false });
@@ -40,13 +52,21 @@ export class Review {
   /** Show a deal's replay at once, and its review when that comes. */
   async open(replay) {
     const [deal] = replay.deals;
-    Object.assign(this, { replay, deal, review: null, trouble: null, turn: 0 });
-    this.seat ??= Math.max(0, replay.players.indexOf(null));
+    Object.assign(this, { replay, deal, turn: 0 });
+    this.seat ??= seatOfThePerson(replay);
+    await this.judgeSeat();
+  }
+
+  /** Go to the seat's costliest move when its review comes, unless the reader has moved on. */
+  async judgeSeat() {
+    const { deal, seat, turn } = this;
+    Object.assign(this, { review: null, trouble: null });
     this.build();
-    const [outcome] = await Promise.allSettled([this.source.review(deal.number)]);
-    if (this.deal !== deal || this.closing.signal.aborted) return;
+    const [outcome] = await Promise.allSettled([this.source.review(deal.number, seat)]);
+    if (this.deal !== deal || this.seat !== seat || this.closing.signal.aborted) return;
     if (outcome.reason) this.trouble = outcome.reason.message;
     else this.review = withinDeal(outcome.value, deal);
+    if (this.turn === turn) this.turn = costliestOf(this.choices)?.turn ?? turn;
     this.showVerdict();
     this.show();
   }
@@ -81,10 +101,13 @@ export class Review {
     );
     this.now = html("div.now");
     this.verdict = html("div");
+    this.again = button("Try again from here", () =>
+      this.source.tryAgain({ deal: this.deal.number, turn: this.turn, seat: this.seat }),
+    );
     const { ledger } = this.deal;
     fill(
       this.side,
-      panel("This turn", this.now),
+      panel("This turn", this.now, this.source.tryAgain && this.again),
       panel("Review", this.verdict),
       panel("View", this.viewFields(), html("div.buttons", {}, this.tools)),
       ledger && panel(ledgerHeading(ledger, players), ledgerTable(ledger, players, setting)),
@@ -115,7 +138,7 @@ export class Review {
     ];
     return [
       deals.length > 1 && chooser("Deal", deals, this.deal.number, openDeal),
-      chooser("Seat", seats, this.seat, setting("seat", this.build)),
+      chooser("Seat", seats, this.seat, setting("seat", this.judgeSeat)),
       chooser("Other hands", hands, this.conceal, setting("conceal", this.show)),
       guessChooser(players, null, this.whose, setting("whose", this.show)),
     ];
@@ -148,6 +171,7 @@ export class Review {
       row.ariaCurrent = Number(row.dataset.turn) === turn;
     }
     fill(this.now, this.aboutTurn(choice));
+    this.again.disabled = !this.deal.moves[turn];
     if (choice) this.table.say(this.judgement(choice));
   }
 
@@ -169,15 +193,28 @@ export class Review {
     ];
   }
 
-  judgement({ seat, played, best, loss, mistake }) {
-    const who = `${seatName(this.replay.players, seat)} chose `;
-    if (played === best) return [who, moveTag(played), " (the best move)"];
-    const cost = this.scale.size(loss);
-    return [
-      who,
-      moveTag(played),
-      mistake ? ` (a mistake, costing ${cost})` : ` (${cost} below the best)`,
-    ];
+  judgement(choice) {
+    const { seat, played, best, loss, mistake, close } = choice;
+    const chose = [`${seatName(this.replay.players, seat)} chose `, moveTag(played)];
+    if (played === best) return [chose, close?.length ? " (★, in a close call)" : " (★ best)"];
+    if (choice.loss_low <= 0) return [chose, " (too close to call)"];
+    const worst = choice === costliestOf(this.choices);
+    const kind = mistake ? (worst ? "the costliest mistake" : "a mistake") : "a slip";
+    return [chose, ` (${kind}, costing ${this.scale.cost(loss)})`];
+  }
+
+  headline() {
+    const worst = costliestOf(this.choices);
+    if (!worst) return html("p.headline", {}, "No move was a clear mistake.");
+    return html(
+      "p.headline",
+      {},
+      "The costliest move was ",
+      moveTag(worst.played),
+      ` at turn ${worst.turn + 1}. Against `,
+      moveTag(worst.best),
+      `, it cost ${this.scale.cost(worst.loss)}.`,
+    );
   }
 
   showVerdict() {
@@ -195,15 +232,15 @@ export class Review {
     const mistakes = choices.filter((choice) => choice.mistake).length;
     fill(
       this.verdict,
+      this.headline(),
       total.result !== null && this.split(total),
       this.chart.element,
       html(
         "p.note",
         {},
         `${counted(choices.length, "choice")}, ${counted(mistakes, "clear mistake")}. `,
-        "Slopes are luck; drops are what a choice cost. Each is judged on what the seat knew, ",
-        `taking the others to play like ${[...new Set(review.opponents)].join(", ")}. `,
-        `Skill is the gain over the choices of ${review.judge}.`,
+        "Slopes are luck, and drops are what a choice cost. Each is judged on what the seat knew. ",
+        assumptionsOf(review, this.seat, this.replay.setting),
       ),
       html(
         "div.choices",
@@ -213,34 +250,39 @@ export class Review {
     );
   }
 
-  /** The result as skill and luck: for a deal, on average, if the review covers several. */
+  /** The result of all the deals that the review covers, as par, skill and luck. */
   split({ result, par, skill, luck, skill_margin: margin }) {
     const { scale } = this;
-    const deals = this.review.finished_deals;
+    const { finished_deals: deals = 1, judge } = this.review;
     const figure = (name, text) => html("div", {}, html("dt", {}, name), html("dd", {}, text));
-    return html(
-      "dl.split",
-      {},
-      figure(deals > 1 ? `Mean of ${deals} deals` : "Result", scale.level(result / deals)),
-      (par !== 0 || this.review.unit !== "chips") && figure("Par", scale.level(par / deals)),
-      figure("Skill", [
-        scale.change(skill / deals),
-        html("small", {}, ` ±${scale.size(margin / deals)}`),
-      ]),
-      figure("Luck", scale.change(luck / deals)),
-    );
+    return [
+      html(
+        "dl.split",
+        {},
+        figure(deals > 1 ? `${deals} deals` : "Result", scale.level(result)),
+        figure("Par", scale.level(par)),
+        figure("Skill", [scale.change(skill), html("small", {}, ` ±${scale.size(margin)}`)]),
+        figure("Luck", scale.change(luck)),
+      ),
+      html(
+        "p.note",
+        {},
+        `Figures are ${scale.caption}. Par is what ${judge} expects before the cards are dealt. `,
+        "Skill is what the choices changed, against its own. Luck is the rest.",
+      ),
+    ];
   }
 
-  choiceRow({ turn, played, best, loss, mistake }) {
+  choiceRow(choice) {
+    const { turn, played, best, loss, mistake } = choice;
+    const grade = [html(mistake ? "b" : "span", {}, `${gradeOf(choice)}. `), "★ ", moveTag(best)];
     return html(
       mistake ? "button.mistake" : "button",
       { type: "button", "data-turn": turn, onclick: () => this.goTo(turn) },
       html("span.turn", {}, turn + 1),
       moveTag(played),
-      played === best
-        ? html("span", {}, "★ best")
-        : html("span", {}, mistake && html("b", {}, "Mistake. "), "Best was ", moveTag(best)),
-      html("span.loss", {}, played !== best && this.scale.change(-loss)),
+      html("span", {}, played === best ? "★" : grade),
+      html("span.loss", {}, choice.loss_low > 0 && this.scale.cost(loss)),
     );
   }
 }

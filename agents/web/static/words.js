@@ -35,7 +35,8 @@ export const seatName = (players, seat) => (players[seat] === null ? "You" : `Se
 /** What follows a mean: its margin, or both ends if a bound has cut the interval short. */
 export function intervalText({ mean, low, high }, scale) {
   if (Math.abs(low + high - 2 * mean) > 1e-9) {
-    return ` (${scale.level(low)} to ${scale.level(high)})`;
+    const ends = scale.falls ? [high, low] : [low, high];
+    return ` (${ends.map(scale.level).join(" to ")})`;
   }
   return ` ±${scale.size(high > low ? Math.max((high - low) / 2, scale.least) : 0)}`;
 }
@@ -43,16 +44,20 @@ export function intervalText({ mean, low, high }, scale) {
 /**
  * How to show rewards of a unit: `level` for a reward, `change` for a difference between two, and
  * `size` for a difference without its sign, of which `least` is the smallest that shows. The
- * reward for winning is shown as a chance.
+ * reward for winning is shown as a chance, and points have the ledger's sign, so their level
+ * `falls` as the reward rises. `cost` is a size with its unit.
  */
 export function scaleOf(unit, players) {
   if (unit !== "win") {
+    const falls = unit === "points";
     return {
-      caption: unit === "chips" ? "chips" : "points saved (0 is going out)",
-      level: (value) => signed(value, 1),
-      change: (value) => signed(value, 1),
+      caption: falls ? "points left (fewer is better)" : "net chips",
+      level: (value) => (falls ? signed(-value, 1).replace("+", "") : signed(value, 1)),
+      change: (value) => signed(falls ? -value : value, 1),
       size: (value) => value.toFixed(1),
+      cost: (value) => `${value.toFixed(1)} ${unit}`,
       least: 0.1,
+      falls,
     };
   }
   const percent = (value) => (100 * value * (players - 1)) / players;
@@ -61,6 +66,7 @@ export function scaleOf(unit, players) {
     level: (value) => `${Math.round(percent(value) + 100 / players)}%`,
     change: (value) => `${signed(percent(value))}%`,
     size: (value) => `${Math.round(percent(value))}%`,
+    cost: (value) => `${Math.round(percent(value))}% of a win`,
     least: 1 / percent(1),
   };
 }

@@ -6,7 +6,8 @@ from helpers import EVERY_OPTION, games_in_progress
 
 from fantan_agents import Agent, PolicyError, analyse, load
 from fantan_agents.analysis import sample_worlds
-from fantan_env import FanTanError, Game, Games, Rules, limits
+from fantan_agents.analysis.wording import advice_text
+from fantan_env import PASS, FanTanError, Game, Games, Rules, limits
 from fantan_env.game.rewind import as_one_deal
 
 MINI = Rules(variant="mini")
@@ -84,7 +85,8 @@ def test_it_works_under_any_rules_and_whatever_the_others_played(rules):
     (game,) = games_in_progress(rules, 1)
     advice = analyse(game.observe(game.seat), rules, opponents="greedy", worlds=16, seed=0)
     assert sorted(advice.values) == game.legal_actions()
-    assert advice.values[advice.best].mean == max(one.mean for one in advice.values.values())
+    cards = [value.mean for move, value in advice.values.items() if move != PASS]
+    assert advice.values[advice.best].mean >= max(cards, default=-np.inf)
     least, most = limits.return_bounds(as_one_deal(rules))
     for value in advice.values.values():  # An interval stops only at what can happen.
         assert value.low < value.mean or value.low == pytest.approx(least)
@@ -108,6 +110,29 @@ def test_the_default_opponent_is_the_strongest_that_plays_the_rules():
     for rules, name in ((Rules(), "expert"), (Rules(ranks="6789"), "heuristic")):
         game = Game(rules=rules, seed=0)
         assert analyse(game.observe(game.seat), rules, worlds=16).opponents[0].startswith(name)
+
+
+def test_worlds_are_spent_where_it_is_close():
+    games, spent = Games(3, seed=0), {True: [], False: []}
+    games.play_out("random")
+    for seen in games.choices(0).observations:
+        advice = analyse(seen, opponents="random", seed=0)
+        if any((one != advice.outcomes[advice.best]).any() for one in advice.outcomes.values()):
+            spent[bool(advice.close)].append(len(advice.worlds.games))
+        assert ("too close to call" in advice_text(advice, games.rules)) == bool(advice.close)
+    assert min(spent[False]) <= 64 < min(spent[True])
+    assert 256 < max(spent[True]) <= 512
+
+
+def test_a_tie_never_goes_to_a_fined_pass():
+    games, ties = Games(2, seed=3, variant="mini", voluntary_pass=True, reward="points"), 0
+    games.play_out("heuristic")
+    for seen in games.choices().observations:
+        advice = analyse(seen, games.rules, opponents="heuristic", worlds=64, seed=0)
+        assert advice.best != PASS or not advice.close
+        ties += PASS in advice.close
+    assert ties
+    assert "Only points count" in advice_text(advice, games.rules)
 
 
 class Careless(Agent):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import FIXTURES, ROOT
 
-from fantan_agents import review
+from fantan_agents import analyse, review
 from fantan_agents.web.replays import review_page
-from fantan_env import Game, Games
+from fantan_env import Game, Games, Rules
 
 GAMES = ROOT / "tests" / "games"
 QUICK = {"opponents": "heuristic", "judge": "heuristic", "worlds": 16}
@@ -43,8 +43,7 @@ def test_every_choice_is_reviewed_and_the_result_is_split(name):
     assert [move.turn for move in found.moves] == offered
     for move in found.moves:
         assert (move.seat, move.played) == positions[-1].moves[move.turn]
-        shortfall = move.values[move.best].mean - move.values[move.played].mean
-        assert move.loss.mean == pytest.approx(shortfall)
+        assert move.played != move.best or move.loss.high == 0
         assert move.beliefs[move.seat].nonzero()[0].tolist() == positions[move.turn].hand(move.seat)
         assert not move.mistake or move.loss.low > 0
     assert [seat.result for seat in found.seats] == positions[-1].returns()
@@ -63,13 +62,16 @@ def test_turns_are_counted_over_a_series():
 
 def test_a_needless_fine_is_a_mistake():
     game = Game.from_record((GAMES / "fines.txt").read_text())
-    assert review(game, seat=0, **QUICK).moves[0].mistake  # It passes with two sevens.
+    found = review(game, seat=0, **QUICK)
+    assert found.moves[0].mistake  # It passes with two sevens.
+    worst = max(found.moves, key=lambda move: move.mistake * move.loss.mean)
+    assert f"was seat 0's {game.rules.name(worst.played)} at turn {worst.turn + 1}." in str(found)
 
 
 def test_worse_play_loses_more():
     def lost(agent):
-        reviews = (review(played([agent, "heuristic"] * 2, seed)[0], **QUICK) for seed in range(4))
-        return np.mean([seat.skill for found in reviews for seat in found.seats[::2]])
+        games = (played([agent, "heuristic"] * 2, seed)[0] for seed in range(4))
+        return np.mean([review(game, seat=0, **QUICK).seats[0].skill for game in games])
 
     assert lost("random") < -2
     assert lost("heuristic") == 0
@@ -105,10 +107,57 @@ def test_advice_by_flags_or_from_a_file(fantan, tmp_path):
     assert "put players in now.txt" in fantan("advise", "now.txt", "--players", 5, fails=True)
 
 
-def test_review_format_1_keeps_its_keys_and_is_drawn():
-    stored = json.loads((FIXTURES / "review-1.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_review_keeps_its_keys_and_is_drawn(version):
+    stored = json.loads((FIXTURES / f"review-{version}.json").read_text())
     fresh = review(stored["record"], **QUICK).to_dict()
     assert stored.keys() <= fresh.keys()
     for part in ("moves", "seats"):
         assert stored[part][0].keys() <= fresh[part][0].keys()
     assert '"mean_loss"' in review_page(stored)
+
+
+@pytest.mark.parametrize("fines", [False, True])
+def test_following_the_advice_is_never_a_mistake(fines):
+    game, advised = Game(seed=3, players=3, suits=2, voluntary_pass=fines), []
+    bots = {"opponents": "random", "then": "heuristic", "stray": 0.1, "seed": 0}
+    while not game.over:
+        move = game.legal_actions()[0]
+        if game.seat == 0 and len(game.legal_actions()) > 1:
+            advised.append(analyse(game.observe(0), game.rules, **bots))
+            move = advised[-1].best
+        game.play(move)
+    record = game.record("seat 0: you, seat 1: random-v1, seat 2: random-v1")
+    found = review(record, seat=0, judge="heuristic")
+    assert [move.values for move in found.moves] == [one.values for one in advised] != []
+    assert (found.seats[0].mistakes, found.seats[0].total_loss) == (0, 0)
+
+
+def test_a_loss_is_measured_in_other_worlds_than_picked_the_best():
+    moves = [one for one in review(played("random")[0], seat=0, **QUICK).moves if one.loss.mean]
+    seen = [one.values[one.best].mean - one.values[one.played].mean for one in moves]
+    assert len(moves) > 1
+    assert not np.isclose(seen, [one.loss.mean for one in moves]).all()
+
+
+def test_a_record_names_only_bots_and_experts_and_runs_no_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bot.py").write_text("open('ran', 'w')")
+    seating = "seat 0: bot.py:act, seat 1: greedy-v1, seat 2: search-v2, seat 3: expert-v1"
+    found = review(Game(rules=Rules(ranks="678"), seed=0).record(seating))
+    assert found.opponents == ("heuristic-v1", "greedy-v1", "heuristic-v1", "heuristic-v1")
+    assert "heuristic-v1 stands in for seats 0, 2 and 3" in str(found)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["badam_satti", "series", "sevens"])
+def test_the_text_has_the_ledgers_signs_units_and_turns(name):
+    text = (GAMES / f"{name}.txt").read_text()
+    last = Game.from_record(text)
+    seat = (last.winner + 1) % last.rules.players
+    found = review(text, seat=seat, deal=last.deal, **QUICK)
+    rows = [line.split() for line in str(found).splitlines() if line.startswith("  ")]
+    assert rows[-1][4] == ("0%" if name == "sevens" else f"{last.points(seat):.2f}")
+    for row in rows[1:-2]:
+        turn, _, move = row[name == "series" :][:3]
+        assert last.moves[int(turn) - 1] == (seat, last.rules.action(move))

@@ -11,7 +11,7 @@ from helpers import FIXTURES, ROOT
 
 import fantan_agents
 from fantan_agents.statistics import estimate
-from fantan_agents.web import coach, room, saving
+from fantan_agents.web import room, saving
 from fantan_env import Game, Rules, limits
 
 
@@ -163,7 +163,7 @@ def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
         game.play(move["move"])
     leftward = ["heuristic", "heuristic", "greedy"]
     expected = fantan_agents.analyse(
-        game.observe(2), game.rules, opponents=leftward, worlds=coach.WORLDS, seed=0
+        game.observe(2), game.rules, opponents=leftward, then="expert", stray=0.1, seed=0
     )
 
     advice = client.do(state, "coach")
@@ -171,7 +171,7 @@ def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
     assert {game.rules.action(move): value["mean"] for move, value in advice["values"].items()} == {
         action: value.mean for action, value in expected.values.items()
     }
-    assert advice["best"] not in advice["clearly_worse"]
+    assert advice["best"] not in advice["close"]
     hidden = [card for seat in (0, 1, 3) for card in game.hand(seat)]
     assert advice["beliefs"].keys() == set(map(game.rules.name, hidden))
     cards_each = np.sum(list(advice["beliefs"].values()), axis=0)
@@ -179,6 +179,22 @@ def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
     assert cards_each == pytest.approx(sizes, abs=0.05)
     card = game.rules.name(hidden[0])
     assert advice["beliefs"][card][3] == pytest.approx(expected.beliefs[1, hidden[0]], abs=1e-3)
+
+
+def test_the_review_agrees_with_the_coach_and_knows_the_opponents(serve):
+    client, advised = serve(), []
+    players = [None, "random", "search"]
+    state = client.ok("games", {"rules": {"variant": "mini"}, "players": players, "seed": 3})
+    while (state := client.until(state, "your_move", "over"))["status"] != "over":
+        advice = client.do(state, "coach")
+        advised += [advice] * (len(state["legal"]) > 1)
+        state = client.do(client.ok("games/1"), "move", move=advice["best"])
+    found = client.ok("records/review?seat=0", client.ok("games/1/record").encode())
+    assert (found["opponents"][1:], found["stand_ins"]) == (["random-v1", "expert-v2"], [0, 2])
+    assert advised
+    for advice, move in zip(advised, found["moves"], strict=True):
+        assert (move["loss"], move["mistake"]) == (0, False)
+        assert all(advice[key] == (found | move)[key] for key in advice.keys() - {"aids"})
 
 
 def test_taking_back_returns_to_the_last_choice_and_the_opponents_answer_alike(serve):
