@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runs import CONFIG
-from ..training.config import CONFIG_TYPES, Config, is_own, with_file
+from ..training.config import CONFIG_TYPES, HOOKS, Config, is_own, with_file
 from . import INTERRUPTED, flags
 
 
@@ -52,15 +52,14 @@ def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
 
     path = settings.get("resume", out)
     # What the user named is imported only if they name it again.
-    code = {
-        name: text for name in ("network", "critic") if is_own(text := settings.get(name) or "")
-    }
+    texts = {name: str(settings.get(name)) for name in ("network", "critic", *HOOKS)}
+    code = {name: text for name, text in texts.items() if is_own(text)}
     try:
         with handling_stop_signals(signal.default_int_handler):
             done = train(out=out, verbose=True, **settings)
     except KeyboardInterrupt:
         if (path / CONFIG).exists():
-            again = [f"--{name}={text}" for name, text in code.items()]
+            again = [f"--{name.replace('_', '-')}={text}" for name, text in code.items()]
             command = shlex.join(["fantan", "train", "--resume", str(path), *again])
             with contextlib.suppress(OSError):  # After a hang-up there is no terminal.
                 print(f"Stopped. Go on with: {command}", file=sys.stderr)

@@ -134,6 +134,7 @@ class Match:
     stream: Stream = Stream.EVALUATION
     luck_free: bool = False  # whether to measure its games, or keep them, for that figure
     sitting: int | None = None  # shuffles in a row among the same players
+    keeps_tables: bool = False  # whether `play` gives them back as they ended
 
     def __post_init__(self) -> None:
         whole_number("deals", self.deals, 2, MOST_DEALS)
@@ -206,6 +207,8 @@ class Match:
         )
         tallies = np.empty((len(games), len(TALLIES)), np.int32)
         styles = np.empty((len(games), players), np.int64)
+        keeps = self.keeps_tables or (self.luck_free and not meter)
+        tables = np.empty(len(games) * keeps, driver.tables.dtype)
         for now in by_step:
             driver.games, rows = now, now - games[0]
             dealing.deal(driver, now)
@@ -213,6 +216,8 @@ class Match:
                 driver.advance(driver.rows)
             tallies[rows] = tallies_at(rules, driver.tables, driver.first_seats)
             styles[rows] = driver.ways[driver.seating]
+            if keeps:
+                tables[rows] = driver.tables
             if meter:
                 meter.note(now)
             with self._placing_faults(driver):
@@ -224,7 +229,7 @@ class Match:
             tallies.reshape(len(shuffles), players, -1),
             WorstGames(dealing, ranks, np.concatenate(driver.moves)).trimmed(),
             [(own, answer) for _, own, answer in sorted(driver.answers, key=lambda one: one[0])],
-            driver.tables if self.luck_free and not meter else None,
+            tables if keeps else None,
             meter.measured() if meter else None,
         )
 

@@ -37,8 +37,10 @@ class Actor(nn.Module):
     def log_probabilities(self, features: Tensor, choices: Tensor) -> Tensor:
         return self(features, choices != NOBODY)
 
-    def forward(self, features: Tensor, legal: Tensor) -> Tensor:
+    def forward(self, features: Tensor, legal: Tensor | None = None) -> Tensor:
         """The log-probability of each arm, and then of the pass."""
+        if legal is None:
+            legal = features.new_ones(len(features), 2 * self.rules.suits + 1, dtype=torch.bool)
         flat = self.architecture.kind == "flat"
         logits = self._flat(features) if flat else self._arms(features, legal)
         return logits.masked_fill(~legal, ILLEGAL).log_softmax(1)

@@ -28,6 +28,7 @@ class Minibatch(NamedTuple):
     judged: Tensor  # what the critic is told
     returns: Tensor  # [n, players]: what it should answer
     values: Tensor  # [n, players]: what it answered in the rollout
+    rows: Array  # where in the rollout each is
 
 
 class SeatBuffer:
@@ -60,6 +61,9 @@ class SeatBuffer:
         self.ended, self.judged = zeros(1, dtype=bool), zeros(*judged_shape)
         # Rewards are by seat. Values and returns are counted from the judged position's mover.
         self.rewards, self.values, self.returns = (zeros(players) for _ in range(3))
+        self._rules = tables.rules
+        self._tables = zeros(dtype=tables.driver.tables.dtype)
+        self._learning = zeros(players, dtype=bool)
 
     def reset(self) -> None:
         self.pos = 0
@@ -76,7 +80,10 @@ class SeatBuffer:
         for name, rows in seen.items():
             self.observations[name][self.pos] = rows
         self.log_probs[self.pos], self.actions[self.pos] = log_probs, actions
-        self.movers[self.pos] = tables.positions().movers
+        now = tables.positions()
+        self.movers[self.pos] = now.movers
+        if tables.config.extra_loss:
+            self._tables[self.pos], self._learning[self.pos] = now.tables, now.learning
         self._appraise(tables, judge)
 
     def add_outcome(self, tables: PracticeTables, ended: Array) -> None:
@@ -99,8 +106,13 @@ class SeatBuffer:
             max(1, rows // batch_size)
         ):
             seen = {name: self._taken(part, batch) for name, part in self.observations.items()}
-            parts = (getattr(self, name) for name in Minibatch._fields[1:])
-            yield Minibatch(seen, *(self._taken(part, batch) for part in parts))
+            parts = (getattr(self, name) for name in Minibatch._fields[1:-1])
+            yield Minibatch(seen, *(self._taken(part, batch) for part in parts), batch.numpy())
+
+    def positions(self, rows: Array) -> Positions:
+        """Where a minibatch's decisions were made. They are kept only for an `extra_loss`."""
+        learning = self._learning.reshape(-1, self._rules.players)[rows]
+        return Positions(self._rules, self._tables.take(rows), learning, np.zeros(len(rows), bool))
 
     def _taken(self, part: Array, batch: Tensor) -> Tensor:
         return torch.from_numpy(part).flatten(0, 1).index_select(0, batch).to(self.device)

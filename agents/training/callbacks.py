@@ -21,7 +21,7 @@ _NEW_RUN = "begin another run from this one, with init= and"
 _NO_DISCOUNT = "nothing is discounted, though rollout_buffer.gae_lambda may be changed"
 # The attributes of the model that are fixed for a run, each with what to do instead.
 FIXED = {
-    "env": f"{_NEW_RUN} other rules or opponents",
+    "env": f"set model.opponents, or {_NEW_RUN} other rules",
     "n_envs": f"{_NEW_RUN} tables=",
     "n_steps": f"{_NEW_RUN} rollout=",
     "rollout_buffer": f"{_NEW_RUN} rollout=",

@@ -1,5 +1,6 @@
 """The settings of a training run. The flags, the help and the TOML file all come from here."""
 
+import contextlib
 import dataclasses
 import tomllib
 from numbers import Real
@@ -14,6 +15,9 @@ from ..network.model import KINDS, Architecture
 
 SELF_PLAY = "self"
 DEFAULT_MINUTES = 2.0
+MOST_VALIDATION_DEALS = 2500  # by default: enough for about ±0.14 chips
+SCHEDULES = ("learning_rate", "entropy")
+HOOKS = ("extra_loss", "payoff", *SCHEDULES)  # the settings that may be a user's function
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,14 +49,18 @@ class Config:
     rollout: int = setting(None, "decisions at each table between updates")
     minibatch: int | None = setting(None, "decisions in each gradient step; by default it grows")
     epochs: int = setting(1, "passes over each rollout")
-    learning_rate: float = setting(None, "first learning rate; it falls in a line to 0")
-    entropy: float = setting(None, "first weight of the entropy bonus; it falls in a line")
+    learning_rate: str | float = setting(None, "first rate, which falls to 0; or file.py:schedule")
+    entropy: str | float = setting(None, "first weight of the entropy bonus; or file.py:schedule")
     final_entropy: float = setting(0.0, "last weight of the entropy bonus")
     gae_lambda: float = setting(0.8, "the lambda of the returns, for each decision at the table")
     clip_range: float = setting(0.2, "PPO's limit on each change of probability")
+    extra_loss: str | None = setting(None, "a term to add to the loss, as file.py:name")
+    payoff: str | None = setting(None, "what each seat gets from a finished game, as file.py:name")
 
-    checkpoints: int = setting(8, "evenly spaced checkpoints, each validated and kept")
-    validation_deals: int = setting(None, "shuffles to validate each on; more in a longer run")
+    checkpoints: int = setting(None, "evenly spaced checkpoints, each validated (default: 8)")
+    early_checkpoints: int = setting(None, "more of them before the first; 4 if no --checkpoints")
+    validation_deals: int | None = setting(None, "shuffles to validate each on; more in a long run")
+    head_to_head_deals: int = setting(None, "shuffles on which each plays the best, in self-play")
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
@@ -77,6 +85,8 @@ class Config:
             raise FanTanError("foresight needs every_move, and is off only for the built-in critic")
         if self.critic and not self.critic_sees_hands:
             raise FanTanError("your own critic is always shown the hands; it may ignore them")
+        if isinstance(self.entropy, str) and self.final_entropy:
+            raise FanTanError("a schedule for entropy takes no final_entropy: give that at 0")
         if self.minutes == 0:
             raise FanTanError("minutes must be above 0")
         if self.tables * self.rollout > _MOST_ROWS:
@@ -95,11 +105,27 @@ class Config:
         steps = self.steps or (self.minutes or DEFAULT_MINUTES) * _ROUGH_STEPS_A_MINUTE
         if every_move and steps < _SHORT_RUN:  # Clipping limits each update, so it needs many.
             defaults["rollout"] = 4
-        # About a fortieth of the run's time.
-        deals = int(steps / self.checkpoints / 1000)
+        checkpoints = self.checkpoints or 8
+        defaults |= {"checkpoints": checkpoints, "early_checkpoints": 0 if self.checkpoints else 4}
         series_to = self.rules.series_to
         fewest = 50 + 3 * series_to if series_to else 25  # so that there are at least ten series
-        return defaults | {"validation_deals": max(min(deals, 2000), fewest)}
+
+        def deals(decisions_for_each: int, most: int) -> int:
+            return max(min(int(steps / checkpoints / decisions_for_each), most), fewest)
+
+        defaults["head_to_head_deals"] = self.validation_deals or deals(1000, 2000)
+        if self.steps:  # A timed run finds out how many it has time for.
+            defaults["validation_deals"] = deals(300, MOST_VALIDATION_DEALS)
+        return defaults
+
+    def checkpoints_due(self, done: float) -> tuple[int, int]:
+        """How many early and how many even checkpoints there are up to a point of the run.
+
+        The first early one is before any learning. Each other is a third of the way to the next.
+        """
+        edges = (3.0**-power for power in range(1, self.early_checkpoints))
+        early = sum(done * self.checkpoints >= edge for edge in edges)
+        return early, int(done * self.checkpoints)
 
     def minibatch_after(self, steps: int) -> int:
         """Early on, many steps count for more than exact ones."""
@@ -150,20 +176,26 @@ _WHOLE_LIMITS = {
     "minibatch": (2, None),
     "tables": (2, None),
     "validation_deals": (2, 1_000_000),
+    "head_to_head_deals": (2, 1_000_000),
     "checkpoints": (1, 999),
+    "early_checkpoints": (0, 20),
     "threads": (1, 1024),
 }
-_HIGHEST = {"minutes": 1e6, "entropy": 10, "final_entropy": 10}
+HIGHEST = {"minutes": 1e6, "entropy": 10, "final_entropy": 10}
 _MOST_ROWS = 2**22
 
 CONFIG_TYPES = RULE_TYPES | setting_types(Config)
 
 
 def _checked(name: str, kind: type, value: Any) -> Any:
+    if name in SCHEDULES and not (isinstance(value, str) and is_own(value)):
+        kind = float
+        with contextlib.suppress(ValueError):  # A flag or a file gives it as text.
+            value = float(value) if isinstance(value, str) else value
     if kind is int:
         return whole_number(name, value, *_WHOLE_LIMITS.get(name, (1, None)))
     if kind is float:
-        highest = _HIGHEST.get(name, 1)
+        highest = HIGHEST.get(name, 1)
         if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= highest:
             return float(value)
         raise FanTanError(f"{name} must be from 0 to {highest}, not {value!r}")
@@ -172,9 +204,9 @@ def _checked(name: str, kind: type, value: Any) -> Any:
     return kind(value)
 
 
-def is_own(network: str) -> bool:
-    """Whether a `network` setting stands for a user's module."""
-    return ":" in network or network.startswith("<")
+def is_own(text: str) -> bool:
+    """Whether a setting such as `network` stands for a user's code."""
+    return ":" in text or text.startswith("<")
 
 
 def make_config(settings: dict[str, Any]) -> Config:

@@ -11,15 +11,17 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
-from ..importing import imported_class
+from ..importing import imported, imported_class
 from ..loading import load_player
-from ..loading.names import needs_network, split_agents, stored_rules
+from ..loading.names import needs_network, stored_rules
 from ..network.agent import NetworkAgent
 from ..network.custom import ModuleAgent
 from ..population import name_of
-from .config import CONFIG_TYPES, SELF_PLAY, Config, is_own, make_config
+from .config import CONFIG_TYPES, HOOKS, SCHEDULES, SELF_PLAY, Config, is_own, make_config
+from .opponents import Opponents
 
-_OBJECTS = ("network", "critic", "opponents", "init")
+_CODE = ("network", "critic", *HOOKS)
+_OBJECTS = (*_CODE, "opponents", "init")
 _OTHER_KEYWORDS = ("out", "resume", "config", "callback", "logger", "verbose", "rules")
 
 
@@ -28,13 +30,9 @@ class Plan:
     config: Config
     objects: dict[str, Any]  # by setting
 
-    def opponents(self) -> list[Agent]:
-        """None, in self-play."""
-        config = self.config
-        if config.self_play:
-            return []
-        sources = self.objects.get("opponents") or split_agents(config.opponents)
-        return [self._load(source, config.rules) for source in sources]
+    def opponents(self) -> Opponents:
+        given, rules = self.objects.get("opponents", self.config.opponents), self.config.rules
+        return Opponents(given, rules, lambda source: self._load(source, rules))
 
     def source(self) -> Agent:
         """The agent that `init` names, under the rules that it was made for."""
@@ -65,23 +63,29 @@ def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
 
 def resumed_plan(stored: dict[str, Any], given: dict[str, Any]) -> Plan:
     texts, objects = _sorted_out(given)
-    if any(name not in objects or not _is_object(stored.get(name)) for name in texts):
+    if texts.get("opponents") == stored.get("opponents"):
+        texts.pop("opponents", None)
+    if any(name not in objects or not _is_code(name, stored.get(name)) for name in texts):
         raise FanTanError(
-            "--resume takes no other settings: a run keeps those in its config.toml. "
-            "Only a network, critic or opponents of your own are given again"
+            "--resume takes no other settings: a run keeps those in its config.toml. Only the "
+            "network, critic, opponents and functions of your own that it had are given again"
         )
-    return _complete(Plan(make_config(stored), objects), needed=("network", "critic", "opponents"))
+    return _complete(Plan(make_config(stored), objects), needed=(*_CODE, "opponents"))
 
 
 def _complete(plan: Plan, needed: tuple[str, ...] = _OBJECTS) -> Plan:
-    for name in needed:
-        text = getattr(plan.config, name)
-        is_code = name in ("network", "critic") and is_own(text or "")
-        if (is_code or _is_object(text)) and name not in plan.objects:
-            raise FanTanError(
-                f"this run's {name} is {text}, which a file may not make us import: "
-                f"pass {name}= in Python" + f", or --{name} file.py:Name" * is_code
-            )
+    texts = {name: getattr(plan.config, name) for name in needed if name not in plan.objects}
+    if missing := [name for name, text in texts.items() if _is_code(name, text)]:
+        flags = " ".join(
+            f"--{name.replace('_', '-')} file.py:{'name' if name in HOOKS else 'Name'}"
+            for name in missing
+            if name in _CODE
+        )
+        raise FanTanError(
+            f"this run's {' and its '.join(f'{name} is {texts[name]}' for name in missing)}, "
+            f"which a file may not make us import: pass {', '.join(f'{n}=' for n in missing)} "
+            "in Python" + f", or {flags}" * bool(flags)
+        )
     return plan
 
 
@@ -95,6 +99,9 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
             continue
         if value is None:
             del texts[name]
+        elif name in HOOKS:
+            if function := _function(name, value):
+                texts[name], objects[name] = f"<{name_of(value)}>", function
         elif name in ("network", "critic"):
             if not isinstance(value, str):
                 texts[name], objects[name] = f"<{name_of(value)}>", value
@@ -108,8 +115,25 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
                 raise FanTanError(f"opponents is empty; for self-play, give {SELF_PLAY!r}")
             texts[name] = ",".join(map(name_of, many))
             if not all(isinstance(one, str | os.PathLike) for one in many):
-                texts[name], objects[name] = f"<{texts[name]}>", value if name == "init" else many
+                texts[name], objects[name] = f"<{texts[name]}>", value
+            elif name == "opponents" and isinstance(value, list):  # A callback may change it.
+                objects[name] = value
     return texts, objects
+
+
+def _function(name: str, given: Any) -> Any:
+    """A hook, given as itself or as `file.py:name`. A schedule may be a number, and so none."""
+    is_named = isinstance(given, str) and is_own(given)
+    function = imported(given.strip())[0] if is_named else given
+    if callable(function) and not isinstance(function, type):
+        return function
+    if name in SCHEDULES and not is_named and not callable(function):
+        return None
+    raise FanTanError(f"{name} must be a function, or file.py:name for one, not {function!r:.60}")
+
+
+def _is_code(name: str, text: Any) -> bool:
+    return _is_object(text) or (name in _CODE and isinstance(text, str) and is_own(text))
 
 
 def _is_object(text: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import io
 import time
 import zipfile
@@ -29,6 +30,7 @@ from ..network.seeding import seeded_torch
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
 from .callbacks import FIXED, PlayedBuffer, refuse
 from .config import Config, is_own
+from .hooks import Batch, Hooks, hooks_of
 from .policy import Policy
 from .positions import Positions
 from .practice import PracticeTables
@@ -45,8 +47,17 @@ class SeatPPO(MaskablePPO):
     policy: Policy
     rollout_buffer: Any  # a PlayedBuffer
 
-    def __init__(self, config: Config, tables: PracticeTables, actor: Any, critic: Any) -> None:
-        self.config, self.tables = config, tables
+    def __init__(
+        self,
+        config: Config,
+        tables: PracticeTables,
+        actor: Any,
+        critic: Any,
+        hooks: Hooks | None = None,
+    ) -> None:
+        self.config, self.tables, self._hooks = config, tables, hooks or hooks_of(config, {})
+        self.opponents: Any = config.opponents  # as `train` takes them, for a callback to change
+        self.before_rollout: Callable[[], None] | None = None
         self.after_update: Callable[[dict[str, float]], bool] | None = None
         self.updates, self._going_on = 0, True
         self.settled = True  # False from an update's first step until `after_update` has checked it
@@ -63,14 +74,14 @@ class SeatPPO(MaskablePPO):
         super().__init__(
             Policy,
             tables,
-            learning_rate=lambda remaining: config.learning_rate * remaining,
+            learning_rate=self._hooks.learning_rate,
             n_steps=config.rollout,
             batch_size=config.minibatch_after(0),
             n_epochs=config.epochs,
             gamma=1.0,
             gae_lambda=config.gae_lambda,
             clip_range=config.clip_range,
-            ent_coef=config.entropy,
+            ent_coef=self._hooks.entropy(1),
             rollout_buffer_class=PlayedBuffer,
             rollout_buffer_kwargs={"seats": seats},
             policy_kwargs={
@@ -115,6 +126,8 @@ class SeatPPO(MaskablePPO):
         rollout_buffer.reset()
         seats = rollout_buffer.seats
         callback.on_rollout_start()
+        if self.before_rollout:
+            self.before_rollout()
         # Callbacks look these variables up by the names that Stable-Baselines3 gives them.
         for n_steps in range(n_rollout_steps):  # noqa: B007
             with self._timed("inference"), self._seeded(), torch.no_grad():
@@ -240,17 +253,30 @@ class SeatPPO(MaskablePPO):
 
     def _excluded_save_params(self) -> list[str]:
         ours = ["tables", "after_update", "policy_kwargs", "_player", "_last_obs"]
-        ours += ["rollout_buffer_kwargs", "_set_by_hand"]
+        ours += ["rollout_buffer_kwargs", "_set_by_hand", "before_rollout", "opponents"]
+        ours += ["_hooks", "learning_rate", "lr_schedule"]  # A user's may not pickle.
         return [*super()._excluded_save_params(), *ours]
 
     def set_progress(self, done: float) -> None:
         config, remaining = self.config, 1 - done
         self._current_progress_remaining = remaining
-        self._follow_schedule(
-            ent_coef=config.entropy * remaining + config.final_entropy * (1 - remaining)
-        )
+        self._follow_schedule(ent_coef=self._hooks.entropy(remaining))
         if done and not config.steps:  # The best guess, for callbacks that read it.
             self._total_timesteps = round(self.num_timesteps / done)
+
+    def try_extra_loss(self) -> None:
+        """Find its faults before anything is written, on the tables as they stand."""
+        if extra_loss := self._hooks.extra_loss:
+            self.policy.set_training_mode(False)
+            seen = {name: self._tensor(rows) for name, rows in self.tables.observe().items()}
+            with seeded_torch(self.config.seed, self.device):
+                logs = self.policy.log_probabilities(seen)
+                batch = self._batch(seen, logs, self.tables.positions)
+                weights = [one for one in self.policy.parameters() if one.requires_grad]
+                extra_loss.check_gradient(batch, weights)
+
+    def _batch(self, seen: Any, logs: Tensor, positions: Callable[[], Positions]) -> Batch:
+        return Batch(self.policy, seen, logs, positions, 1.0 - self._current_progress_remaining)
 
     def _follow_schedule(self, **settings: float) -> None:
         vars(self).update({k: v for k, v in settings.items() if k not in self._set_by_hand})
@@ -280,6 +306,11 @@ class SeatPPO(MaskablePPO):
             values = batch.values + (values - batch.values).clamp(-reach, reach)
         value_loss = torch.nn.functional.mse_loss(values, batch.returns)
         loss = policy_loss + self.ent_coef * entropy_loss + self.vf_coef * value_loss
+        extra = {}
+        if self._hooks.extra_loss:
+            positions = functools.partial(self.rollout_buffer.seats.positions, batch.rows)
+            extra["extra_loss"] = self._hooks.extra_loss(self._batch(batch.seen, logs, positions))
+            loss = loss + extra["extra_loss"]
         with torch.no_grad():
             divergence = (batch.weights * (ratio - 1 - moved)).sum() / rows
             clip_fraction = (batch.weights * (ratio != clipped)).sum() / rows
@@ -290,7 +321,7 @@ class SeatPPO(MaskablePPO):
             "entropy_loss": entropy_loss,
             "approx_kl": divergence,
             "clip_fraction": clip_fraction,
-        }
+        } | extra
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         """A run may be timed instead of counted, so `set_progress` does this."""
@@ -305,6 +336,8 @@ class SeatPPO(MaskablePPO):
         """A user's module may draw from the global generators, as dropout does."""
         if is_own(self.config.network) or self.config.critic:
             return seeded_torch(int(self._draws.integers(2**63)), self.device)
+        if self.config.extra_loss:  # Seeded apart, so that a loss of 0 changes nothing.
+            return seeded_torch(int(self._draws.spawn(1)[0].integers(2**63)), self.device)
         return contextlib.nullcontext()
 
     def _drawn(self, log_probs: Array, legal: Array) -> Array:

@@ -17,6 +17,7 @@ from fantan_env.notation import PASS
 
 from ..network.inputs import NOBODY
 from .config import Config
+from .hooks import Payoff
 from .positions import Positions
 from .rewards import Shaper
 
@@ -34,24 +35,30 @@ class PracticeTables(VecEnv):
 
     render_mode = None
 
-    def __init__(self, config: Config, actor: Any, opponents: Sequence[Player]) -> None:
+    def __init__(
+        self, config: Config, actor: Any, opponents: Sequence[Player], payoff: Payoff | None = None
+    ) -> None:
         self.config, self._actor, self._seed = config, actor, config.seed
         self.rules, self.num_envs = config.rules, config.tables
         self.driver = Driver(self.rules, self.num_envs)
         self.episodes, self._lengths = np.zeros((2, self.num_envs), np.int64)
-        self.shaper = Shaper(self.rules)
-        if opponents:
-            # The dealer is random, so seat 0 is as good as any.
-            shape = self.num_envs, self.rules.players - 1
-            others = np.random.default_rng(config.seed).integers(len(opponents), size=shape) + 1
-            self.driver.seat([None, *opponents], picks=np.pad(others, [(0, 0), (1, 0)]))
+        self.shaper = Shaper(self.rules, payoff)
+        self.seat(opponents)
         self._deal(self.driver.rows)
-        seen = self._observe()
+        seen = self.observe()
         self._nothing = {name: np.zeros_like(rows[0]) for name, rows in seen.items()}
         spaces: dict[str, Any] = {
             name: Box(*_BOUNDS[name], row.shape, row.dtype) for name, row in self._nothing.items()
         }
         super().__init__(self.num_envs, Dict(spaces), Discrete(2 * self.rules.suits + 1))
+
+    def seat(self, opponents: Sequence[Player]) -> None:
+        """Fill every seat but the first, from the next move on. With nobody, it is self-play."""
+        picks = np.zeros_like(self.driver.seating)
+        if opponents:  # The dealer is random, so seat 0 is as good as any.
+            draws = np.random.default_rng(self._seed)
+            picks[:, 1:] = draws.integers(len(opponents), size=picks[:, 1:].shape) + 1
+        self.driver.seat([None, *opponents], picks=picks)
 
     def seat_rival(self, rival: Player) -> None:
         """In self-play, give every second seat at the pool's share of the tables to a rival."""
@@ -71,7 +78,7 @@ class PracticeTables(VecEnv):
         self._reset_seeds()
         self._deal(self.driver.rows)
         self._stagger()
-        return self._observe()
+        return self.observe()
 
     def step_async(self, actions: Array) -> None:
         self._actions = checks.checked_actions(actions, (self.num_envs,))
@@ -89,7 +96,7 @@ class PracticeTables(VecEnv):
 
         ended = np.flatnonzero(done)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        figures = ended, after.returns()[ended, 0], self._lengths[ended]
+        figures = ended, self.shaper.returns(after)[ended, 0], self._lengths[ended]
         for row, total, length in zip(*(one.tolist() for one in figures), strict=True):
             infos[row] = {
                 "terminal_observation": dict(self._nothing),  # Nobody is left to move.
@@ -97,7 +104,7 @@ class PracticeTables(VecEnv):
                 "episode": {"r": total, "l": length},
             }
         self._deal(ended)
-        return self._observe(), self.rewards[driver.rows, movers], done, infos
+        return self.observe(), self.rewards[driver.rows, movers], done, infos
 
     def action_masks(self) -> Array:
         return self.choices != NOBODY
@@ -120,9 +127,9 @@ class PracticeTables(VecEnv):
         pass
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise FanTanError(
-            f"{attr_name} cannot be set during a run; begin another from this one, with init="
-        )
+        route = "begin another from this one, with init="
+        route = "set model.opponents" if attr_name == "opponents" else route
+        raise FanTanError(f"{attr_name} cannot be set during a run; {route}")
 
     def _deal(self, rows: Array) -> None:
         """Deal until each table has a choice. A deal with none has nothing to teach."""
@@ -150,7 +157,7 @@ class PracticeTables(VecEnv):
             self.driver.advance(rows, choices[rows, picks[rows]])
             self._deal(np.flatnonzero(self.driver.waiting_for == FINISHED))
 
-    def _observe(self) -> dict[str, Array]:
+    def observe(self) -> dict[str, Array]:
         positions = self.positions()
         self.choices = positions.choices()
         return {"features": self._actor.read(positions.tables), "choices": self.choices.copy()}

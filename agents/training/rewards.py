@@ -12,6 +12,7 @@ from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import Rules
 
 from ..bots import Bot
+from .hooks import Payoff
 from .positions import Positions
 
 _SAMPLE = 1024
@@ -21,21 +22,38 @@ class Shaper:
     """Winning a series is paid as it grows likelier.
 
     That is potential-based shaping: the payments add up to the real reward, so the best policy
-    is the same.
+    is the same. A user's `payoff` takes the place of every reward, and is paid at the end.
     """
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, payoff: Payoff | None = None) -> None:
+        self._rules, self._payoff = rules, payoff
+        if payoff:
+            payoffs = payoff(_random_games(rules), 0)
+            # Every game pays it once, so taking its mean away changes no move's advantage.
+            self._usual, self.scale = payoffs.mean(), float(payoffs.std()) or 1.0
+            return
         self._is_race = rules.series_to is not None and rules.reward_mode == "win"
-        deals = _random_deals(rules)
+        deals = _random_games(dataclasses.replace(rules, series_to=None, reward=rules.reward_mode))
         self._pace = deals.scores.mean()
         spread = (self._prospects(deals.scores) if self._is_race else deals.returns()).std()
         self.scale = float(spread) or 1.0
 
+    def returns(self, positions: Positions) -> Array:
+        """Each seat's real rewards so far."""
+        if not self._payoff:
+            return positions.returns()
+        returns = np.zeros(positions.learning.shape)
+        if len(ended := positions.tables.take(np.flatnonzero(positions.over))):
+            key = int(ended["key"][0]) % 2**63
+            returns[positions.over] = self._payoff(games_at(self._rules, ended), key)
+        return returns
+
     def earned(self, positions: Positions) -> Array:
         """All that each seat has been paid so far."""
-        earned = positions.returns()
-        if self._is_race:
+        earned = self.returns(positions)
+        if self._payoff:
+            earned[positions.over] -= self._usual
+        elif self._is_race:
             earned += np.where(positions.over[:, None], 0, self._prospects(positions.scores))
         return (earned / self.scale).astype(np.float32)
 
@@ -48,9 +66,8 @@ class Shaper:
         return (players * chances - 1) / (players - 1)
 
 
-def _random_deals(rules: Rules) -> Games:
-    """The ends of some single deals of random play."""
-    rules = dataclasses.replace(rules, series_to=None, reward=rules.reward_mode)
+def _random_games(rules: Rules) -> Games:
+    """The ends of some games of random play."""
     driver = Driver(rules, _SAMPLE)
     driver.seat([Bot(rules, "random")])
     driver.deal(driver.rows, episode_keys(Stream.PLAY, 0, driver.rows, driver.rows))

@@ -1,7 +1,6 @@
 """What happens around the updates: logging, validating, choosing the best, and saving."""
 
 import contextlib
-import dataclasses
 import math
 from collections.abc import Callable
 from time import monotonic as clock
@@ -14,23 +13,21 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
-from ..evaluation.metrics import bounds_of, headline
-from ..loading import load
 from ..network.checkpoint import check_rules, read_checkpoint
 from ..network.custom import ModuleActor, ModuleAgent
 from ..network.seeding import seeded_torch
 from ..runs import checkpoint_path, checkpoints_of
-from ..statistics import estimate
-from . import validation
 from .actor import Actor
 from .callbacks import TimedCallbacks
 from .critic import Critic
 from .folder import Progress, RunFolder
+from .hooks import hooks_of
 from .own_critic import OwnCritic
 from .plan import Plan
 from .ppo import SeatPPO
 from .practice import PracticeTables
 from .starting import start_from
+from .validation import Validation
 
 Row = dict[str, float]
 
@@ -46,8 +43,12 @@ class Trainer:
         self.folder: RunFolder | None = None
         self.progress = Progress()
         self.metrics: list[Row] = []
+        self._hooks = hooks_of(self.config, plan.objects)
         self._opponents = plan.opponents()
-        self._yardsticks = self._opponents or [load(validation.YARDSTICK, rules=self.config.rules)]
+        self._lineup = self._opponents.lineup()
+        self._validation = Validation(self.config, self._hooks.payoff)
+        is_named = isinstance(self._opponents.given, str)
+        self._validation.face(self._lineup, self.config.opponents if is_named else None)
         self._pool: list[Agent] = []
         self._best: Any = None
         self._is_saved = is_saved
@@ -63,7 +64,7 @@ class Trainer:
         else:
             with seeded_torch(config.seed):
                 self._actor = Actor(config.rules, config.architecture, config.samples)
-        self._tables = PracticeTables(config, self._actor, self._opponents)
+        self._tables = PracticeTables(config, self._actor, self._lineup.seated, self._hooks.payoff)
         critic: Any
         if "critic" in own:
             critic = OwnCritic(own["critic"], self._tables.positions(), config.seed + 1)
@@ -72,7 +73,8 @@ class Trainer:
         else:
             with seeded_torch(config.seed + 1):
                 critic = Critic(config)
-        self.model = SeatPPO(config, self._tables, self._actor, critic)
+        self.model = SeatPPO(config, self._tables, self._actor, critic, self._hooks)
+        self.model.opponents = self._opponents.given
         if "critic" in own:
             critic.trial_answers()  # Now on the device, which a plain attribute did not move to.
 
@@ -107,7 +109,9 @@ class Trainer:
         self.model.policy.load_tensors(tensors)
         self.model.updates, self.model.num_timesteps = self.progress.updates, self.progress.steps
         if self.config.pool_share:
-            models = (read_checkpoint(path)[0] for path in checkpoints_of(folder.path))
+            early = {checkpoint_path(folder.path, one["steps"]) for one in self._points(early=True)}
+            paths = (path for path in checkpoints_of(folder.path) if path not in early)
+            models = (read_checkpoint(path)[0] for path in paths)
             self._pool = [self._actor.agent(model, sample=True) for model in models]
         if self.progress.best_steps is not None:
             best = checkpoint_path(folder.path, self.progress.best_steps)
@@ -121,7 +125,11 @@ class Trainer:
         self._save()
         self._drawn_at = self.progress.seconds
         self._started = clock() - self.progress.seconds
+        if self.config.early_checkpoints and not self.progress.validation:
+            self._checkpoint(early=True)
+            self._save()
         self._prepare_update()
+        self.model.before_rollout = self._follow_opponents
         self.model.after_update = lambda measured: self._after_update(measured, watchers)
         to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else _ENDLESS
         callback = (CallbackList if self.config.steps else TimedCallbacks)(callbacks)
@@ -135,19 +143,28 @@ class Trainer:
                     self._stop_early()
             raise
         finally:
-            self.model.after_update = None  # A cycle, which would keep the buffers alive.
+            # Cycles, which would keep the buffers alive.
+            self.model.before_rollout = self.model.after_update = None
         self._stop_early()
         return self._draw()
 
     def _warm_up(self) -> None:
         """Compile while the clock is stopped, and score the network that the run begins with."""
-        self._score = float(
-            validation.values(self.config, self._actor.agent(), self._yardsticks).mean()
-        )
+        self._score = self._validation.warm_up(self._actor.agent())
+        if not self.progress.finished:
+            self.model.set_progress(self._done())
+            self.model.try_extra_loss()
+
+    def _follow_opponents(self) -> None:
+        self._opponents.given = self.model.opponents
+        if self._opponents.have_changed():
+            self._lineup = self._opponents.lineup()
+            self._tables.seat(self._lineup.seated)
+            self._validation.face(self._lineup)
 
     def _prepare_update(self) -> None:
         self.model.set_progress(self._done())
-        if self.config.self_play and self.config.pool_share and self._pool:
+        if not self._lineup.seated and self.config.pool_share and self._pool:
             draws = np.random.default_rng([self.config.seed, self.progress.updates])
             self._tables.seat_rival(self._pool[draws.integers(len(self._pool))])
 
@@ -157,14 +174,15 @@ class Trainer:
             raise FanTanError(
                 f"the loss is not a number at update {progress.updates + 1}; the last checkpoint "
                 "is untouched. A lower learning_rate may help"
+                + (", or the gradient of extra_loss may be at fault" if config.extra_loss else "")
             )
-        was_due = int(self._done() * config.checkpoints)
+        was_due = config.checkpoints_due(self._done())
         progress.updates, progress.steps = model.updates, model.num_timesteps
         progress.seconds = clock() - self._started
         progress.finished = self._done() >= 1
-        is_due = int(self._done() * config.checkpoints) > was_due
-        if is_due:
-            self._checkpoint()
+        due = config.checkpoints_due(self._done())
+        if is_due := due != was_due:
+            self._checkpoint(early=not due[1])
         counts = {"update": progress.updates, "steps": progress.steps, "seconds": progress.seconds}
         row = counts | measured | {"validation": self._score}
         self.metrics.append(row)
@@ -176,7 +194,8 @@ class Trainer:
         if is_due and progress.seconds - self._drawn_at > _SECONDS_BETWEEN_CURVES:
             self._draw()
         model.publish_logs()
-        self._prepare_update()
+        if not progress.finished:
+            self._prepare_update()
         answers = [watch(dict(row)) for watch in watchers]
         return not progress.finished and all(one is None or bool(one) for one in answers)
 
@@ -192,29 +211,24 @@ class Trainer:
     def _done(self) -> float:
         return self.config.progress(self.progress.steps, self.progress.seconds)
 
-    def _checkpoint(self) -> None:
-        config, progress, player = self.config, self.progress, self._actor.agent()
-        values = validation.values(config, player, self._yardsticks)
-        is_best = self._best is None or not validation.is_clearly_worse(
-            config,
-            validation.lead_head_to_head(config, player, self._best)
-            if config.self_play
-            else values - validation.values(config, self._best, self._yardsticks),
-        )
+    def _points(self, *, early: bool) -> list[dict[str, Any]]:
+        return [one for one in self.progress.validation if one.get("early", False) == early]
+
+    def _checkpoint(self, *, early: bool = False) -> None:
+        """An early one only shows the learning: it joins no pool, and gives way to the next."""
+        progress, player = self.progress, self._actor.agent()
+        rival = self._best if self._points(early=False) else None
+        point, is_best = self._validation.judge(player, rival)
         if self.folder:
             self.folder.add_checkpoint(player.model, progress.steps)
         if is_best:
             self._best, progress.best_steps = player, progress.steps
-        if config.pool_share:
+        if self.config.pool_share and not early:
             self._pool.append(self._actor.agent(sample=True))
-
-        metric = headline(config.rules)
-        score = estimate(values, bounds_of(config.rules, metric))
-        against = validation.YARDSTICK if config.self_play else config.opponents
-        point = {"steps": progress.steps, "seconds": progress.seconds, "against": against}
-        progress.validation.append(point | {"metric": metric} | dataclasses.asdict(score))
-        self._score = score.mean
-        self.model.logger.record(f"validation/{metric}", score.mean)
+        when = {"steps": progress.steps, "seconds": progress.seconds, "early": early}
+        progress.validation.append(when | point)
+        self._score = point["mean"]
+        self.model.logger.record(f"validation/{point['metric']}", self._score)
 
     def _save(self) -> None:
         self._saved_at = self.progress.seconds

@@ -1,84 +1,174 @@
 """Scoring checkpoints on deals that neither training nor evaluation ever draws."""
 
+import dataclasses
+import itertools
+import warnings
+from collections.abc import Iterator
+from time import monotonic as clock
+from typing import Any
+
 import numpy as np
 
 from fantan_env.arrays import Array
+from fantan_env.errors import FanTanError
+from fantan_env.game.games import games_at
 from fantan_env.game.keys import Stream
 
 from ..agent import Agent
 from ..evaluation.entrants import Entrant
 from ..evaluation.match import Match, in_episodes
-from ..evaluation.metrics import direction, headline
+from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.runner import Runner
+from ..experts import UntrainedRulesWarning
+from ..loading import load
 from ..network.agent import NetworkAgent
 from ..network.seeding import seeded_torch
 from ..network.torch_agent import TorchAgent
 from ..statistics import estimate
 from .actor import Actor
-from .config import Config
+from .config import DEFAULT_MINUTES, MOST_VALIDATION_DEALS, Config
+from .hooks import Payoff
+from .opponents import Lineup
 
 YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
-_TABLES_OF_A_MIX = 8
+_TABLES_OF_A_MIX, _CHUNK = 8, 256
 _SITTINGS, _LONGEST_SITTING = 50, 100  # against opponents that learn
 _FEWEST = 10  # episodes that can tell against a checkpoint
-_WORTH_COMPILING = 1000  # shuffles in the whole run
+_WORTH_COMPILING = 2500  # shuffles in the whole run
+_SHARE_OF_TIME, _LONG_ENOUGH_TO_TIME = 0.075, 0.1  # of a timed run; seconds
 _FAIR_SHARE = {"chips": 0, "win_rate": 1, "series_won": 1}  # of the whole table's total
 
 
-def values(config: Config, agent: Agent, opponents: list[Agent]) -> Array:
-    """The agent's result on each validation shuffle, or each sitting if an opponent learns.
+class Validation:
+    """Every checkpoint plays the same shuffles, so their luck moves the whole curve alike."""
 
-    Opponents are mixed as in training.
-    """
-    rules, tables = config.rules, _mixed_tables(config, opponents)
-    deals = max(2, in_episodes(config.validation_deals, rules) // len(tables))
-    sitting = None
-    if any(one.learns for one in opponents):
-        sitting = int(
-            np.clip(deals * len(tables) // _SITTINGS, 1, min(_LONGEST_SITTING, deals // 2))
-        )
-        deals -= deals % sitting
-    agent = _player(config, agent)
-    matches = [
-        Match(
-            Entrant(agent, agent.name),
-            tuple(Entrant(one, one.name) for one in table),
-            rules,
-            deals,
-            config.seed + (number << 32),
-            Stream.VALIDATION,
-            sitting=sitting,
-        )
-        for number, table in enumerate(tables)
-    ]
-    return np.concatenate([result.values for result in Runner(batch_size=256).results(matches)])
+    def __init__(self, config: Config, payoff: Payoff | None) -> None:
+        self._config, self._payoff = config, payoff
+        self.metric = "payoff" if payoff else headline(config.rules)
+        self.deals = config.validation_deals or config.head_to_head_deals
 
+    def face(self, lineup: Lineup, name: str | None = None) -> None:
+        self._self_play = not lineup.others
+        self._opponents = lineup.others or [load(YARDSTICK, rules=self._config.rules)]
+        self._against = YARDSTICK if self._self_play else name or lineup.name
+        self._known: dict[str, tuple[Agent | None, Array]] = {}  # for the expert and the best
 
-def lead_head_to_head(config: Config, newer: Agent, best: Agent) -> Array:
-    """What the newer agent makes at a table of the best, beyond what the best would make."""
-    total = _FAIR_SHARE.get(headline(config.rules))
-    best = _player(config, best)
-    usual = values(config, best, [best]) if total is None else total / config.rules.players
-    return values(config, newer, [best]) - usual
+    def warm_up(self, agent: Agent) -> float:
+        """Compile, give a rough score, and in a timed run find how many shuffles it can afford."""
+        config, fewest = self._config, self._config.head_to_head_deals
+        score = float(self._values(agent, self._opponents, fewest).mean())
+        if config.validation_deals is None:
+            seconds = 60 * (config.minutes or DEFAULT_MINUTES) * _SHARE_OF_TIME
+            scores = config.checkpoints + config.early_checkpoints + 1  # with the expert's
+            affordable = int(seconds / scores * self._shuffles_a_second(agent))
+            self.deals = max(fewest, min(affordable, MOST_VALIDATION_DEALS))
+        return score
 
+    def judge(self, newer: Agent, best: Agent | None) -> tuple[dict[str, Any], bool]:
+        """A point of the curve, and whether the newer checkpoint should replace the best.
 
-def is_clearly_worse(config: Config, lead: Array) -> bool:
-    """A later checkpoint is usually better by less than validation sees, so doubt favours it."""
-    return len(lead) >= _FEWEST and estimate(lead * direction(headline(config.rules))).high < 0
+        A later one is usually better by less than validation sees, so doubt favours it.
+        """
+        values, is_best = self._values(newer, self._opponents, self.deals), True
+        if best:
+            lead = self._lead_head_to_head(newer, best) if self._self_play else None
+            lead = values - self._values_of("best", best) if lead is None else lead
+            is_best = len(lead) < _FEWEST or estimate(lead * direction(self.metric)).high >= 0
+        if is_best:
+            self._known["best"] = newer, values
+        bounds = None if self._payoff else bounds_of(self._config.rules, self.metric)
+        point = {"against": self._against, "metric": self.metric}
+        score = dataclasses.asdict(estimate(values, bounds))
+        return point | score | {"expert": self._experts_score()}, is_best
 
+    def _experts_score(self) -> float | None:
+        if "expert" not in self._known:
+            try:
+                with warnings.catch_warnings(action="ignore", category=UntrainedRulesWarning):
+                    expert = load("expert", rules=self._config.rules)
+            except FanTanError:  # None plays these rules.
+                return None
+            self._values_of("expert", expert)
+        return float(self._known["expert"][1].mean())
 
-def _player(config: Config, agent: Agent) -> Agent:
-    """A short run validates in torch, which is slower to play but has nothing to compile.
+    def _values_of(self, role: str, agent: Agent) -> Array:
+        if role not in self._known or self._known[role][0] is not agent:
+            self._known[role] = agent, self._values(agent, self._opponents, self.deals)
+        return self._known[role][1]
 
-    A timed run compiles before its clock starts.
-    """
-    is_long = config.validation_deals * config.checkpoints >= _WORTH_COMPILING
-    if is_long or config.steps is None or not isinstance(agent, NetworkAgent):
-        return agent
-    with seeded_torch(0):
-        actor = Actor(agent.model.rules, agent.model.architecture)
-    actor.adopt(agent.model)
-    return TorchAgent(agent.rules, actor, sample=agent.model.samples)
+    def _lead_head_to_head(self, newer: Agent, best: Agent) -> Array:
+        """What the newer agent makes at a table of the best, beyond what the best would make."""
+        total, deals = _FAIR_SHARE.get(self.metric), self._config.head_to_head_deals
+        table, players = [self._player(best)], self._config.rules.players
+        usual = self._values(best, table, deals) if total is None else total / players
+        return self._values(newer, table, deals) - usual
+
+    def _shuffles_a_second(self, agent: Agent) -> float:
+        """The better of two tries, each long enough for its fixed costs to be small."""
+
+        def seconds_for(deals: int) -> float:
+            start = clock()
+            self._values(agent, self._opponents, deals)
+            return clock() - start
+
+        for deals in (64, 512, 1024):
+            if (seconds := seconds_for(deals)) > _LONG_ENOUGH_TO_TIME:
+                break
+        return deals / min(seconds, seconds_for(deals))
+
+    def _values(self, agent: Agent, opponents: list[Agent], deals: int) -> Array:
+        """The agent's result on each shuffle, or each sitting if an opponent learns."""
+        matches = list(self._matches(self._player(agent), opponents, deals))
+        chunks = list(Runner(batch_size=_CHUNK).chunks(matches, Match.play))
+        found = []
+        for _, its in itertools.groupby(chunks, lambda chunk: id(chunk[0])):
+            (match, *_), _, played = zip(*its, strict=True)
+            if self._payoff:
+                values = np.concatenate([self._paid(self._payoff, one.tables) for one in played])
+            else:
+                values = per_shuffle(np.concatenate([one.tallies for one in played]), self.metric)
+            found.append(values.reshape(-1, match.length).mean(axis=1))
+        return np.concatenate(found)
+
+    def _paid(self, payoff: Payoff, tables: Array) -> Array:
+        """The agent's mean payoff on each shuffle, which it has played from each seat in turn."""
+        rules = self._config.rules
+        payoffs = payoff(games_at(rules, tables), self._config.seed)
+        return payoffs.reshape(-1, rules.players, rules.players).diagonal(0, 1, 2).mean(axis=1)
+
+    def _matches(self, agent: Agent, opponents: list[Agent], shuffles: int) -> Iterator[Match]:
+        """Opponents are mixed as in training."""
+        config, tables = self._config, _mixed_tables(self._config, opponents)
+        deals, sitting = max(2, in_episodes(shuffles, config.rules) // len(tables)), None
+        if any(one.learns for one in opponents):
+            longest = min(_LONGEST_SITTING, deals // 2)
+            sitting = int(np.clip(deals * len(tables) // _SITTINGS, 1, longest))
+            deals -= deals % sitting
+        for number, table in enumerate(tables):
+            yield Match(
+                Entrant(agent, agent.name),
+                tuple(Entrant(one, one.name) for one in table),
+                config.rules,
+                deals,
+                config.seed + (number << 32),
+                Stream.VALIDATION,
+                sitting=sitting,
+                keeps_tables=bool(self._payoff),
+            )
+
+    def _player(self, agent: Agent) -> Agent:
+        """A short run validates in torch, which is slower to play but has nothing to compile.
+
+        A timed run compiles before its clock starts.
+        """
+        config = self._config
+        is_long = self.deals * config.checkpoints >= _WORTH_COMPILING
+        if is_long or config.steps is None or not isinstance(agent, NetworkAgent):
+            return agent
+        with seeded_torch(0):
+            actor = Actor(agent.model.rules, agent.model.architecture)
+        actor.adopt(agent.model)
+        return TorchAgent(agent.rules, actor, sample=agent.model.samples)
 
 
 def _mixed_tables(config: Config, opponents: list[Agent]) -> list[list[Agent]]:
