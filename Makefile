@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test adapters lint lint-js docs bench examples leaderboard expert
+.PHONY: train test adapters firefox lint lint-js docs bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -17,6 +17,10 @@ test: .venv/has-dev
 adapters: .venv-adapters/has-libraries
 	.venv-adapters/bin/python -m pytest --quiet tests/adapters tests/test_release.py \
 		-k 'not test_release or paths'
+
+# A whole game at the browser table. It needs firefox-esr or firefox on the PATH.
+firefox: .venv/has-dev
+	$(BIN)/pytest --quiet tests/agents/web/in_firefox.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

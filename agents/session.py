@@ -46,6 +46,7 @@ class Session:
         self.rules, self.players, self.seed, self.opening = rules, tuple(players), seed, opening
         self.person = self.players.index(None) if None in self.players else None
         self.moves: list[int] = []  # of every deal
+        self.step = 0  # how many moves and later deals have led here
         self.between_deals = False
         self.sitting = Sitting(Driver(rules, 1))
         self._game = (
@@ -53,7 +54,7 @@ class Session:
         )
         self._finished: tuple[Game, ...] = ()
         self._turns, self._choices = [0] * rules.players, [0] * rules.players
-        self._last_choice: int | None = None  # the person's in this deal, as an index in `moves`
+        self._last_choice: int | None = None  # the step at which the person made it, in this deal
         for action in moves:
             if self.between_deals:
                 self.deal_next()
@@ -115,8 +116,9 @@ class Session:
             self.between_deals = not self._game.over
             self._finished += (self.game.copy(),)
         if had_a_choice and seat == self.person:
-            self._last_choice = len(self.moves)
+            self._last_choice = self.step
         self.moves.append(action)
+        self.step += 1
         return ended
 
     def deal_next(self) -> None:
@@ -124,15 +126,22 @@ class Session:
         if not self.between_deals:
             raise IllegalMoveError("no deal is waiting to be dealt")
         self.between_deals, self._last_choice = False, None
+        self.step += 1
 
     def taken_back(self) -> "Session":
         """The session as it stood before the person's last choice in this deal."""
         if self._last_choice is None:
             raise IllegalMoveError("there is no move to take back")
-        moves = self.moves[: self._last_choice]
-        earlier = Session(self.rules, self.players, self.seed, moves, self.opening)
-        if earlier.between_deals:
-            earlier.deal_next()
+        return self.rewound(self._last_choice)
+
+    def rewound(self, step: int) -> "Session":
+        """The session as it stood at an earlier step."""
+        earlier = Session(self.rules, self.players, self.seed, opening=self.opening)
+        while earlier.step < step:
+            if earlier.between_deals:
+                earlier.deal_next()
+            else:
+                earlier.play(self.moves[len(earlier.moves)])
         # Agents that have been told of this deal know its hands, so fresh ones take their seats.
         if self.sitting.told <= len(earlier._finished):
             earlier.sitting = self.sitting

@@ -9,7 +9,7 @@ from fantan_env import FanTanError, Rules
 from fantan_env.errors import whole_number
 
 from ..loading import load
-from ..loading.names import BUILT_IN, split_agents, stored_rules
+from ..loading.names import split_agents, stored_rules
 from ..text import printable
 from ..web.coach import warm_up
 from ..web.room import PATIENCE, Room
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
         load(name, rules=own or rules, allow_pickle=arguments.allow_pickle)
 
     roster = Roster(named, arguments.allow_pickle)
-    opponent = next(iter(roster.named), BUILT_IN["expert"])
+    opponent = next(iter(roster.named), None)
     with contextlib.closing(Server(arguments.host, port, arguments.allow_host)) as server:
         room = Room(Folder(arguments.folder), roster, arguments.patience)
         warm_up(rules)

@@ -1,28 +1,32 @@
 """Threads for slow work, kept apart by purpose so that one queue cannot hold up another."""
 
 import asyncio
-import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from fantan_env import FanTanError
+
 Result = TypeVar("Result")
+
+MOST_OVERDUE = 4
 
 
 class Executor:
-    """Runs at most `width` calls at a time.
+    """Waits for at most `width` calls at a time.
 
-    Unlike a pool's, its threads do not keep the process alive, and a call that nobody waits for
-    any longer still holds its place. So an agent that hangs costs one thread, and Ctrl-C works.
+    Unlike a pool's, its threads do not keep the process alive, so Ctrl-C works. A call that
+    outlasts its `patience` gives up its place, but no thread can be stopped, so only a few may.
     """
 
     def __init__(self, width: int) -> None:
         self._places = asyncio.Semaphore(width)
+        self._overdue: list[threading.Thread] = []
 
-    async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        await self._places.acquire()
-        loop = asyncio.get_running_loop()
+    async def run(
+        self, work: Callable[..., Result], *arguments: Any, patience: float | None = None
+    ) -> Result:
         outcome: Future[Result] = Future()
         outcome.set_running_or_notify_cancel()
 
@@ -31,9 +35,17 @@ class Executor:
                 outcome.set_result(work(*arguments))
             except Exception as error:
                 outcome.set_exception(error)
-            finally:
-                with contextlib.suppress(RuntimeError):  # The server has stopped meanwhile.
-                    loop.call_soon_threadsafe(self._places.release)
 
-        threading.Thread(target=call, daemon=True).start()
-        return await asyncio.wrap_future(outcome)
+        async with self._places:
+            self._overdue = [one for one in self._overdue if one.is_alive()]
+            if len(self._overdue) >= MOST_OVERDUE:
+                raise FanTanError(
+                    f"an agent is still busy with {MOST_OVERDUE} overdue moves; restart the server"
+                )
+            thread = threading.Thread(target=call, daemon=True)
+            thread.start()
+            try:
+                return await asyncio.wait_for(asyncio.wrap_future(outcome), patience)
+            finally:
+                if not outcome.done():
+                    self._overdue.append(thread)

@@ -49,6 +49,7 @@ def frame_of(game: Game, viewer: int | None) -> Json:
         "dealer": scene.dealer,
         "to_move": scene.to_move,
         "winner": scene.winner,
+        "starred": _starred(game),
         "pot": scene.pot,
         "layout": named(scene.layout),
         "open": [] if ended else named(open_cards),
@@ -68,6 +69,13 @@ def frame_of(game: Game, viewer: int | None) -> Json:
     }
 
 
+def _starred(game: Game) -> list[int]:
+    """The winners of a series that has ended, or else whoever has gone out."""
+    if game.winner is None:
+        return []
+    return game.winners() if game.rules.series_to and game.over else [game.winner]
+
+
 def moves_of(game: Game) -> list[Json]:
     """Each turn of the deal on the table."""
     names = names_under(game.rules)
@@ -84,7 +92,10 @@ def ledger_of(game: Game) -> Json | None:
         return [
             {
                 "chips": net_chips([one], seat),
-                "reason": one.reason,
+                # A payment's reason speaks of the seat that is paid.
+                "reason": one.reason.replace("blocked by", "fine for")
+                if seat == one.payer
+                else one.reason,
                 "other": None if POT in (one.payer, one.payee) else one.payer + one.payee - seat,
             }
             for one in paid
@@ -94,6 +105,7 @@ def ledger_of(game: Game) -> Json | None:
     return {
         "winner": game.winner,
         "series_winners": game.winners() if game.rules.series_to else [],
+        "starred": _starred(game),
         "seats": [
             {
                 "items": items(seat),

@@ -15,6 +15,7 @@ from .coach import opponents_to_model
 from .executor import Executor
 from .frames import Json
 from .room import Room
+from .roster import identity_of
 from .rule_text import summary
 from .saving import Entry
 
@@ -25,7 +26,7 @@ class Contest(NamedTuple):
     """Games are pooled only under the same rules, against the same versions of the same agents."""
 
     rules: Rules
-    opponents: tuple[tuple[str, str | None], ...]  # names and digests, leftward
+    opponents: tuple[tuple[str, str | None], ...]  # identities and digests, leftward
 
 
 class Results:
@@ -34,11 +35,17 @@ class Results:
         self._estimates: dict[Contest, tuple[int, Estimate]] = {}  # with the number of games
 
     def plain(self) -> Json:
-        """A row for each contest, and the latest games."""
-        entries = self._room.folder.entries
+        """A row for each contest, the latest games with every unfinished one, and the damaged."""
+        folder = self._room.folder
+        latest_first = enumerate(sorted(folder.entries.items(), reverse=True))
         return {
             "rows": [self._row(*each) for each in self._contests().items()],
-            "recent": [_listed(n, entries[n]) for n in sorted(entries, reverse=True)[:_RECENT]],
+            "recent": [
+                _listed(number, entry)
+                for age, (number, entry) in latest_first
+                if age < _RECENT or not entry.over
+            ],
+            "damaged": [folder.damaged[number] for number in sorted(folder.damaged)],
         }
 
     async def luck_free(self) -> Json:
@@ -57,7 +64,7 @@ class Results:
         """The games of each contest in which one has been finished, latest first."""
         contests: dict[Contest, dict[int, Entry]] = collections.defaultdict(dict)
         for number, entry in sorted(self._room.folder.entries.items(), reverse=True):
-            if opponents := entry.opponents:
+            if opponents := [(identity_of(name), sha) for name, sha in entry.opponents]:
                 contests[Contest(entry.rules, tuple(opponents))][number] = entry
         return {
             contest: games
@@ -69,7 +76,7 @@ class Results:
         counted = _counted(games)
         practice = [one for one in games.values() if one.aids and one.reward is not None]
         return {
-            "against": _against(contest),
+            "against": _against(next(iter(games.values()))),
             "rules": summary(contest.rules),
             "players": contest.rules.players,
             "unit": contest.rules.reward_mode,
@@ -77,7 +84,8 @@ class Results:
             "plain": _figure(contest.rules, [one.reward for one in counted.values()]),
             "practice_games": len(practice),
             "practice": _figure(contest.rules, [one.reward for one in practice]),
-            "unfinished": len(games) - len(counted) - len(practice),
+            "unfinished": sum(not one.over for one in games.values()),
+            "ended_early": sum(one.failed is not None for one in games.values()),
         }
 
     async def _without_luck(self, contest: Contest, games: dict[int, Entry]) -> Estimate:
@@ -87,10 +95,11 @@ class Results:
             raise FanTanError("it needs two games")
         known = self._estimates.get(contest)
         if not known or known[0] != len(games):
-            opponents = await opponents_to_model(self._room.roster, next(iter(games.values())))
+            latest = next(iter(games.values()))
+            opponents = await opponents_to_model(self._room.roster, latest)
             if not opponents:
                 raise FanTanError("it needs opponents that are bots or networks, with no search")
-            for agent, (name, digest) in zip(opponents, contest.opponents, strict=True):
+            for agent, (name, digest) in zip(opponents, latest.opponents, strict=True):
                 if digest and agent.sha256 != digest:
                     raise FanTanError(f"{name} has changed since these games")
             found = await self._lane.run(self._estimate, opponents, list(games))
@@ -117,8 +126,8 @@ def _figure(rules: Rules, rewards: list[float | None]) -> Json | None:
     return dataclasses.asdict(estimate(values, limits.return_bounds(rules)))
 
 
-def _against(contest: Contest) -> str:
-    names = [f"{name} ({sha[:6]})" if sha else name for name, sha in contest.opponents]
+def _against(entry: Entry) -> str:
+    names = [f"{name} ({sha[:6]})" if sha else name for name, sha in entry.opponents]
     return names[0] if len(set(names)) == 1 else ", ".join(names)
 
 

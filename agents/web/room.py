@@ -19,7 +19,7 @@ from .executor import Executor
 from .frames import Json, frame_of, ledger_of, moves_of, refusals, setting_of
 from .roster import Roster, is_built_in
 from .rule_text import keywords_of, summary
-from .saving import RETRY, SEED, TAKE_BACK, Entry, Folder, SavedGame
+from .saving import CHANGED_AGENT, RETRY, SEED, TAKE_BACK, Entry, Folder, SavedGame
 
 PATIENCE = 300.0  # seconds for an agent's move
 
@@ -91,6 +91,8 @@ class Room:
         return tuple(map(digests.get, session.players))
 
     async def table(self, number: int) -> SavedGame:
+        if number in self.folder.damaged:
+            raise FanTanError(self.folder.damaged[number])
         if number not in self.folder.entries:
             raise NoSuchGameError(f"there is no game {number} here")
         while not (table := self._tables.get(number)):
@@ -100,11 +102,21 @@ class Room:
                 self._remember(self._tables.get(number, opened))
         return table
 
+    async def earlier(self, number: int, step: int) -> Json:
+        """How a game between agents stood at an earlier step. Nothing changes."""
+        table = await self.table(number)
+        if table.session.person is not None:
+            raise IllegalMoveError("only a game between agents can be stepped through")
+        whole_number("step", step, 0, table.session.step)
+        session = await self._disk.run(table.session.rewound, step)
+        return state_of(table.at(session)) | {"at": table.entry.revision}
+
     async def play(self, number: int, at: int, move: str) -> Json:
         """The person's move."""
         async with self._changing(number, at) as table:
             session = table.session.copy()
             require_turn(table)
+            await self._digests(session)  # An agent that is not on offer is refused, not failed.
             ended = session.play(session.rules.action(move))
             return state_of(await self._played(table.at(session), ended))
 
@@ -144,14 +156,16 @@ class Room:
             if status_of(table) != "waiting":
                 raise IllegalMoveError("no agent is to move")
             session = table.session.copy()
+            if (digests := await self._digests(session)) != table.entry.sha256:
+                entry = dataclasses.replace(table.entry, sha256=digests)
+                table = dataclasses.replace(table, entry=entry).aided(CHANGED_AGENT)
             frames: list[Json] = []
             while True:
                 name, action = session.players[session.game.seat], PASS
                 if name is not None:
                     try:
-                        async with asyncio.timeout(self._patience):
-                            await self.roster.ready(session)
-                            action = await self.roster.next_move(name, session)
+                        await self.roster.ready(session, self._patience)
+                        action = await self.roster.next_move(name, session, self._patience)
                     except Exception as error:
                         self._report(number, name, error)
                         return state_of(await self._keep(table.at(session, failed=name)), frames)
@@ -166,8 +180,7 @@ class Room:
         if not deal_ended:
             return table
         try:
-            async with asyncio.timeout(self._patience):
-                await self.roster.ready(session)
+            await self.roster.ready(session, self._patience)
         except Exception as error:
             learners = [one.name for one in session.learners]
             name = next((one for one in learners if str(error).startswith(one)), "an opponent")
@@ -244,6 +257,7 @@ def state_of(table: SavedGame, on_the_way: Sequence[Json] = ()) -> Json:
     return {
         "game": table.number,
         "at": entry.revision,
+        "step": session.step,
         "status": status,
         "setting": setting_of(session.rules),
         "rules": keywords_of(session.rules),

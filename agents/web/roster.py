@@ -3,23 +3,35 @@
 import asyncio
 import collections
 import contextlib
+import os
+import re
 import threading
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from fantan_env import FanTanError, Rules
 
 from ..agent import Agent
+from ..experts import EXPERTS, game_for
 from ..loading import load_player
 from ..loading.names import BUILT_IN, full_name
 from ..session import Session
-from .executor import Executor
+from .executor import Executor, Result
 from .frames import Json
+from .rule_text import in_words
 
 _MOST_LOADED = 64
 _THREADS_EACH = 4
-_LAST_RESORT = BUILT_IN["heuristic"]  # It plays any rules.
+
+_STRONGEST_FIRST = (BUILT_IN["expert"], "expert-v1", BUILT_IN["heuristic"])
+_BUILT_ON_V2 = ("expert-v2", "search-v2", "adaptive-v1")
+_TRAITS = {
+    "bluffs": "bluffs: it often pays the fine and passes when it could play, so most turns may be "
+    "passes, and a pass says little about its hand.",
+    "learns": "learns: it is shown every hand once a deal ends, and adapts to how you play over a "
+    "series, or over games in a row.",
+}
 
 _catching_warnings = threading.Lock()
 
@@ -27,22 +39,28 @@ _catching_warnings = threading.Lock()
 class Loaded(NamedTuple):
     agent: Agent
     caution: str = ""  # a warning that loading gave
+    bluffs: bool = False  # known only of the built-in agents
 
 
 class Roster:
     """The built-in agents, and those `named` on the command line. No other name reaches `load`."""
 
     def __init__(self, named: Sequence[str] = (), allow_pickle: bool = False) -> None:
-        self.named = list(dict.fromkeys(map(full_name, named)))
-        self.names = list(dict.fromkeys([*self.named, *BUILT_IN.values()]))
+        self._spellings: dict[str, str] = {}
+        for name in map(full_name, named):
+            self._spellings.setdefault(identity_of(name), name)
+        self.named = list(self._spellings.values())
+        self.names = list(dict.fromkeys([*self.named, *BUILT_IN.values(), *_STRONGEST_FIRST]))
         self._allow_pickle = allow_pickle
         self._loaded: collections.OrderedDict[tuple[str, Rules], Loaded] = collections.OrderedDict()
         self._executors: dict[tuple[str, str], Executor] = {}
 
     def checked(self, name: object) -> str:
         """An agent's full name, if it is on offer."""
-        if isinstance(name, str) and (name in self.names or is_built_in(name)):
+        if isinstance(name, str) and is_built_in(name):
             return BUILT_IN.get(name, name)
+        if isinstance(name, str) and identity_of(name) in self._spellings:
+            return self._spellings[identity_of(name)]
         raise FanTanError(
             f"{name!r:.60} is not on offer here: choose a built-in agent, or name it with "
             "--against when you start the server"
@@ -59,48 +77,65 @@ class Roster:
         return found
 
     async def offer(self, rules: Rules) -> list[Json]:
-        """Each agent, with the reason if it cannot play these rules."""
+        """Each agent, with what to expect of it, or the reason that it cannot play these rules."""
 
         async def one(name: str) -> Json:
             try:
-                caution = (await self.loaded(name, rules)).caution
+                agent, caution, bluffs = await self.loaded(name, rules)
             except FanTanError as error:
-                return {"name": name, "available": False, "note": str(error)}
-            return {"name": name, "available": True, "note": caution}
+                return {"name": name, "available": False, "traits": [], "note": str(error)}
+            traits = [word for word, has in (("bluffs", bluffs), ("learns", agent.learns)) if has]
+            notes = [*(f"{name} {_TRAITS[word]}" for word in traits), caution]
+            note = " ".join(filter(None, notes))
+            return {"name": name, "available": True, "traits": traits, "note": note}
 
         return await asyncio.gather(*map(one, self.names))
 
-    async def stand_in(self, name: str | None, rules: Rules) -> str:
-        """This agent if it is on offer for these rules, or else the usual opponent."""
-        for one in filter(None, (name, BUILT_IN["expert"])):
+    async def usual(self, rules: Rules) -> str:
+        """The strongest agent that answers at once, and plays a card whenever it can."""
+        for name in _STRONGEST_FIRST[:-1]:
             with contextlib.suppress(FanTanError):
-                await self.loaded(one, rules)
-                return self.checked(one)
-        return _LAST_RESORT
+                if not (await self.loaded(name, rules)).bluffs:
+                    return name
+        return _STRONGEST_FIRST[-1]
 
-    async def next_move(self, name: str, session: Session) -> int:
+    async def stand_in(self, name: str | None, rules: Rules) -> str:
+        """This agent if it is on offer for these rules, or else the usual one."""
+        with contextlib.suppress(FanTanError):
+            await self.loaded(offered := self.checked(name), rules)
+            return offered
+        return await self.usual(rules)
+
+    async def next_move(self, name: str, session: Session, patience: float) -> int:
         if not (agent := session.thinker):
             return session.next_move()
-        return await self._asking(name, agent).run(session.next_move)
+        return await self._ask(name, agent, patience, session.next_move)
 
-    async def ready(self, session: Session) -> None:
+    async def ready(self, session: Session, patience: float) -> None:
         """Seat a session's agents, and tell those that learn of the deals that have ended."""
         names, rules = session.players, session.rules
         lineup = [(await self.loaded(one, rules)).agent if one else None for one in names]
         learners = [
-            (name, one) for name, one in zip(names, lineup, strict=True) if one and one.learns
+            (str(name), one) for name, one in zip(names, lineup, strict=True) if one and one.learns
         ]
         if not learners:
             return session.seat(lineup)
-        executor = self._asking(*min(learners, key=lambda learner: learner[1].thread_safe))
-        await executor.run(session.seat, lineup)
-        return await executor.run(session.tell)
+        name, agent = min(learners, key=lambda learner: learner[1].thread_safe)
+        await self._ask(name, agent, patience, session.seat, lineup)
+        return await self._ask(name, agent, patience, session.tell)
 
-    def _asking(self, name: str | None, agent: Agent) -> Executor:
-        return self._executor(str(name), "move", _THREADS_EACH if agent.thread_safe else 1)
+    async def _ask(
+        self, name: str, agent: Agent, patience: float, work: Callable[..., Result], *given: Any
+    ) -> Result:
+        executor = self._executor(name, "move", _THREADS_EACH if agent.thread_safe else 1)
+        try:
+            return await executor.run(work, *given, patience=patience)
+        except TimeoutError:  # That instance is still busy, so later games get a new one.
+            self._loaded.pop((self.checked(name), agent.rules), None)
+            raise
 
     def _executor(self, name: str, purpose: str, width: int) -> Executor:
-        return self._executors.setdefault((name, purpose), Executor(width))
+        return self._executors.setdefault((self.checked(name), purpose), Executor(width))
 
     def _load(self, name: str, rules: Rules) -> Loaded:
         if not is_built_in(name):
@@ -108,8 +143,17 @@ class Roster:
         with _catching_warnings, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             agent = load_player(name, rules=rules)
+            bluffs = name in _BUILT_ON_V2 and game_for(name, "v2", rules) == "fines"
         cautions = [str(one.message) for one in caught if issubclass(one.category, UserWarning)]
-        return Loaded(agent, " ".join(cautions))
+        caution = in_words(" ".join(dict.fromkeys(cautions)), [rules, *EXPERTS["v2"].values()])
+        return Loaded(agent, caution, bluffs)
+
+
+def identity_of(name: str) -> str:
+    """The same for each way to write one path, such as `runs/demo` and `./runs/demo/`."""
+    if is_built_in(name) or "://" in name:
+        return name
+    return os.path.abspath(re.sub(r"[/\\]+(?=[@+])", "", name))
 
 
 def is_built_in(name: str) -> bool:

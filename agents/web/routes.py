@@ -16,7 +16,6 @@ from fantan_env.errors import unknown, whole_number
 from fantan_env.rules import RULE_TYPES, VARIANTS
 
 from ..analysis.reviews import players_in
-from ..loading.names import BUILT_IN
 from .coach import advice_for, models_of, review_for
 from .executor import Executor
 from .frames import Json, setting_of
@@ -24,7 +23,7 @@ from .guard import MOST_UPLOAD_BYTES, RECORDS
 from .replays import STATIC, replay_of
 from .results import Results
 from .room import NoSuchGameError, Room, StaleError, state_of
-from .rule_text import summary, variant_title
+from .rule_text import fines_on_offer, summary, variant_title
 from .saving import COACH
 
 # The system's own table of these is often wrong on Windows.
@@ -38,9 +37,9 @@ _KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
 
 
 class Routes:
-    """`rules` and `opponent` are what the page suggests first."""
+    """`rules` and `opponent` are what the page suggests first. None is the usual opponent."""
 
-    def __init__(self, room: Room, rules: Rules, opponent: str) -> None:
+    def __init__(self, room: Room, rules: Rules, opponent: str | None) -> None:
         self._room, self._rules, self._opponent = room, rules, opponent
         self._results = Results(room)
         self._coaching, self._reading, self._reviewing = Executor(2), Executor(2), Executor(1)
@@ -52,6 +51,7 @@ class Routes:
             "/api/results": self.results,
             "/api/results/luck-free": self.luck_free,
             game: self.state,
+            f"{game}/steps/{{step:int}}": self.earlier,
         }
         posts = {
             "/api/offer": self.offer,
@@ -89,16 +89,20 @@ class Routes:
             first = summary(self._rules)
         choices[first] = self._rules
         return {
-            "variants": [{"title": t, "rules": rules.keywords()} for t, rules in choices.items()],
+            "variants": [
+                {"title": title, "rules": rules.keywords(), "fines": fines_on_offer(rules)}
+                for title, rules in choices.items()
+            ],
             "first": {"variant": first, "opponent": self._opponent},
-            "fallbacks": [BUILT_IN["expert"], BUILT_IN["heuristic"]],
             "unfinished": [n for n, entry in self._room.folder.entries.items() if not entry.over],
+            "damaged": list(self._room.folder.damaged),
             "most_record_bytes": MOST_UPLOAD_BYTES,
         }
 
     async def offer(self, request: Request) -> Json:
-        rules = _rules_in(await _body(request))
-        return {"agents": await self._room.roster.offer(rules), "setting": setting_of(rules)}
+        rules, roster = _rules_in(await _body(request)), self._room.roster
+        agents, usual = await roster.offer(rules), await roster.usual(rules)
+        return {"agents": agents, "usual": usual, "setting": setting_of(rules)}
 
     async def start(self, request: Request) -> Json:
         body = await _body(request, "rules", "players", "seed")
@@ -109,6 +113,9 @@ class Routes:
 
     async def state(self, request: Request) -> Json:
         return state_of(await self._room.table(request.path_params["game"]))
+
+    async def earlier(self, request: Request) -> Json:
+        return await self._room.earlier(request.path_params["game"], request.path_params["step"])
 
     async def move(self, request: Request) -> Json:
         move = _field(await _body(request), "move", str)

@@ -1,6 +1,7 @@
 """Rules as the page words them."""
 
 import functools
+from collections.abc import Iterable
 
 from fantan_env import Rules, describe_rules
 from fantan_env.notation import SUITS, counted
@@ -24,9 +25,31 @@ def summary(rules: Rules) -> str:
     """All that sets these rules apart, as in `Fan Tan, 4 players, series to 100`."""
     parts = [variant_title(rules), counted(rules.players, "player")]
     for name, value in keywords_of(rules).items():
-        if name not in ("variant", "players"):
-            parts.append(name.replace("_", " ") + ("" if value is True else f" {value}"))
+        if name == "voluntary_pass":
+            parts.append("with fines" if _has_fines(rules) else "with free passes")
+        elif name not in ("variant", "players"):
+            parts.append(f"{name.replace('_', ' ')} {value}")
     return ", ".join(parts)
+
+
+def in_words(message: str, quoted: Iterable[Rules]) -> str:
+    """A message for programmers, with a summary in place of each `Rules(...)` that it quotes."""
+    for rules in quoted:
+        message = message.replace(repr(rules), summary(rules))
+    return message
+
+
+def fines_on_offer(rules: Rules) -> dict[str, str | bool]:
+    """The form's choice of passing. Free passes are offered only if the command line asked."""
+    if _has_fines(rules):
+        return {"allowed": True, "text": "Fines: players may pass by choice"}
+    if rules.voluntary_pass:
+        return {"allowed": True, "text": "Players may pass by choice, for nothing"}
+    return {"allowed": False, "text": "This variant has no fines"}
+
+
+def _has_fines(rules: Rules) -> bool:
+    return bool(rules.fine or rules.seven_fine)
 
 
 def lesson(rules: Rules) -> list[str]:

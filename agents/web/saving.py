@@ -18,6 +18,7 @@ from .rule_text import keywords_of, names_under
 FORMAT, VERSION = "fantan table", 2  # Version 1 has no opening.
 MOST_GAMES = 20_000
 COACH, TAKE_BACK, SEED, RETRY = "coach", "take-back", "chosen seed", "retry"
+CHANGED_AGENT = "changed agent"  # Two versions played the game, so it counts for neither.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Folder:
         path.mkdir(parents=True, exist_ok=True)
         self.path = path
         self.entries: dict[int, Entry] = {}
+        self.damaged: dict[int, str] = {}  # why each of these games cannot be opened
         self._highest = 0
         for file in path.iterdir():
             if named := re.fullmatch(r"game-([1-9][0-9]{0,8})\.(json|txt)", file.name):
@@ -128,10 +130,10 @@ class Folder:
 
     def _index(self, number: int) -> None:
         try:
-            if self._file(number).stat().st_size:  # An empty one was claimed, but never begun.
-                with self._reading(number):
-                    self.entries[number] = _entry_in(self._state(number))
+            with self._reading(number):
+                self.entries[number] = _entry_in(self._state(number))
         except (FanTanError, OSError) as error:
+            self.damaged[number] = str(error)
             warnings.warn(f"{error}; it is left out", stacklevel=1)
 
     def _state(self, number: int) -> dict:

@@ -2,7 +2,7 @@
 
 import { sentence } from "./words.js";
 
-const RETRY_MS = 1500;
+export const RETRY_MS = 1500;
 
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
@@ -49,6 +49,14 @@ export async function tryAgain(record, { deal, turn, seat }) {
   location.hash = `#game/${game}`;
 }
 
+/** `patiently`, telling the player of each failure. */
+export function persistently(ask, wanted = () => true) {
+  return patiently(ask, (error) => {
+    if (wanted()) tell(error.message);
+    return wanted();
+  });
+}
+
 let hiding;
 
 export function tell(text) {
@@ -57,6 +65,14 @@ export function tell(text) {
   toast.hidden = false;
   clearTimeout(hiding);
   hiding = setTimeout(hush, 2500 + 45 * text.length);
+}
+
+/** An error that stays until it is closed, word for word, since it may quote a file. */
+export function explain(heading, error) {
+  const dialog = document.getElementById("trouble");
+  dialog.querySelector("h2").textContent = heading;
+  dialog.querySelector(".body").textContent = error.message;
+  if (!dialog.open) dialog.showModal();
 }
 
 export function hush() {

@@ -46,14 +46,48 @@ export function panel(heading, ...children) {
   return html("section.panel", { "aria-label": heading }, html("h2", {}, heading), children);
 }
 
+/** Change a control in place. One that is made afresh loses the focus, and a click under way. */
+export function update(control, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (control[name] !== value) control[name] = value;
+  }
+}
+
+// A control that was clicked has the focus, but nobody means it to have the keys.
+let focusIsByPointer = false;
+addEventListener("pointerdown", () => {
+  focusIsByPointer = true;
+});
+addEventListener("keydown", ({ key }) => {
+  if (key === "Tab") focusIsByPointer = false;
+});
+
+// The second click of a double click may land on a control that has just come under the pointer.
+let lastClicked = null;
+addEventListener(
+  "click",
+  (event) => {
+    const control = event.target.closest("button, a");
+    if (event.detail < 2) lastClicked = control;
+    else if (control && control !== lastClicked) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
+
 /** Call `actions[key]` for a bare key press, unless a dialog or a field has the keyboard. */
 export function onKeys(actions, signal) {
   const listen = (event) => {
     const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
     const held = event.ctrlKey || event.metaKey || event.altKey;
-    const taken = event.target.closest("select, input") || document.querySelector("dialog[open]");
-    const presses = event.key === " " && event.target.closest("button, summary");
-    if (!action || held || taken || presses) return;
+    const control = event.target.closest(
+      event.key === " " ? "select, input, button, summary" : "select, input",
+    );
+    const taken = (control && !focusIsByPointer) || document.querySelector("dialog[open]");
+    if (!action || held || taken) return;
+    control?.blur();
     event.preventDefault();
     action();
   };

@@ -5,8 +5,7 @@ import { html } from "./dom.js";
 import { counted, seatName, signed } from "./words.js";
 
 export function ledgerHeading(ledger, players) {
-  const winners = ledger.series_winners.length ? ledger.series_winners : [ledger.winner];
-  const names = winners.map((seat) => seatName(players, seat));
+  const names = ledger.starred.map((seat) => seatName(players, seat));
   const verb = names.length > 1 || names[0] === "You" ? "win" : "wins";
   const prize = ledger.series_winners.length ? "series" : "deal";
   return `${new Intl.ListFormat("en-GB").format(names)} ${verb} the ${prize}`;
@@ -35,7 +34,7 @@ export function ledgerTable(ledger, players, setting) {
     const items = setting.has_chips ? seat.items.map(item) : `${counted(seat.cards, "card")} left`;
     const figures = columns.map(([, cell]) => html("td", {}, cell(seat)));
     return html(
-      number === ledger.winner ? "tbody.won" : "tbody",
+      ledger.starred.includes(number) ? "tbody.won" : "tbody",
       {},
       html("tr", {}, html("th", { scope: "rowgroup" }, who), figures),
       html("tr", {}, html("td.items", { colspan: 1 + columns.length }, items)),

@@ -1,26 +1,30 @@
 // The page: its menu, and which game or review is on the table. The address says which.
 
-import { get, getText, post, tell, tryAgain } from "./api.js";
+import { explain, get, getText, persistently, post, tell, tryAgain } from "./api.js";
 import { cardFace } from "./cards.js";
 import { button, fill, html, onKeys } from "./dom.js";
 import { NewGame } from "./new-game.js";
 import { Play } from "./play.js";
 import { showResults } from "./results.js";
 import { Review } from "./review.js";
+import { Watch } from "./watch.js";
 import { sentence } from "./words.js";
 
 const byId = (id) => document.getElementById(id);
 const page = { felt: byId("felt"), side: byId("side") };
 const telling = (promise) => promise.catch((error) => tell(error.message));
 
-const menu = await get("menu");
+const menu = await persistently(() => get("menu"));
 let view = null;
 let tableSetting = null;
-let formSetting = null;
 
-const newGame = new NewGame(menu, start, (setting) => {
-  formSetting = setting;
-});
+const newGame = new NewGame(menu, start);
+
+/** Whether the address is still what it is now. */
+function whileHere() {
+  const { hash } = location;
+  return () => location.hash === hash;
+}
 
 /** Clear the table for a new view. */
 function makeWay(setting, address) {
@@ -34,7 +38,8 @@ function makeWay(setting, address) {
 function sitAt(state) {
   makeWay(state.setting, `#game/${state.game}`);
   localStorage.setItem("game", state.game);
-  view = new Play(page, state, ({ rules, players }) => telling(start({ rules, players })));
+  const View = state.you === null ? Watch : Play;
+  view = new View(page, state, ({ rules, players }) => telling(start({ rules, players })));
 }
 
 let starting = null;
@@ -50,7 +55,8 @@ function start(request) {
 }
 
 async function review(record, deal, address, tools = []) {
-  const ask = (what, number) => post(`records/${what}?deal=${number}`, record);
+  const ask = (what, number) =>
+    persistently(() => post(`records/${what}?deal=${number}`, record), whileHere());
   const replay = await ask("replay", deal);
   const source = {
     replay: (number) => telling(ask("replay", number)),
@@ -64,7 +70,8 @@ async function review(record, deal, address, tools = []) {
 
 async function reviewGame(game, deal) {
   const path = `games/${game}/record`;
-  await review(await getText(path), deal, `#review/${game}/${deal}`, [
+  const record = await persistently(() => getText(path), whileHere());
+  await review(record, deal, `#review/${game}/${deal}`, [
     html("a.button", { href: `#game/${game}` }, "Back to the game"),
     html("a.button", { href: `api/${path}`, download: "" }, "Download"),
   ]);
@@ -86,26 +93,28 @@ function welcome() {
   const deal = button("New game", () => newGame.open(), { class: "button primary" });
   fill(page.felt, html("div.welcome", {}, html("div.sevens", {}, cards), deal));
   fill(page.side);
-  return newGame.open();
+  newGame.open();
 }
 
 async function followAddress() {
   const [place, ...numbers] = location.hash.slice(1).split("/");
   const [game, deal] = numbers.map(Number);
   const record = sessionStorage.getItem("record");
+  const here = whileHere();
   try {
-    if (place === "game") sitAt(await get(`games/${game}`));
+    if (place === "game") sitAt(await persistently(() => get(`games/${game}`), here));
     else if (place === "review") await reviewGame(game, deal ?? 1);
     else if (place === "record" && record) await review(record, 1, "#record");
-    else await welcome();
+    else welcome();
   } catch (error) {
-    tell(error.message);
-    if (!view) await welcome();
+    if (!here()) return;
+    if (!view) welcome();
+    explain("That game cannot be opened", error);
   }
 }
 
-function showRules() {
-  const setting = newGame.dialog.open ? formSetting : (tableSetting ?? formSetting);
+async function showRules() {
+  const setting = (!newGame.dialog.open && tableSetting) || (await newGame.setting());
   if (!setting) return;
   const start = setting.ranks.indexOf(setting.start_rank);
   const ranks = [...setting.ranks.slice(Math.max(0, start - 2), start + 3)].reverse();
@@ -134,7 +143,8 @@ for (const control of document.querySelectorAll("[data-action]")) {
   control.addEventListener("click", actions[control.dataset.action]);
 }
 byId("file").addEventListener("change", async ({ target }) => {
-  if (target.files.length) await telling(openRecord(target.files[0]));
+  const [file] = target.files;
+  if (file) await openRecord(file).catch((error) => explain("That record cannot be opened", error));
   target.value = "";
 });
 byId("results").addEventListener("click", ({ target }) => {
@@ -144,7 +154,7 @@ onKeys({ n: actions["new-game"], "?": showRules });
 addEventListener("hashchange", followAddress);
 
 const latest = Number(localStorage.getItem("game"));
-if (!location.hash && menu.unfinished.includes(latest)) {
+if (!location.hash && [...menu.unfinished, ...menu.damaged].includes(latest)) {
   history.replaceState(null, "", `#game/${latest}`);
 }
 await followAddress();

@@ -1,24 +1,30 @@
 // The form that starts a game. The server says which agents can play the rules in it.
 
-import { post } from "./api.js";
-import { fill, html } from "./dom.js";
+import { patiently, post } from "./api.js";
+import { fill, html, update } from "./dom.js";
 import { sentence } from "./words.js";
 
+const MOST_SEATS = 8;
+
 export class NewGame {
-  /** `start(request)` begins a game, and `onSetting(setting)` hears of each choice of rules. */
-  constructor(menu, start, onSetting) {
-    Object.assign(this, { menu, start, onSetting, agents: [], asked: 0 });
+  /** `start(request)` begins a game. */
+  constructor(menu, start) {
+    Object.assign(this, { menu, start, offer: null, asked: 0, playersChosen: false });
     this.dialog = document.getElementById("new-game");
     this.form = this.dialog.querySelector("form");
     this.fields = this.form.elements;
     this.note = this.form.querySelector(".trouble");
-    this.wanted = Array(8).fill(menu.first.opponent);
+    this.wanted = Array(MOST_SEATS).fill(menu.first.opponent);
     fill(
       this.fields.variant,
       menu.variants.map(({ title }) => html("option", {}, title)),
     );
     this.fields.variant.value = menu.first.variant;
-    this.takeVariant(true);
+    this.fields.players.value = this.variant.rules.players;
+    this.fields.fines.checked = Boolean(this.variant.rules.voluntary_pass);
+    this.fields.series.value = this.variant.rules.series_to ?? "";
+    this.takeVariant();
+    this.showSeats();
     this.form.addEventListener("change", ({ target }) => this.changed(target));
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -26,19 +32,19 @@ export class NewGame {
     });
   }
 
-  async open() {
+  open() {
     if (!this.dialog.open) this.dialog.showModal();
-    await this.refresh();
+    this.refresh();
   }
 
   get variant() {
-    return this.menu.variants[this.fields.variant.selectedIndex].rules;
+    return this.menu.variants[this.fields.variant.selectedIndex];
   }
 
   get rules() {
     const { players, fines, series } = this.fields;
     return {
-      ...this.variant,
+      ...this.variant.rules,
       players: Number(players.value),
       voluntary_pass: fines.checked,
       series_to: series.value ? Number(series.value) : null,
@@ -50,21 +56,32 @@ export class NewGame {
     return [...Array(this.rules.players).keys()].slice(this.fields.role.value === "watch" ? 0 : 1);
   }
 
-  takeVariant(first) {
-    const { players, fines, series } = this.fields;
-    players.value = this.variant.players;
-    if (!first) return;
-    fines.checked = Boolean(this.variant.voluntary_pass);
-    series.value = this.variant.series_to ?? "";
+  /** The setting of the rules that are in the form now, unless they are at fault. */
+  async setting() {
+    return this.fields.series.reportValidity() && (await this.currentOffer())?.setting;
   }
 
-  changed(field) {
-    if (field.name === "variant") this.takeVariant(false);
-    if (field.dataset.seat === "all") this.wanted.fill(field.value);
-    else if (field.dataset.seat) this.wanted[field.dataset.seat] = field.value;
-    if (field.dataset.seat) this.showNotes();
-    else if (["role", "each"].includes(field.name)) this.showAgents();
-    else if (field.name !== "seed") this.refresh();
+  /** A variant's own number of players replaces none that was chosen, and is announced. */
+  takeVariant() {
+    const { title, rules, fines } = this.variant;
+    const { players } = this.fields;
+    const differs = !this.playersChosen && Number(players.value) !== rules.players;
+    if (differs) players.value = rules.players;
+    this.aboutPlayers =
+      differs && `${title} is usually for ${rules.players}, so that is now chosen`;
+    this.fields.fines.disabled = !fines.allowed;
+    this.fields.fines.checked &&= fines.allowed;
+    document.getElementById("fines").textContent = fines.text;
+  }
+
+  changed({ name, value, dataset: { seat } }) {
+    if (name === "variant") this.takeVariant();
+    if (name === "players") Object.assign(this, { playersChosen: true, aboutPlayers: null });
+    if (seat === "all") this.wanted.fill(value);
+    else if (seat) this.wanted[seat] = value;
+    if (["variant", "players", "role", "each"].includes(name)) this.showSeats();
+    if (["variant", "players", "fines", "series"].includes(name)) this.refresh();
+    else this.showAgents();
   }
 
   refresh() {
@@ -72,67 +89,89 @@ export class NewGame {
     return this.refreshing;
   }
 
+  async currentOffer() {
+    return (await this.refreshing) ?? (await this.refresh());
+  }
+
+  /** The offer for the rules in the form, or null with a note that says why there is none. */
   async askForOffer(asked) {
-    if (!this.fields.series.checkValidity()) return;
+    if (!this.fields.series.checkValidity()) return null;
+    const complain = (error) => {
+      if (asked === this.asked) this.note.textContent = sentence(error.message);
+      return asked === this.asked && this.dialog.open;
+    };
     try {
-      const offer = await post("offer", { rules: this.rules });
-      if (asked !== this.asked) return;
-      this.agents = offer.agents;
+      const offer = await patiently(() => post("offer", { rules: this.rules }), complain);
+      if (asked !== this.asked) return this.refreshing;
+      this.offer = offer;
       this.showAgents();
-      this.onSetting(offer.setting);
+      return offer;
     } catch (error) {
-      this.note.textContent = sentence(error.message);
+      complain(error);
+      return null;
     }
   }
 
-  /** The wanted agent if it can play these rules, or else the strongest that answers at once. */
+  wantedIn(seat) {
+    return this.wanted[this.fields.each.checked ? seat : 1];
+  }
+
+  /** The wanted agent if it can play these rules, or else the usual one. */
   agentIn(seat) {
-    const able = this.agents.filter((agent) => agent.available);
-    const names = [this.wanted[this.fields.each.checked ? seat : 1], ...this.menu.fallbacks];
+    const able = this.offer.agents.filter((agent) => agent.available);
+    const names = [this.wantedIn(seat), this.offer.usual];
     return names.map((name) => able.find((agent) => agent.name === name)).find(Boolean);
   }
 
-  showAgents() {
-    const list = (label, seat, key) => {
-      const options = this.agents.map(({ name, available }) => {
-        const state = {
-          value: name,
-          disabled: !available,
-          selected: name === this.agentIn(seat).name,
-        };
-        return html("option", state, available ? name : `${name} (not for these rules)`);
-      });
-      return html("label.field", {}, label, html("select", { "data-seat": key }, options));
-    };
+  /** The lists are made at once, so that nothing moves when the server's answer fills them. */
+  showSeats() {
+    const list = (label, seat) =>
+      html("label.field", {}, label, html("select", { "data-seat": seat }));
     const all = this.fields.role.value === "watch" ? "Agents" : "Opponents";
     fill(
       this.form.querySelector(".agents"),
       this.fields.each.checked
-        ? this.seats.map((seat) => list(`Seat ${seat}`, seat, seat))
-        : list(all, 1, "all"),
+        ? this.seats.map((seat) => list(`Seat ${seat}`, seat))
+        : list(all, "all"),
     );
-    this.showNotes();
+    this.showAgents();
   }
 
-  showNotes() {
-    const notes = new Set(this.seats.map((seat) => this.agentIn(seat)?.note).filter(Boolean));
-    this.note.textContent = [...notes].map(sentence).join(" ");
+  showAgents() {
+    if (!this.offer) return;
+    for (const list of this.form.querySelectorAll(".agents select")) {
+      for (const [place, { name, available, traits }] of this.offer.agents.entries()) {
+        const about = available ? traits.join(", ") : "not for these rules";
+        const option = list.options[place] ?? list.appendChild(html("option", { value: name }));
+        update(option, { disabled: !available, text: about ? `${name} (${about})` : name });
+      }
+      update(list, { value: this.agentIn(list.dataset.seat).name });
+    }
+    const notes = this.seats.flatMap((seat) => {
+      const [wanted, { name, note }] = [this.wantedIn(seat), this.agentIn(seat)];
+      const replaced = wanted && wanted !== name;
+      return [replaced && `${wanted} cannot play these rules, so ${name} takes its place`, note];
+    });
+    const said = new Set([this.aboutPlayers, ...notes].filter(Boolean));
+    this.note.textContent = [...said].map((note) => note.replace(/\.?$/, ".")).join(" ");
   }
 
   async submit() {
     const { deal, seed } = this.fields;
     deal.disabled = true;
     try {
-      await this.refreshing;
-      const players = Array(this.rules.players).fill(null);
-      for (const seat of this.seats) players[seat] = this.agentIn(seat)?.name ?? "";
-      await this.start({ rules: this.rules, players, seed: seed.value.trim() || null });
-      seed.value = "";
-      this.dialog.close();
+      if (await this.currentOffer()) {
+        const players = Array(this.rules.players).fill(null);
+        for (const seat of this.seats) players[seat] = this.agentIn(seat).name;
+        await this.start({ rules: this.rules, players, seed: seed.value.trim() || null });
+        seed.value = "";
+        this.dialog.close();
+      }
     } catch (error) {
       this.note.textContent = sentence(error.message);
     } finally {
       deal.disabled = false;
+      this.note.scrollIntoView({ block: "nearest" });
     }
   }
 }

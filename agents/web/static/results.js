@@ -1,6 +1,6 @@
 // The running result against each line-up, and the latest games.
 
-import { get } from "./api.js";
+import { get, patiently } from "./api.js";
 import { fill, html } from "./dom.js";
 import { counted, intervalText, scaleOf, sentence, signed } from "./words.js";
 
@@ -8,20 +8,28 @@ const UNITS = { chips: "chips a game", points: "points a game", win: "games won"
 
 /** The plain figures come at once, and the luck-free ones when they are ready. */
 export async function showResults(dialog) {
-  const body = dialog.querySelector(".body");
-  fill(body);
+  const [trouble, contests, games] = [html("p.trouble"), html("div"), html("div")];
+  const complain = (error) => {
+    fill(trouble, sentence(error.message));
+    return dialog.open && trouble.isConnected;
+  };
+  fill(dialog.querySelector(".body"), trouble, contests, games);
   dialog.showModal();
   try {
     for (const path of ["results", "results/luck-free"]) {
-      const { rows, recent } = await get(path);
-      if (path === "results") fill(body, html("div"), recentGames(recent));
+      const { rows, recent, damaged } = await patiently(() => get(path), complain);
       fill(
-        body.firstChild,
+        trouble,
+        damaged.map((why) => `${sentence(why)} `),
+      );
+      if (path === "results") fill(games, recentGames(recent));
+      fill(
+        contests,
         rows.length ? rows.map(contest) : html("p", {}, "You have not finished a game yet."),
       );
     }
   } catch (error) {
-    body.append(html("p.trouble", {}, sentence(error.message)));
+    complain(error);
   }
 }
 
@@ -44,7 +52,10 @@ function contest(row) {
       html("dd.note", {}, note),
     );
   const waiting = row.luck_free_note ? sentence(row.luck_free_note) : "Working it out…";
-  const left = row.unfinished > 0 && `; ${counted(row.unfinished, "game")} unfinished`;
+  const left = [
+    row.unfinished > 0 && `; ${counted(row.unfinished, "game")} unfinished`,
+    row.ended_early > 0 && `; ${counted(row.ended_early, "game")} ended early by an agent`,
+  ];
   return html(
     "section.contest",
     {},
@@ -83,5 +94,6 @@ function recentGames(games) {
         ? html("a.button", { href: `#review/${one.game}/1` }, "Review")
         : html("a.button", { href: `#game/${one.game}` }, "Continue"),
     );
-  return games.length > 0 && [html("h3", {}, "Latest games"), html("ul.games", {}, games.map(row))];
+  const heading = html("h3", {}, "Latest and unfinished games");
+  return games.length > 0 && [heading, html("ul.games", {}, games.map(row))];
 }

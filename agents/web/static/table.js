@@ -31,6 +31,7 @@ export class Table {
     this.progress = html("div.progress");
     this.overlay = html("div.overlay");
     this.controls = html("div.controls");
+    this.hint = html("p.hint");
     const others = [...this.plates.slice(near + 1), ...this.plates.slice(0, near)];
     const columns = others.length > 4 ? Math.ceil(others.length / 2) : others.length;
     fill(
@@ -40,9 +41,10 @@ export class Table {
       html("div.status", {}, this.pot, this.message, this.progress),
       this.hand,
       this.overlay,
-      html("div.near", {}, this.plates[near], this.controls),
+      html("div.near", {}, this.plates[near], this.hint, this.controls),
     );
     felt.classList.toggle("long-hand", setting.largest_hand > MOST_IN_A_ROW);
+    felt.style.setProperty("--largest-hand", setting.largest_hand);
     felt.classList.toggle("crowded", others.length > 3);
   }
 
@@ -97,7 +99,7 @@ export class Table {
   makeSlot(card) {
     const out = this.ranks.indexOf(card[0]) - this.ranks.indexOf(this.setting.start_rank);
     const side = ["left", "middle", "right"][Math.sign(out) + 1];
-    const onclick = () => this.frame.playable.includes(card) && this.held.get(card)?.click();
+    const onclick = (event) => event.currentTarget.matches(".ready") && this.onCard?.(card, event);
     return html(`div.slot.${side}`, { "data-slot": card, "--depth": Math.abs(out), onclick });
   }
 
@@ -141,7 +143,7 @@ export class Table {
     const faceUp = far && hand && !conceal;
     const agent = this.players[seat];
     plate.classList.toggle("to-move", frame.to_move === seat);
-    plate.classList.toggle("winner", frame.winner === seat);
+    plate.classList.toggle("winner", frame.starred.includes(seat));
     plate.classList.toggle("face-up", Boolean(faceUp));
     fill(
       plate,

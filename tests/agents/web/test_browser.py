@@ -179,6 +179,7 @@ def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
     assert fits(page)
     page.get_by_role("link", name="Review").tap()
     expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
+    expect(page.locator("[aria-label=Review] > div > :first-child")).to_be_in_viewport()
     page.get_by_role("button", name="Next turn").tap()
     expect(page.locator(".now")).to_contain_text("Turn 2")
     assert fits(page)
@@ -201,17 +202,150 @@ def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
 
     page.evaluate("localStorage.setItem('pace', 1000)")
     page.keyboard.press("n")
-    deal(page, role=True, variant="Mini")
+    deal(page, role=True, variant="Mini", players="3")
     page.get_by_role("button", name="Pause").click()
     page.wait_for_selector(".felt[data-status=waiting]")
-    turns = len(client.ok("games/2")["moves"])
+    turns = page.locator(".log .tag").count()
     page.get_by_role("button", name="Step").click()
     expect(page.locator(".log .tag")).to_have_count(turns + 1)
-    assert len(client.ok("games/2")["moves"]) == turns + 1
     expect(page.locator(".open-hand")).to_have_count(2)
     page.get_by_label("Pace").select_option("Instant")
     page.get_by_role("button", name="Play on").click()
     assert settled(page) == "over"
+
+
+SCREENS = [(1280, 800), (375, 553), (320, 568), (667, 331), (802, 293)]
+COVERED_RANKS = """() => [...document.querySelectorAll(".held")].flatMap((focused, _, hand) => {
+  focused.focus({ focusVisible: true, preventScroll: true });
+  const shows = (card) => {
+    const boxes = [...card.querySelectorAll("text")].map((rank) => rank.getBoundingClientRect());
+    const { left, right, top, height } = boxes.find((box) => box.width);
+    return [left + 1, right - 1].every((x) => [0.25, 0.75].every((down) =>
+      document.elementFromPoint(x, top + down * height)?.closest(".held") === card));
+  };
+  return hand.filter((card) => !shows(card)).map((card) => [focused.ariaLabel, card.ariaLabel]);
+})"""
+
+
+def test_every_rank_in_the_hand_shows_and_all_that_matters_is_on_the_screen(serve, visit):
+    client = serve()
+    page = visit(client.url, PHONE)
+    tables = [{"players": players} for players in (2, 3, 4, 8)]
+    for rules in (*tables, {"players": 3, "variant": "cinquillo"}):
+        state = client.until(client.start(seed=2, voluntary_pass=True, **rules), "your_move")
+        page.goto(f"{client.url}?{state['game']}#game/{state['game']}")
+        settled(page)
+        page.keyboard.press("ArrowRight")
+        for width, height in SCREENS:
+            page.set_viewport_size({"width": width, "height": height})
+            assert page.evaluate(COVERED_RANKS) == [], (rules, width)
+            assert page.locator(".felt").bounding_box()["height"] <= height - 34, (rules, width)
+            expect(page.locator(".controls")).to_be_in_viewport(ratio=0.99)
+            assert fits(page)
+        expect(page.locator(".hint")).to_contain_text("To pass now costs")
+    client.until(state, "over")
+    page.reload()
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        expect(page.locator(".sheet")).to_be_in_viewport(ratio=0.99)
+
+
+def hold(page, name, clicks=1):
+    """Press where a control is now, for as long as a slow finger does."""
+    box = page.get_by_role("button", name=name, exact=True).bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.click(*middle, delay=150, click_count=clicks)
+
+
+def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
+    client = serve()
+    page = visit(client.url, DESKTOP)
+    page.evaluate("localStorage.setItem('pace', 60)")
+    deal(page, role=True, series="100")
+    moves = page.locator(".log .tag")
+    for _ in range(4):
+        hold(page, "Pause")
+        shown = moves.count()
+        page.wait_for_selector(".felt:not([data-status=busy])")
+        assert moves.count() == shown
+        hold(page, "Play on")
+    hold(page, "Pause")
+    shown = page.locator(".message").text_content()
+    page.reload()
+    expect(page.locator(".message")).to_have_text(shown)
+    turns = moves.count()
+    hold(page, "Back")
+    expect(moves).not_to_have_count(turns)
+    page.keyboard.press("ArrowRight")
+    expect(moves).to_have_count(turns)
+    page.keyboard.press("Space")
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+    page.get_by_label("Pace").dispatch_event("pointerdown")
+    page.get_by_label("Pace").focus()
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_role("button", name="Play on")).to_be_visible()
+    assert page.evaluate("localStorage.getItem('pace')") == "60"
+
+
+def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve, visit):
+    client = serve()
+    page = visit(client.url, DESKTOP)
+    form, note = page.locator("#new-game"), page.locator("form .trouble")
+    page.route("**/api/offer", lambda route: route.abort(), times=1)
+    page.reload()
+    expect(note).to_contain_text("not answering")
+    form.get_by_label("Opponents").select_option("expert-v2")
+    form.get_by_label("Players", exact=False).first.select_option("2")
+    form.get_by_label("Variant").first.select_option("Cinquillo")
+    expect(note).to_contain_text("expert-v2 cannot play these rules, so heuristic-v1 takes")
+    expect(form.locator("[name=players]")).to_have_value("2")
+    expect(form.locator("[name=fines]")).to_be_disabled()
+    form.locator("[name=variant]").select_option("Fan Tan")
+    expect(note).to_be_hidden()
+    form.locator("[name=series]").press_sequentially("37")
+    hold(page, "How to play")
+    expect(page.locator("#lesson")).to_contain_text("37")
+    page.keyboard.press("Escape")
+    form.locator("[name=variant]").select_option("Mini")
+    form.locator("[name=players]").select_option("3")
+    form.locator("[name=series]").press_sequentially("0")
+    hold(page, "Deal")
+    while settled(page) == "your_move":
+        page.locator(".held.playable").first.click()
+    hold(page, "Next deal", clicks=2)
+    expect(page.locator(".progress")).to_contain_text("Deal 2")
+    assert (settled(page) and client.ok("games/1")["aids"]) == []
+    assert all("ERR_FAILED" in fault for fault in page.faults)
+    page.faults.clear()
+
+
+def test_the_coach_outlasts_a_failure_and_a_reload_and_takes_back_the_last_move(serve, visit):
+    client = serve()
+    state = client.until(client.start(seed=4, variant="mini"), "your_move")
+    page = visit(client.url, PHONE)
+    page.goto(f"{client.url}?game#game/{state['game']}")
+    page.route("**/coach", lambda route: route.abort(), times=1)
+    page.get_by_role("button", name="Coach").tap()
+    expect(page.locator(".hint")).to_contain_text("chips", timeout=PATIENCE_MS)
+    assert ["ERR_FAILED" in fault for fault in page.faults] == [True]
+    page.faults.clear()
+    end = client.until(client.ok("games/1"), "over")
+    page.reload()
+    page.get_by_role("button", name="Take back").tap()
+    expect(page.locator(".held .mark").first).to_be_visible(timeout=PATIENCE_MS)
+    assert len(client.ok("games/1")["moves"]) < len(end["moves"])
+
+
+def test_a_game_against_a_language_model(serve, visit, server):
+    model = f"tiny@{server.url}"
+    client = serve(model)
+    page = visit(client.url, DESKTOP)
+    deal(page, against=model, variant="Mini")
+    while settled(page) == "your_move":
+        page.locator(".held.playable").first.click()
+    expect(page.locator(".sheet h2")).to_contain_text("the deal")
+    assert Game.from_record(client.ok("games/1/record")).over
+    assert {call["model"] for call in server.calls} == {"tiny"}
 
 
 def marked_up(name):
@@ -227,11 +361,15 @@ def test_an_opened_record_stays_text_and_a_bad_one_is_explained(serve, visit):
         file = {"name": "game.txt", "mimeType": "text/plain", "buffer": text.encode()}
         page.locator("#file").set_input_files(file)
 
-    open_record(" " * 1_000_001)
-    expect(page.get_by_role("alert")).to_contain_text("over the limit of 1,000,000 bytes")
-    open_record(MARKUP)
-    expect(page.get_by_role("alert")).to_contain_text("Line 1: a record begins with")
-    assert ["400" in fault for fault in page.faults] == [True]
+    for text, complaint in [
+        (" " * 1_000_001, "over the limit of 1,000,000 bytes"),
+        (MARKUP, "line 1: a record begins with"),
+        (marked_up("series.txt").replace("moves: 7c 6c", "moves: 7c 5c"), "cannot play 5c"),
+    ]:
+        open_record(text)
+        expect(page.get_by_role("alertdialog")).to_contain_text(complaint)
+        page.get_by_role("button", name="Close").click()
+    assert ["400" in fault for fault in page.faults] == [True] * 2
     page.faults.clear()
     open_record(marked_up("mini.txt"))
     expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)

@@ -11,7 +11,9 @@ from helpers import FIXTURES, ROOT
 
 import fantan_agents
 from fantan_agents.statistics import estimate
-from fantan_agents.web import room, saving
+from fantan_agents.web import results, room, saving
+from fantan_agents.web.executor import MOST_OVERDUE
+from fantan_agents.web.frames import frame_of, ledger_of
 from fantan_env import Game, Rules, limits
 
 
@@ -91,6 +93,17 @@ def test_table_format_1_goes_on(serve, tmp_path):
     assert client.until(state, "over")["seed"] == "11"
 
 
+def test_table_format_2_goes_on(serve, tmp_path):
+    (tmp_path / "games").mkdir()
+    shutil.copy(FIXTURES / "table-2.json", tmp_path / "games" / "game-1.json")
+    client = serve()
+    state = client.ok("games/1")
+    frame = state["frames"][-1]
+    assert (state["aids"], state["you"], frame["deal"], frame["turn"]) == (["retry"], 1, 2, 5)
+    assert " ".join(frame["seats"][1]["hand"]) == "Ac 2c 3c 4c 5c 9c 9d Td Ah 3h 4h 8h 9h 9s Ts"
+    assert client.until(state, "over")["seed"] is None
+
+
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [({"version": 3}, "version 3.*upgrade"), ({"players": 3}, "it is damaged")],
@@ -103,6 +116,8 @@ def test_a_saved_game_that_cannot_be_read_is_left_alone(serve, tmp_path, change,
     with pytest.warns(UserWarning, match=f"game-1.json: .*{complaint}"):
         client = serve()
     assert (client.start()["game"], file.read_text()) == (2, text)
+    assert client.ok("results")["damaged"] == [client.refusal("games/1")]
+    assert client.ok("menu")["damaged"] == [1]
 
 
 def test_a_saved_game_cannot_bring_in_an_agent_that_is_not_on_offer(serve, policies):
@@ -347,11 +362,118 @@ def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
     assert asked.result()["status"] == "your_move"
 
 
-def test_an_agent_that_hangs_costs_its_games_and_one_thread(serve, policies, capsys):
-    calls, may_answer = [], threading.Event()
-    policies.hanging = lambda observation: (calls.append(1), may_answer.wait())
-    client = serve("policies:hanging", patience=0.2)
-    ends = [client.step(client.start("policies:hanging", seed=4))["status"] for _ in range(3)]
-    assert (ends, len(calls)) == (["failed"] * 3, 1)
+def test_a_hung_move_costs_its_own_game_and_only_a_few_threads_may_hang(serve, policies, capsys):
+    hung, hangs, may_answer = [], threading.Event(), threading.Event()
+
+    def hanging(seen):
+        if hangs.is_set():
+            hung.append(1)
+            may_answer.wait()
+        return int(np.argmax(seen["action_mask"]))
+
+    def after_the_first_replies(patience):
+        client.room._patience = patience
+        return client.step(client.start("policies:hanging", seed=4))["status"]
+
+    policies.hanging = hanging
+    client = serve("policies:hanging")
+    assert after_the_first_replies(60) == "your_move"
+    hangs.set()
+    assert after_the_first_replies(0.2) == "failed"
     assert "made no move in 0.2 seconds" in capsys.readouterr().err
+    hangs.clear()
+    assert after_the_first_replies(60) == "your_move"
+    hangs.set()
+    assert {after_the_first_replies(0.2) for _ in range(MOST_OVERDUE + 1)} == {"failed"}
+    assert len(hung) == MOST_OVERDUE
+    assert "overdue moves; restart" in capsys.readouterr().err
     may_answer.set()
+
+
+BOT = "def act(seen):\n    return int(seen['action_mask'].argmax())\n"
+
+
+def test_a_game_that_two_versions_of_an_agent_played_counts_for_neither(serve, tmp_path):
+    file = tmp_path / "bot.py"
+    file.write_text(BOT)
+    client = serve(f"{file}:act")
+    client.until(client.start(f"{file}:act", variant="mini"), "over")
+    state = client.until(client.start(f"{file}:act"), "your_move")
+    file.write_text(f"{BOT}# changed\n")
+    client = serve(f"{file}:act")
+    assert client.until(state, "over")["aids"] == ["changed agent"]
+    new, old = client.ok("results")["rows"]
+    assert (new["games"], new["practice_games"]) == (0, 1)
+    assert new["against"] != old["against"]
+
+
+def test_two_spellings_of_a_path_are_one_agent(serve, monkeypatch):
+    monkeypatch.chdir(FIXTURES)
+    client = serve("run-1/", "run-1")
+    assert client.room.roster.named == ["run-1/"]
+    client.until(client.start("run-1/", players=3), "over")
+    begun = client.start("run-1/", players=3)
+    client = serve("./run-1")
+    client.until(begun, "over")
+    client.until(client.start("./run-1", players=3), "over")
+    assert [row["games"] for row in client.ok("results")["rows"]] == [3]
+
+
+def test_every_unfinished_game_is_listed_and_a_broken_one_is_not_among_them(
+    serve, policies, monkeypatch
+):
+    policies.bot = lambda seen: 99 if broken else int(np.argmax(seen["action_mask"]))
+    monkeypatch.setattr(results, "_RECENT", 1)
+    client, broken = serve("policies:bot"), False
+    client.start("policies:bot", variant="mini")
+    client.until(client.start("policies:bot", variant="mini"), "over")
+    broken = True
+    client.until(client.start("policies:bot", variant="mini"), "failed")
+    found = client.ok("results")
+    assert [(row["unfinished"], row["ended_early"]) for row in found["rows"]] == [(1, 1)]
+    assert [one["game"] for one in found["recent"]] == [3, 1]
+
+
+def test_the_last_ledger_of_a_series_stars_its_winners_and_names_each_side_of_a_fine(serve):
+    games = (Game(variant="mini", series_to=4, seed=seed) for seed in range(99))
+    for game in games:
+        while not game.over:
+            game.play(game.legal_actions()[0])
+        if game.winner not in game.winners():
+            break
+    assert ledger_of(game)["starred"] == frame_of(game, 0)["starred"] == game.winners()
+    assert game.winner not in game.winners()
+
+    fined = Game.from_record((ROOT / "tests" / "games" / "fines.txt").read_text())
+    items = [one for seat in ledger_of(fined)["seats"] for one in seat["items"]]
+    sides = {(one["chips"] > 0, one["reason"][:10]) for one in items if one["other"] is not None}
+    assert sides == {(True, "blocked by"), (False, "fine for a")}
+
+
+def test_with_fines_the_usual_opponent_keeps_the_rules_and_the_others_are_explained(serve):
+    client = serve()
+    offer = client.ok("offer", {"rules": {"voluntary_pass": True, "series_to": 50}})
+    agents = {one["name"]: one for one in offer["agents"]}
+    assert agents["expert-v2"]["traits"] == ["bluffs"]
+    assert agents["adaptive-v1"]["traits"] == ["bluffs", "learns"]
+    assert "on Fan Tan, 4 players, with fines, series to 50;" in agents["expert-v2"]["note"]
+    assert "Rules(" not in str(offer)
+    assert client.ok("offer", {"rules": {}})["usual"] == "expert-v2"
+
+    client.until(client.start(offer["usual"], seed=3, voluntary_pass=True), "over")
+    paid = Game.from_record(client.ok("games/1/record")).payments()
+    assert not any(one.is_fine for one in paid)
+    fines = {one["title"]: one["fines"]["allowed"] for one in client.ok("menu")["variants"]}
+    assert (fines["Fan Tan"], fines["Cinquillo"]) == (True, False)
+
+
+def test_each_earlier_step_of_a_watched_game_can_be_seen_again(serve):
+    client, rules = serve(), {"variant": "mini", "series_to": 4}
+    seen = [client.ok("games", {"rules": rules, "players": ["random"] * 3, "seed": 1})]
+    while seen[-1]["status"] != "over":
+        seen.append(client.step(seen[-1]))
+    assert any(state["status"] == "between_deals" for state in seen)
+    for step, state in enumerate(seen):
+        assert client.ok(f"games/1/steps/{step}") == state | {"at": seen[-1]["at"]}
+    client.start()
+    assert "between agents" in client.refusal("games/2/steps/0", status=409)
