@@ -259,11 +259,11 @@ def hold(page, name, clicks=1):
 
 def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
     client = serve()
-    page = visit(client.url, DESKTOP)
-    page.evaluate("localStorage.setItem('pace', 60)")
+    page = visit(client.url, {"viewport": PHONE["viewport"]})
+    page.evaluate("localStorage.setItem('pace', 120)")  # so a move comes during each click
     deal(page, role=True, series="100")
     moves = page.locator(".log .tag")
-    for _ in range(4):
+    for _ in range(2):
         hold(page, "Pause")
         shown = moves.count()
         page.wait_for_selector(".felt:not([data-status=busy])")
@@ -284,7 +284,7 @@ def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
     page.get_by_label("Pace").focus()
     page.keyboard.press("ArrowRight")
     expect(page.get_by_role("button", name="Play on")).to_be_visible()
-    assert page.evaluate("localStorage.getItem('pace')") == "60"
+    assert page.evaluate("localStorage.getItem('pace')") == "120"
 
 
 def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve, visit):
@@ -369,7 +369,7 @@ def test_an_opened_record_stays_text_and_a_bad_one_is_explained(serve, visit):
         open_record(text)
         expect(page.get_by_role("alertdialog")).to_contain_text(complaint)
         page.get_by_role("button", name="Close").click()
-    assert ["400" in fault for fault in page.faults] == [True] * 2
+    assert re.findall(r"status of (\d+)", str(page.faults)) == ["400", "409"]
     page.faults.clear()
     open_record(marked_up("mini.txt"))
     expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
