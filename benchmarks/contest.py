@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("--entries", type=int, default=30)
     parser.add_argument("--deals", type=int, default=2000)
     parser.add_argument("--against", help="by default, they play each other")
+    parser.add_argument("--workers", help="by default, one a core")
     flags = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
@@ -28,8 +29,9 @@ def main() -> None:
         entries.mkdir()
         for number in range(1, flags.entries + 1):
             (entries / f"entry-{number}.py").write_text(ENTRY.format(number))
-        against = ["--against", flags.against] if flags.against else []
-        usage = fantan("contest", entries, "--deals", flags.deals, "--out", out, *against)
+        given = {"against": flags.against, "workers": flags.workers}
+        options = [f"--{name}={value}" for name, value in given.items() if value]
+        usage = fantan("contest", entries, "--deals", flags.deals, "--out", out, *options)
         rows = (out / "standings.csv").read_text().splitlines()[1:]
     assert all(row.endswith(",0,") for row in rows), "an entry had a fault"
     used = os.times()

@@ -19,9 +19,7 @@ _CUT = b"\n[The log is full, so the rest is dropped.]\n"
 
 @trusted
 class Contestant(Agent):
-    """It sits at one table at a time, so it needs no copy for a seat."""
-
-    learns = True
+    """It sits at one table at a time, which tells it of each deal, so no driver need copy it."""
 
     def __init__(
         self, entry: Entry, rules: Rules, limits: Limits, logs: Path, cancelled: threading.Event
@@ -41,8 +39,9 @@ class Contestant(Agent):
         if entry.problem:
             self.note(Fault("start", entry.problem))
 
-    def for_seats(self, keys: Array) -> list[Agent]:
-        return [self] * len(keys)
+    @property
+    def may_learn(self) -> bool:
+        return not self._conversation or self._conversation.learns
 
     def deal_over(self, deal: Game) -> None:
         """It goes with the next question, which saves waking the process."""

@@ -7,19 +7,20 @@ import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from numba.core import event
 
 from fantan_env import FanTanError, Game, Rules
+from fantan_env.arrays import Array
 from fantan_env.errors import MalformedError
 from fantan_env.observation.layout import layout_of
 
 from ..agent import Agent
 from ..loading import load_player
+from ..loading.adapter import PolicyAdapter
 from ..loading.entries import names_in
-from ..loading.program import COMPILED, COMPILING, FAULT, READY, READY_TO_LEARN
+from ..loading.program import COMPILED, COMPILING, FAULT, READY, READY_TO_LEARN, turn_in
 from ..text import printable
 from ..user_code import borrowed_generators
 
@@ -57,21 +58,21 @@ def _player(path: Path, rules: Rules) -> Agent:
     return player
 
 
-def _play(player: Agent, messages: Iterable[dict[str, Any]], say: Callable[[str], object]) -> None:
-    rules, layout = player.rules, layout_of(player.rules)
-    actions: dict[str, int] = {}
-    for message in messages:
-        if message["type"] == "deal_over":
-            player.deal_over(Game.from_record(message["record"], seed=0))
-            continue
-        seen, masks = layout.blank(1)
-        seen[0], masks[0] = np.frombuffer(bytes.fromhex(message["bytes"]), seen.dtype), 0
-        for move in message["legal"]:
-            if move not in actions:
-                actions[move] = rules.action(move)
-            masks[0, actions[move]] = 1
-        keys = np.array([message["random"]])
-        say(rules.name(player.decide(seen, masks, keys).item()))
+def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -> None:
+    dtype = layout_of(player.rules).dtype
+
+    def in_a_batch(observation: Array, mask: Array, key: int) -> int:
+        return player.decide(observation[None], mask[None], np.array([key])).item()
+
+    # A batch of one costs more than a simple bot's move, and the contest checks each move anyway.
+    ask: Callable[[Array, Array, int], int] = in_a_batch
+    if isinstance(player, PolicyAdapter) and player.takes_one_turn:
+        ask = player.ask_one
+    for line in lines:
+        if line.startswith(b"{"):
+            player.deal_over(Game.from_record(json.loads(line)["record"], seed=0))
+        else:
+            say(str(ask(*turn_in(line, dtype))))
 
 
 def _kind_of(error: FanTanError) -> str:
@@ -90,12 +91,12 @@ def main(entry: str) -> None:
         os.write(replies, f"{line}\n".encode())
 
     event.register("numba:compiler_lock", _Compiling(say))
-    path, messages, player = Path(entry), map(json.loads, questions), None
+    path, player = Path(entry), None
     with borrowed_generators(0):
         try:
-            player = _player(path, Rules(**next(messages)["rules"]))
+            player = _player(path, Rules(**json.loads(next(questions))["rules"]))
             say(READY_TO_LEARN if player.learns else READY)
-            _play(player, messages, say)
+            _play(player, questions, say)
         except FanTanError as error:
             traceback.print_exception(error.__cause__ or error)
             message = printable(str(error).replace(f"{path.parent}{os.sep}", ""))

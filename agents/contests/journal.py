@@ -34,7 +34,8 @@ class Journal:
         self._file = open(path, "ab", buffering=0, opener=_private)  # noqa: SIM115
         self._file.truncate(len(whole))
         if not whole:
-            self._write({"fantan_contest": JOURNAL_FORMAT_VERSION, "seed": self.seed} | terms)
+            first = {"fantan_contest": JOURNAL_FORMAT_VERSION, "seed": self.seed} | terms
+            self._write(json.dumps(first))
             os.fsync(self._file.fileno())
 
     def _read(self, lines: list[bytes], terms: dict[str, Any], seed: int | None) -> None:
@@ -67,8 +68,8 @@ class Journal:
         raise self.damaged()
 
     def save(self, entry: int, deal: int, answer: int | Fault) -> None:
-        parts = [answer.kind, str(answer)] if isinstance(answer, Fault) else [answer]
-        self._write([entry, deal, *parts])
+        said = json.dumps([answer.kind, str(answer)])[1:-1] if isinstance(answer, Fault) else answer
+        self._write(f"[{entry}, {deal}, {said}]")
 
     def damaged(self) -> FanTanError:
         return FanTanError(f"{self.path} is damaged; give another folder, and start again")
@@ -76,8 +77,8 @@ class Journal:
     def close(self) -> None:
         self._file.close()
 
-    def _write(self, line: object) -> None:
-        data = json.dumps(line).encode() + b"\n"
+    def _write(self, line: str) -> None:
+        data = f"{line}\n".encode()
         while data:  # A full disk takes a part, and complains of the rest.
             data = data[self._file.write(data) :]
 

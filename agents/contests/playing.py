@@ -52,6 +52,7 @@ class Contest:
 
     def __post_init__(self) -> None:
         self.numbers = {one: number for number, one in enumerate(self.contestants)}
+        self.metrics = scored(self.rules)
         self._left = {one: self.deals for one in self.contestants if not one.is_out}
         safe = all(one.thread_safe and not one.learns for one in self.opponents)
         self.opponents_turn: Any = contextlib.nullcontext() if safe else threading.Lock()
@@ -113,7 +114,7 @@ class _Table(Driver):
     """One deal. After an entry's fault the stand-in plays its hand, so the others lose nothing."""
 
     def __init__(self, contest: Contest, deal: int) -> None:
-        super().__init__(contest.rules, 1)
+        super().__init__(contest.rules, 1, keeps_last_deals=True)
         self._contest, self._deal = contest, deal
         self._at_fault: set[Contestant] = set()
 
@@ -126,7 +127,11 @@ class _Table(Driver):
         self.deal(self.rows, keys, dealer=self._deal % len(lineup))
         self.advance(self.rows)
         for seat, one in enumerate(lineup):
-            if isinstance(one, Contestant) and one not in self._at_fault:
+            if not isinstance(one, Contestant):
+                continue
+            if one.may_learn and (deal := self.last_deal(0, seat)):
+                one.deal_over(deal)
+            if one not in self._at_fault:
                 self._score(one, seat)
 
     def ask(self, player: Any, rows: Array, seen: Array, masks: Array, keys: Array) -> Array:
@@ -157,7 +162,7 @@ class _Table(Driver):
         return answer
 
     def _score(self, one: Contestant, seat: int) -> None:
-        names = scored(self.rules)
+        names = self._contest.metrics
         one.scores[self._deal] = [self.tables[PER_DEAL[name]][0, seat].item() for name in names]
         merit = direction(names[0]) * one.scores[self._deal][0]
         is_among_worst = len(one.worst) < WORST_KEPT or merit < one.worst[-1][0]

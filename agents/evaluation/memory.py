@@ -29,17 +29,17 @@ _FALSE_ALARMS = 1e-6  # for a policy that draws from a generator of its own; any
 
 
 def rememberer_in(matches: Sequence[Match]) -> Agent | None:
-    """The first user's policy in these matches that is found to remember.
-
-    A model that replies in words is left out, since each reply has a price.
-    """
+    """The first user's policy in these matches that is found to remember."""
     seated = {one: match for match in matches for one in members_of(*match.lineup())}
-    for player, match in seated.items():
-        if player.runs_users_code and not player.replies:
-            with contextlib.suppress(PolicyError):  # It is no fault of the match that was played.
-                if _remembers(player, match.rules, match.deals):
-                    return player
-    return None
+    return next((one for one, at in seated.items() if remembers(one, at.rules, at.deals)), None)
+
+
+def remembers(player: Agent, rules: Rules, deals: int) -> bool:
+    """Our own players are not tested, nor a model that replies in words, each at a price."""
+    if player.runs_users_code and not player.replies:
+        with contextlib.suppress(PolicyError):  # It is no fault of the match that was played.
+            return _is_found_out(player, rules, deals)
+    return False
 
 
 def refusal_of(player: Agent) -> FanTanError:
@@ -51,7 +51,7 @@ def refusal_of(player: Agent) -> FanTanError:
     )
 
 
-def _remembers(player: Agent, rules: Rules, deals: int) -> bool:
+def _is_found_out(player: Agent, rules: Rules, deals: int) -> bool:
     """A longer match repays a keener test, and a slow policy gets none longer than its match."""
     most = 2 * deals if player.slow else _TESTED[1]
     if not player.slow and not player.learns:  # A copy spares its own counts and generators.

@@ -89,7 +89,7 @@ class PolicyAdapter(Agent):
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         with borrowed_generators(keys[0]):
-            if self._method == "act":
+            if self.takes_one_turn:
                 return self._ask_each(observations.copy(), masks.copy(), keys)
             try:
                 return self._ask_all(observations, masks, keys, slice(0, None))
@@ -144,7 +144,7 @@ class PolicyAdapter(Agent):
     def answers(
         self, observations: Array, masks: Array, keys: Array
     ) -> Iterator[tuple[int, Answer]]:
-        if self._method != "act":
+        if not self.takes_one_turn:
             return super().answers(observations, masks, keys)
         return self._one_by_one(observations, masks, keys)
 
@@ -166,14 +166,21 @@ class PolicyAdapter(Agent):
             yield row, Answer(action)
 
     def _ask_each(self, observations: Array, masks: Array, keys: Array) -> Array:
-        actions = []
-        for row, key in enumerate(keys.tolist()):
-            seed_generators(key)
-            with blamed(self.name, row):
-                answer = self._ask({"observation": observations[row], "action_mask": masks[row]})
-            with blamed(self.name, row, bad_action=True):
-                actions.append(checked_action(answer))
+        turns = enumerate(keys.tolist())
+        actions = [self.ask_one(observations[row], masks[row], key, row) for row, key in turns]
         return np.array(actions, np.int64)
+
+    @property
+    def takes_one_turn(self) -> bool:
+        return self._method == "act"
+
+    def ask_one(self, observation: Array, mask: Array, key: int, row: int = 0) -> int:
+        """If it `takes_one_turn`. The caller lends the generators, and checks that it is legal."""
+        seed_generators(key)
+        with blamed(self.name, row):
+            answer = self._ask({"observation": observation, "action_mask": mask})
+        with blamed(self.name, row, bad_action=True):
+            return checked_action(answer)
 
     def _ask_all(self, observations: Array, masks: Array, keys: Array, rows: slice) -> Array:
         arrays = [observations, masks, keys][: 3 if self._method in _WITH_KEYS else 2]

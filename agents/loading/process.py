@@ -1,5 +1,6 @@
 """Another program, spoken to in lines, under limits of time and memory."""
 
+import codecs
 import contextlib
 import dataclasses
 import math
@@ -124,9 +125,10 @@ class Process:
             (self._program.stdin.close if last else self._program.stdin.flush)()
 
     def read(self) -> str:
-        line = self._replies.readline(_LONGEST_LINE).decode("utf-8-sig", "replace").strip()
-        last_words = line and getattr(self._verdict, "kind", None) == "crashed"
-        if self._verdict and not last_words:
+        data = self._replies.readline(_LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
+        line = data.decode(errors="replace").strip()
+        # The last words of one that has exited still count.
+        if self._verdict and not (line and getattr(self._verdict, "kind", None) == "crashed"):
             raise self._verdict
         return line
 

@@ -23,6 +23,7 @@ from .process import Clock, Fault, Limits, Process
 
 PROTOCOL = 1
 # Only our own host of Python entries says these. A fault's line goes on with its kind and message.
+# It gives its moves as numbers.
 READY, READY_TO_LEARN, COMPILING, COMPILED, FAULT = "!ready", "!learns", "!jit", "!done", "!fault"
 
 _COMPILE_TIME = 120  # seconds in all, for each start
@@ -30,9 +31,17 @@ _AT_LEISURE = Limits(move_time=60, start_time=60)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def hashed(*parts: object, bits: int) -> int:
+def hashed(*parts: int | str, bits: int) -> int:
     """A number from which the parts cannot be worked out, as they can from a child key."""
-    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()) >> 256 - bits
+    listed = str(list(parts)).replace("'", '"')  # as JSON, for numbers and plain words
+    return int.from_bytes(hashlib.sha256(listed.encode()).digest()) >> 256 - bits
+
+
+def turn_in(line: bytes, dtype: Any) -> tuple[Array, Array, int]:
+    """The observation, mask and random number in a question to our own host."""
+    random, observation, mask = line.decode().split()
+    seen = np.frombuffer(bytearray.fromhex(observation), dtype)
+    return seen, np.frombuffer(bytearray.fromhex(mask), np.int8), int(random)
 
 
 class Conversation:
@@ -51,65 +60,75 @@ class Conversation:
     ) -> None:
         self.started_in = started_in
         self.process, self._rules, self._limits, self._hosted = process, rules, limits, hosted
-        self._started, self._learns = False, True
+        self._started, self.learns = False, True
+        self._names = _names(rules)
+        self._actions = {str(one) if hosted else name: one for one, name in self._names.items()}
         self._compiling = Clock(_COMPILE_TIME, Fault("late", "it spent too long compiling"))
         self._late = Fault("late", f"it took more than {limits.move_time:g} s over a move")
         process.write(_line("start", protocol=PROTOCOL, rules=vars(rules)))
 
     def move(self, observation: Array, mask: Array, key: int, deals: Sequence[Game] = ()) -> int:
         """A legal action. It is first told of the finished `deals`, with a move's time for each."""
-        names, clock = _names(self._rules), self._clock_for(deals)
-        if not self._started:
-            self._started, clock = True, self._first_clock(clock)
+        clock = self._clock_for(deals) if self._started else self._first_clock(deals)
         allowed = clock.seconds
-        legal = {names[action]: action for action in mask.nonzero()[0].tolist()}
-        position = self._position(observation)
-        question = _line("move", legal=list(legal), **position, random=hashed(key, bits=48))
-        reply = self._reply(self._news(deals) + question, clock)
+        question = self._question(observation, mask, hashed(key, bits=48))
+        reply = self._reply(self._news(deals) + question if deals else question, clock)
         if self.started_in is None:
             self.started_in = allowed - clock.seconds
-        if reply not in legal:
+        action = self._actions.get(reply)
+        if action is None:
             with contextlib.suppress(MalformedError):
-                reply = names[self._rules.action(reply)]
-        if reply not in legal:
-            moves = " ".join(legal)
-            raise Fault("illegal", f"it answered {reply[:60]!r}, and the legal moves were {moves}")
-        return legal[reply]
+                action = self._rules.action(reply)
+        if action is None or not mask[action]:
+            raise self._illegal(reply, mask)
+        return action
 
     def end(self, deals: Sequence[Game]) -> None:
         """Tell it of the last deals, and give it the time to take them in and exit."""
-        if self._learns:
+        if self.learns:
             clock = self.process.clock = self._clock_for(deals)
             self.process.write(self._news(deals), last=True)
             with contextlib.suppress(Fault):
                 self._reply("", clock)
 
-    def _position(self, observation: Array) -> dict[str, Any]:
-        if self._hosted:  # It needs only the array, and the rest is a third of a move's cost.
-            return {"bytes": observation.tobytes().hex()}
-        view, names = decode(observation, self._rules), _names(self._rules)
-        return {
-            "hand": [names[card] for card in view.hand],
-            "moves": [(seat, names[action]) for seat, action in view.moves],
-            "observation": observation.tolist(),
-        }
+    def _question(self, observation: Array, mask: Array, random: int) -> str:
+        if self._hosted:  # The arrays are all that it needs; `turn_in` reads them.
+            return f"{random} {observation.tobytes().hex()} {mask.tobytes().hex()}\n"
+        view, names = decode(observation, self._rules), self._names
+        return _line(
+            "move",
+            legal=[names[action] for action in mask.nonzero()[0].tolist()],
+            hand=[names[card] for card in view.hand],
+            moves=[(seat, names[action]) for seat, action in view.moves],
+            observation=observation.tolist(),
+            random=random,
+        )
+
+    def _illegal(self, reply: str, mask: Array) -> Fault:
+        legal = {action: self._names[action] for action in mask.nonzero()[0].tolist()}
+        if not self._hosted:
+            moves = " ".join(legal.values())
+            return Fault("illegal", f"it answered {reply[:60]!r}, and the legal moves were {moves}")
+        moves = ", ".join(f"{action} ({name})" for action, name in legal.items())
+        return Fault("illegal", f"it chose the illegal action {reply[:60]}; it could play {moves}")
 
     def _clock_for(self, deals: Sequence[Game]) -> Clock:
-        return Clock(self._limits.move_time * (1 + len(deals)), self._late)
+        return Clock(self._limits.move_time * (1 + len(deals) * self.learns), self._late)
 
-    def _first_clock(self, usual: Clock) -> Clock:
+    def _first_clock(self, deals: Sequence[Game]) -> Clock:
         """Our host says when it is ready. Another program shows it only by its first answer."""
-        seconds = self._limits.start_time
+        self._started, seconds = True, self._limits.start_time
         slow = Fault("start", f"it did not start and answer within {seconds:g} s")
         if self._hosted:
-            self._learns = self._reply("", Clock(seconds, slow)) == READY_TO_LEARN
-            return usual
+            self.learns = self._reply("", Clock(seconds, slow)) == READY_TO_LEARN
+            return self._clock_for(deals)
+        usual = self._clock_for(deals)
         if self.started_in is None:
             return Clock(usual.seconds + seconds, slow)
         return Clock(usual.seconds + min(seconds, 1 + 3 * self.started_in), usual.fault)
 
     def _news(self, deals: Sequence[Game]) -> str:
-        return "".join(_line("deal_over", record=one.record()) for one in deals if self._learns)
+        return "".join(_line("deal_over", record=one.record()) for one in deals if self.learns)
 
     def _reply(self, text: str, clock: Clock) -> str:
         self.process.clock = clock

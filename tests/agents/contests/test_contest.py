@@ -2,6 +2,7 @@
 
 import csv
 import gc
+import itertools
 import json
 import pickle
 import shutil
@@ -18,7 +19,7 @@ from helpers import FIXTURES, ROOT
 
 import fantan_agents
 from fantan_agents.contests.playing import mixed_tables
-from fantan_env import FanTanError, Game
+from fantan_env import PASS, FanTanError, Game, decode
 
 STARTERS = ROOT / "examples" / "entries"
 MAIN = "import sys; from fantan_agents.commands import main; sys.exit(main())"
@@ -246,6 +247,36 @@ def test_a_python_entry_has_its_own_modules_and_hears_of_each_deal(tmp_path, fan
     said = fantan("check", "ann", "--deals", 3, "--variant", "sevens")
     assert "told of 2" in said
     assert "ann is ready" in said
+
+
+def test_an_opponent_that_remembers_is_refused(tmp_path):
+    hands = set()
+
+    def remembering(observation, rules):
+        view = decode(observation, rules)
+        hands.add(dealt := frozenset(view.hand + view.played_by[0]))
+        shown = set(view.played_by[1])
+        known = len(shown) > 2 and any(shown <= hand and not hand & dealt for hand in hands)
+        return (max if known else min)(view.playable, default=PASS)
+
+    program(tmp_path / "entries" / "ann")
+    with pytest.raises(FanTanError, match=r"remembers cards.*choose another"):
+        fantan_agents.contest(tmp_path / "entries", against=remembering, deals=2)
+
+
+def test_a_run_folder_plays_as_it_does_anywhere_and_an_illegal_number_is_named(tmp_path):
+    rules = {"variant": "mini", "players": 3}
+    shutil.copytree(FIXTURES / "run-2", tmp_path / "run")
+    (tmp_path / "wild.py").write_text("def act(observation): return 51")
+    rows = by_name(fantan_agents.contest(tmp_path, deals=8, max_faults=1, seed=0, **rules))
+    assert (rows["run"]["faults"], rows["run"]["deals"]) == (0, 8)
+    assert "illegal action 51; it could play" in rows["wild"]["fault_details"][0]["message"]
+    agent, choices = fantan_agents.load(tmp_path / "run"), []
+    for deal in rows["run"]["worst_deals"]:
+        for before, after in itertools.pairwise(Game.replay(deal["record"])):
+            if before.seat == 0 and before.legal_actions()[1:]:
+                choices.append(agent.act(before.observe(0)) == after.moves[-1][1])
+    assert set(choices) == {True}
 
 
 def test_check_says_what_to_mend(tmp_path, capsys):
