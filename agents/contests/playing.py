@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import hashlib
+import json
 import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +19,6 @@ from fantan_env.game.driver import Driver
 from ..agent import Agent
 from ..evaluation.metrics import PER_DEAL, direction, headline
 from ..loading.process import Fault
-from ..loading.program import hashed
 from .contestant import Contestant
 from .journal import Journal
 
@@ -28,6 +29,11 @@ WORST_KEPT = 3
 def scored(rules: Rules) -> list[str]:
     """The metrics that are kept. Entries are ranked on the first."""
     return list(dict.fromkeys([headline(rules), *["chips"] * rules.has_chips]))
+
+
+def hashed(*parts: object, bits: int) -> int:
+    """A number from which the parts cannot be worked out, as they can from a child key."""
+    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()) >> 256 - bits
 
 
 def mixed_tables(entries: int, seats: int, deals: int, seed: int) -> Iterator[list[int]]:

@@ -103,6 +103,7 @@ class Process:
             self._replies.close()
             os.close(self._waking)
             raise Fault("start", f"{command[0]} cannot be run: {error.strerror}") from None
+        self._questions = self._program.stdin  # psutil is slow to find it
         self._warden.stdin.write(b"%d\n" % self._program.pid)
         self._warden.stdin.flush()
         if memory and sys.platform == "linux":  # in case it grows faster than we look
@@ -121,8 +122,8 @@ class Process:
 
     def write(self, text: str, last: bool = False) -> None:
         with contextlib.suppress(OSError):  # If it has ended, `read` says why.
-            self._program.stdin.write(text.encode())
-            (self._program.stdin.close if last else self._program.stdin.flush)()
+            self._questions.write(text.encode())
+            (self._questions.close if last else self._questions.flush)()
 
     def read(self) -> str:
         data = self._replies.readline(_LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
@@ -138,7 +139,7 @@ class Process:
         self._stopped.set()
         self._dismiss()
         self._program.wait()
-        for pipe in (self._replies, self._program.stdin):
+        for pipe in (self._replies, self._questions):
             with contextlib.suppress(OSError):
                 pipe.close()
         for thread in set(self._threads) - {threading.current_thread()}:
@@ -170,7 +171,7 @@ class Process:
         while not self._stopped.wait(_TICK):
             if self._cancelled and self._cancelled.is_set():
                 return CancelledError()
-            if (status := self._program.poll()) is not None:
+            if self.clock and (status := self._program.poll()) is not None:
                 how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
                 return Fault("crashed", f"it {how} before it answered")
             now, still_waiting = time.monotonic(), clock is self.clock and clock is not None

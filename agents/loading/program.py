@@ -31,12 +31,6 @@ _AT_LEISURE = Limits(move_time=60, start_time=60)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def hashed(*parts: int | str, bits: int) -> int:
-    """A number from which the parts cannot be worked out, as they can from a child key."""
-    listed = str(list(parts)).replace("'", '"')  # as JSON, for numbers and plain words
-    return int.from_bytes(hashlib.sha256(listed.encode()).digest()) >> 256 - bits
-
-
 def turn_in(line: bytes, dtype: Any) -> tuple[Array, Array, int]:
     """The observation, mask and random number in a question to our own host."""
     random, observation, mask = line.decode().split()
@@ -71,7 +65,7 @@ class Conversation:
         """A legal action. It is first told of the finished `deals`, with a move's time for each."""
         clock = self._clock_for(deals) if self._started else self._first_clock(deals)
         allowed = clock.seconds
-        question = self._question(observation, mask, hashed(key, bits=48))
+        question = self._question(observation, mask, key)
         reply = self._reply(self._news(deals) + question if deals else question, clock)
         if self.started_in is None:
             self.started_in = allowed - clock.seconds
@@ -91,7 +85,9 @@ class Conversation:
             with contextlib.suppress(Fault):
                 self._reply("", clock)
 
-    def _question(self, observation: Array, mask: Array, random: int) -> str:
+    def _question(self, observation: Array, mask: Array, key: int) -> str:
+        # The key itself could be worked back to the shuffle's.
+        random = int.from_bytes(hashlib.sha256(b"%d" % key).digest()[:6])
         if self._hosted:  # The arrays are all that it needs; `turn_in` reads them.
             return f"{random} {observation.tobytes().hex()} {mask.tobytes().hex()}\n"
         view, names = decode(observation, self._rules), self._names
