@@ -88,4 +88,4 @@ def opponents_at(driver: Driver) -> OpponentModel:
     seatings = np.zeros_like(driver.seating)
     seatings[:, 1:] = 1 + picks.reshape(len(seatings), -1)
     agents = tuple(driver.players[number - 1] for number in numbers)
-    return OpponentModel(agents, seatings=seatings)  # type: ignore[arg-type]
+    return OpponentModel(agents, seatings=seatings)

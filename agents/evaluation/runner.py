@@ -162,7 +162,7 @@ def _here(*chunk: Any) -> "Future[Any]":
 def _on_threads(workers: int) -> Iterator[_Pool]:
     stop, executor = threading.Event(), ThreadPoolExecutor(workers)
     try:
-        yield _Pool(functools.partial(executor.submit, _work_on, stop=stop), _AHEAD * workers)
+        yield _Pool(lambda *chunk: executor.submit(_work_on, *chunk, stop=stop), _AHEAD * workers)
     finally:
         stop.set()
         executor.shutdown(wait=False, cancel_futures=True)

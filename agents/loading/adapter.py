@@ -27,7 +27,7 @@ _METHODS = (*_WITH_KEYS, "act_batch", "act")
 
 def adapted(agent: Agent) -> Agent:
     """The agent as the product may ask it: itself if it is ours, or else behind the adapter."""
-    kind = _TextAdapter if isinstance(agent, TextAgent) else PolicyAdapter
+    kind: type[PolicyAdapter] = _TextAdapter if isinstance(agent, TextAgent) else PolicyAdapter
     return agent if is_trusted(type(agent)) else kind(agent, agent.rules, agent.name)
 
 

@@ -84,7 +84,7 @@ class Process:
         mark = secrets.token_hex(8)
         # In sessions of their own, neither hears the terminal's Ctrl-C.
         apart: dict[str, Any] = {"stdin": subprocess.PIPE, "start_new_session": True}
-        self._warden: Any = subprocess.Popen([sys.executable, "-P", warden.__file__, mark], **apart)
+        self._warden = subprocess.Popen([sys.executable, "-P", warden.__file__, mark], **apart)
         # We keep the writing end too, so as to wake the reader whoever else may hold it.
         reading, self._waking = os.pipe()
         self._replies = os.fdopen(reading, "rb")
@@ -104,6 +104,7 @@ class Process:
             os.close(self._waking)
             raise Fault("start", f"{command[0]} cannot be run: {error.strerror}") from None
         self._questions = self._program.stdin  # psutil is slow to find it
+        assert self._warden.stdin
         self._warden.stdin.write(b"%d\n" % self._program.pid)
         self._warden.stdin.flush()
         if memory and sys.platform == "linux":  # in case it grows faster than we look

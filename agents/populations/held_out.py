@@ -137,7 +137,7 @@ def block_when_ahead(card: Options) -> Array:
 
 
 def block_after_a_pass(card: Options) -> Array:
-    return card.blocking_if(card.field("passes")[:, 1:].any(axis=1))
+    return card.blocking_if(card.field("passes")[:, 1:].sum(axis=1) > 0)
 
 
 def block_until_stuck(card: Options) -> Array:
