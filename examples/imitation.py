@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -25,22 +26,25 @@ def expert_play(deals: int) -> pa.Table:
     return table_of(games.rules, choices.observations, choices.masks, choices.action)
 
 
-def recorded_play(folder: Path, seat: int | None) -> pa.Table:
-    """Every choice in a folder's records, or those of one seat."""
+def recorded_play(folder: Path, player: str | None) -> pa.Table:
+    """Every choice in a folder's records, or those of one player."""
     rules, choices = None, []
     for file in sorted(folder.glob("*.txt")):
         try:
-            positions = list(Game.replay(file.read_text("utf-8")))
+            positions = list(Game.replay(text := file.read_text("utf-8")))
         except (FanTanError, UnicodeError) as error:
             sys.exit(f"{file}: {error}")
         if (rules := rules or positions[0].rules) != positions[0].rules:
             sys.exit(f"{file} is under {positions[0].rules}, and the files before it under {rules}")
+        # The browser and the terminal write a comment such as "seat 0: you, seat 1: expert-v2".
+        names = dict(re.findall(r"seat (\d): ([^,\n]*)", "\n".join(re.findall("#.*", text))))
         for game, after in itertools.pairwise(positions):
-            if game.winner is None and seat in (None, game.seat) and game.legal_actions()[1:]:
+            is_wanted = player in (None, names.get(str(game.seat)))
+            if is_wanted and game.winner is None and game.legal_actions()[1:]:
                 seen = game.observe(game.seat)
                 choices.append((seen["observation"], seen["action_mask"], after.moves[-1][1]))
     if not choices:
-        sys.exit(f"{folder} has no .txt record with a choice to learn from")
+        sys.exit(f"{folder} has no .txt record with a choice by {player or 'anyone'}")
     return table_of(rules, *map(np.array, zip(*choices, strict=True)))
 
 
@@ -100,15 +104,17 @@ def cloned(file: Path) -> Clone:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=Path, help="a folder of records, in place of the expert")
-    parser.add_argument("--seat", type=int, help="the one seat of those records to learn from")
+    parser.add_argument(
+        "--player", help="the one player in those records to learn from, such as you"
+    )
     parser.add_argument("--out", type=Path, default="runs/play.parquet", help="the file to write")
     parser.add_argument("--brief", action="store_true", help="run for a few seconds")
     flags = parser.parse_args()
-    if flags.seat is not None and not flags.records:
-        parser.error("--seat needs --records")
+    if flags.player and not flags.records:
+        parser.error("--player needs --records")
 
     deals = 50 if flags.brief else DEALS
-    table = recorded_play(flags.records, flags.seat) if flags.records else expert_play(deals)
+    table = recorded_play(flags.records, flags.player) if flags.records else expert_play(deals)
     flags.out.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(table, flags.out)
     print(f"Wrote {len(table):,} choices to {flags.out}")

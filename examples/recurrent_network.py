@@ -8,6 +8,8 @@ from torch import Tensor, nn
 import fantan_agents
 from fantan_env import Rules
 
+STEPS_READ = 20  # Reading fewer moves leaves more of two minutes for learning.
+
 
 class Recurrent(nn.Module):
     """The LSTM is not told any card's arm, so the network respects every symmetry of the game."""
@@ -23,7 +25,8 @@ class Recurrent(nn.Module):
         self.score = nn.Sequential(nn.ReLU(), nn.Linear(width, 1), nn.Flatten())
 
     def forward(self, arms: Tensor, history: Tensor) -> Tensor:
-        played_on, moves = history[..., : self.arms], history[..., self.arms :]
+        recent = history[:, -STEPS_READ:]
+        played_on, moves = recent[..., : self.arms], recent[..., self.arms :]
         states, _ = self.lstm(moves)
         # Each arm gets the sum of the states at which its own cards were played.
         own = self.embed(torch.cat([arms, played_on.mT @ states], 2))
@@ -36,7 +39,7 @@ def main() -> None:
     parser.add_argument("--brief", action="store_true", help="run for a few seconds")
     flags = parser.parse_args()
 
-    steps, deals = (1024, 50) if flags.brief else (400_000, 10_000)
+    steps, deals = (1024, 50) if flags.brief else (600_000, 10_000)
     run = fantan_agents.train(network=Recurrent, steps=steps, checkpoints=1, threads=1)
     print(fantan_agents.evaluate(run.agent, "heuristic", deals=deals))
 

@@ -1,4 +1,4 @@
-"""Run every example that trains with another library. `make examples` installs them first."""
+"""Run the examples that train. `make examples` installs their libraries first."""
 
 import argparse
 import subprocess
@@ -13,6 +13,10 @@ EXAMPLES = {
     "rllib": ["rllib_self_play.py"],
     "torchrl": ["torchrl_ppo.py"],
     "tianshou": ["tianshou_ppo.py"],
+    "recurrent": ["recurrent_network.py"],
+    "mirror-descent": ["mirror_descent.py"],
+    "league": ["league.py"],
+    "imitation": ["imitation.py"],
 }
 
 
