@@ -1,6 +1,8 @@
-"""What users' modules reach with the default settings, and memory over many runs in one process."""
+"""What features cost, what users' modules reach, and memory over many runs in one process."""
 
 import argparse
+import functools
+import timeit
 
 import psutil
 import torch
@@ -8,7 +10,8 @@ from measuring import machine
 from torch import Tensor, nn
 
 import fantan_agents
-from fantan_env import Rules
+from fantan_env import Games, Rules
+from fantan_env.compile.threads import using_threads
 
 
 def plain(rules: Rules) -> nn.Module:
@@ -31,11 +34,23 @@ class Pooled(nn.Module):
         return self.score(torch.cat([own, own.mean(1, keepdim=True).expand_as(own)], 2))[..., 0]
 
 
+def time_features(rows: int = 4096) -> None:
+    games = Games(200, seed=0)
+    games.play_out("heuristic")
+    seen = games.choices().observations[:rows]
+    for kind in ("arms", "beliefs", "history"):
+        call = functools.partial(fantan_agents.features, seen, games.rules, kind)
+        with using_threads(1):
+            seconds = min(timeit.repeat(call, number=1, repeat=4))
+        print(f"{kind}: {1e6 * seconds / rows:.1f} µs an observation")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=2, help="length of each network's run")
     minutes = parser.parse_args().minutes
     print(machine())
+    time_features()
     megabytes = []
     for seed in range(20):
         fantan_agents.train(steps=4096, seed=seed, network=Pooled if seed % 2 else "arms")
