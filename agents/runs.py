@@ -8,7 +8,8 @@ from fantan_env.errors import FanTanError, MalformedError
 
 from .network.checkpoint import SUFFIX
 
-RUN_FORMAT_VERSION = 2  # Format 1 is the same, but for the settings that its config.toml lacks.
+# Formats 1 and 2 lack the later settings, and `early` and `expert` in each validation score.
+RUN_FORMAT_VERSION = 3
 CONFIG, METRICS, SUMMARY = "config.toml", "metrics.csv", "run.json"
 
 
@@ -24,7 +25,7 @@ def read_summary(run: Path) -> dict[str, Any]:
         raise MalformedError(
             f"{path} is damaged; fantan train --resume would write it again"
         ) from None
-    if version not in (1, RUN_FORMAT_VERSION):
+    if version not in (1, 2, RUN_FORMAT_VERSION):
         raise FanTanError(f"{run} has run format {version}, which this release cannot read")
     return summary
 

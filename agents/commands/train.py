@@ -60,10 +60,13 @@ def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
     except KeyboardInterrupt:
         if (path / CONFIG).exists():
             again = [f"--{name.replace('_', '-')}={text}" for name, text in code.items()]
+            again += [f"--workers={workers}"] if (workers := settings.get("workers")) else []
             command = shlex.join(["fantan", "train", "--resume", str(path), *again])
             with contextlib.suppress(OSError):  # After a hang-up there is no terminal.
                 print(f"Stopped. Go on with: {command}", file=sys.stderr)
         return INTERRUPTED
+    if not done.path:  # Under torchrun, the first process speaks for all.
+        return 0
     name = f"{path}+{code['network']}" if "network" in code else path
     print(f"Learned from {done.steps:,} decisions in {done.seconds:.0f} s. The agent is {name}")
     return 0

@@ -17,6 +17,7 @@ from .buffers import SampledBuffer, SeatBuffer
 
 _ONE_MOVE = "give every_move=False, since by default the moves not played are learned from too"
 _REWARDS = 'change self.locals["rewards"] in _on_step, and give every_move=False'
+ONE_WORKER = "give workers=1, since callbacks see only the first worker's tables"
 _NEW_RUN = "begin another run from this one, with init= and"
 _NO_DISCOUNT = "nothing is discounted, though rollout_buffer.gae_lambda may be changed"
 # The attributes of the model that are fixed for a run, each with what to do instead.
@@ -56,8 +57,8 @@ class PlayedBuffer(MaskableDictRolloutBuffer):
     The learner reads `seats`, which has every seat and move, so changes are carried over to it.
     """
 
-    def __init__(self, *arguments: Any, seats: SeatBuffer, **keywords: Any) -> None:
-        self.seats = seats
+    def __init__(self, *arguments: Any, seats: SeatBuffer, workers: int, **keywords: Any) -> None:
+        self.seats, self._workers = seats, workers
         self._shown: dict[str, Any] = {}
         super().__init__(*arguments, **keywords)
 
@@ -133,3 +134,5 @@ class PlayedBuffer(MaskableDictRolloutBuffer):
     def _need_one_move(self, name: str) -> None:
         if not isinstance(self.seats, SampledBuffer):
             refuse(f"change {name}", _ONE_MOVE)
+        if self._workers > 1:
+            refuse(f"change {name}", ONE_WORKER)

@@ -30,7 +30,8 @@ class Config:
     opponents: str = setting(SELF_PLAY, "self, or agents separated by commas, mixed at random")
     init: str | None = setting(None, "a network to start from: a checkpoint, a run or a name")
     device: str = setting("cpu", "torch device for learning: cpu, cuda, mps or auto")
-    threads: int | None = setting(None, "CPU threads; by default, every core")
+    workers: int | None = setting(None, "processes that each play tables, and share gradients")
+    threads: int | None = setting(None, "CPU threads for each worker; by default, every core")
 
     network: str = setting("arms", "arms, which uses the game's symmetry; flat; or file.py:Net")
     width: int = setting(64, "units in each layer; the flat network has four times as many")
@@ -103,7 +104,8 @@ class Config:
         if self.init and every_move:
             defaults["learning_rate"] = _FINE_TUNING_RATE
         steps = self.steps or (self.minutes or DEFAULT_MINUTES) * _ROUGH_STEPS_A_MINUTE
-        if every_move and steps < _SHORT_RUN:  # Clipping limits each update, so it needs many.
+        each_workers = steps / (self.workers or 1) if self.steps else steps
+        if every_move and each_workers < _SHORT_RUN:  # Clipping limits updates, so it needs many.
             defaults["rollout"] = 4
         checkpoints = self.checkpoints or 8
         defaults |= {"checkpoints": checkpoints, "early_checkpoints": 0 if self.checkpoints else 4}
@@ -128,7 +130,7 @@ class Config:
         return early, int(done * self.checkpoints)
 
     def minibatch_after(self, steps: int) -> int:
-        """Early on, many steps count for more than exact ones."""
+        """Early on, many steps count for more than exact ones. `steps` are one worker's."""
         return self.minibatch or 256 << sum(
             steps > edge for edge in (500_000, 2_000_000, 8_000_000)
         )
@@ -180,6 +182,7 @@ _WHOLE_LIMITS = {
     "checkpoints": (1, 999),
     "early_checkpoints": (0, 20),
     "threads": (1, 1024),
+    "workers": (1, 1024),
 }
 HIGHEST = {"minutes": 1e6, "entropy": 10, "final_entropy": 10}
 _MOST_ROWS = 2**22

@@ -31,7 +31,6 @@ class Batch:
         logits: `[n, choices]`, with their gradient: the log-probability of each arm and then of
             the pass. An illegal choice has about -1e9.
         masks: `[n, choices]`: whether each choice is legal.
-        inputs: What `module` is given.
         module: The network that is learning.
         progress: How much of the run is done, from 0 to 1.
     """
@@ -48,9 +47,17 @@ class Batch:
         self._seen, self._positions = seen, positions
         # Copies, so that a change in place cannot reach PPO's own loss.
         self.logits, self.masks = logits.clone(), seen["choices"] != NOBODY
-        self.inputs = seen["features"].clone()
-        self.module = self._actor.module if isinstance(self._actor, ModuleActor) else self._actor
-        self.progress = progress
+        self.module, self.progress = self._actor, progress
+        if isinstance(self._actor, ModuleActor):
+            self.module = self._actor.module
+
+    @functools.cached_property
+    def inputs(self) -> Tensor | tuple[Tensor, ...]:
+        """What `module` is given: a tensor, or a tuple if it asks for several kinds of features."""
+        if not isinstance(self._actor, ModuleActor):
+            return self._seen["features"].clone()
+        inputs = self._actor.inputs(self._seen["features"])
+        return inputs if len(inputs) > 1 else inputs[0]
 
     @functools.cached_property
     def values(self) -> Tensor:

@@ -63,12 +63,14 @@ def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
 
 def resumed_plan(stored: dict[str, Any], given: dict[str, Any]) -> Plan:
     texts, objects = _sorted_out(given)
+    stored = stored | {"workers": texts.pop("workers", None)}
     if texts.get("opponents") == stored.get("opponents"):
         texts.pop("opponents", None)
     if any(name not in objects or not _is_code(name, stored.get(name)) for name in texts):
         raise FanTanError(
-            "--resume takes no other settings: a run keeps those in its config.toml. Only the "
-            "network, critic, opponents and functions of your own that it had are given again"
+            "--resume takes no other settings: a run keeps those in its config.toml. Only "
+            "workers, and the network, critic, opponents and functions of your own, are given"
+            " again"
         )
     return _complete(Plan(make_config(stored), objects), needed=(*_CODE, "opponents"))
 

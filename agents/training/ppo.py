@@ -28,17 +28,21 @@ from ..files import write_atomically
 from ..network.checkpoint import MEMBER, checkpoint_bytes
 from ..network.seeding import seeded_torch
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
-from .callbacks import FIXED, PlayedBuffer, refuse
+from .callbacks import FIXED, ONE_WORKER, PlayedBuffer, refuse
 from .config import Config, is_own
 from .hooks import Batch, Hooks, hooks_of
 from .policy import Policy
 from .positions import Positions
 from .practice import PracticeTables
+from .team import Team
 
 # A borrowed actor would be led astray by a new critic, so it eases in over this many decisions.
 _CRITIC_HEAD_START = 100_000
 _WORTH_SHARING = 1024 * 64  # a minibatch's rows, times the network's width
 _EVERY_OUTPUT = ("stdout", "log", "json", "csv", "tensorboard")
+# The attributes that every worker takes from the leader, where a callback may have changed them.
+_ORDERS = ("ent_coef", "vf_coef", "max_grad_norm", "clip_range", "clip_range_vf", "target_kl",
+           "batch_size", "n_epochs", "normalize_advantage")  # fmt: skip
 
 
 class SeatPPO(MaskablePPO):
@@ -54,8 +58,10 @@ class SeatPPO(MaskablePPO):
         actor: Any,
         critic: Any,
         hooks: Hooks | None = None,
+        team: Team | None = None,
     ) -> None:
         self.config, self.tables, self._hooks = config, tables, hooks or hooks_of(config, {})
+        self._team = team or Team()
         self.opponents: Any = config.opponents  # as `train` takes them, for a callback to change
         self.before_rollout: Callable[[], None] | None = None
         self.after_update: Callable[[dict[str, float]], bool] | None = None
@@ -83,7 +89,7 @@ class SeatPPO(MaskablePPO):
             clip_range=config.clip_range,
             ent_coef=self._hooks.entropy(1),
             rollout_buffer_class=PlayedBuffer,
-            rollout_buffer_kwargs={"seats": seats},
+            rollout_buffer_kwargs={"seats": seats, "workers": self._team.size},
             policy_kwargs={
                 "actor": actor,
                 "critic": critic,
@@ -119,13 +125,15 @@ class SeatPPO(MaskablePPO):
         if not self._going_on:
             return False
         # Its own generator, so that neither the user's code nor another run can disturb this one.
-        self._draws = np.random.default_rng([self.config.seed, self.updates, 1])
+        self._draws = np.random.default_rng([self.config.seed, self.updates, 1 + self._team.rank])
         self._seconds.clear()
         torch.set_num_threads(1 if self._has_small_steps() else thread_count())
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         seats = rollout_buffer.seats
         callback.on_rollout_start()
+        if not self._follow_leader():
+            return False
         if self.before_rollout:
             self.before_rollout()
         # Callbacks look these variables up by the names that Stable-Baselines3 gives them.
@@ -142,15 +150,18 @@ class SeatPPO(MaskablePPO):
             with self._timed("environment"):
                 new_obs, rewards, dones, infos = env.step(actions)
                 seats.add_outcome(env, dones)
-            self.num_timesteps += env.num_envs
+            self.num_timesteps += env.num_envs * self._team.size
             step = {"actions": actions, "action_masks": action_masks, "log_probs": log_probs}
             step |= {"rewards": rewards, "values": values}
             step |= {"episode_starts": self._last_episode_starts}
             rollout_buffer.expect(**step)
             ended = np.flatnonzero(dones)
+            as_dealt = new_obs["features"].copy() if self._team.size > 1 else None
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
+            if as_dealt is not None and not np.array_equal(as_dealt, new_obs["features"]):
+                refuse("change new_obs", ONE_WORKER)
             last_infos = [infos[row] for row in ended]
             is_cut_short = any(info.get("TimeLimit.truncated") for info in last_infos)
             if is_cut_short or not np.array_equal(ended, np.flatnonzero(dones)):
@@ -173,8 +184,11 @@ class SeatPPO(MaskablePPO):
         self.policy.set_training_mode(True)
         self._update_learning_rate(optimizer)
         if self.config.init:
-            optimizer.param_groups[0]["lr"] *= min(1, self.num_timesteps / _CRITIC_HEAD_START) ** 2
-        self._follow_schedule(batch_size=self.config.minibatch_after(self.num_timesteps))
+            optimizer.param_groups[0]["lr"] *= min(1, self._own_steps / _CRITIC_HEAD_START) ** 2
+        self._follow_schedule(batch_size=self.config.minibatch_after(self._own_steps))
+        if not self._follow_leader():
+            return
+        weights = [one for group in optimizer.param_groups for one in group["params"]]
         if self.normalize_advantage:
             buffer.normalize()
         found, self.settled, has_strayed = [], False, False
@@ -182,12 +196,14 @@ class SeatPPO(MaskablePPO):
             for _ in range(self.n_epochs):
                 for batch in buffer.get(self.batch_size, self._draws):
                     losses = self._losses(batch)
-                    found.append(torch.stack(list(losses.values())).detach())
-                    if self.target_kl is not None and losses["approx_kl"] > 1.5 * self.target_kl:
-                        has_strayed = True
-                        break
                     optimizer.zero_grad()
                     losses["loss"].backward()
+                    figures = torch.stack(list(losses.values())).detach()
+                    found.append(self._team.average(weights, figures))
+                    divergence = found[-1][list(losses).index("approx_kl")]
+                    if self.target_kl is not None and divergence > 1.5 * self.target_kl:
+                        has_strayed = True
+                        break
                     for group in optimizer.param_groups:
                         clip_grad_norm_(group["params"], self.max_grad_norm)
                     optimizer.step()
@@ -207,6 +223,35 @@ class SeatPPO(MaskablePPO):
         self.logger.record("train/clip_range", self._now(self.clip_range))
         self.updates += 1
         self._going_on = not self.after_update or self.after_update(measured | spent)
+
+    def _follow_leader(self) -> bool:
+        """Take the leader's settings and weights. Says whether it is going on."""
+        team, groups = self._team, self.policy.optimizer.param_groups
+        if team.size == 1:
+            return True
+        settings = {name: self._now(getattr(self, name)) for name in _ORDERS}
+        rates, buffer = [group["lr"] for group in groups], self.rollout_buffer
+        if (orders := team.shared((settings, rates, buffer.gae_lambda))) is None:
+            self._going_on = False
+            return False
+        if not team.leads:
+            settings, rates, buffer.gae_lambda = orders
+            vars(self).update(settings)
+            for group, rate in zip(groups, rates, strict=True):
+                group["lr"] = rate
+        team.copy_leaders(self.policy.state_dict().values())
+        return True
+
+    def dismiss_workers(self) -> None:
+        """Answer their next `_follow_leader` by ending the run."""
+        if self._team.leads:
+            self._team.shared(None)
+        self._team.disband()
+
+    @property
+    def _own_steps(self) -> int:
+        """One worker's decisions. Following these, more workers make larger steps, not fewer."""
+        return self.num_timesteps // self._team.size
 
     def publish_logs(self) -> None:
         """Write an update's figures, and leave them for callbacks to read in the next rollout."""
@@ -253,7 +298,7 @@ class SeatPPO(MaskablePPO):
 
     def _excluded_save_params(self) -> list[str]:
         ours = ["tables", "after_update", "policy_kwargs", "_player", "_last_obs"]
-        ours += ["rollout_buffer_kwargs", "_set_by_hand", "before_rollout", "opponents"]
+        ours += ["rollout_buffer_kwargs", "_set_by_hand", "before_rollout", "opponents", "_team"]
         ours += ["_hooks", "learning_rate", "lr_schedule"]  # A user's may not pickle.
         return [*super()._excluded_save_params(), *ours]
 
@@ -329,7 +374,7 @@ class SeatPPO(MaskablePPO):
     def _has_small_steps(self) -> bool:
         """More threads would gain nothing, and on a busy machine would wait for each other."""
         config = self.config
-        units = config.minibatch_after(self.num_timesteps) * config.width
+        units = config.minibatch_after(self._own_steps) * config.width
         return units < _WORTH_SHARING and not (is_own(config.network) or config.critic)
 
     def _seeded(self) -> contextlib.AbstractContextManager[None]:

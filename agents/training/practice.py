@@ -36,9 +36,14 @@ class PracticeTables(VecEnv):
     render_mode = None
 
     def __init__(
-        self, config: Config, actor: Any, opponents: Sequence[Player], payoff: Payoff | None = None
+        self,
+        config: Config,
+        actor: Any,
+        opponents: Sequence[Player],
+        payoff: Payoff | None = None,
+        rank: int = 0,
     ) -> None:
-        self.config, self._actor, self._seed = config, actor, config.seed
+        self.config, self._actor, self._seed, self._rank = config, actor, config.seed, rank
         self.rules, self.num_envs = config.rules, config.tables
         self.driver = Driver(self.rules, self.num_envs)
         self.episodes, self._lengths = np.zeros((2, self.num_envs), np.int64)
@@ -56,7 +61,7 @@ class PracticeTables(VecEnv):
         """Fill every seat but the first, from the next move on. With nobody, it is self-play."""
         picks = np.zeros_like(self.driver.seating)
         if opponents:  # The dealer is random, so seat 0 is as good as any.
-            draws = np.random.default_rng(self._seed)
+            draws = np.random.default_rng([self._seed, self._rank])
             picks[:, 1:] = draws.integers(len(opponents), size=picks[:, 1:].shape) + 1
         self.driver.seat([None, *opponents], picks=picks)
 
@@ -137,7 +142,8 @@ class PracticeTables(VecEnv):
         for _ in range(_MOST_REDEALS):
             if not len(rows):
                 return
-            keys = episode_keys(Stream.PLAY, self._seed, rows, self.episodes[rows])
+            numbers = rows + self._rank * self.num_envs  # among all the workers' tables
+            keys = episode_keys(Stream.PLAY, self._seed, numbers, self.episodes[rows])
             if self.driver.has_sittings:
                 self.driver.begin_sitting(rows, keys, self.episodes[rows])
             self.episodes[rows] += 1
@@ -148,7 +154,7 @@ class PracticeTables(VecEnv):
 
     def _stagger(self) -> None:
         """Play some random cards, so that a rollout is not all from one stage of the deal."""
-        draws = np.random.default_rng([self._seed, self.episodes.sum()])
+        draws = np.random.default_rng([self._seed, self.episodes.sum(), self._rank])
         choices_in_a_deal = self.rules.deck_size * (self.driver.seating == CALLER).mean() / 2
         starts = draws.random(self.num_envs) * choices_in_a_deal
         for turn in range(1, int(choices_in_a_deal)):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from fantan_env.errors import FanTanError
@@ -17,8 +17,9 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from .config import with_file
 from .folder import RunFolder
-from .plan import new_plan, resumed_plan
+from .plan import Plan, new_plan, resumed_plan
 from .process import holding_back_signals, torch_threads
+from .team import Team, is_under_torchrun, joined_under_torchrun, started_here
 from .trainer import Trainer
 from .watching import Board, showing_progress
 
@@ -32,11 +33,12 @@ class Run:
     Attributes:
         agent: The best checkpoint.
         metrics: A dict for each update, as in `metrics.csv`.
-        validation: A dict for each checkpoint, with its `steps`, `mean`, `low` and `high`.
+        validation: A dict for each checkpoint, with its `steps`, `mean`, `low` and `high`,
+            and what the `expert` scores.
         steps: Decisions learned from.
         seconds: Time spent, leaving out compilation.
         finished: False if a callback stopped the run.
-        path: The run folder, if there is one.
+        path: The run folder, if there is one. Under `torchrun`, only the first process has it.
     """
 
     agent: Agent
@@ -65,8 +67,9 @@ def train(
 
     Args:
         out: A new folder for the run. Without one, nothing is written.
-        resume: The folder of a run to go on with. It keeps its settings, but a `network`, `critic`
-            or `opponents` that were Python objects must be given again.
+        resume: The folder of a run to go on with. It keeps its settings, but takes any number
+            of `workers`. Whatever was your own code, such as a `network` or a `payoff`, must be
+            given again.
         config: A TOML file of settings, which keywords override.
         callback: A function that is given each update's metrics and may return False to stop the
             run, a Stable-Baselines3 callback, or a list of either.
@@ -76,24 +79,36 @@ def train(
         **settings: Any flag of `fantan train`, such as `minutes=2` or `players=5`. `network` and
             `critic` take a class or function that makes a torch module from the rules. `opponents`
             and `init` take anything that `load` does, and `opponents` also takes a list.
+            `extra_loss` and `payoff` take a function, as `learning_rate` and `entropy` may.
     """
     callbacks, watchers = _by_kind(callback)
     if not isinstance(logger, Logger | None):
         raise FanTanError("logger must be one from stable_baselines3.common.logger.configure")
     place, settings = resume or out, with_file(Path(config) if config else None, settings)
-    folder = RunFolder(Path(place)) if place else None
-    if folder and resume:
-        if out or rules:
-            raise FanTanError("--resume takes no other settings: a run keeps its folder and rules")
-        plan = resumed_plan(folder.read_settings(), settings)
-    else:
-        plan = new_plan(settings, rules)
-        if folder:
-            folder.refuse_if_used()
+    if resume and (out or rules):
+        raise FanTanError("--resume takes no other settings: a run keeps its folder and rules")
 
-    with torch_threads(plan.config.threads), _memory_explained(), contextlib.ExitStack() as stack:
-        stack.enter_context(torch.enable_grad())
-        trainer = Trainer(plan, is_saved=bool(folder))
+    with contextlib.ExitStack() as stack:
+        team = Team()
+        if is_launched := is_under_torchrun(settings.get("workers")):
+            team = stack.enter_context(joined_under_torchrun(settings.get("workers")))
+            settings["workers"] = team.size
+        folder = RunFolder(Path(place)) if place and team.leads else None
+        if resume:
+            plan = resumed_plan(team.shared(folder and folder.read_settings()), settings)
+        else:
+            plan = new_plan(settings, rules)
+            if folder:
+                folder.refuse_if_used()
+        if len(set(team.gathered(plan.config))) > 1:
+            raise FanTanError("under torchrun, every process must be given the same settings")
+        if not team.leads:
+            return follow(plan, team)
+        if not is_launched and (workers := plan.config.workers or 1) > 1:
+            team = stack.enter_context(started_here(workers, plan))
+
+        stack.enter_context(_working(plan, team))
+        trainer = Trainer(plan, team, is_saved=bool(folder))
         if not resume:
             trainer.start()
         if folder:
@@ -114,12 +129,25 @@ def train(
         trainer.model.set_logger(logger)
         if verbose:
             watchers.insert(0, stack.enter_context(showing_progress(plan.config, trainer.progress)))
-        trainer.run([*callbacks, ConvertCallback(lambda *unused: not must_stop())], watchers)
+        trainer.run(callbacks, watchers, must_stop)
+    return _run_of(trainer, str(place or "trained"))
 
+
+def follow(plan: Plan, team: Team) -> Run:
+    """Take part in a run that another worker leads."""
+    with _working(plan, team):
+        trainer = Trainer(plan, team)
+        trainer.follow()
+        with holding_back_signals() as must_stop:
+            trainer.run([], [], must_stop)
+    return _run_of(trainer, "trained")
+
+
+def _run_of(trainer: Trainer, name: str) -> Run:
     progress, agent = trainer.progress, trainer.best
-    agent.name = str(place or "trained")
+    agent.name = name
     figures = progress.validation, progress.steps, progress.seconds, progress.finished
-    return Run(agent, trainer.metrics, *figures, folder.path if folder else None)
+    return Run(agent, trainer.metrics, *figures, trainer.folder.path if trainer.folder else None)
 
 
 def _by_kind(callback: Any) -> tuple[list[BaseCallback], list[Callable[..., Any]]]:
@@ -135,9 +163,10 @@ def _by_kind(callback: Any) -> tuple[list[BaseCallback], list[Callable[..., Any]
 
 
 @contextlib.contextmanager
-def _memory_explained() -> Iterator[None]:
+def _working(plan: Plan, team: Team) -> Iterator[None]:
     try:
-        yield
+        with torch_threads(plan.config.threads or team.threads), torch.enable_grad():
+            yield
     except (MemoryError, RuntimeError) as error:
         # Torch has no class of its own for this on the CPU.
         if isinstance(error, RuntimeError) and "allocate" not in str(error):

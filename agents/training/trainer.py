@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
 
 from fantan_env.errors import FanTanError
 
@@ -27,6 +27,7 @@ from .plan import Plan
 from .ppo import SeatPPO
 from .practice import PracticeTables
 from .starting import start_from
+from .team import Team
 from .validation import Validation
 
 Row = dict[str, float]
@@ -36,17 +37,21 @@ _ENDLESS = 2**62
 
 
 class Trainer:
-    """Making one checks the whole plan, and writes nothing. `start` or `restore` comes next."""
+    """Making one checks the whole plan, and writes nothing.
 
-    def __init__(self, plan: Plan, *, is_saved: bool = False) -> None:
-        self._plan, self.config = plan, plan.config
+    Next comes `start` or `restore` for the team's leader, and `follow` for any other worker.
+    """
+
+    def __init__(self, plan: Plan, team: Team, *, is_saved: bool = False) -> None:
+        self._plan, self.config, self._team = plan, plan.config, team
+        self._others_episodes = 0  # the most that any other worker's table has had
         self.folder: RunFolder | None = None
         self.progress = Progress()
         self.metrics: list[Row] = []
         self._hooks = hooks_of(self.config, plan.objects)
         self._opponents = plan.opponents()
         self._lineup = self._opponents.lineup()
-        self._validation = Validation(self.config, self._hooks.payoff)
+        self._validation = Validation(self.config, self._hooks.payoff, team)
         is_named = isinstance(self._opponents.given, str)
         self._validation.face(self._lineup, self.config.opponents if is_named else None)
         self._pool: list[Agent] = []
@@ -64,7 +69,9 @@ class Trainer:
         else:
             with seeded_torch(config.seed):
                 self._actor = Actor(config.rules, config.architecture, config.samples)
-        self._tables = PracticeTables(config, self._actor, self._lineup.seated, self._hooks.payoff)
+        self._tables = PracticeTables(
+            config, self._actor, self._lineup.seated, self._hooks.payoff, self._team.rank
+        )
         critic: Any
         if "critic" in own:
             critic = OwnCritic(own["critic"], self._tables.positions(), config.seed + 1)
@@ -73,7 +80,7 @@ class Trainer:
         else:
             with seeded_torch(config.seed + 1):
                 critic = Critic(config)
-        self.model = SeatPPO(config, self._tables, self._actor, critic, self._hooks)
+        self.model = SeatPPO(config, self._tables, self._actor, critic, self._hooks, self._team)
         self.model.opponents = self._opponents.given
         if "critic" in own:
             critic.trial_answers()  # Now on the device, which a plain attribute did not move to.
@@ -102,24 +109,41 @@ class Trainer:
         self.metrics = folder.read_metrics()
         if not tensors:
             return self.start()
+        early = {checkpoint_path(folder.path, one["steps"]) for one in self._points(early=True)}
+        paths = [path for path in checkpoints_of(folder.path) if path not in early]
+        pool = [read_checkpoint(path)[0] for path in paths if self.config.pool_share]
+        steps = self.progress.best_steps
+        best = None if steps is None else read_checkpoint(checkpoint_path(folder.path, steps))[0]
+        self._take_up(tensors, pool, best)
+        return self._warm_up()
+
+    def follow(self) -> None:
+        """Take up the run where the leader stands."""
+        self.progress, *state = self._team.shared()
+        self._take_up(*state)
+        self._warm_up()
+
+    def _take_up(self, tensors: dict[str, torch.Tensor], pool: list[Any], best: Any) -> None:
         if (seed := int(tensors.pop("network_seed", self.config.seed))) != self.config.seed:
             self._build(seed)
-        # Past every deal that any table has had, however many tables there were.
+        # Past every deal that any table has had, however many tables and workers there were.
         self._tables.episodes[:] = int(tensors.pop("episodes").max())
         self.model.policy.load_tensors(tensors)
         self.model.updates, self.model.num_timesteps = self.progress.updates, self.progress.steps
-        if self.config.pool_share:
-            early = {checkpoint_path(folder.path, one["steps"]) for one in self._points(early=True)}
-            paths = (path for path in checkpoints_of(folder.path) if path not in early)
-            models = (read_checkpoint(path)[0] for path in paths)
-            self._pool = [self._actor.agent(model, sample=True) for model in models]
-        if self.progress.best_steps is not None:
-            best = checkpoint_path(folder.path, self.progress.best_steps)
-            self._best = self._actor.agent(read_checkpoint(best)[0])
-        return self._warm_up()
+        self._pool = [self._actor.agent(model, sample=True) for model in pool]
+        self._best = best and self._actor.agent(best)
 
-    def run(self, callbacks: list[BaseCallback], watchers: list[Callable[[Row], Any]]) -> None:
-        """Train until the end, or until a callback or a watcher returns False, and save."""
+    def run(
+        self,
+        callbacks: list[BaseCallback],
+        watchers: list[Callable[[Row], Any]],
+        must_stop: Callable[[], bool],
+    ) -> None:
+        """Train until the end, or until a callback or a watcher returns False, and save.
+
+        `must_stop` says whether this process has had a signal to stop.
+        """
+        self._must_stop = must_stop
         if self.progress.finished:
             return self._draw()
         self._save()
@@ -131,11 +155,16 @@ class Trainer:
         self._prepare_update()
         self.model.before_rollout = self._follow_opponents
         self.model.after_update = lambda measured: self._after_update(measured, watchers)
-        to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else _ENDLESS
+        to_go = _ENDLESS  # Other workers go on until the leader dismisses them.
+        if self._team.leads:
+            callbacks = [*callbacks, ConvertCallback(lambda *unused: not must_stop())]
+            to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else to_go
         callback = (CallbackList if self.config.steps else TimedCallbacks)(callbacks)
         try:
             self.model.learn(to_go, callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            self.model.dismiss_workers()
         except (Exception, KeyboardInterrupt, SystemExit) as error:
+            self._team.disband()
             if self.model.settled:
                 self._save()
             if self.model.settled and isinstance(error, Exception):
@@ -150,14 +179,19 @@ class Trainer:
 
     def _warm_up(self) -> None:
         """Compile while the clock is stopped, and score the network that the run begins with."""
-        self._score = self._validation.warm_up(self._actor.agent())
+        if self._team.leads and self._team.size > 1:  # for `follow`
+            pool, best = [one.model for one in self._pool], self._best and self._best.model
+            self._team.shared((self.progress, self._tensors(), pool, best))
         if not self.progress.finished:
+            self._score = self._validation.warm_up(self._actor.agent())
             self.model.set_progress(self._done())
             self.model.try_extra_loss()
 
     def _follow_opponents(self) -> None:
-        self._opponents.given = self.model.opponents
-        if self._opponents.have_changed():
+        opponents = self._opponents
+        opponents.given = self.model.opponents
+        if self._team.shared(self._team.leads and opponents.have_changed()):
+            opponents.given = self._team.shared(opponents.given)
             self._lineup = self._opponents.lineup()
             self._tables.seat(self._lineup.seated)
             self._validation.face(self._lineup)
@@ -178,7 +212,9 @@ class Trainer:
             )
         was_due = config.checkpoints_due(self._done())
         progress.updates, progress.steps = model.updates, model.num_timesteps
-        progress.seconds = clock() - self._started
+        report = clock() - self._started, int(self._tables.episodes.max()), self._must_stop()
+        seconds, episodes, signalled = zip(*self._team.gathered(report), strict=True)
+        progress.seconds, self._others_episodes = seconds[0], max(episodes[1:], default=0)
         progress.finished = self._done() >= 1
         due = config.checkpoints_due(self._done())
         if is_due := due != was_due:
@@ -196,13 +232,17 @@ class Trainer:
         model.publish_logs()
         if not progress.finished:
             self._prepare_update()
+        if not self._team.leads:
+            return True
+        if any(signalled) and not self._must_stop() and not progress.finished:
+            raise FanTanError(f"worker {signalled.index(True)} was told to stop; the run is saved")
         answers = [watch(dict(row)) for watch in watchers]
         return not progress.finished and all(one is None or bool(one) for one in answers)
 
     def _stop_early(self) -> None:
         """Save, and then keep the newest weights as a checkpoint outside the schedule."""
         progress = self.progress
-        if not progress.finished:
+        if not progress.finished and self._team.leads:
             self._save()
             if progress.steps > max((point["steps"] for point in progress.validation), default=0):
                 self._checkpoint()
@@ -233,10 +273,14 @@ class Trainer:
     def _save(self) -> None:
         self._saved_at = self.progress.seconds
         if self.folder:
-            counts = {"episodes": torch.from_numpy(self._tables.episodes)}
-            if isinstance(self._actor, ModuleActor):
-                counts["network_seed"] = torch.tensor(self._actor.seed)
-            self.folder.save(self.progress, self.model.policy.tensors() | counts)
+            self.folder.save(self.progress, self._tensors())
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        episodes = np.maximum(self._tables.episodes, self._others_episodes)
+        counts = {"episodes": torch.from_numpy(episodes)}
+        if isinstance(self._actor, ModuleActor):
+            counts["network_seed"] = torch.tensor(self._actor.seed)
+        return self.model.policy.tensors() | counts
 
     def _draw(self) -> None:
         self._drawn_at = self.progress.seconds

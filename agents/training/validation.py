@@ -1,7 +1,6 @@
 """Scoring checkpoints on deals that neither training nor evaluation ever draws."""
 
 import dataclasses
-import itertools
 import warnings
 from collections.abc import Iterator
 from time import monotonic as clock
@@ -16,7 +15,7 @@ from fantan_env.game.keys import Stream
 
 from ..agent import Agent
 from ..evaluation.entrants import Entrant
-from ..evaluation.match import Match, in_episodes
+from ..evaluation.match import Match, Played, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.runner import Runner
 from ..experts import UntrainedRulesWarning
@@ -29,6 +28,7 @@ from .actor import Actor
 from .config import DEFAULT_MINUTES, MOST_VALIDATION_DEALS, Config
 from .hooks import Payoff
 from .opponents import Lineup
+from .team import Team
 
 YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
 _TABLES_OF_A_MIX, _CHUNK = 8, 256
@@ -42,8 +42,8 @@ _FAIR_SHARE = {"chips": 0, "win_rate": 1, "series_won": 1}  # of the whole table
 class Validation:
     """Every checkpoint plays the same shuffles, so their luck moves the whole curve alike."""
 
-    def __init__(self, config: Config, payoff: Payoff | None) -> None:
-        self._config, self._payoff = config, payoff
+    def __init__(self, config: Config, payoff: Payoff | None, team: Team) -> None:
+        self._config, self._payoff, self._team = config, payoff, team
         self.metric = "payoff" if payoff else headline(config.rules)
         self.deals = config.validation_deals or config.head_to_head_deals
 
@@ -109,7 +109,7 @@ class Validation:
         def seconds_for(deals: int) -> float:
             start = clock()
             self._values(agent, self._opponents, deals)
-            return clock() - start
+            return self._team.shared(clock() - start)
 
         for deals in (64, 512, 1024):
             if (seconds := seconds_for(deals)) > _LONG_ENOUGH_TO_TIME:
@@ -119,21 +119,30 @@ class Validation:
     def _values(self, agent: Agent, opponents: list[Agent], deals: int) -> Array:
         """The agent's result on each shuffle, or each sitting if an opponent learns."""
         matches = list(self._matches(self._player(agent), opponents, deals))
-        chunks = list(Runner(batch_size=_CHUNK).chunks(matches, Match.play))
+        chunks = Runner(batch_size=_CHUNK * self._team.size).chunks(matches, self._play_own_part)
+        parts: dict[int, list[Array]] = {id(match): [] for match in matches}
+        for match, _, played in list(chunks):
+            own = played and (self._paid(played.tables) if self._payoff else played.tallies)
+            parts[id(match)] += [one for one in self._team.gathered(own) if one is not None]
         found = []
-        for _, its in itertools.groupby(chunks, lambda chunk: id(chunk[0])):
-            (match, *_), _, played = zip(*its, strict=True)
-            if self._payoff:
-                values = np.concatenate([self._paid(self._payoff, one.tables) for one in played])
-            else:
-                values = per_shuffle(np.concatenate([one.tallies for one in played]), self.metric)
+        for match in matches:
+            values = np.concatenate(parts[id(match)])
+            values = values if self._payoff else per_shuffle(values, self.metric)
             found.append(values.reshape(-1, match.length).mean(axis=1))
         return np.concatenate(found)
 
-    def _paid(self, payoff: Payoff, tables: Array) -> Array:
+    def _play_own_part(self, match: Match, shuffles: range, *rest: Any) -> Played | None:
+        """The workers share a chunk's sittings between them."""
+        sittings, team = len(shuffles) // match.length, self._team
+        start, stop = (sittings * rank // team.size for rank in (team.rank, team.rank + 1))
+        own = shuffles[start * match.length : stop * match.length]
+        return match.play(own, *rest) if own else None
+
+    def _paid(self, tables: Array) -> Array:
         """The agent's mean payoff on each shuffle, which it has played from each seat in turn."""
         rules = self._config.rules
-        payoffs = payoff(games_at(rules, tables), self._config.seed)
+        assert self._payoff
+        payoffs = self._payoff(games_at(rules, tables), self._config.seed)
         return payoffs.reshape(-1, rules.players, rules.players).diagonal(0, 1, 2).mean(axis=1)
 
     def _matches(self, agent: Agent, opponents: list[Agent], shuffles: int) -> Iterator[Match]:

@@ -4,13 +4,15 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from stable_baselines3.common.logger import TensorBoardOutputFormat
 from torch.utils.tensorboard import SummaryWriter
 
-from ..evaluation.sections import figure, spaced
+from ..evaluation.sections import figure
 from ..text import printable, progress_bar
 from .config import Config
+from .curve import meaning
 from .folder import Progress
 
 
@@ -25,20 +27,27 @@ class Board(TensorBoardOutputFormat):
 @contextlib.contextmanager
 def showing_progress(config: Config, progress: Progress) -> Iterator[Callable[[object], None]]:
     """Gives a function to call after each update."""
-    shown = len(progress.validation)
+    shown, explained = len(progress.validation), ""
 
     def show(row: object) -> None:
-        nonlocal shown
+        nonlocal shown, explained
         for point in progress.validation[shown:]:
-            score = f"{spaced(point['metric'])} {figure(point, point['metric'])}"
-            print(
-                f"{point['steps']:>12,} decisions, {point['seconds']:5.0f} s: "
-                f"{score} against {printable(point['against'])}",
-                file=sys.stderr,
-            )
+            if explained != _explanation(point):
+                explained = _explanation(point)
+                print(printable(explained), file=sys.stderr)
+            when = f"{point['steps']:>12,} decisions, {point['seconds']:5.0f} s"
+            print(f"{when}: {figure(point, point['metric'])}", file=sys.stderr)
         shown, rate = len(progress.validation), progress.steps / progress.seconds
         bar(config.progress(progress.steps, progress.seconds), f"{rate:,.0f} decisions/s")
 
     with progress_bar("Training") as bar:
         bar(config.progress(progress.steps, progress.seconds))
         yield show
+
+
+def _explanation(point: dict[str, Any]) -> str:
+    line = f"Each score is {meaning(point)}, with its 95% interval."
+    if point["expert"] is None:
+        return line
+    exact = dict.fromkeys(("mean", "low", "high"), point["expert"])
+    return f"{line} The expert scores {figure(exact, point['metric']).partition(' ±')[0]}."

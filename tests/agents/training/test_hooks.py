@@ -64,6 +64,16 @@ def test_an_extra_loss_sees_its_batch_and_can_run_a_frozen_copy(every_move, netw
     assert [row["extra_loss"] for row in run.metrics] == gaps[1:]
 
 
+def test_a_network_that_asks_for_several_kinds_has_a_tuple_of_inputs():
+    class Both(Scorer):
+        features = ("arms", "history")
+
+        def forward(self, arms, history):
+            return super().forward(arms)
+
+    assert train(**SHORT, network=Both, extra_loss=lambda b: b.module(*b.inputs).mean()).finished
+
+
 def test_an_extra_loss_is_learned_from_and_one_of_zero_changes_nothing():
     plain = weights()
     np.testing.assert_equal(weights(extra_loss=lambda batch: 0 * batch.values.sum()), plain)

@@ -57,15 +57,16 @@ def test_a_stored_checkpoint_plays_as_it_did(name, network, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "every_move", "rate"), [("run-1", False, 3e-3), ("run-2", True, 8e-3)]
+    ("name", "every_move", "rate"),
+    [("run-1", False, 3e-3), ("run-2", True, 8e-3), ("run-3", True, 8e-3)],
 )
 def test_a_run_resumes_with_the_learner_that_it_began_with(name, every_move, rate):
     shutil.copytree(FIXTURES / name, "run")
     run = train(resume="run")
-    updates = len(run.metrics)
+    before = [0, *(row["steps"] for row in run.metrics[:-1])]
     assert run.finished
     assert [row["learning_rate"] for row in run.metrics] == pytest.approx(
-        [rate * (1 - done / updates) for done in range(updates)]
+        [rate * (1 - done / run.steps) for done in before]
     )
     assert (b"right_spread" in Path("run/state.safetensors").read_bytes()) == every_move
     assert len(set(map(len, csv.reader(Path("run/metrics.csv").read_text().splitlines())))) == 1

@@ -116,3 +116,20 @@ def test_without_the_extra_it_says_what_to_install(tmp_path):
         "assert main(['train']) == 1"
     )
     assert 'pip install ".[train]"' in python("-c", script, cwd=tmp_path)
+
+
+def test_a_default_run_shows_its_learning_from_the_untrained_network(capsys, monkeypatch):
+    monkeypatch.setattr(folder, "draw_curve", curve.draw_curve)
+    given = {"steps": 3456, "tables": 8, "rollout": 2, "width": 8, "validation_deals": 20}
+    given |= {"every_move": False, "threads": 1}  # It has a pool, which no early one may join.
+    early = fantan_agents.train(
+        **given, out="run", verbose=True, callback=lambda r: r["steps"] < 432
+    )
+    points = early.validation
+    assert [point["steps"] for point in points] == [0, 16, 48, 144, 432]
+    assert points[0]["high"] < 0 < points[0]["expert"]
+    told = f"of greedy, with its 95% interval. The expert scores {points[0]['expert']:+.2f}.\n"
+    assert capsys.readouterr().err.count(told) == 1
+    even = fantan_agents.train(**given, checkpoints=8, callback=lambda row: row["steps"] < 432)
+    assert [point["steps"] for point in even.validation] == [432]
+    np.testing.assert_equal(early.agent.model.tensors, even.agent.model.tensors)

@@ -1,0 +1,40 @@
+"""The program that each worker but the leader runs, when `train` starts them itself."""
+
+import os
+import pickle
+import sys
+import threading
+import warnings
+
+from fantan_env.errors import FanTanError
+
+from ..user_code import described
+from .session import follow
+from .team import LostWorkerError, Meeting
+
+
+def main(path: str, rank: int, size: int) -> int:
+    """It prints nothing of its own. The leader reports its fault, and has the same warnings."""
+    threading.Thread(target=_end_with_the_leader, daemon=True).start()
+    warnings.simplefilter("ignore")
+    meeting = Meeting(path, size)
+    try:
+        plan = pickle.loads(meeting.job.read_bytes())
+        meeting.note("ready", rank).touch()
+        follow(plan, meeting.join(rank))
+    except LostWorkerError:
+        pass
+    except Exception as error:
+        fault = str(error) if isinstance(error, FanTanError) else described(error)
+        meeting.note("fault", rank).write_text(fault, "utf-8", "backslashreplace")
+        return 1
+    return 0
+
+
+def _end_with_the_leader() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], *map(int, sys.argv[2:])))

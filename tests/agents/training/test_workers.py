@@ -1,0 +1,140 @@
+"""Several workers: they agree, they repeat, and none outlives its run."""
+
+import json
+import os
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from helpers import python
+from stable_baselines3.common.callbacks import ConvertCallback
+
+from fantan_agents import Population, load, train
+from fantan_agents.training.team import Team
+from fantan_env import FanTanError
+
+TINY = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 5, "threads": 1}
+SHORT = TINY | {"steps": 1024, "checkpoints": 2}  # four updates of two workers
+
+# The second process has a folder of its own, as it would on another host.
+UNDER_TORCHRUN = f"""
+import os
+import fantan_agents
+
+if os.environ["RANK"] == "1":
+    os.mkdir("elsewhere")
+    os.chdir("elsewhere")
+hooks = {{"payoff": lambda games: -games.returns()}}
+fantan_agents.train(**{SHORT}, **hooks, out="launched", callback=lambda row: row["update"] < 2)
+stopped = fantan_agents.train(resume="launched", **hooks)
+assert (stopped.finished, stopped.steps) == (True, 1024)
+"""
+
+
+@pytest.fixture
+def on_loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+
+
+def children():
+    return {one.pid for one in psutil.Process().children()}
+
+
+def test_a_team_averages_gradients_and_shares_values(on_loopback):
+    store = torch.distributed.HashStore()
+
+    def work(rank):
+        team = Team(store, rank, 3)
+        both, rare, unused = (torch.nn.Parameter(torch.zeros(2)) for _ in range(3))
+        (rank * both.sum() + (3 * rare.sum() if rank == 1 else 0)).backward()
+        figures = team.average([both, rare, unused], torch.tensor([2.0 * rank]))
+        state = [torch.tensor(rank + 7), torch.full((2, 3), rank + 0.5, dtype=torch.bfloat16).T]
+        team.copy_leaders(state)
+        found = [one.tolist() for one in (both.grad, rare.grad, figures, *state)]
+        return *found, unused.grad, team.shared(rank), team.gathered("x" * rank)
+
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(work, range(3)))
+    assert found == [([1, 1], [1, 1], [2], 7, [[0.5] * 2] * 3, None, 0, ["", "x", "xx"])] * 3
+
+
+def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkeypatch):
+    def payoff(games):
+        with open(f"dealt-{os.getpid()}", "a") as file:
+            print(*(hash(tuple(game.moves)) for game in games[:8]), file=file)
+        return -games.returns()
+
+    before = dict(os.environ), children()
+    given = SHORT | {"payoff": payoff, "workers": 2}
+    run = train(**given, out="run", callback=lambda row: row["update"] < 2)
+    assert (dict(os.environ), children()) == before
+    assert not torch.distributed.is_initialized()
+    assert not any(capfd.readouterr())
+    assert [row["steps"] for row in run.metrics] == [256, 512]
+    # After the sample that sets the scale, they have no game in common.
+    ours, theirs = (set(path.read_text().split()[8:]) for path in Path().glob("dealt-*"))
+    assert min(len(ours), len(theirs)) > 10
+    assert not ours & theirs
+    # Validation is shared out, but its figures are those of one worker.
+    alone = train(**given | {"workers": 1, "steps": 1}, init="run", learning_rate=0)
+    assert alone.validation[-1]["mean"] == run.validation[-1]["mean"]
+
+    Path("launch.py").write_text(UNDER_TORCHRUN)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    python(*launch.split(), "launch.py", cwd=Path.cwd())
+    halfway = "checkpoints/step-000000000512.safetensors"
+    np.testing.assert_equal(
+        *(load(f"{one}/{halfway}").model.tensors for one in ("run", "launched"))
+    )
+    assert not list(Path("elsewhere").iterdir())
+
+
+def test_a_dead_worker_stops_the_run_which_resumes_with_any_number():
+    others = children()
+
+    def kill(row):
+        if row["steps"] == 768:
+            psutil.Process(*children() - others).kill()
+
+    train(**SHORT, out="run", callback=lambda row: row["steps"] < 512)
+    with pytest.raises(FanTanError, match=r"^worker 1 died, with signal 9; .* is whole$"):
+        train(resume="run", workers=2, callback=kill)
+    assert children() == others
+    assert json.loads(Path("run/run.json").read_text())["steps"] == 768
+    steps = [row["steps"] for row in train(resume="run").metrics]
+    assert steps == [128, 256, 384, 512, 768, 896, 1024]
+
+
+def test_a_callbacks_changes_reach_every_worker_and_a_workers_fault_comes_back():
+    leader, rivals = os.getpid(), Population(["self"])
+
+    def homesick(observation):
+        if os.getpid() != leader:
+            raise LookupError
+        return observation["action_mask"].argmax()
+
+    def change(found, _):
+        # If the other worker did not follow, they would take different numbers of steps.
+        found["self"].batch_size, found["self"].n_epochs = 32, 2
+        if found["self"].updates == 1:
+            rivals.members = [homesick]
+        return True
+
+    with pytest.raises(FanTanError, match=r"worker 1 stopped: homesick raised .*workers.py, line"):
+        train(**SHORT, workers=2, opponents=rivals, callback=ConvertCallback(change), out="run")
+    assert json.loads(Path("run/run.json").read_text())["steps"] == 512
+
+
+def test_what_cannot_reach_a_worker_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(FanTanError, match="cannot be sent to a worker"):
+        train(**SHORT, workers=2, entropy=lambda remaining: lock and 0.1, out="run")
+    with pytest.raises(FanTanError, match="workers must be"):
+        train(**SHORT, workers=0, out="run")
+    assert not Path("run").exists()
