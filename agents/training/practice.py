@@ -132,9 +132,10 @@ class PracticeTables(VecEnv):
         pass
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        route = "begin another from this one, with init="
-        route = "set model.opponents" if attr_name == "opponents" else route
-        raise FanTanError(f"{attr_name} cannot be set during a run; {route}")
+        route = "set model.opponents, or " * (attr_name == "opponents")
+        raise FanTanError(
+            f"{attr_name} cannot be set during a run; {route}begin another from it, with init="
+        )
 
     def _deal(self, rows: Array) -> None:
         """Deal until each table has a choice. A deal with none has nothing to teach."""
