@@ -31,7 +31,8 @@ def draw_curve(validation: list[dict[str, Any]]) -> bytes:
     axes.fill_between(steps, low, high, alpha=0.25, linewidth=0)
     axes.plot(steps, mean, marker="o", markersize=3.5, label="this run, with its 95% interval")
     if any(score is not None for score in expert):
-        axes.plot(steps, expert, "--", color="0.35", linewidth=1, label="expert", marker="_")
+        style = "--" if len(steps) > 1 else "_"
+        axes.plot(steps, expert, style, color="0.35", linewidth=1, label="expert")
     axes.legend(frameon=False)
     last = validation[-1]
     if any(point["against"] != last["against"] for point in validation):

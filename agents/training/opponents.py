@@ -1,6 +1,5 @@
 """Whom the learner plays: agents, populations and itself. A callback may change them."""
 
-import copy
 import dataclasses
 import os
 from collections.abc import Callable, Iterator
@@ -31,7 +30,7 @@ class _Learner(Agent):
 
 @dataclasses.dataclass(frozen=True)
 class Lineup:
-    name: str
+    name: str  # of `others`
     seated: list[Agent]  # in training; nobody, in self-play
     others: list[Agent]  # the same without the learner, to validate against
 
@@ -56,8 +55,10 @@ class Opponents:
         if len(seated) > 1 and any(isinstance(one, _Learner) for one in seated):
             seated = [Population(seated).loaded(seated, self._rules)]
         others = [other for one in seated if (other := self._without_learner(one))]
+        is_as_named = others == seated and not self._state
+        name = ",".join(map(name_of, members if is_as_named else others))
         self._state = list(self._parts(members))
-        return Lineup(",".join(one.name for one in others), seated if others else [], others)
+        return Lineup(name, seated if others else [], others)
 
     def _members(self) -> list[Any]:
         given = split_agents(self.given) if isinstance(self.given, str) else self.given
@@ -86,8 +87,9 @@ class Opponents:
 
     def _loaded(self, given: Any, known: dict[Any, tuple[Any, Agent]]) -> Agent:
         if isinstance(given, Population):
-            checked = copy.copy(given)  # Its members and weights may have been changed.
-            checked.weights = Population(given.members, given.weights).weights
+            # Its members and weights may have been changed, and a name that lists them is stale.
+            name = "" if given.name.startswith("population of ") else given.name
+            checked = Population(given.members, given.weights, name)
             return checked.loaded([self._loaded(one, known) for one in given.members], self._rules)
         if isinstance(given, str) and given.strip().lower() == SELF_PLAY:
             return _Learner(self._rules)
@@ -103,8 +105,9 @@ class Opponents:
         if not kept:
             return None
         members, weights = zip(*kept, strict=True)
-        is_same = list(members) == player.members
-        name = player.name if is_same else name_of(members[0]) if len(members) == 1 else ""
+        if list(members) == player.members:
+            return player
+        name = name_of(members[0]) if len(members) == 1 else ""
         return Population(members, weights, name).loaded(members, self._rules)
 
 

@@ -52,8 +52,7 @@ class Trainer:
         self._opponents = plan.opponents()
         self._lineup = self._opponents.lineup()
         self._validation = Validation(self.config, self._hooks.payoff, team)
-        is_named = isinstance(self._opponents.given, str)
-        self._validation.face(self._lineup, self.config.opponents if is_named else None)
+        self._validation.face(self._lineup)
         self._pool: list[Agent] = []
         self._best: Any = None
         self._is_saved = is_saved

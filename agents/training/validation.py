@@ -47,10 +47,10 @@ class Validation:
         self.metric = "payoff" if payoff else headline(config.rules)
         self.deals = config.validation_deals or config.head_to_head_deals
 
-    def face(self, lineup: Lineup, name: str | None = None) -> None:
+    def face(self, lineup: Lineup) -> None:
         self._self_play = not lineup.others
         self._opponents = lineup.others or [load(YARDSTICK, rules=self._config.rules)]
-        self._against = YARDSTICK if self._self_play else name or lineup.name
+        self._against = YARDSTICK if self._self_play else lineup.name
         self._known: dict[str, tuple[Agent | None, Array]] = {}  # for the expert and the best
 
     def warm_up(self, agent: Agent) -> float:
