@@ -134,9 +134,8 @@ def _opponents(review: "Review") -> str:
     text = f"The others are taken to play like {names}."
     if unknown := [seat for seat in review.stand_ins if seat in others]:
         stand_in = review.opponents[unknown[0]]
-        text += (
-            f"\n{stand_in} stands in for {listed_seats(unknown)}, whose play cannot be modelled."
-        )
+        text += f"\n{stand_in} stands in for {listed_seats(unknown)}, "
+        text += "whose play is unknown or cannot be modelled."
     return text
 
 

@@ -12,6 +12,7 @@ from fantan_env import PASS, FanTanError, Game, IllegalMoveError, Rules
 from fantan_env.errors import whole_number
 from fantan_env.game.keys import checked_seed
 
+from ..analysis.reviews import players_in
 from ..session import Session, Sitting, price_of_a_pass
 from ..text import printable
 from ..user_code import described
@@ -57,12 +58,10 @@ class Room:
             session.sitting = Sitting(sitting.driver)
         return await self._begin(session, () if seed is None else (SEED,))
 
-    async def retry(
-        self, record: str, deal: int, turn: int, seat: int, named: Sequence[str | None]
-    ) -> Json:
+    async def retry(self, record: str, deal: int, turn: int, seat: int) -> Json:
         """A practice game from a record, after `turn` moves of a deal, with the person in `seat`.
 
-        Each other seat goes to the agent `named` for it, if that is on offer. All start afresh.
+        Each other seat goes to a fresh copy of the agent that the record names, if it is on offer.
         """
         positions = await self._disk.run(_positions_of, record, deal)
         position = positions[whole_number("turn", turn, 0, len(positions) - 1)]
@@ -72,7 +71,7 @@ class Room:
         whole_number("seat", seat, 0, rules.players - 1)
         names = [
             None if place == seat else await self.roster.stand_in(name, rules)
-            for place, name in enumerate(named)
+            for place, name in enumerate(players_in(record, rules))
         ]
         moves = [action for _, action in position.moves]
         opening = positions[0].record()

@@ -59,7 +59,7 @@ class Roster:
         """An agent's full name, if it is on offer."""
         if isinstance(name, str) and is_built_in(name):
             return BUILT_IN.get(name, name)
-        if isinstance(name, str) and identity_of(name) in self._spellings:
+        if isinstance(name, str) and name and identity_of(name) in self._spellings:
             return self._spellings[identity_of(name)]
         raise FanTanError(
             f"{name!r:.60} is not on offer here: choose a built-in agent, or name it with "
@@ -99,7 +99,7 @@ class Roster:
                     return name
         return _STRONGEST_FIRST[-1]
 
-    async def stand_in(self, name: str | None, rules: Rules) -> str:
+    async def stand_in(self, name: str, rules: Rules) -> str:
         """This agent if it is on offer for these rules, or else the usual one."""
         with contextlib.suppress(FanTanError):
             await self.loaded(offered := self.checked(name), rules)

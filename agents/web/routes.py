@@ -149,8 +149,7 @@ class Routes:
     async def retry(self, request: Request) -> Json:
         record, deal = await _deal_of_a_record(request)
         turn, seat = (_number_in(request, name, 0) for name in ("turn", "seat"))
-        named = (await self._reading.run(replay_of, record, deal))["players"]
-        return await self._room.retry(record, deal, turn, seat, named)
+        return await self._room.retry(record, deal, turn, seat)
 
     async def replay(self, request: Request) -> Json:
         return await self._reading.run(replay_of, *await _deal_of_a_record(request))

@@ -19,12 +19,13 @@ export function assumptionsOf({ opponents, stand_ins: standIns = [], unit }, vie
       "Only points count in this game, so chips and fines are left out. ",
     `The others are taken to play like ${listed([...names])}. `,
     unknown.length > 0 &&
-      `${opponents[unknown[0]]} stands in for ${seats}, whose play cannot be modelled. `,
+      `${opponents[unknown[0]]} stands in for ${seats}, whose play is unknown or cannot be modelled. `,
   ];
 }
 
 /** How sure the star is. */
-export function verdictOf({ best, close }) {
+export function verdictOf({ best, close, values }) {
+  if (Object.keys(values).length === 1) return `${moveText(best)} is your only legal move.`;
   if (!close.length) return `${moveText(best)} is clearly best.`;
   return `Too close to call: ${listed([best, ...close].map(moveText))}.`;
 }

@@ -104,5 +104,6 @@ export class Coach {
     );
     const guesses = guessesOf(advice, this.whose);
     table.show(table.frame, { marks: marksOf(advice, this.scale), guesses });
+    if (advice.close.length) table.say("Your turn: a close call.");
   }
 }

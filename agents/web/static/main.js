@@ -55,9 +55,11 @@ function start(request) {
 }
 
 async function review(record, deal, address, tools = []) {
+  const here = whileHere();
   const ask = (what, number) =>
     persistently(() => post(`records/${what}?deal=${number}`, record), whileHere());
   const replay = await ask("replay", deal);
+  if (!here()) return;
   const source = {
     replay: (number) => telling(ask("replay", number)),
     review: (number, seat) => ask("review", `${number}&seat=${seat}`),
@@ -68,9 +70,15 @@ async function review(record, deal, address, tools = []) {
   view.open(replay);
 }
 
-async function reviewGame(game, deal) {
+async function openGame(game, here) {
+  const state = await persistently(() => get(`games/${game}`), here);
+  if (here()) sitAt(state);
+}
+
+async function reviewGame(game, deal, here) {
   const path = `games/${game}/record`;
-  const record = await persistently(() => getText(path), whileHere());
+  const record = await persistently(() => getText(path), here);
+  if (!here()) return;
   await review(record, deal, `#review/${game}/${deal}`, [
     html("a.button", { href: `#game/${game}` }, "Back to the game"),
     html("a.button", { href: `api/${path}`, download: "" }, "Download"),
@@ -102,8 +110,8 @@ async function followAddress() {
   const record = sessionStorage.getItem("record");
   const here = whileHere();
   try {
-    if (place === "game") sitAt(await persistently(() => get(`games/${game}`), here));
-    else if (place === "review") await reviewGame(game, deal ?? 1);
+    if (place === "game") await openGame(game, here);
+    else if (place === "review") await reviewGame(game, deal ?? 1, here);
     else if (place === "record" && record) await review(record, 1, "#record");
     else welcome();
   } catch (error) {

@@ -1,6 +1,6 @@
 // The start of the one-file review page, which holds its replay and its review.
 
-import { costliestOf, Review, seatOfThePerson } from "./review.js";
+import { costliestOf, Review } from "./review.js";
 
 const saved = JSON.parse(document.getElementById("data").textContent);
 const savedDeals = saved.replay.deals;
@@ -18,8 +18,12 @@ const savedSource = {
 };
 
 const page = { felt: document.getElementById("felt"), side: document.getElementById("side") };
-const reviewedSeat = saved.review.seats.length === 1 ? saved.review.seats[0].seat : null;
-const savedView = new Review(page, savedSource, { seat: reviewedSeat });
-const firstSeat = reviewedSeat ?? seatOfThePerson(saved.replay);
-const firstMistake = costliestOf(saved.review.moves.filter((move) => move.seat === firstSeat));
+// It opens at the move that the text names, but at the person's own if the person was reviewed.
+const reviewedSeats = saved.review.seats.map(({ seat }) => seat);
+const personsSeat = reviewedSeats.find((seat) => saved.replay.players[seat] === null);
+const firstMistake = costliestOf(
+  saved.review.moves.filter(({ seat }) => seat === (personsSeat ?? seat)),
+);
+const firstSeat = personsSeat ?? firstMistake?.seat ?? reviewedSeats[0];
+const savedView = new Review(page, savedSource, { seat: firstSeat });
 savedView.open(savedSource.replay(firstMistake?.deal ?? savedDeals[0].number));

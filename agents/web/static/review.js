@@ -14,8 +14,6 @@ function withinDeal(review, deal) {
   return { ...review, moves: moves.map((one) => ({ ...one, turn: one.turn - deal.first_turn })) };
 }
 
-export const seatOfThePerson = (replay) => Math.max(0, replay.players.indexOf(null));
-
 /** The mistake that lost most, if there was one. */
 export const costliestOf = (choices) =>
   choices.filter((one) => one.mistake).sort((a, b) => b.loss - a.loss)[0];
@@ -53,7 +51,7 @@ export class Review {
   async open(replay) {
     const [deal] = replay.deals;
     Object.assign(this, { replay, deal, turn: 0 });
-    this.seat ??= seatOfThePerson(replay);
+    this.seat ??= Math.max(0, replay.players.indexOf(null));
     await this.judgeSeat();
   }
 
@@ -101,9 +99,10 @@ export class Review {
     );
     this.now = html("div.now");
     this.verdict = html("div");
-    this.again = button("Try again from here", () =>
-      this.source.tryAgain({ deal: this.deal.number, turn: this.turn, seat: this.seat }),
-    );
+    this.again = button("Try again from here", ({ detail: clicks }) => {
+      const position = { deal: this.deal.number, turn: this.turn, seat: this.seat };
+      if (clicks < 2) this.source.tryAgain(position);
+    });
     const { ledger } = this.deal;
     fill(
       this.side,

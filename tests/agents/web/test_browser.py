@@ -334,6 +334,32 @@ def test_the_coach_outlasts_a_failure_and_a_reload_and_takes_back_the_last_move(
     page.get_by_role("button", name="Take back").tap()
     expect(page.locator(".held .mark").first).to_be_visible(timeout=PATIENCE_MS)
     assert len(client.ok("games/1")["moves"]) < len(end["moves"])
+    is_close = "close to call" in page.locator(".now").text_content()
+    expect(page.locator(".message strong")).to_have_text(
+        "Your turn: a close call." if is_close else "Your turn."
+    )
+
+
+def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, visit):
+    client, late = serve(), []
+    client.until(client.start(seed=4, variant="mini"), "over")
+    page = visit(client.url, DESKTOP)
+    page.goto(f"{client.url}?review#review/1/1")
+    page.get_by_role("button", name="Try again from here").dblclick()
+    settled(page)
+    assert client.ok("menu")["unfinished"] == [2]
+
+    page.route("**/api/games/1", lambda route: late.append(route))
+    with page.expect_request("**/api/games/1"):
+        page.evaluate("location.hash = '#game/1'")
+    with page.expect_response("**/api/games/2"):
+        page.go_back()
+    with page.expect_response("**/api/games/1") as answer:
+        late[0].continue_()
+    answer.value.finished()
+    page.get_by_role("button", name="Results").click()
+    expect(page.locator(".contest")).to_be_visible()
+    assert page.url.endswith("#game/2")
 
 
 def test_a_game_against_a_language_model(serve, visit, server):
@@ -406,3 +432,18 @@ def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
     expect(page.locator(".near .agent")).to_have_text(MARKUP)
     assert page.locator("img").count() == 0
     assert fits(page)
+
+
+def test_the_review_page_opens_at_the_move_that_the_text_names(fantan, visit):
+    quickly = ["--opponents", "heuristic", "--judge", "heuristic", "--worlds", 16]
+    game = Game(players=3, suits=2, voluntary_pass=True, seed=3)
+    while not game.over:
+        bluffs = game.seat == 1 and len(game.moves) < 9
+        game.play("pass" if bluffs else min(game.legal_actions()))
+    Path("game.txt").write_text(game.record())
+    text = fantan("review", "game.txt", *quickly, "--html", "a.html")
+    ((seat, turn),) = re.findall(r"was seat ([12])'s \w+ at turn (\d+)", text)
+    page = visit(Path("a.html").resolve().as_uri(), {"viewport": {"width": 320, "height": 568}})
+    expect(page.locator(".headline")).to_contain_text(f"at turn {turn}.")
+    expect(page.locator(".now")).to_contain_text(f"Turn {turn}: Seat {seat} ")
+    expect(page.locator(".controls")).to_be_in_viewport(ratio=0.99)

@@ -276,6 +276,13 @@ def test_any_position_of_a_record_can_be_tried_again(serve):
         assert why in client.refusal(f"records/retry?{query}", record.encode())
 
 
+def test_a_retry_keeps_an_opponent_with_a_long_name(serve, policies):
+    name = f"policies:{'long' * 25}"
+    setattr(policies, "long" * 25, lambda seen: int(np.argmax(seen["action_mask"])))
+    record = Game(players=2, seed=0).record(f"seat 0: you, seat 1: {name}")
+    assert serve(name).ok("records/retry", record.encode())["players"] == [None, name]
+
+
 def test_practice_is_kept_apart_from_the_running_result(serve):
     client = serve()
 
