@@ -10,8 +10,6 @@ from fantan_agents.analysis import sample_worlds
 from fantan_agents.statistics import estimate
 from fantan_env import Games
 
-LADDER = ("random", "greedy", "heuristic", "expert")
-
 
 class LongestSuit:
     """A user's bot: it plays from its longest suit, and as far from the seven as it can."""
@@ -87,38 +85,7 @@ def beliefs(deals: int = 100, turn: int = 26) -> None:
         print(f"  said {chances[near].mean():.1%}, was {truth[near].mean():.1%} of {near.sum()}")
 
 
-def ordering(deals: int = 60) -> None:
-    """The mean loss for a move of each agent, in the same deals against three experts."""
-    for agent in LADDER:
-        games = Games(deals, seed=0)
-        games.play_out([agent, *["expert"] * 3])
-        seats = [
-            fantan_agents.review(game, seat=0, seed=n).seats[0] for n, game in enumerate(games)
-        ]
-        lost, choices, mistakes = np.array([[s.total_loss, s.choices, s.mistakes] for s in seats]).T
-        mean = lost.sum() / choices.sum()
-        loss = estimate(mean + (lost - mean * choices) / choices.mean())
-        print(f"{agent}: {loss} a move, {mistakes.sum() / choices.sum():.1%} marked", flush=True)
-
-
-def speed(deals: int = 5) -> None:
-    """The time to review a deal for all seats, and to analyse each of its choices."""
-    games, reviews, moves = Games(deals, seed=0), [], []
-    games.play_out("expert")
-    fantan_agents.review(games[0], seat=0)  # Compile.
-    for game in games:
-        start = time.perf_counter()
-        fantan_agents.review(game)
-        reviews.append(time.perf_counter() - start)
-    for seen in games[:1].choices(0).observations:
-        start = time.perf_counter()
-        fantan_agents.analyse(seen, seed=0)
-        moves.append(time.perf_counter() - start)
-    for name, times in (("review", reviews), ("analyse", moves)):
-        print(f"{name}: median {np.median(times):.2f} s, longest {max(times):.2f} s")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (variance, coverage, beliefs, ordering, speed)}
+    parts = {part.__name__: part for part in (variance, coverage, beliefs)}
     for name in sys.argv[1:] or parts:
         parts[name]()

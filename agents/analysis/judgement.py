@@ -101,6 +101,11 @@ class Judgement:
         gains = outcomes[played] - sum(chances[one] * outcomes[one] for one in usual)
         return self._loss(worlds, outcomes, advice.best, played), worlds.estimate(gains)
 
+    def is_mistake(self, played: int, loss: Estimate) -> bool:
+        """From its measured loss. It takes more to accuse a move that the advice called close."""
+        least = loss.mean - _EARLY * loss.margin if played in self.advice.close else loss.low
+        return bool(least > self.trifle)
+
     def _advise(self) -> Advice:
         batches, spent = [], 0
         for batch, look in enumerate(_LOOKS):

@@ -267,7 +267,7 @@ def _judged(turn: _RecordedTurn, judgement: Judgement) -> ReviewedMove:
         played=turn.action,
         best=advice.best,
         loss=loss,
-        mistake=bool(loss.low > judgement.trifle),
+        mistake=judgement.is_mistake(turn.action, loss),
         skill=skill,
         values=advice.values,
         beliefs=np.roll(advice.beliefs, game.seat, axis=0),

@@ -51,7 +51,7 @@ export function valuesTable(advice, scale) {
     const notes = [
       move === advice.best && (advice.close?.length ? "★" : "★ best"),
       move === advice.played && "played",
-      advice.close?.includes(move) && "close",
+      advice.close?.includes(move) && !(move === advice.played && advice.loss_low > 0) && "close",
     ];
     const range = { "--low": along(low), "--mean": along(mean), "--high": along(high) };
     return html(
