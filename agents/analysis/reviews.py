@@ -150,7 +150,8 @@ def review(
         judge: Who makes a seat's later moves, and against whose choices its skill is measured. By
             default it is `expert`, or `heuristic` where `expert` does not play.
         stray: The share of the others' past choices that may have been any legal move.
-        worlds: For a move that is clear. A close one gets up to eight times as many.
+        worlds: For a move that is clear. A close one gets up to eight times as many, and one with
+            much left to play gets fewer.
         seed: The same seed gives the same review.
         on_progress: Is given the share done.
     """
