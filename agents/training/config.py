@@ -15,7 +15,7 @@ from ..network.model import KINDS, Architecture
 
 SELF_PLAY = "self"
 DEFAULT_MINUTES = 2.0
-MOST_VALIDATION_DEALS = 2500  # by default: enough for about ±0.14 chips
+MOST_VALIDATION_DEALS = 2800  # by default: enough for about ±0.14 chips
 SCHEDULES = ("learning_rate", "entropy")
 HOOKS = ("extra_loss", "payoff", *SCHEDULES)  # the settings that may be a user's function
 
