@@ -37,4 +37,5 @@ def usual_odds(rules: Rules, epsilon: float) -> Odds:
 
 @inlined
 def odds_of(odds: Odds, seat: int, hand: Cards, card: int) -> float:
-    return odds.by_lie[seat, look_up(odds.lies, hand, card)] * odds.by_card[seat, card]
+    lie = int(look_up(odds.lies, hand, card))
+    return odds.by_lie[seat, lie] * odds.by_card[seat, card]

@@ -9,7 +9,6 @@ from fantan_env.rules import Rules
 from .features import arm_size, feature_size, table_size
 
 KINDS = ("arms", "flat")
-FEATURES = ("observation", "arms", "beliefs")  # what a user's module may ask to be given
 
 
 @dataclasses.dataclass(frozen=True)
