@@ -12,6 +12,7 @@ from fantan_env.settings import read_text
 
 from ..analysis import analyse, sample_worlds
 from ..analysis.advice import USUAL_WORLDS, players_or_strongest
+from ..analysis.reviews import leftward, modelled, players_in
 from ..analysis.wording import advice_text, beliefs_text
 from ..text import printable
 from .assumptions import add_assumptions, assumptions
@@ -37,11 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    game, seat = _position(arguments)
+    text, game, seat = _position(arguments)
     rules, seen, options = game.rules, game.observe(seat), assumptions(arguments)
-    judge, *opponents = players_or_strongest(
-        rules, [options.pop("judge"), *options.pop("opponents")]
-    )
+    given = options.pop("opponents")
+    if not arguments.opponents:
+        given = [modelled(name, rules) for name in leftward(players_in(text, rules), seat)]
+    judge, *opponents = players_or_strongest(rules, [options.pop("judge"), *given])
     if game.seat == seat:
         advice = analyse(seen, rules, opponents=opponents, then=judge, **options)
         verdict, beliefs = advice_text(advice, rules), advice.beliefs
@@ -58,7 +60,8 @@ def run(arguments: argparse.Namespace) -> None:
     print(*parts, sep="\n\n")
 
 
-def _position(arguments: argparse.Namespace) -> tuple[Game, int]:
+def _position(arguments: argparse.Namespace) -> tuple[str, Game, int]:
+    """The position as text and as a game, and the seat that asks."""
     typed = {name: getattr(arguments, name) for name in _POSITION} | given_rules(arguments)
     flags = {name: value for name, value in typed.items() if value is not None}
     if arguments.file and flags:
@@ -71,7 +74,7 @@ def _position(arguments: argparse.Namespace) -> tuple[Game, int]:
     lines = (f"{name}: {' '.join(one.split())}" for name, one in zip(flags, values, strict=True))
     text = read_text(arguments.file) if arguments.file else "\n".join(lines)
     try:
-        return read_position(text, arguments.seat)
+        return text, *read_position(text, arguments.seat)
     except FanTanError as error:
         if arguments.file:
             raise type(error)(f"{arguments.file}, {error}") from None

@@ -107,6 +107,14 @@ def test_advice_by_flags_or_from_a_file(fantan, tmp_path):
     assert "put players in now.txt" in fantan("advise", "now.txt", "--players", 5, fails=True)
 
 
+def test_advice_takes_its_opponents_from_the_record_as_a_review_does(fantan, tmp_path):
+    names = "# seat 0: greedy-v1, seat 1: random-v1, seat 2: you, seat 3: heuristic-v1"
+    (tmp_path / "now.txt").write_text(f"{names}\ndealer: 1\nseat 2: {HAND}\nmoves: 7d 7c p 8c")
+    asked = "advise", "now.txt", "--judge", "heuristic", "--worlds", 16
+    assert fantan(*asked) == fantan(*asked, "--opponents", "heuristic,greedy,random")
+    assert "play like random-v1:" in fantan(*asked, "--opponents", "random")
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_review_keeps_its_keys_and_is_drawn(version):
     stored = json.loads((FIXTURES / f"review-{version}.json").read_text())
