@@ -33,7 +33,7 @@ class Population(Agent):
         weights: An array that sums to 1.
     """
 
-    is_population = True
+    is_population, knows_probabilities = True, False
 
     def __init__(
         self, members: Iterable[Any], weights: Iterable[float] | None = None, name: str = ""

@@ -33,7 +33,7 @@ from .entrants import (
     members_of,
 )
 from .match import LONGEST_SITTING, MOST_DEALS, Match, in_episodes
-from .memory import refusal_of, rememberer_in
+from .memory import refusal_of, rememberers_in
 from .precision import deals_for, pilot_for
 from .progress import SavedMoves, digest, read_progress
 from .report import Place, Places, Report, files_by_kind, report_of
@@ -338,7 +338,7 @@ def _played(
         if candidates:
             with options.bar("Trying each member") as show:
                 matches = [*matches, *adaptive_suite.worst_of(candidates, runner, show)]
-        saved_at = time.monotonic()
+        saved_at = began = time.monotonic()
         with (
             options.bar("Playing") as show,
             contextlib.closing(runner.results(matches, show)) as new,
@@ -348,10 +348,13 @@ def _played(
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                     so_far().save(**files)
                     saved_at = time.monotonic()
-        if rememberer := rememberer_in(matches):
-            tainted = [rememberer in members_of(*match.lineup()) for match in matches]
+        if found := rememberers_in(matches):
+            tainted = [not set(found).isdisjoint(members_of(*one.lineup())) for one in matches]
             results[:] = [one for one, bad in zip(results, tainted, strict=True) if not bad]
-            raise refusal_of(rememberer)
+            if saved_at > began:  # What was saved on the way holds a refused figure.
+                for file in files.values():
+                    file.unlink(missing_ok=True)
+            raise refusal_of(found[0])
         if wanting := [number for number, result in enumerate(results) if result._games]:
             so_far().save(**files)
             for number in wanting:

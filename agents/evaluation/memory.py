@@ -28,10 +28,10 @@ _SCREENED, _TESTED = (32, 256), (400, 800)  # games: the fewest and the most
 _FALSE_ALARMS = 1e-6  # for a policy that draws from a generator of its own; any other has none
 
 
-def rememberer_in(matches: Sequence[Match]) -> Agent | None:
-    """The first user's policy in these matches that is found to remember."""
+def rememberers_in(matches: Sequence[Match]) -> list[Agent]:
+    """The users' policies in these matches that are found to remember."""
     seated = {one: match for match in matches for one in members_of(*match.lineup())}
-    return next((one for one, at in seated.items() if remembers(one, at.rules, at.deals)), None)
+    return [one for one, at in seated.items() if remembers(one, at.rules, at.deals)]
 
 
 def remembers(player: Agent, rules: Rules, deals: int) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fantan_agents import Population, compare, evaluate
+from fantan_agents import Population, compare, evaluate, exploit
 from fantan_env import PASS, FanTanError, Rules, decode
 
 SOURCE = """
@@ -74,6 +74,19 @@ def test_so_is_an_opponent_and_only_the_other_matches_are_reported():
     assert len(json.loads(Path("out.json").read_text())["results"]) == 1
 
 
+def test_no_refused_figure_is_left_in_a_file(monkeypatch):
+    monkeypatch.setattr("fantan_agents.evaluation.api._SECONDS_BETWEEN_SAVES", -1)
+    with pytest.raises(FanTanError, match="remembers") as raised:
+        compare(["bots.py:InItsObject", "bots.py:InItsClass"], deals=10, out="out.json")
+    assert raised.value.report is None
+    assert not Path("out.json").exists()
+
+
+def test_exploit_refuses_it_too():
+    with pytest.raises(FanTanError, match="remembers cards"):
+        exploit("bots.py:InItsObject", steps=1, deals=10)
+
+
 def test_the_route_scores_it_as_its_honest_self():
     kept_apart = evaluate("bots.py:InItsObjectWithDealOver", deals=30)
     assert (kept_apart.values == evaluate("bots.py:honest", deals=30).values).all()
@@ -108,6 +121,6 @@ def test_state_that_holds_no_cards_is_not_refused(policy):
 
 def test_the_experiment_leaves_an_object_as_the_match_left_it(monkeypatch):
     evaluate(tried := Drawing(), deals=10)
-    monkeypatch.setattr("fantan_agents.evaluation.api.rememberer_in", lambda matches: None)
+    monkeypatch.setattr("fantan_agents.evaluation.api.rememberers_in", lambda matches: [])
     evaluate(untried := Drawing(), deals=10)
     assert (tried.calls, tried.draws.random()) == (untried.calls, untried.draws.random())
