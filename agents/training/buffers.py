@@ -106,8 +106,10 @@ class SeatBuffer:
             max(1, rows // batch_size)
         ):
             seen = {name: self._taken(part, batch) for name, part in self.observations.items()}
-            parts = (getattr(self, name) for name in Minibatch._fields[1:-1])
-            yield Minibatch(seen, *(self._taken(part, batch) for part in parts), batch.numpy())
+            parts = {
+                name: self._taken(getattr(self, name), batch) for name in Minibatch._fields[1:-1]
+            }
+            yield Minibatch(seen=seen, rows=batch.numpy(), **parts)
 
     def positions(self, rows: Array) -> Positions:
         """Where a minibatch's decisions were made. They are kept only for an `extra_loss`."""

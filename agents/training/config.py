@@ -139,10 +139,6 @@ class Config:
     def architecture(self) -> Architecture:
         return Architecture(self.network, self.width, self.history, self.beliefs)
 
-    @property
-    def self_play(self) -> bool:
-        return self.opponents.lower() == SELF_PLAY
-
     def progress(self, steps: int, seconds: float) -> float:
         """How much of the run is done, from 0 to 1."""
         if self.steps is not None:

@@ -4,6 +4,7 @@ import io
 import textwrap
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -25,12 +26,12 @@ def draw_curve(validation: list[dict[str, Any]]) -> bytes:
     figure = Figure(figsize=(6.4, 3.8), dpi=130, layout="constrained")
     axes = figure.subplots()
     steps, mean, low, high, expert = (
-        [point.get(key) for point in validation]
+        np.array([point.get(key) for point in validation], float)  # None becomes a gap.
         for key in ("steps", "mean", "low", "high", "expert")
     )
     axes.fill_between(steps, low, high, alpha=0.25, linewidth=0)
     axes.plot(steps, mean, marker="o", markersize=3.5, label="this run, with its 95% interval")
-    if any(score is not None for score in expert):
+    if not np.isnan(expert).all():
         style = "--" if len(steps) > 1 else "_"
         axes.plot(steps, expert, style, color="0.35", linewidth=1, label="expert")
     axes.legend(frameon=False)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -118,7 +118,7 @@ class ExtraLoss(_Hook):
             self._refuse(f"gave {loss.item()}")
         return loss.reshape(()).float()
 
-    def check_gradient(self, batch: Batch, weights: list[Tensor]) -> None:
+    def check_gradient(self, batch: Batch, weights: Sequence[Tensor]) -> None:
         loss = self(batch)
         try:
             gradients = torch.autograd.grad(loss, weights, allow_unused=True)

@@ -216,8 +216,8 @@ class SeatPPO(MaskablePPO):
             "learning_rate": self.lr_schedule(self._current_progress_remaining),
         }
         spent = {f"{part}_seconds": seconds for part, seconds in self._seconds.items()}
-        for section, figures in (("train", measured), ("time", spent)):
-            for name, value in figures.items():
+        for section, named in (("train", measured), ("time", spent)):
+            for name, value in named.items():
                 self.logger.record(f"{section}/{name}", value)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/clip_range", self._now(self.clip_range))

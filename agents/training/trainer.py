@@ -53,7 +53,7 @@ class Trainer:
         self._lineup = self._opponents.lineup()
         self._validation = Validation(self.config, self._hooks.payoff, team)
         self._validation.face(self._lineup)
-        self._pool: list[Agent] = []
+        self._pool: list[Any] = []
         self._best: Any = None
         self._is_saved = is_saved
         self._build(self.config.seed)

@@ -71,7 +71,7 @@ def test_a_config_reads_the_same_however_it_is_typed(tmp_path):
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*.toml")), ids=lambda path: path.name)
 def test_a_recipe_is_self_play(recipe):
-    assert make_config(read_settings(recipe)).self_play
+    assert make_config(read_settings(recipe)).opponents == "self"
 
 
 @pytest.mark.parametrize(
