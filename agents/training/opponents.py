@@ -46,10 +46,10 @@ class Opponents:
         self.given = given
 
     def have_changed(self) -> bool:
-        return list(self._parts(self._members())) != self._state
+        return list(self._parts(self.members())) != self._state
 
     def lineup(self) -> Lineup:
-        members = self._members()
+        members = self.members()
         known, self._players = self._players, {}
         seated = [self._loaded(one, known) for one in members]
         if len(seated) > 1 and any(isinstance(one, _Learner) for one in seated):
@@ -60,7 +60,8 @@ class Opponents:
         self._state = list(self._parts(members))
         return Lineup(name, seated if others else [], others)
 
-    def _members(self) -> list[Any]:
+    def members(self) -> list[Any]:
+        """As they now stand, with the population itself in place of any name for one."""
         given = split_agents(self.given) if isinstance(self.given, str) else self.given
         members = list(given) if isinstance(given, list | tuple) else [given]
         if not members:

@@ -230,15 +230,19 @@ class SeatPPO(MaskablePPO):
         if team.size == 1:
             return True
         settings = {name: self._now(getattr(self, name)) for name in _ORDERS}
-        rates, buffer = [group["lr"] for group in groups], self.rollout_buffer
-        if (orders := team.shared((settings, rates, buffer.gae_lambda))) is None:
+        options = [{k: v for k, v in group.items() if k != "params"} for group in groups]
+        weights, buffer = list(self.policy.parameters()), self.rollout_buffer
+        learning = [one.requires_grad for one in weights]
+        if (orders := team.shared((settings, options, learning, buffer.gae_lambda))) is None:
             self._going_on = False
             return False
         if not team.leads:
-            settings, rates, buffer.gae_lambda = orders
+            settings, options, learning, buffer.gae_lambda = orders
             vars(self).update(settings)
-            for group, rate in zip(groups, rates, strict=True):
-                group["lr"] = rate
+            for group, its_options in zip(groups, options, strict=True):
+                group.update(its_options)
+            for one, learns in zip(weights, learning, strict=True):
+                one.requires_grad_(learns)
         team.copy_leaders(self.policy.state_dict().values())
         return True
 

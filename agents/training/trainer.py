@@ -190,7 +190,7 @@ class Trainer:
         opponents = self._opponents
         opponents.given = self.model.opponents
         if self._team.shared(self._team.leads and opponents.have_changed()):
-            opponents.given = self._team.shared(opponents.given)
+            opponents.given = self._team.shared(opponents.members())
             self._lineup = self._opponents.lineup()
             self._tables.seat(self._lineup.seated)
             self._validation.face(self._lineup)

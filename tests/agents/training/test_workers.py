@@ -14,7 +14,8 @@ import torch
 from helpers import python
 from stable_baselines3.common.callbacks import ConvertCallback
 
-from fantan_agents import Population, load, train
+from fantan_agents import load, train
+from fantan_agents.importing import imported
 from fantan_agents.training.team import Team
 from fantan_env import FanTanError
 
@@ -112,7 +113,9 @@ def test_a_dead_worker_stops_the_run_which_resumes_with_any_number():
 
 
 def test_a_callbacks_changes_reach_every_worker_and_a_workers_fault_comes_back():
-    leader, rivals = os.getpid(), Population(["self"])
+    # Given by name, so each worker imports a population of its own.
+    Path("ideas.py").write_text("import fantan_agents\nrivals = fantan_agents.Population(['self'])")
+    leader, rivals, frozen = os.getpid(), imported("ideas.py:rivals")[0], set()
 
     def homesick(observation):
         if os.getpid() != leader:
@@ -122,13 +125,17 @@ def test_a_callbacks_changes_reach_every_worker_and_a_workers_fault_comes_back()
     def change(found, _):
         # If the other worker did not follow, they would take different numbers of steps.
         found["self"].batch_size, found["self"].n_epochs = 32, 2
+        judge = found["self"].policy.actor.layers["judge"].requires_grad_(False)
+        frozen.add(judge.weight.sum().item())
         if found["self"].updates == 1:
             rivals.members = [homesick]
         return True
 
+    given = {"opponents": "ideas.py:rivals", "callback": ConvertCallback(change)}
     with pytest.raises(FanTanError, match=r"worker 1 stopped: homesick raised .*workers.py, line"):
-        train(**SHORT, workers=2, opponents=rivals, callback=ConvertCallback(change), out="run")
+        train(**SHORT, **given, workers=2, out="run")
     assert json.loads(Path("run/run.json").read_text())["steps"] == 512
+    assert len(frozen) == 1
 
 
 def test_what_cannot_reach_a_worker_is_refused():
