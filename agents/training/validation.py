@@ -17,7 +17,7 @@ from ..agent import Agent
 from ..evaluation.entrants import Entrant
 from ..evaluation.match import Match, Played, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
-from ..evaluation.runner import Runner
+from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
 from ..experts import UntrainedRulesWarning
 from ..loading import load
 from ..network.agent import NetworkAgent
@@ -119,7 +119,8 @@ class Validation:
     def _values(self, agent: Agent, opponents: list[Agent], deals: int) -> Array:
         """The agent's result on each shuffle, or each sitting if an opponent learns."""
         matches = list(self._matches(self._player(agent), opponents, deals))
-        chunks = Runner(batch_size=_CHUNK * self._team.size).chunks(matches, self._play_own_part)
+        runner = Runner(batch_size=min(_CHUNK * self._team.size, MOST_IN_A_CHUNK))
+        chunks = runner.chunks(matches, self._play_own_part)
         parts: dict[int, list[Array]] = {id(match): [] for match in matches}
         for match, _, played in list(chunks):
             own = played and (self._paid(played.tables) if self._payoff else played.tallies)

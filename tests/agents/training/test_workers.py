@@ -6,6 +6,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -16,7 +17,10 @@ from stable_baselines3.common.callbacks import ConvertCallback
 
 from fantan_agents import load, train
 from fantan_agents.importing import imported
+from fantan_agents.training.config import Config
+from fantan_agents.training.opponents import Lineup
 from fantan_agents.training.team import Team
+from fantan_agents.training.validation import Validation
 from fantan_env import FanTanError
 
 TINY = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 5, "threads": 1}
@@ -62,6 +66,13 @@ def test_a_team_averages_gradients_and_shares_values(on_loopback):
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(work, range(3)))
     assert found == [([1, 1], [1, 1], [2], 7, [[0.5] * 2] * 3, None, 0, ["", "x", "xx"])] * 3
+
+
+def test_a_large_team_can_validate():
+    last = SimpleNamespace(rank=63, size=64, gathered=lambda own: [own])
+    validation = Validation(Config(steps=1, validation_deals=128), None, last)
+    validation.face(Lineup("self", [], []))
+    assert np.isfinite(validation.warm_up(load("random")))
 
 
 def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkeypatch):
