@@ -1,6 +1,7 @@
 """Scoring checkpoints on deals that neither training nor evaluation ever draws."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Iterator
 from time import monotonic as clock
@@ -57,6 +58,8 @@ class Validation:
         """Compile, give a rough score, and in a timed run find how many shuffles it can afford."""
         config, fewest = self._config, self._config.head_to_head_deals
         score = float(self._values(agent, self._opponents, fewest).mean())
+        if config.steps is None and self._expert:  # Its kernels may not be the learner's.
+            self._values(self._expert, self._opponents, 2)
         if config.validation_deals is None:
             seconds = 60 * (config.minutes or DEFAULT_MINUTES) * _SHARE_OF_TIME
             scores = config.checkpoints + config.early_checkpoints + 1  # with the expert's
@@ -79,17 +82,16 @@ class Validation:
         bounds = None if self._payoff else bounds_of(self._config.rules, self.metric)
         point = {"against": self._against, "metric": self.metric}
         score = dataclasses.asdict(estimate(values, bounds))
-        return point | score | {"expert": self._experts_score()}, is_best
+        expert = float(self._values_of("expert", self._expert).mean()) if self._expert else None
+        return point | score | {"expert": expert}, is_best
 
-    def _experts_score(self) -> float | None:
-        if "expert" not in self._known:
-            try:
-                with warnings.catch_warnings(action="ignore", category=UntrainedRulesWarning):
-                    expert = load("expert", rules=self._config.rules)
-            except FanTanError:  # None plays these rules.
-                return None
-            self._values_of("expert", expert)
-        return float(self._known["expert"][1].mean())
+    @functools.cached_property
+    def _expert(self) -> Agent | None:
+        try:
+            with warnings.catch_warnings(action="ignore", category=UntrainedRulesWarning):
+                return load("expert", rules=self._config.rules)
+        except FanTanError:  # None plays these rules.
+            return None
 
     def _values_of(self, role: str, agent: Agent) -> Array:
         if role not in self._known or self._known[role][0] is not agent:

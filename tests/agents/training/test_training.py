@@ -9,9 +9,13 @@ import pytest
 from helpers import ROOT, python
 
 import fantan_agents
+from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.network.checkpoint import load_model
 from fantan_agents.training import curve, folder
 from fantan_agents.training.config import make_config, read_settings
+from fantan_agents.training.opponents import Lineup
+from fantan_agents.training.team import Team
+from fantan_agents.training.validation import Validation
 
 TINY = "--tables 32 --rollout 8 --minibatch 128 --width 8 --validation-deals 8 --threads 1".split()  # noqa: SIM905
 
@@ -133,3 +137,18 @@ def test_a_default_run_shows_its_learning_from_the_untrained_network(capsys, mon
     even = fantan_agents.train(**given, checkpoints=8, callback=lambda row: row["steps"] < 432)
     assert [point["steps"] for point in even.validation] == [432]
     np.testing.assert_equal(early.agent.model.tensors, even.agent.model.tensors)
+
+
+def test_a_timed_run_has_the_expert_play_before_its_clock_starts(monkeypatch):
+    """Otherwise compiling it would take from the run's minutes."""
+    asked, choose = set(), NetworkAgent.choose
+
+    def noting(agent, *turn):
+        asked.add(agent.name)
+        return choose(agent, *turn)
+
+    monkeypatch.setattr(NetworkAgent, "choose", noting)
+    validation = Validation(make_config({"validation_deals": 2}), None, Team())
+    validation.face(Lineup("self", [], []))
+    validation.warm_up(fantan_agents.load("random"))
+    assert asked == {"expert-v2"}
