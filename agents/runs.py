@@ -30,6 +30,12 @@ def read_summary(run: Path) -> dict[str, Any]:
     return summary
 
 
+def validated_against(validation: list[dict[str, Any]]) -> str:
+    """Whom a run's validation scores are against. A callback may have changed them."""
+    names = {point["against"] for point in validation}
+    return names.pop() if len(names) == 1 else "the opponents of the time"
+
+
 def checkpoint_path(run: Path, steps: int) -> Path:
     return run / "checkpoints" / f"step-{steps:012d}{SUFFIX}"
 

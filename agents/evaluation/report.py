@@ -12,7 +12,7 @@ from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
 from ..files import check_outputs, versions, write_atomically
-from ..runs import SUMMARY, read_summary
+from ..runs import SUMMARY, read_summary, validated_against
 from . import comparison
 from .entrants import Entrant, members_of
 from .match import Match
@@ -232,7 +232,7 @@ def _validation_curves(entrants: Sequence[Entrant], document: Document) -> Itera
             runs[label] = read_summary(Path(agent["source"])).get("validation", [])
     for run, points in runs.items():
         if points:
-            about = f"against {points[0]['against']}, on validation deals"
+            about = f"against {validated_against(points)}, on validation deals"
             yield _curve(run, points[0]["metric"], about, points)
 
 

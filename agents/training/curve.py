@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from ..runs import validated_against
+
 _MEANINGS = {
     "chips": "net chips a deal",
     "win_rate": "the share of deals won",
@@ -35,9 +37,7 @@ def draw_curve(validation: list[dict[str, Any]]) -> bytes:
         style = "--" if len(steps) > 1 else "_"
         axes.plot(steps, expert, style, color="0.35", linewidth=1, label="expert")
     axes.legend(frameon=False)
-    last = validation[-1]
-    if any(point["against"] != last["against"] for point in validation):
-        last = last | {"against": "the opponents of the time"}
+    last = validation[-1] | {"against": validated_against(validation)}
     axes.set_title(textwrap.fill(f"Validation: {meaning(last)}", 64), parse_math=False)
     if validation[0].get("early"):
         axes.set_xscale("symlog", linthresh=_EVEN_UP_TO)

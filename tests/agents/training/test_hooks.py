@@ -10,7 +10,7 @@ import pytest
 import torch
 from stable_baselines3.common.callbacks import ConvertCallback
 
-from fantan_agents import Population, evaluate, train
+from fantan_agents import Population, compare, evaluate, train
 from fantan_env import FanTanError
 
 TINY = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 4, "threads": 1}
@@ -145,6 +145,8 @@ def test_a_callback_changes_the_opponents(route):
     run = train(**SHORT, opponents=rivals, callback=[grow, ConvertCallback(replace)])
     assert asked[1] == 0 < asked[2]
     assert [point["against"] for point in run.validation] == ["greedy", "act"]
+    [curve] = compare({"run": run}, deals=2).document["curves"]
+    assert curve["about"].startswith("against the opponents of the time")
 
 
 IDEAS = """\
