@@ -29,3 +29,9 @@ def fantan(tmp_path, monkeypatch, capsys):
         return err if fails else out
 
     return run
+
+
+@pytest.fixture
+def match_alone(monkeypatch):
+    """For counting what a match asks, without the test for memory that follows it."""
+    monkeypatch.setattr("fantan_agents.evaluation.api.rememberers_in", lambda matches: [])

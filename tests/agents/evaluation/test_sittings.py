@@ -79,7 +79,7 @@ def test_a_learner_improves_within_each_sitting_and_then_starts_afresh():
 
 
 @pytest.mark.parametrize("rules", [{}, {"series_to": 8}])
-def test_nobody_is_told_of_hands_that_are_still_in_play(rules):
+def test_nobody_is_told_of_hands_that_are_still_in_play(rules, match_alone):
     evaluate(Noting, Noting, deals=6, sitting=3, batch_size=3, rules=SMALL, **rules)
     assert len({player for player, _ in EVENTS}) == 2 * 3 * 3
     moves, told_at = 0, {}
@@ -135,7 +135,7 @@ def test_processes_change_nothing():
     assert one == two
 
 
-def test_a_learner_is_told_of_deals_whose_moves_were_saved():
+def test_a_learner_is_told_of_deals_whose_moves_were_saved(match_alone):
     settings = {"deals": 6, "sitting": 3, "progress": "moves", "rules": SMALL}
     first = evaluate(Noting, **settings)
     told = [deal.record() for _, deal in EVENTS if deal]

@@ -100,7 +100,7 @@ def test_bad_replies_are_counted_in_every_report_and_stay_text():
 
 
 @pytest.mark.parametrize("as_text", [True, False])
-def test_a_crash_costs_no_move_that_was_answered(tmp_path, as_text):
+def test_a_crash_costs_no_move_that_was_answered(tmp_path, as_text, match_alone):
     def play(model, **how):
         def slow_bot(seen):
             model("Legal moves: none")

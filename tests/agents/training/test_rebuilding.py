@@ -155,7 +155,7 @@ def test_a_maker_that_gives_the_same_module_each_time_still_has_snapshots():
         (Drifting, "register_buffer"),
         (Pickling, "_extra_state in its state_dict must be a plain tensor"),
         (lambda rules: Plain(rules).bfloat16(), "given inputs of shape .* dtype"),
-        (type("Both", (Plain,), {"features": ["arms", "beliefs"]}), "just one of"),
+        (type("Both", (Plain,), {"features": ["arms", "beliefs"]}), r"shape \[.*\] and \["),
         (type("Typo", (Plain,), {"features": ["belief"]}), "beliefs"),
     ],
 )
