@@ -4,6 +4,8 @@ import signal
 import hypothesis
 import pytest
 
+pytest_plugins = ["needs"]
+
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers share the cores.
 # A shell starts a background job with Ctrl-C ignored, and some tests press it.

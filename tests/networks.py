@@ -1,10 +1,9 @@
 """Networks with random weights, and what they make of a position."""
 
-import torch
+import numpy as np
 
 from fantan_agents.network.forward import score_choices
-from fantan_agents.network.model import Architecture
-from fantan_agents.training.actor import Actor
+from fantan_agents.network.model import Architecture, Model
 from fantan_env.compile.jit import compiled
 from fantan_env.core.state import pack
 from fantan_env.game.game import table_of
@@ -12,12 +11,13 @@ from fantan_env.game.game import table_of
 _score_choices = compiled(score_choices)
 
 
-def random_actor(rules, kind="arms", width=24, beliefs=False):
-    torch.manual_seed(0)
-    actor = Actor(rules, Architecture(kind, width, history=True, beliefs=beliefs))
-    for weights in actor.parameters():
-        torch.nn.init.normal_(weights, std=0.2)
-    return actor
+def random_model(rules, kind="arms", width=24, beliefs=False):
+    architecture = Architecture(kind, width, history=True, beliefs=beliefs)
+    draws, tensors = np.random.default_rng(0), {}
+    for layer, (inputs, outputs) in architecture.layers(rules).items():
+        tensors[f"{layer}.weight"] = 0.2 * draws.standard_normal((outputs, inputs), np.float32)
+        tensors[f"{layer}.bias"] = 0.2 * draws.standard_normal(outputs, np.float32)
+    return Model(rules, architecture, tensors)
 
 
 def scored(agent, game):

@@ -5,7 +5,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import pyarrow.parquet
 import pytest
 from helpers import ROOT
 
@@ -46,6 +45,8 @@ def test_an_idea_runs(script, expected, example):
 
 
 def test_imitation_reads_a_players_choices_from_a_folder_of_records(example):
+    import pyarrow.parquet
+
     game, expected = Game(variant="mini", series_to=6, seed=0), []
     while not game.over:
         *others, action = game.legal_actions()

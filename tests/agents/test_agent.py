@@ -2,11 +2,11 @@
 
 import copy
 import random
+import sys
 
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from helpers import positions
 
 import fantan_agents
@@ -62,16 +62,24 @@ def test_a_subclasss_bad_move_is_never_played(seated, choose, complaint):
         agent.act_batch(*positions(RULES, tables=2))
 
 
+def torch_random():
+    import torch
+
+    return torch.rand(1).item()
+
+
 @each_seat
-@pytest.mark.parametrize("draw", [random.random, np.random.random, lambda: torch.rand(1).item()])
+@pytest.mark.parametrize("draw", [random.random, np.random.random, torch_random])
 def test_a_policys_draws_repeat_and_leave_the_generators_as_they_were(seated, draw):
     def lucky(seen):
         legal = np.flatnonzero(seen["action_mask"])
         return legal[int(draw() * len(legal))]
 
     def states():
-        return random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()
+        torch = sys.modules.get("torch")
+        return random.getstate(), np.random.get_state(), torch and torch.get_rng_state().numpy()
 
+    draw()  # which imports its library
     before, first = states(), seated(lucky)
     np.testing.assert_equal(states(), before)
     draw()

@@ -16,6 +16,7 @@ from collections import Counter
 import psutil
 import pytest
 from helpers import FIXTURES, ROOT
+from needs import installed
 
 import fantan_agents
 from fantan_agents.contests.playing import mixed_tables
@@ -289,8 +290,8 @@ def test_check_says_what_to_mend(tmp_path, capsys):
     assert "anything else to stderr" in capsys.readouterr().out
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="it needs Node.js")
 def test_the_starters_play_alike():
+    installed("node")
     first, second = fantan_agents.contest(STARTERS, against="greedy", deals=10).document[
         "standings"
     ]

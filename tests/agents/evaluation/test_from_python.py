@@ -8,7 +8,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import FIXTURES
 
@@ -46,6 +45,8 @@ def test_python_and_the_command_find_the_same(fantan, play, words):
 
 
 def test_rows_go_straight_into_a_data_frame():
+    import pandas as pd
+
     methods = {"edges": [lowest, highest], "bots": ["greedy", "heuristic"]}
     report = compare({"chance": "random"}, methods=methods, deals=20)
     results = pd.DataFrame(report.rows()).set_index("agent")

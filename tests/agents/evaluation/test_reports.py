@@ -2,13 +2,12 @@
 
 import csv
 import json
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 from helpers import FIXTURES
-from playwright.sync_api import sync_playwright
+from needs import installed
 
 NAMES = ["<script>document.title='run'<", "=1+1", "[red]:smile:\x1b[2J", '"><img src=x onerror=a>']
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -25,9 +24,9 @@ def odd_names(fantan):
 
 @pytest.fixture
 def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    chromium = installed("chromium", "chromium-browser")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         yield browser.new_context(offline=True).new_page()

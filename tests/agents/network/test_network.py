@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 import safetensors.numpy
-import torch
+import scipy.special
 from helpers import dealt_hands, games_in_progress, positions
-from networks import logits_by_action, random_actor, scored
+from networks import logits_by_action, random_model, scored
 
 import fantan_agents
 from fantan_agents.network.agent import NetworkAgent
@@ -27,8 +27,13 @@ GAMES = [
 @pytest.mark.parametrize("rules", GAMES, ids=repr)
 @pytest.mark.parametrize("shape", [("arms", 24), ("arms", 70, True), ("flat", 20)], ids=str)
 def test_the_compiled_pass_agrees_with_torch(rules, shape):
-    actor = random_actor(rules, *shape)
-    agent = NetworkAgent(rules, actor.export())
+    import torch
+
+    from fantan_agents.training.actor import Actor
+
+    model = random_model(rules, *shape)
+    agent, actor = NetworkAgent(rules, model), Actor(rules, model.architecture)
+    actor.adopt(model)
     for game in games_in_progress(rules, 25):
         net = scored(agent, game)
         legal = torch.tensor(net.choices >= 0)
@@ -40,7 +45,7 @@ def test_the_compiled_pass_agrees_with_torch(rules, shape):
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=5, voluntary_pass=True)], ids=repr)
 def test_suits_can_be_permuted_and_arms_swapped(rules):
-    agent = NetworkAgent(rules, random_actor(rules, beliefs=True).export())
+    agent = NetworkAgent(rules, random_model(rules, beliefs=True))
     draws = np.random.default_rng(0)
     for game in games_in_progress(rules, 60):
         rows = [list(range(13 * suit, 13 * suit + 13)) for suit in draws.permutation(4)]
@@ -55,33 +60,33 @@ def test_suits_can_be_permuted_and_arms_swapped(rules):
 
 @pytest.mark.parametrize("rules", GAMES, ids=repr)
 def test_an_observation_tells_the_network_all_that_training_did(rules):
-    agent = NetworkAgent(rules, random_actor(rules, beliefs=True).export())
+    agent = NetworkAgent(rules, random_model(rules, beliefs=True))
     for game in games_in_progress(rules, 60):
         logits = logits_by_action(agent, game)
         assert logits[agent.act(game.observe(game.seat))] == max(logits.values())
 
 
 def test_sampling_follows_the_softmax():
-    model = random_actor(Rules()).export()
+    model = random_model(Rules())
     agent = NetworkAgent(Rules(), model, sample=True)
     agent.seed(0)
     game = max(games_in_progress(Rules(), 20), key=lambda game: len(game.legal_actions()))
     logits, seen = logits_by_action(agent, game), game.observe(game.seat)
     actions = agent.act_batch(*(np.tile(array, (20_000, 1)) for array in seen.values()))
     shares = [np.mean(actions == action) for action in logits]
-    assert shares == pytest.approx(torch.tensor([*logits.values()]).softmax(0), abs=0.015)
+    assert shares == pytest.approx(scipy.special.softmax([*logits.values()]), abs=0.015)
 
 
 @pytest.fixture
 def checkpoint(tmp_path):
     path = tmp_path / "net.safetensors"
-    save_model(path, random_actor(Rules(players=5)).export(), steps=1)
+    save_model(path, random_model(Rules(players=5)), steps=1)
     return path
 
 
 def test_a_checkpoint_keeps_its_rules_and_its_play(checkpoint):
     loaded, rules = fantan_agents.load(checkpoint), Rules(players=5)
-    made = NetworkAgent(rules, random_actor(rules).export())
+    made = NetworkAgent(rules, random_model(rules))
     assert loaded.rules == rules
     assert (loaded.act_batch(*positions(rules)) == made.act_batch(*positions(rules))).all()
     with pytest.raises(FanTanError, match="made for other rules: players=5, not 4"):

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from helpers import EVERY_OPTION, dealt_hands, games_in_progress, positions
-from networks import random_actor
+from networks import random_model
 
 import fantan_agents
 from fantan_agents.inference.opponent_model import OpponentModel
@@ -17,7 +17,7 @@ from fantan_env import FanTanError, Game, Games, Rules
 
 
 def network(rules, sample=False):
-    return NetworkAgent(rules, random_actor(rules, beliefs=True).export(), sample=sample)
+    return NetworkAgent(rules, random_model(rules, beliefs=True), sample=sample)
 
 
 def table_of(agent):
@@ -28,7 +28,7 @@ def table_of(agent):
 def test_a_worlds_weight_is_how_often_play_leads_to_it(voluntary_pass):
     """Deal many games, play them, and count the hands behind the commonest observations."""
     rules = Rules(players=3, suits=1, ranks="456789TJ", voluntary_pass=voluntary_pass)
-    agent = NetworkAgent(rules, random_actor(rules).export(), sample=True)
+    agent = NetworkAgent(rules, random_model(rules), sample=True)
     games = Games(60_000, rules=rules, seed=0, dealer=1)
     agent.seed(0)
     for _ in range(4):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import EVERY_OPTION, positions
-from networks import random_actor
+from networks import random_model
 
 import fantan_agents
 import fantan_env
@@ -29,7 +29,7 @@ weigh = compiled(replay_and_weigh)
 )
 def test_a_worlds_weight_is_the_chance_of_the_opponents_choices(left, expected):
     rules = Rules(variant="mini")
-    model = random_actor(rules, "flat").export()
+    model = random_model(rules, "flat")
     model.tensors["scores.weight"][:] = 0
     model.tensors["scores.bias"][:] = np.log([3, 1, 1, 1, 1])  # It favours the high clubs.
     mine = ["7c", "9c", "9d", "5d"]
@@ -44,7 +44,7 @@ def test_a_worlds_weight_is_the_chance_of_the_opponents_choices(left, expected):
 
 def test_search_improves_on_a_network_that_knows_nothing():
     rules = Rules(players=3, ranks="456789T", suits=3)
-    network = NetworkAgent(rules, random_actor(rules).export())
+    network = NetworkAgent(rules, random_model(rules))
     assert fantan_agents.evaluate(SearchV1(network, 400), network, deals=60).chips.low > 0
 
 
@@ -68,6 +68,6 @@ def test_a_seed_repeats_its_moves():
 
 @pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
 def test_it_moves_legally_under_any_rules(rules):
-    agent = SearchV1(NetworkAgent(rules, random_actor(rules).export()), 40)
+    agent = SearchV1(NetworkAgent(rules, random_model(rules)), 40)
     seen, masks = positions(rules, tables=1, turns=70)
     assert masks[np.arange(len(masks)), agent.act_batch(seen, masks)].all()

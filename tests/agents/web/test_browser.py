@@ -1,13 +1,12 @@
 """The table and the review page, in real Chromium."""
 
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 from helpers import ROOT
+from needs import installed
 from playwright.sync_api import expect, sync_playwright
 
 from fantan_env import Game
@@ -23,9 +22,7 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("chromium is not on the PATH")
+    chromium = installed("chromium", "chromium-browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
