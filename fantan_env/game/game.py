@@ -257,6 +257,11 @@ class Game:
         ]
         return "\n".join([repr(self), *lines])
 
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> Any:
+        from ..render.notebook import for_notebook  # It draws games, so it lies above them.
+
+        return for_notebook(self)
+
     def __copy__(self) -> "Game":
         return self.copy()
 

@@ -1,5 +1,6 @@
-"""Scenes as an animated GIF."""
+"""Scenes as small files, in a few colours: an animated GIF, or a PNG."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,7 +45,17 @@ def write_gif(scenes: Sequence[Scene], path: str | Path) -> None:
         file.write(b";")
 
 
+def as_small_png(scene: Scene) -> bytes:
+    file = io.BytesIO()
+    _in_few_colours(as_picture(scene)).save(file, "png")
+    return file.getvalue()
+
+
 def _palette(scenes: Sequence[Scene]) -> Image.Image:
     """The colours of the first, middle and last scenes."""
     samples = [np.asarray(as_picture(scenes[index])) for index in (0, len(scenes) // 2, -1)]
-    return Image.fromarray(np.vstack(samples)).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
+    return _in_few_colours(Image.fromarray(np.vstack(samples)))
+
+
+def _in_few_colours(picture: Image.Image) -> Image.Image:
+    return picture.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
