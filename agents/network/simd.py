@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
-from numba.np.arrayobj import populate_array
 
 from fantan_env.arrays import Array
 from fantan_env.compile.jit import compiled_as
@@ -62,13 +62,16 @@ def _as_lanes(typing_context: Any, floats: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(floats)(context, builder, values[0])
-        view = context.make_array(items)(context, builder)
-        shape, strides = (
-            [builder.extract_value(sizes, axis) for axis in range(items.ndim)]
+        slot = cgutils.alloca_once(builder, context.get_value_type(items), zfill=True)
+        view = context.make_array(items)(context, builder, ref=slot)
+        view.data = builder.bitcast(source.data, view.data.type)
+        view.nitems = builder.udiv(source.nitems, source.nitems.type(LANES))
+        view.itemsize = source.itemsize.type(4 * LANES)
+        view.shape, view.strides = (
+            cgutils.pack_array(builder, cgutils.unpack_tuple(builder, sizes)[:-1])
             for sizes in (source.shape, source.strides)
         )
-        data = builder.bitcast(source.data, view.data.type)
-        return populate_array(view, data, shape, strides, 4 * LANES, None)._getvalue()
+        return builder.load(slot)
 
     return items(floats), generate
 

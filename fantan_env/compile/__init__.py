@@ -1,1 +1,1 @@
-"""How this project calls Numba: the decorators, the cache, the faster pipeline and threads."""
+"""How this project calls Numba: the decorators, two ways to compile, the cache and threads."""

@@ -1,4 +1,4 @@
-"""Compiled kernels on disk.
+"""Telling compiled kernels on disk from those of older text, and deleting those.
 
 Numba checks a cached function against its own file alone, so it would go on running the old
 rules after an edit to a function or constant that it takes from another file. Here a kernel's
@@ -10,64 +10,17 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
-import os
-import pickle
-import secrets
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-import numba
-import platformdirs
-from numba.core import caching, compiler, serialize
 
 
-class Cache(caching.NullCache):
-    """A file for each kernel, with a checksum. One that is damaged or cannot be kept is a miss."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._module, self._name = function.__module__, function.__qualname__
-        self._text = _fingerprint(self._module)  # now, in case the files are edited later
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        with contextlib.suppress(OSError):
-            digest, _, data = self._path(signature, context.codegen()).read_bytes().partition(b" ")
-            if digest == _digest(data).encode():
-                return compiler.CompileResult._rebuild(context, *pickle.loads(data))
-        _explain_the_wait()
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        path, data = self._path(signature, result.codegen), serialize.dumps(result._reduce())
-        partial = path.with_name(secrets.token_hex())
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                partial.write_bytes(f"{_digest(data)} ".encode() + data)
-                os.replace(partial, path)
-            finally:
-                partial.unlink(missing_ok=True)
-
-    def _path(self, signature: Any, target: Any) -> Path:
-        machine = target.magic_tuple(), numba.__version__, sys.version, numba.config.BOUNDSCHECK
-        made_from = repr((self._text, self._name, signature, machine))
-        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("fantan"))
-        return root / f"{self._module}-{_digest(made_from.encode())}"
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]
+def digest(data: bytes | str) -> str:
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:16]
 
 
 @functools.cache
-def _explain_the_wait() -> None:
-    print("Compiling Fan Tan for this machine; later runs reuse it.", file=sys.stderr)
-
-
-@functools.cache
-def _fingerprint(name: str) -> str:
+def fingerprint(name: str) -> str:
     """A digest of a module's text and, in turn, of each project module that it imports from."""
     module = sys.modules[name]
     source = Path(str(module.__file__)).read_bytes()
@@ -78,5 +31,27 @@ def _fingerprint(name: str) -> str:
             origin = importlib.util.resolve_name(relative, module.__package__)
             for alias in node.names if origin.startswith("fantan_") else ():
                 submodule = f"{origin}.{alias.name}"
-                beneath.append(_fingerprint(submodule if submodule in sys.modules else origin))
-    return _digest(source + "".join(beneath).encode())
+                beneath.append(fingerprint(submodule if submodule in sys.modules else origin))
+    return digest(source + "".join(beneath).encode())
+
+
+def owner(name: str) -> str:
+    """A digest of where a module is. Several copies of the project may share one cache."""
+    return digest(str(sys.modules[name].__file__))
+
+
+def prune(folder: Path, name: str) -> None:
+    """Delete the files that this copy of a module made from any text but its present one."""
+    delete(path for path in folder.glob(f"*{owner(name)}*") if fingerprint(name) not in path.name)
+
+
+def delete(paths: Iterable[Path]) -> None:
+    """Delete what can be. Another process may be reading these files, or deleting them too."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+@functools.cache
+def explain_the_wait() -> None:
+    print("Compiling Fan Tan for this machine; later runs reuse it.", file=sys.stderr)

@@ -1,26 +1,24 @@
 """The one way that this project calls Numba. Compiled code allocates nothing, and frees the GIL."""
 
 import functools
-import inspect
+import importlib
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, type_callable
 
-from .cache import Cache
-from .pipeline import KernelCompiler, helper_code
+from . import documented
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {
-    "_nrt": False,  # saves an atomic reference count on every array view
-    "error_model": "numpy",
-    "fastmath": {"contract"},
-    "no_cfunc_wrapper": True,
-}
+# `pipeline` is faster, but leans on private parts of Numba. Any other series might break it.
+_TESTED_SERIES = ("0.68.",)
+_is_tested = numba.__version__.startswith(_TESTED_SERIES)
+_compiler: Any = importlib.import_module(".pipeline", __package__) if _is_tested else documented
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 
 if numba.config.DISABLE_JIT:
     # The random numbers wrap round on purpose.
@@ -29,27 +27,26 @@ if numba.config.DISABLE_JIT:
 
 def compiled(function: Function) -> Function:
     """A kernel, for Python to call. It takes in an array some 20 times faster than a record."""
-    kernel = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT:
-        kernel._cache = Cache(function)
-    return kernel
+    if numba.config.DISABLE_JIT:
+        return function
+    return _compiler.kernel(function, _OPTIONS | {"nogil": True})
 
 
 def for_arguments_like(kernel: Function, *examples: Any) -> Function:
-    """A kernel that skips Numba's look at its arguments' types, which is most of a short call."""
-    if numba.config.DISABLE_JIT:
-        return kernel
-    return kernel.compile(tuple(map(numba.typeof, examples)))  # type: ignore[attr-defined]
+    """A kernel that may skip Numba's look at its arguments' types, most of a short call's time."""
+    return kernel if numba.config.DISABLE_JIT else _compiler.entry_point(kernel, examples)
 
 
 def inlined(function: Function) -> Function:
     """A helper that is compiled into each kernel that calls it. To Python it stays plain Python."""
-    return _helper(function, forceinline=True)
+    _compiler.helper(function, _OPTIONS | {"forceinline": True})
+    return function
 
 
 def apart(function: Function) -> Function:
     """Like `inlined`, for a helper too large to be copied to each place that calls it."""
-    return _helper(function, forceinline=False)
+    _compiler.helper(function, _OPTIONS | {"forceinline": False})
+    return function
 
 
 def compiled_as(function: Callable[..., Any], intrinsic: Callable[..., Any]) -> None:
@@ -67,30 +64,3 @@ def compiled_as(function: Callable[..., Any], intrinsic: Callable[..., Any]) -> 
 
     type_callable(function)(lambda context: functools.wraps(function)(signature))
     lower_builtin(function, numba.types.VarArg(numba.types.Any))(generate)
-
-
-def _helper(function: Function, forceinline: bool) -> Function:
-    """As `register_jitable`, which would also compile it again for callers with other options."""
-    options = _OPTIONS | {"forceinline": forceinline}
-    code_for = functools.cache(lambda kinds: helper_code(function, kinds, options))
-
-    class Calls(AbstractTemplate):
-        key = function
-
-        def generic(self, kinds: Any, keywords: Any) -> Any:
-            parameters = inspect.signature(function)
-            given = parameters.bind(*kinds, **keywords).arguments
-            kinds = (
-                numba.types.unliteral(given[name]) if name in given else numba.typeof(its.default)
-                for name, its in parameters.parameters.items()
-            )
-            return code_for(tuple(kinds)).signature.replace(pysig=parameters)
-
-    def call(context: Any, builder: Any, typed: Any, values: Any) -> Any:
-        code = code_for(typed.args)
-        context.add_linking_libs([code.library])
-        return context.call_internal(builder, code.fndesc, typed, values)
-
-    infer_global(function, numba.types.Function(Calls))
-    lower_builtin(function, numba.types.VarArg(numba.types.Any))(call)
-    return function
