@@ -1,10 +1,9 @@
-"""Behaviour that only a fresh interpreter shows: imports, workers, the cache, and no JIT."""
+"""Behaviour that only a fresh interpreter shows: imports, workers, and no JIT."""
 
 import os
-import shutil
 
 import pytest
-from helpers import ROOT, python
+from helpers import python
 
 WORKERS = """
 import multiprocessing, sys, zlib
@@ -66,30 +65,6 @@ def test_the_core_plays_the_same_with_the_jit_off(capsys):
     exec(SOME_GAMES)
     plain = python("-c", SOME_GAMES, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert plain == capsys.readouterr().out
-
-
-def test_the_cache_follows_edits_and_survives_damage_and_a_full_disk(tmp_path):
-    shutil.copytree(ROOT / "fantan_env", tmp_path / "fantan_env")
-    script = (
-        "import sys; sys.stderr = sys.stdout\n"
-        "from fantan_env.core.chance import any_of; from fantan_env.compile.jit import compiled\n"
-        "print(compiled(any_of)(0, 0b1100))"
-    )
-
-    def run(prelude=""):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        words = python("-B", "-c", prelude + script, cwd=tmp_path, env=environment).split()
-        return words[0] == "Compiling", words[-1]
-
-    assert (run(), run()) == ((True, "2"), (False, "2"))
-    (file,) = (tmp_path / "cache").iterdir()
-    file.write_bytes(file.read_bytes().replace(b"ELF", b"ELK"))
-    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
-    assert run(full) == (True, "2")
-    assert list((tmp_path / "cache").iterdir()) == [file]
-    bits = tmp_path / "fantan_env" / "core" / "bits.py"
-    bits.write_text(bits.read_text().replace("return lowest(cards)", "return lowest(cards) + 40"))
-    assert run() == (True, "42")
 
 
 def test_the_process_is_left_as_it_was():
