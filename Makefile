@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test adapters firefox lint lint-js docs bench examples leaderboard expert
+.PHONY: train test floors floors-short adapters firefox lint lint-js docs bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -17,6 +17,14 @@ test: .venv/has-dev
 adapters: .venv-adapters/has-libraries
 	.venv-adapters/bin/python -m pytest --quiet tests/adapters tests/test_release.py \
 		-k 'not test_release or paths'
+
+# The lowest version of each library that pyproject.toml allows. Some need Python 3.11 or 3.12.
+floors: .venv-floors/has-libraries
+	.venv-floors/bin/pytest --quiet tests/test_release.py tests/test_formats.py
+
+# The same with no extras, and only enough games to compile the rules and the expert.
+floors-short: .venv-floors-short/has-libraries
+	.venv-floors-short/bin/pytest --quiet tests/test_release.py -k 'game_and_games or expert-v2'
 
 # A whole game at the browser table. It needs firefox-esr or firefox on the PATH.
 firefox: .venv/has-dev
@@ -68,6 +76,13 @@ $(BIN)/pip:
 		> "$$(echo .venv-adapters/lib/python*/site-packages)/over.pth"
 	.venv-adapters/bin/pip install --quiet --disable-pip-version-check --no-compile \
 		--no-warn-conflicts --requirement examples/requirements.txt
+	touch $@
+
+.venv-floors/has-libraries: EXTRAS = [llm,openspiel,ray,render,textarena,train,web]
+.venv-floors/has-libraries .venv-floors-short/has-libraries: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt hypothesis pytest uv
+	$(@D)/bin/uv pip install --quiet --python $(@D) --resolution lowest-direct --editable ".$(EXTRAS)"
 	touch $@
 
 .PRECIOUS: .venv/has-%

@@ -1,4 +1,4 @@
-"""Whole commands: from an empty cache, beside the first release, and then with a warm one."""
+"""Whole commands: from an empty cache, beside an earlier commit, and then with a warm one."""
 
 import argparse
 import os
@@ -37,10 +37,10 @@ def from_an_empty_cache(command: str, release: Path | None) -> float:
         return seconds((release or ROOT) / script, *flags, cwd=folder, env=os.environ | settings)
 
 
-def cold(rounds: int) -> None:
+def cold(rounds: int, commit: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         release = Path(folder)
-        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
         (release / "agents").rename(release / "fantan_agents")
         seconds("-m", "compileall", release, ROOT / "fantan_env", ROOT / "agents")
@@ -68,7 +68,8 @@ def warm() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="of each cold start")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--beside", default=FIRST_RELEASE, help="the commit to compare them with")
+    options = parser.parse_args()
     print(machine())
-    cold(rounds)
+    cold(options.rounds, options.beside)
     warm()
