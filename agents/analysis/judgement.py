@@ -22,6 +22,8 @@ from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values, unit_of
 from ..inference.worlds import Worlds, joined, resampled_worlds
 from ..statistics import Estimate, gaps, within
+from ..tables import Block, Displayed
+from .wording import advice_blocks
 
 FEWEST_WORLDS = 16
 
@@ -36,7 +38,7 @@ _WITH_FINES = 4  # Passing by choice makes a deal about so many times the work.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Advice:
+class Advice(Displayed):
     """What `analyse` found. Moves are actions, best first, and intervals are 95%."""
 
     best: int
@@ -52,6 +54,9 @@ class Advice:
     def close(self) -> tuple[int, ...]:
         """The moves that these worlds cannot tell from the best."""
         return tuple(one for one, loss in self.losses.items() if one != self.best and loss.low <= 0)
+
+    def _blocks(self) -> list[Block]:
+        return advice_blocks(self, self.worlds.games.rules)
 
 
 class Judgement:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +20,10 @@ from ..inference.rollouts import par, unit_of
 from ..loading import load
 from ..loading.names import FULL_NAMES, built_in
 from ..statistics import Estimate
+from ..tables import Block, Displayed
 from .advice import check_settings, players_or_strongest, require_probabilities
 from .judgement import Advice, Judgement
-from .wording import review_text
+from .wording import review_blocks, review_text
 
 REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
 REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 2
@@ -69,7 +70,7 @@ class ReviewedSeat:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Review:
+class Review(Displayed):
     """What `review` found. Printed, it is the text of `fantan review`."""
 
     rules: Rules
@@ -104,6 +105,9 @@ class Review:
 
     def __str__(self) -> str:
         return review_text(self)
+
+    def _blocks(self) -> list[Block]:
+        return review_blocks(self)
 
     def _move(self, move: ReviewedMove) -> dict[str, Any]:
         name = self.rules.name
@@ -161,12 +165,7 @@ def review(
     check_settings(stray, worlds)
     seats = seats if seat is None else [whole_number("seat", seat, 0, seats[-1])]
     deal = None if deal is None else whole_number("deal", deal, 1, last.deal)
-    given = [
-        modelled(name, rules) if one is None else one
-        for one, name in zip(
-            for_each_place(opponents, rules.players), players_in(text, rules), strict=True
-        )
-    ]
+    given = given_or_recorded(for_each_place(opponents, rules.players), text, rules)
     policy, *seated = players_or_strongest(rules, [judge, *given])
     require_probabilities(policy, *seated)
     models = {one: OpponentModel(tuple(leftward(seated, one)), float(stray)) for one in seats}
@@ -231,6 +230,12 @@ def modelled(name: str, rules: Rules) -> str | None:
     except FanTanError:
         return None
     return full
+
+
+def given_or_recorded(given: Sequence[Any], record: str, rules: Rules) -> list[Any]:
+    """Each seat's agent, or else the one that the record names if that is `modelled`, or None."""
+    seats = zip(given, players_in(record, rules), strict=True)
+    return [modelled(name, rules) if one is None else one for one, name in seats]
 
 
 def leftward(seats: list[Any], viewer: int) -> list[Any]:

@@ -1,16 +1,17 @@
-"""Advice and reviews as plain text."""
+"""Advice and reviews in words and tables."""
 
+import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fantan_env import Rules
+from fantan_env import Game, Rules, draw
 from fantan_env.arrays import Array
 from fantan_env.notation import ROW, counted
 from fantan_env.render.ledger import listed_seats
 
 from ..statistics import Estimate, scaled, written
-from ..text import table
+from ..tables import Block, Folded, Section, as_paragraphs
 
 if TYPE_CHECKING:
     from .judgement import Advice
@@ -47,7 +48,7 @@ def _scale_of(unit: str, rules: Rules) -> _Scale:
     return _Scale("chance of winning", "", 100 - even, even, digits=0, mark="%")
 
 
-def advice_text(advice: "Advice", rules: Rules) -> str:
+def advice_blocks(advice: "Advice", rules: Rules) -> list[Block]:
     """Each move's value, and a verdict."""
     scale, best = _scale_of(advice.unit, rules), rules.name(advice.best)
     verdict = f"Play {best}." if len(advice.values) > 1 else f"The only legal move is {best}."
@@ -63,7 +64,7 @@ def advice_text(advice: "Advice", rules: Rules) -> str:
     ]
     note = f"Values are this deal's {scale.caption}, with 95% intervals."
     note += _what_counts(advice.unit, rules)
-    return "\n\n".join([verdict, table(("move", "value", "loss"), rows, indent="  "), note])
+    return [verdict, Section("values", "", ("move", "value", "loss"), rows, words=()), note]
 
 
 def beliefs_text(beliefs: Array, rules: Rules, viewer: int) -> str:
@@ -83,6 +84,22 @@ def beliefs_text(beliefs: Array, rules: Rules, viewer: int) -> str:
 
 
 def review_text(review: "Review") -> str:
+    opening, verdict, moves, *totals = _parts_of(review)
+    return as_paragraphs([opening, verdict, *[moves] * bool(review.moves), *totals])
+
+
+def review_blocks(review: "Review") -> list[Block]:
+    """For a notebook: the moves are folded away, with the position in which most was lost."""
+    opening, verdict, moves, *totals = _parts_of(review)
+    folded = [Folded("Every choice", moves)] * bool(review.moves)
+    if move := review.costliest:
+        turns = (game for game in Game.replay(review.record) if game.winner is None)
+        seen = draw(next(itertools.islice(turns, move.turn, None)), move.seat)
+        folded.insert(0, Folded(f"What seat {move.seat} saw before the costliest move", seen))
+    return [opening, verdict, *totals, *folded]
+
+
+def _parts_of(review: "Review") -> tuple[str, str, Section, Section, str]:
     rules, scale = review.rules, _scale_of(review.unit, review.rules)
     name, series = rules.name, bool(rules.series_to)
     moves = [
@@ -96,17 +113,16 @@ def review_text(review: "Review") -> str:
     ]
     heads = (*["deal"] * series, "turn", "seat", "played", "best", "loss", "")
     totals = ("seat", "choices", "mistakes", "mean loss", "result", "par", "skill", "luck")
-    return "\n\n".join(
-        [
-            f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew. "
-            f"{_opponents(review)}\nFigures are {scale.caption}, with 95% intervals."
-            f"{_what_counts(review.unit, rules)}",
-            _costliest(review, scale),
-            *[table(heads, moves, indent="  ")] * bool(moves),
-            table(totals, [_totals(seat, scale) for seat in review.seats], indent="  "),
-            f"result = par + skill + luck. Par is what {review.judge} expects before the cards are "
-            "dealt.\nSkill is what the choices changed, against its own. Luck is the rest.",
-        ]
+    shades = [[-0.5 * move.mistake] * len(heads) for move in review.moves]
+    return (
+        f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew. "
+        f"{_opponents(review)}\nFigures are {scale.caption}, with 95% intervals."
+        f"{_what_counts(review.unit, rules)}",
+        _costliest(review, scale),
+        Section("moves", "", heads, moves, words=(), shades=shades),
+        Section("totals", "", totals, [_totals(seat, scale) for seat in review.seats], words=()),
+        f"result = par + skill + luck. Par is what {review.judge} expects before the cards are "
+        "dealt.\nSkill is what the choices changed, against its own. Luck is the rest.",
     )
 
 

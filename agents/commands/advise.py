@@ -12,8 +12,8 @@ from fantan_env.settings import read_text
 
 from ..analysis import analyse, sample_worlds
 from ..analysis.advice import USUAL_WORLDS, players_or_strongest
-from ..analysis.reviews import leftward, modelled, players_in
-from ..analysis.wording import advice_text, beliefs_text
+from ..analysis.reviews import given_or_recorded, leftward
+from ..analysis.wording import beliefs_text
 from ..text import printable
 from .assumptions import add_assumptions, assumptions
 from .flags import add_rules, given_rules
@@ -42,11 +42,11 @@ def run(arguments: argparse.Namespace) -> None:
     rules, seen, options = game.rules, game.observe(seat), assumptions(arguments)
     given = options.pop("opponents")
     if not arguments.opponents:
-        given = [modelled(name, rules) for name in leftward(players_in(text, rules), seat)]
+        given = leftward(given_or_recorded([None] * rules.players, text, rules), seat)
     judge, *opponents = players_or_strongest(rules, [options.pop("judge"), *given])
     if game.seat == seat:
         advice = analyse(seen, rules, opponents=opponents, then=judge, **options)
-        verdict, beliefs = advice_text(advice, rules), advice.beliefs
+        verdict, beliefs = str(advice), advice.beliefs
     else:
         verdict = f"Seat {game.seat} is to move, not seat {seat}, so there is nothing to choose."
         beliefs = sample_worlds(seen, rules, opponents=opponents, **options).beliefs

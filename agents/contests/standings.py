@@ -7,19 +7,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from fantan_env import Rules
 from fantan_env.notation import counted
 from fantan_env.rules import ENV_VERSION
 
-from ..evaluation import charts
 from ..evaluation.metrics import bounds_of, direction
 from ..evaluation.rows import Document, Row, csv_of
-from ..evaluation.sections import Section, figure, spaced
+from ..evaluation.sections import figure, spaced
 from ..files import versions, write_atomically
 from ..statistics import Estimate, estimate, gaps
+from ..tables import Block, Displayed, Section, as_paragraphs, template
 from ..text import printable
 from .contestant import Contestant
 from .playing import Contest, scored
@@ -28,7 +27,7 @@ STANDINGS_FORMAT_VERSION = 1
 KINDS = ("json", "csv", "html")
 
 
-class Standings:
+class Standings(Displayed):
     """What `contest` returns. Print it to see its tables.
 
     Attributes:
@@ -60,13 +59,7 @@ class Standings:
 
     def text(self) -> str:
         """What the command prints."""
-        faults = [
-            printable(f"{one['name']}: {_faults_of(one)}. The first: {details[0]['message']}")
-            for one in self.document["standings"]
-            if (details := one["fault_details"])
-        ]
-        ending = f"Figures are means with 95% intervals. The seed was {self.seed}."
-        return "\n\n".join(filter(None, [str(self._table()), "\n".join(faults), ending]))
+        return as_paragraphs(self._blocks())
 
     def json(self) -> str:
         """Everything, as JSON."""
@@ -78,16 +71,8 @@ class Standings:
 
     def html(self) -> str:
         """One page, which has no script and fetches nothing."""
-        folders = [Path(file).parent for file in (__file__, charts.__file__)]
-        pages = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(folders),
-            autoescape=True,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            undefined=jinja2.StrictUndefined,
-        )
-        pages.globals.update(Axis=charts.Axis, faults_of=_faults_of, spaced=spaced)
-        return pages.get_template("standings.html").render(self.document, table=self._table())
+        page = template("contests/standings.html", faults_of=_faults_of, spaced=spaced)
+        return page.render(self.document, table=self._table())
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `standings.json`, `standings.csv` and `standings.html` in a folder."""
@@ -100,6 +85,15 @@ class Standings:
         return self.text()
 
     __repr__ = __str__
+
+    def _blocks(self) -> list[Block]:
+        faults = [
+            printable(f"{one['name']}: {_faults_of(one)}. The first: {details[0]['message']}")
+            for one in self.document["standings"]
+            if (details := one["fault_details"])
+        ]
+        ending = f"Figures are means with 95% intervals. The seed was {self.seed}."
+        return [self._table(), *["\n".join(faults)] * bool(faults), ending]
 
     def _table(self) -> Section:
         metric, against = self.document["metric"], self.document["against"]

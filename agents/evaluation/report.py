@@ -1,25 +1,22 @@
 """`Report`: what a comparison, a league or the suite found, and how to find it again."""
 
-import dataclasses
 import functools
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
 from ..files import check_outputs, versions, write_atomically
 from ..runs import SUMMARY, read_summary, validated_against
-from . import comparison
+from ..tables import Block, Displayed, as_paragraphs, template
+from . import comparison, sections
 from .entrants import Entrant, members_of
 from .match import Match
-from .metrics import headline, metrics
-from .result import Result, stretches_of
-from .rows import FINDINGS, TABLES, Document, Row, as_csv, rows_of
-from .sections import as_text
+from .result import Result, row_of
+from .rows import FINDINGS, TABLES, Document, Row, as_csv, as_plain, rows_of
 
 RESULT_FORMAT_VERSION = 1
 MOST_BYTES = 100_000_000
@@ -28,13 +25,8 @@ KINDS = ("json", "csv", "html")
 Place = str | os.PathLike[str]
 Places = Place | Sequence[Place] | Mapping[str, Place]
 
-_ONLY_IF_PRESENT = (
-    *("luck_free", "judge", "losses", "replies", "opponent_replies"),
-    *("sitting", "by_deal", "luck_free_by_deal"),
-)
 
-
-class Report:
+class Report(Displayed):
     """What `compare`, `league` and `suite` return. Print it to see its tables.
 
     Attributes:
@@ -70,7 +62,7 @@ class Report:
 
     def text(self, by_seat: bool = False) -> str:
         """The tables that the command prints."""
-        return as_text(self.document, by_seat)
+        return as_paragraphs(sections.printed(self.document, *["seats"] if by_seat else []))
 
     def json(self) -> str:
         """Everything, as JSON."""
@@ -82,9 +74,8 @@ class Report:
 
     def html(self) -> str:
         """One page with charts, which has no script and fetches nothing."""
-        from .charts import as_page  # Its library is slow to import.
-
-        return as_page(self.document)
+        page = template("evaluation/report.html", sections=sections)
+        return page.render(document=self.document, tables=list(sections.sections_of(self.document)))
 
     def save(self, *paths: Place, **by_kind: Place) -> None:
         """Write each file in the form that its suffix names, or its keyword: json, csv or html."""
@@ -97,6 +88,10 @@ class Report:
         return self.text()
 
     __repr__ = __str__
+
+    def _blocks(self) -> list[Block]:
+        is_ranking = len({row["agent"] for row in self.document["results"]}) > 1
+        return sections.printed(self.document, *["leaderboard"] if is_ranking else [])
 
     def __getstate__(self) -> dict[str, object]:
         return {"_document": self.document.copy, "results": self.results}
@@ -137,7 +132,7 @@ def _document(
         "suite": suite,
         "complete": len(results) == len(matches) and not any(one._games for one in results),
         "agents": _agents(matches),
-        "results": list(map(_result_row, results)),
+        "results": list(map(row_of, results)),
         **{key: [] for key in FINDINGS},
     }
     worst: dict[str, Result] = {}
@@ -165,11 +160,7 @@ def _document(
         document["methods"] += comparison.across_seeds(table, methods)
         document["method_comparisons"] += comparison.method_differences(table, methods)
     curves = [*_validation_curves(entrants, document), *_checkpoint_curves(entrants, document)]
-    return json.loads(json.dumps(document | {"curves": curves}, default=_plain))
-
-
-def _plain(value: Any) -> object:
-    return dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
+    return as_plain(document | {"curves": curves})
 
 
 def _read(path: Path) -> Document:
@@ -204,24 +195,6 @@ def _agent_row(entrant: Entrant, settings: Row) -> Row:
     if "other_stakes" in entrant.options:
         row["other_stakes"] = True
     return row | ({"text": settings} if settings else {})
-
-
-def _result_row(result: Result) -> Row:
-    extras = {name: getattr(result, name) for name in _ONLY_IF_PRESENT}
-    return {
-        "agent": result.agent,
-        "against": result.against,
-        "players": result.rules.players,
-        "rules": result.rules.keywords(),
-        "deals": int(result.deals),
-        "seed": int(result.seed),
-        "stream": result.stream.name.lower(),
-        "metric": headline(result.rules),
-        **{name: getattr(result, name) for name in metrics(result.rules)},
-        "by_seat": result.by_seat,
-        **{name: value for name, value in extras.items() if value is not None},
-        **({"stretches": list(stretches_of(result))} if result.sitting else {}),
-    }
 
 
 def _validation_curves(entrants: Sequence[Entrant], document: Document) -> Iterator[Row]:

@@ -17,16 +17,23 @@ from fantan_env.rules import Rules
 
 from ..answers import Replies
 from ..statistics import Bounds, Estimate, all_alike, estimate, scaled, skewed_estimate, within
+from ..tables import Block, Displayed, Folded
 from .entrants import members_of
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
 from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
+from .rows import FINDINGS, Row, as_plain
+from .sections import printed, seat_effects
 
 _STRETCHES = 10  # of a sitting, in a report
 MOST_GAMES = 250_000  # in a luck-free match, since each is kept until the match ends
+_ONLY_IF_PRESENT = (
+    *("luck_free", "judge", "losses", "replies", "opponent_replies"),
+    *("sitting", "by_deal", "luck_free_by_deal"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
-class Result:
+class Result(Displayed):
     """How an agent did, for each deal. A figure that the rules have no use for is None.
 
     Attributes:
@@ -106,6 +113,12 @@ class Result:
         where += f" in sittings of {self.sitting}" if self.sitting else ""
         return f"{where}: {', '.join(figures)}"
 
+    def _blocks(self) -> list[Block]:
+        rows = [as_plain(row_of(self))]
+        alone = {"kind": "versus", "suite": None, "complete": True, "results": rows}
+        seats = seat_effects(rows)
+        return [*printed(alone | {key: [] for key in FINDINGS}), Folded(seats.title, seats)]
+
 
 def result_of(match: Match, parts: Sequence[Played]) -> Result:
     rules, tallies = match.rules, np.concatenate([part.tallies for part in parts])
@@ -155,7 +168,26 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
     return _as_measured(result, measured) if measured else result
 
 
-def stretches_of(result: Result) -> Iterator[dict[str, Any]]:
+def row_of(result: Result) -> Row:
+    """Its entry in a report."""
+    extras = {name: getattr(result, name) for name in _ONLY_IF_PRESENT}
+    return {
+        "agent": result.agent,
+        "against": result.against,
+        "players": result.rules.players,
+        "rules": result.rules.keywords(),
+        "deals": int(result.deals),
+        "seed": int(result.seed),
+        "stream": result.stream.name.lower(),
+        "metric": headline(result.rules),
+        **{name: getattr(result, name) for name in metrics(result.rules)},
+        "by_seat": result.by_seat,
+        **{name: value for name, value in extras.items() if value is not None},
+        **({"stretches": list(_stretches_of(result))} if result.sitting else {}),
+    }
+
+
+def _stretches_of(result: Result) -> Iterator[dict[str, Any]]:
     """Its figures over each tenth of the sitting, which show a trend that single deals hide."""
     rules, plain, free = result.rules, result.values_by_deal, result.luck_free_values
     assert plain is not None

@@ -1,6 +1,7 @@
 """A report's tables as flat rows, for data frames and spreadsheets."""
 
 import csv
+import dataclasses
 import io
 import json
 from typing import Any
@@ -14,6 +15,15 @@ FINDINGS = ("leaderboard", "comparisons", "ratings", "methods", "method_comparis
 TABLES = ("results", "seats", *FINDINGS, "losses", "curves", "by_deal", "stretches")
 _FURTHER = ("sitting", "luck_free", "replies", "opponent_replies")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def as_plain(found: Row) -> Row:
+    """With only the values that a JSON file holds."""
+    return json.loads(json.dumps(found, default=_plain))
+
+
+def _plain(value: Any) -> object:
+    return dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
 
 
 def rows_of(document: Document, table: str) -> list[Row]:

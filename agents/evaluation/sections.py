@@ -1,11 +1,10 @@
 """A report's findings as sections, each a titled table, for the terminal and the page alike."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .. import text
 from ..statistics import Estimate, written
+from ..tables import Block, Section
 from .metrics import METRICS, direction
 from .rows import Document, Row
 
@@ -17,21 +16,6 @@ _PRINTED = {
     "league": {"leaderboard", "matrix", "methods", "differences"},
     "suite": {"leaderboard", "matrix", "methods", "differences"},
 }
-
-
-@dataclasses.dataclass(frozen=True)
-class Section:
-    kind: str
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    words: Sequence[int] = (0,)  # the columns that hold names rather than figures
-    estimates: Sequence[Row] = ()  # one for each row, to be drawn as a bar
-    shades: Sequence[Sequence[float]] = ()  # for each cell, from -1 for the worst to 1 for the best
-
-    def __str__(self) -> str:
-        lines = text.table(self.header, self.rows, left=self.words, ruled=True)
-        return f"{text.printable(self.title)}\n{lines}"
 
 
 def figure(estimate: Row, metric: str, signed: bool = False) -> str:
@@ -56,9 +40,9 @@ def split_by(rows: Iterable[Row], *keys: str) -> list[list[Row]]:
     return list(groups.values())
 
 
-def as_text(document: Document, by_seat: bool = False) -> str:
-    shown = _PRINTED[document["kind"]] | {"replies", "losses", "stretches"}
-    shown |= {"seats"} if by_seat else set()
+def printed(document: Document, *also: str) -> list[Block]:
+    """The chief sections, with those of the kinds in `also`, and a note on how to read them."""
+    shown = _PRINTED[document["kind"]] | {"replies", "losses", "stretches", *also}
     shown |= {"matches"} if any("luck_free" in row for row in document["results"]) else set()
     if len(document["leaderboard"]) > 2 * len({row["players"] for row in document["results"]}):
         shown |= {"leaderboard"}
@@ -69,7 +53,7 @@ def as_text(document: Document, by_seat: bool = False) -> str:
     if sitting := document["results"][0].get("sitting"):
         notes += [f"The unit of each is a sitting of {sitting:,}."]
     notes += [] if document["complete"] else ["Not every match was finished."]
-    return "\n\n".join([*map(str, sections), " ".join(notes)])
+    return [*sections, " ".join(notes)]
 
 
 def sections_of(document: Document) -> Iterator[Section]:
@@ -89,7 +73,7 @@ def sections_of(document: Document) -> Iterator[Section]:
     yield from map(_stretches, tables_in_sittings(document))
     yield from (_losses(row) for row in document["results"] if row.get("losses"))
     yield from _replies(document)
-    yield from map(_seats, split_by(document["results"], "players"))
+    yield from map(seat_effects, split_by(document["results"], "players"))
 
 
 def tables_in_sittings(document: Document) -> list[list[Row]]:
@@ -255,7 +239,7 @@ def _replies(document: Document) -> Iterator[Section]:
         yield Section("examples", "Some illegal replies", header, cells, words=(0, 1))
 
 
-def _seats(rows: list[Row]) -> Section:
+def seat_effects(rows: list[Row]) -> Section:
     metric, players = rows[0]["metric"], rows[0]["players"]
     cells, leads = [], []
     for row in rows:

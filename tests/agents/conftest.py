@@ -1,10 +1,13 @@
-"""A stand-in for an OpenAI-compatible server, on the loopback address."""
+"""A stand-in for an OpenAI-compatible server, on the loopback address, and a browser's page."""
 
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from needs import installed
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -53,3 +56,14 @@ def server(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    chromium = installed("chromium", "chromium-browser")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield browser.new_context(offline=True).new_page()
+        browser.close()

@@ -6,7 +6,6 @@ from helpers import EVERY_OPTION, games_in_progress
 
 from fantan_agents import Agent, PolicyError, analyse, load
 from fantan_agents.analysis import sample_worlds
-from fantan_agents.analysis.wording import advice_text
 from fantan_env import PASS, FanTanError, Game, Games, Rules, limits
 from fantan_env.game.rewind import as_one_deal
 
@@ -119,7 +118,7 @@ def test_worlds_are_spent_where_it_is_close():
         advice = analyse(seen, opponents="random", seed=0)
         if any((one != advice.outcomes[advice.best]).any() for one in advice.outcomes.values()):
             spent[bool(advice.close)].append(len(advice.worlds.games))
-        assert ("too close to call" in advice_text(advice, games.rules)) == bool(advice.close)
+        assert ("too close to call" in str(advice)) == bool(advice.close)
     assert min(spent[False]) <= 64 < min(spent[True])
     assert 256 < max(spent[True]) <= 512
 
@@ -132,7 +131,7 @@ def test_a_tie_never_goes_to_a_fined_pass():
         assert advice.best != PASS or not advice.close
         ties += PASS in advice.close
     assert ties
-    assert "Only points count" in advice_text(advice, games.rules)
+    assert "Only points count" in str(advice)
 
 
 class Careless(Agent):

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import pytest
 from helpers import FIXTURES
-from needs import installed
 
 NAMES = ["<script>document.title='run'<", "=1+1", "[red]:smile:\x1b[2J", '"><img src=x onerror=a>']
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture
@@ -20,17 +18,6 @@ def odd_names(fantan):
         shutil.copytree(FIXTURES / "run-1", name)
     files = ["--json", "out.json", "--csv", "out.csv", "--html", "out.html"]
     return fantan("evaluate", *NAMES, "--against", "greedy", "--deals", 50, "--by-seat", *files)
-
-
-@pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
-    chromium = installed("chromium", "chromium-browser")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        yield browser.new_context(offline=True).new_page()
-        browser.close()
 
 
 def test_names_stay_text_in_the_terminal(odd_names):
