@@ -1,12 +1,13 @@
-"""Writing for a terminal: safe text, tables and a progress bar."""
+"""Writing for a terminal or a notebook: safe text, tables and a progress bar."""
 
 import contextlib
+import html
 import itertools
 import sys
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_BARS = 30, 0.5
 
 
 def printable(text: str) -> str:
@@ -41,24 +42,55 @@ def table(
     return "\n".join((indent + line).rstrip() for line in lines)
 
 
-@contextlib.contextmanager
-def progress_bar(label: str) -> Iterator[Callable[..., None]]:
-    """Gives `show(share, label=None)`. What is printed to stderr meanwhile goes above the bar.
+def progress_bar(label: str) -> contextlib.AbstractContextManager[Callable[..., None]]:
+    """Gives `show(share, label=None)`. What is printed to stderr meanwhile leaves the bar whole.
 
     In a log, where no bar can be drawn, it writes a line now and then.
     """
-    if not (sys.stderr and sys.stderr.isatty()):
-        logged_at = time.monotonic()
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        return _in_a_notebook(label)
+    if sys.stderr and sys.stderr.isatty():
+        return _in_a_terminal(label)
 
-        def log(share: float, label: str = label) -> None:
-            nonlocal logged_at
-            if time.monotonic() > logged_at + _SECONDS_BETWEEN_LINES:
-                logged_at = time.monotonic()
-                print(f"{label}: {share:.0%}", file=sys.stderr)
+    def log(share: float, label: str = label) -> None:
+        print(f"{label}: {share:.0%}", file=sys.stderr)
 
-        yield log
-        return
+    return contextlib.nullcontext(_every(_SECONDS_BETWEEN_LINES, log))
 
+
+def _every(seconds: float, show: Callable[..., None]) -> Callable[..., None]:
+    shown_at = time.monotonic()
+
+    def now_and_then(*progress: object) -> None:
+        nonlocal shown_at
+        if time.monotonic() > shown_at + seconds:
+            shown_at = time.monotonic()
+            show(*progress)
+
+    return now_and_then
+
+
+@contextlib.contextmanager
+def _in_a_notebook(label: str) -> Iterator[Callable[..., None]]:
+    """Rich would need ipywidgets here. The bar leaves nothing in the saved file."""
+    from IPython.display import DisplayHandle
+
+    def bar(share: float, label: str = label) -> dict[str, str]:
+        words = f"{label}: {share:.0%}"
+        drawn = f'<progress value="{share:.3f}"></progress> {html.escape(words)}'
+        return {"text/plain": words, "text/html": drawn}
+
+    output = DisplayHandle()
+    output.display(bar(0), raw=True)
+    try:
+        yield _every(_SECONDS_BETWEEN_BARS, lambda *now: output.update(bar(*now), raw=True))
+    finally:
+        output.update({"text/plain": ""}, raw=True)
+
+
+@contextlib.contextmanager
+def _in_a_terminal(label: str) -> Iterator[Callable[..., None]]:
     from rich import progress as bars
     from rich.console import Console
 
@@ -69,7 +101,7 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
         bars.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
-        refresh_per_second=2,
+        refresh_per_second=1 / _SECONDS_BETWEEN_BARS,
     ) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share, label=label: bar.update(task, completed=share, description=label)

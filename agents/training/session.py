@@ -16,6 +16,7 @@ from fantan_env.rules import Rules
 
 from ..agent import Agent
 from .config import with_file
+from .curve import draw_curve
 from .folder import RunFolder
 from .plan import Plan, new_plan, resumed_plan
 from .process import holding_back_signals, torch_threads
@@ -48,6 +49,10 @@ class Run:
     seconds: float
     finished: bool
     path: Path | None
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]] | None:
+        """A notebook shows the learning curve."""
+        return (draw_curve(self.validation), {"width": 600}) if self.validation else None
 
 
 def train(
