@@ -85,6 +85,12 @@ class _LegalActions(Categorical):
     `TransformedEnv` and the collectors work from copies of an environment's specs.
     """
 
+    def update_mask(self, mask: torch.Tensor | None) -> None:
+        super().update_mask(mask)
+        # That keeps a view of the mask, which pickle would part from the environment's own.
+        if mask is not None and self.mask.is_set_to(mask):
+            self.mask = mask
+
     def clone(self) -> "_LegalActions":
         return type(self)(self.n, self.shape, self.device, self.dtype, self.mask)
 

@@ -1,6 +1,7 @@
 """TorchRL's contract, bare and inside its wrappers."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -19,6 +20,8 @@ WRAPPERS = {
     "transformed": lambda env: TransformedEnv(env, Compose(StepCounter(), RewardSum())),
     "masked": lambda env: TransformedEnv(env, ActionMask()),
     "copied": lambda env: copy.deepcopy(TransformedEnv(env, StepCounter())),
+    "unpickled": lambda env: pickle.loads(pickle.dumps(env)),
+    "unpickled inside": lambda env: pickle.loads(pickle.dumps(TransformedEnv(env, StepCounter()))),
 }
 each_wrapper = pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
 
