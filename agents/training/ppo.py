@@ -316,13 +316,18 @@ class SeatPPO(MaskablePPO):
     def try_extra_loss(self) -> None:
         """Find its faults before anything is written, on the tables as they stand."""
         if extra_loss := self._hooks.extra_loss:
-            self.policy.set_training_mode(False)
+            # The mode is that of a gradient step, so undo what batch norm learns from the trial.
+            buffers = {name: one.clone() for name, one in self.policy.named_buffers()}
+            self.policy.set_training_mode(True)
             seen = {name: self._tensor(rows) for name, rows in self.tables.observe().items()}
             with seeded_torch(self.config.seed, self.device):
                 logs = self.policy.log_probabilities(seen)
                 batch = self._batch(seen, logs, self.tables.positions)
                 weights = [one for one in self.policy.parameters() if one.requires_grad]
                 extra_loss.check_gradient(batch, weights)
+            self.policy.set_training_mode(False)
+            for name, before in buffers.items():
+                self.policy.get_buffer(name).detach().copy_(before)
 
     def _batch(self, seen: Any, logs: Tensor, positions: Callable[[], Positions]) -> Batch:
         return Batch(self.policy, seen, logs, positions, 1.0 - self._current_progress_remaining)

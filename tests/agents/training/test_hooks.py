@@ -74,6 +74,20 @@ def test_a_network_that_asks_for_several_kinds_has_a_tuple_of_inputs():
     assert train(**SHORT, network=Both, extra_loss=lambda b: b.module(*b.inputs).mean()).finished
 
 
+@pytest.mark.filterwarnings("ignore:.*batch norm")
+def test_an_extra_loss_is_tried_in_training_mode_and_the_trial_leaves_no_trace():
+    class Normed(Scorer):
+        def __init__(self, rules):
+            super().__init__(rules)
+            self.append(torch.nn.BatchNorm1d(8))
+
+    def nothing(batch):
+        assert batch.module.training
+        return 0 * batch.values.sum()
+
+    np.testing.assert_equal(weights(network=Normed, extra_loss=nothing), weights(network=Normed))
+
+
 def test_an_extra_loss_is_learned_from_and_one_of_zero_changes_nothing():
     plain = weights()
     np.testing.assert_equal(weights(extra_loss=lambda batch: 0 * batch.values.sum()), plain)
