@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test floors floors-short adapters firefox lint lint-js docs bench examples leaderboard expert
+.PHONY: train test floors floors-short adapters firefox jax lint lint-js docs bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -30,6 +30,10 @@ floors-short: .venv-floors-short/has-libraries
 firefox: .venv/has-dev
 	$(BIN)/pytest --quiet tests/agents/web/in_firefox.py
 
+# The tests of fantan_env.jax, fully compiled. `make test` runs them with little optimisation.
+jax: .venv/has-dev
+	$(BIN)/pytest --quiet tests/env/in_jax.py
+
 lint: .venv/has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -45,6 +49,7 @@ docs: .venv/has-dev
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/jax_speed.py
 	$(BIN)/python benchmarks/savings.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/serving.py

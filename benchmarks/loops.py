@@ -86,14 +86,19 @@ def vector_step(tables: int) -> Work:
     return work
 
 
-def pgx_step(tables: int) -> Work:
-    """One jitted call samples, steps, observes and resets, as one of ours does."""
-    os.environ["JAX_PLATFORMS"] = "cpu"
+def pgx_step(tables: int, game: str = "tic_tac_toe") -> Work:
+    """One jitted call samples, steps, observes and resets, as one of ours does.
+
+    It returns the whole state, so the compiler cannot leave out the observation or the mask.
+    """
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
     import jax
     import pgx
     from pgx.experimental import act_randomly, auto_reset
 
-    env = pgx.make("tic_tac_toe")
+    from fantan_env.jax import FanTan
+
+    env = FanTan() if game == "fantan" else pgx.make(game)
     step = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit

@@ -8,6 +8,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 EXAMPLES = {
     "plain": ["plain_ppo.py"],
+    "jax": ["jax_ppo.py"],
     "sb3": ["sb3_ppo.py"],
     "sb3-gymnasium": ["sb3_ppo.py", "--gymnasium"],
     "rllib": ["rllib_self_play.py"],

@@ -1,5 +1,6 @@
 """Games and positions that many tests use."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -86,6 +87,11 @@ def positions(rules, tables=64, turns=40, seed=0):
         np.concatenate([step.observation for step in steps]),
         np.concatenate([step.action_mask for step in steps]),
     )
+
+
+def examples_in(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def python(*arguments, **options):

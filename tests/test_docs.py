@@ -5,7 +5,7 @@ import runpy
 from types import FunctionType
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, examples_in
 
 import fantan_agents
 import fantan_env
@@ -22,18 +22,17 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", text_of(page), re.DOTALL | re.MULTILINE)
-
-
 @pytest.mark.parametrize(
-    "page", [one for one in PAGES if examples(one)], ids=lambda page: page.name
+    "page",
+    [one for one in PAGES if examples_in(one) and one.name != "jax.md"],
+    ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    """Those of `jax.md` run in `env/in_jax.py`."""
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     with using_threads(1):  # Torch's threads crawl while another worker has a core.
-        for example in examples(page):
+        for example in examples_in(page):
             exec(compile(example, page.name, "exec"), names)
 
 

@@ -1,6 +1,7 @@
 """What released programs rely on: names, parameters, flags, and what a seed gives.
 
 Never change a figure here, or a line of `formats/names-2.txt` or `formats/flags-2.txt`.
+`env/in_jax.py` does the same for `fantan_env.jax`, which is not imported beside other tests.
 """
 
 import importlib
