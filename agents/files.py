@@ -8,8 +8,11 @@ import itertools
 import os
 import platform
 import re
-from collections.abc import Iterable, Mapping
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 from fantan_env import FanTanError, Game
 from fantan_env.game.records.writing import MOST_RECORD_BYTES
@@ -28,6 +31,12 @@ _OPENINGS = {
     "record": rb"(?ims).*^\W{0,9}(fantan record|seat *0 *:)",
 }
 _RUN_FILES = ("config.toml", "metrics.csv", "run.json", "best.safetensors", "state.safetensors")
+_WINDOWS = sys.platform == "win32"
+# Seconds to wait for a held file. Elsewhere only a disk of Windows' has them, as under WSL.
+_PATIENCE = 10 if _WINDOWS else 1
+_IF_HELD = "; if another program has it open, close that"
+
+_T = TypeVar("_T")
 
 
 def check_outputs(
@@ -49,9 +58,11 @@ def check_outputs(
 def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
     if not path.parent.is_dir():
         return f"{os.strerror(errno.ENOENT)}; give a file in a folder that can be written to"
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
+    if _WINDOWS and (sign := re.search(r'[<>:"|?*]', path.name)):
+        return f"Windows allows no {sign[0]} in a file's name"
+    if os.path.isdir(path) or not _can_create(_partial(path)):
         return "give a file in a folder that can be written to"
-    if path.name in _RUN_FILES and path.with_name(_RUN_FILES[0]).exists():
+    if path.name.lower() in _RUN_FILES and path.with_name(_RUN_FILES[0]).exists():
         return "it is part of a run, not a report"
     if not path.exists():
         return None
@@ -61,12 +72,27 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
         return "that would replace an input; give it another name"
     if _kind_of(path) not in (kind, None):
         return "that would replace a file of another kind; give it another name"
+    if _WINDOWS:  # A spreadsheet holds its file for as long as it shows it.
+        try:
+            patiently(open, path, "ab").close()
+        except PermissionError as error:
+            return error.strerror
     return None
+
+
+def _can_create(path: Path) -> bool:
+    """By trying, since on Windows `os.access` says yes to any folder."""
+    try:
+        path.touch(exist_ok=False)
+    except OSError as error:
+        return isinstance(error, FileExistsError)
+    _discard(path)
+    return True
 
 
 def _kind_of(path: Path) -> str | None:
     """By its first bytes, or failing that its suffix. None for an empty file."""
-    with open(path, "rb") as file:
+    with patiently(open, path, "rb") as file:
         start = file.read(4096)
     known = (kind for kind, opening in _OPENINGS.items() if re.match(opening, start))
     return next(known, path.suffix[1:].lower()) if start else None
@@ -81,19 +107,51 @@ def read_record(path: str | Path) -> list[Game]:
         raise type(error)(f"{path}, {error}") from None
 
 
+def patiently(act: Callable[..., _T], *arguments: Any, **keywords: Any) -> _T:
+    """Open, replace or delete a file, trying again while another program holds it.
+
+    Windows refuses these while a reader, a virus scanner or a backup has the file open.
+    """
+    deadline, pause = time.monotonic() + _PATIENCE, 0.001
+    while True:
+        try:
+            return act(*arguments, **keywords)
+        except PermissionError as error:
+            if time.monotonic() > deadline:
+                error.strerror = f"{error.strerror}{_IF_HELD}"
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a file to write, which then takes the place of `path`. A failure leaves that whole."""
+    partial = _partial(path)
+    try:
+        yield partial
+        with patiently(open, partial, "r+b") as file:
+            os.fsync(file.fileno())
+        patiently(os.replace, partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        _discard(partial)
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file with `data`, or raise and leave it as it was."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with open(partial, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        patiently(path.unlink)
 
 
 def claim_numbered(stem: str) -> Path:

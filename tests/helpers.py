@@ -1,6 +1,8 @@
 """Games and positions that many tests use."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,18 @@ from fantan_env.observation.layout import layout_of
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "formats"
+WINDOWS = sys.platform == "win32"
+STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, *([] if WINDOWS else [signal.SIGHUP])]
+# For `Popen`, so that `press_ctrl_c` reaches the child and its children, but not the tests.
+OWN_TERMINAL = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"process_group": 0}
+_CTRL_C = """
+import ctypes, sys
+console = ctypes.windll.kernel32
+console.FreeConsole()
+assert console.AttachConsole(int(sys.argv[1]))
+console.SetConsoleCtrlHandler(None, True)
+assert console.GenerateConsoleCtrlEvent(0, 0)
+"""
 RELATIVES = ["sevens", "badam_satti", "cinquillo", "mini"]
 EVERY_OPTION = [
     *(Rules(players=players) for players in range(2, 9)),
@@ -92,6 +106,14 @@ def positions(rules, tables=64, turns=40, seed=0):
 def examples_in(page):
     text = (ROOT / page).read_text(encoding="utf-8")
     return re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def press_ctrl_c(process):
+    """As a terminal does it, to the whole job. The process was started in its `OWN_TERMINAL`."""
+    if WINDOWS:
+        python("-c", _CTRL_C, process.pid)
+    else:
+        os.killpg(process.pid, signal.SIGINT)
 
 
 def python(*arguments, **options):

@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     entry, rules = entry_at(arguments.entry), Rules(**flags.given_rules(arguments))
     limits = Limits(max_faults=1, **flags.given(arguments, setting_types(Limits)))
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         standings = hold(
             [entry], rules, limits, arguments.deals, Path(folder), STAND_IN, arguments.seed
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..agent import PolicyError
-from ..files import check_outputs, claim_numbered
+from ..files import check_outputs, claim_numbered, write_atomically
 
 _REPORTS = {
     "json": "everything, as JSON",
@@ -38,6 +38,6 @@ def saving_faults() -> Iterator[None]:
         if error.record:
             with contextlib.suppress(OSError):  # The fault matters more than its record.
                 path = claim_numbered("fantan-fault")
-                path.write_text(error.record, encoding="utf-8")
+                write_atomically(path, error.record.encode(errors="replace"))
                 error.add_note(f"To see the position: fantan replay {path}")
         raise

@@ -11,7 +11,7 @@ from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed, child_key
 
 from ..agent import Agent
-from ..files import claim_numbered
+from ..files import claim_numbered, patiently
 from ..loading import load_player
 from ..loading.names import split_agents
 from ..session import Session
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     path = _claim(arguments.record)
 
     def save() -> None:
-        path.write_text(session.record(), encoding="utf-8", errors="replace")
+        patiently(path.write_bytes, session.record().encode(errors="replace"))
 
     terminal = Terminal(session, adviser)
     try:
@@ -98,6 +98,8 @@ def _claim(path: Path | None) -> Path:
     if path is not None:
         if path.is_file() and path.stat().st_size:
             raise FanTanError(f"{path} already exists; give --record a new name")
+        if path.is_dir():  # Windows would say only that permission is denied.
+            raise FanTanError(f"{path} is a folder; give --record the name of a new file")
         path.open("a").close()
         return path
     return claim_numbered("fantan-game")

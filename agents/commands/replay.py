@@ -10,7 +10,7 @@ from fantan_env.render.ledger import ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
-from ..files import check_outputs, read_record
+from ..files import check_outputs, read_record, replacing
 from ..loading import load_player
 
 _PNG_SCALE = 2
@@ -47,12 +47,14 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.gif:
         from fantan_env.render.animation import write_gif
 
-        write_gif([scene_of(at, viewer) for at in positions], arguments.gif)
+        with replacing(arguments.gif) as partial:
+            write_gif([scene_of(at, viewer) for at in positions], partial)
         print(f"\nWrote {arguments.gif}")
     if arguments.png:
         from fantan_env.render.picture import as_picture
 
-        as_picture(scene, _PNG_SCALE).save(arguments.png, "PNG", optimize=True)
+        with replacing(arguments.png) as partial:
+            as_picture(scene, _PNG_SCALE).save(partial, "PNG", optimize=True)
         print(f"\nWrote {arguments.png}")
     if arguments.ask is not None:
         print(f"\n{_answer(arguments.ask, arguments.seed, game)}")

@@ -69,7 +69,11 @@ def contest(
     found, game = entries_in(Path(entries)), resolve_rules(rules, keywords)
     if all(one.problem for one in found):
         raise FanTanError(f"no entry can play: {'; '.join(one.problem for one in found)}")
-    with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
+    with (
+        contextlib.nullcontext(out)
+        if out
+        else tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder
+    ):
         place = Path(folder).resolve()
         homes = [Path(entries).resolve(), *(one.folder for one in found if one.folder)]
         if out and any(map(place.is_relative_to, homes)):

@@ -14,7 +14,7 @@ import safetensors.numpy
 from fantan_env.errors import FanTanError
 from fantan_env.rules import ENV_VERSION, Rules
 
-from ..files import write_atomically
+from ..files import patiently, write_atomically
 from .model import KINDS, Architecture, Model, OwnModel
 
 # 1 had no `beliefs` in the architecture, no `samples` and no users' networks. 3 added only the
@@ -60,7 +60,7 @@ def load_model(path: Path) -> Model:
 
 def read_checkpoint(path: Path) -> tuple[Model | OwnModel, str]:
     """The model and its SHA-256, from one reading of a file that training may be replacing."""
-    data = _bytes_of(path)
+    data = patiently(_bytes_of, path)
     model: Model | OwnModel
     try:
         tensors = safetensors.numpy.load(data)

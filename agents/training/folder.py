@@ -24,7 +24,7 @@ from torch import Tensor
 from fantan_env.errors import FanTanError, MalformedError
 from fantan_env.rules import ENV_VERSION
 
-from ..files import versions, write_atomically
+from ..files import patiently, versions, write_atomically
 from ..network.checkpoint import BEST, save_model
 from ..network.model import Model, OwnModel
 from ..runs import (
@@ -116,7 +116,7 @@ class RunFolder:
         newest_kept.parent.mkdir(exist_ok=True)
         for path in checkpoints_of(self.path):
             if path > newest_kept:
-                path.unlink()
+                patiently(path.unlink)
         metrics = self.path / METRICS
         lines = metrics.read_bytes().splitlines(keepends=True) if metrics.exists() else []
         write_atomically(metrics, b"".join(_rows_up_to(progress.updates, lines)))
@@ -139,7 +139,7 @@ class RunFolder:
         text = io.StringIO()
         self._columns = self._columns or list(row)  # A resumed run keeps those that it began with.
         writer = csv.DictWriter(text, self._columns, extrasaction="ignore")
-        with open(self.path / METRICS, "ab") as file:
+        with patiently(open, self.path / METRICS, "ab") as file:
             if not file.tell():
                 writer.writeheader()
             writer.writerow(row)
@@ -149,7 +149,7 @@ class RunFolder:
         save_model(checkpoint_path(self.path, steps), model, steps)
 
     def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
-        with open(self.path / METRICS, "ab") as file:
+        with patiently(open, self.path / METRICS, "ab") as file:
             os.fsync(file.fileno())
         stamp = {"progress": json.dumps(dataclasses.asdict(progress))}
         write_atomically(self.path / STATE, safetensors.torch.save(tensors, stamp))

@@ -1,12 +1,16 @@
-"""An output never replaces an input, or a file of another kind."""
+"""An output never replaces an input or a file of another kind, and waits for one that is held."""
 
+import contextlib
+import errno
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, ROOT
+from helpers import FIXTURES, ROOT, WINDOWS
 
-from fantan_agents.files import check_outputs
+from fantan_agents.files import check_outputs, replacing, write_atomically
 from fantan_env import FanTanError
 
 
@@ -21,7 +25,6 @@ def folder(tmp_path, monkeypatch):
     Path("notes.txt").write_text("mine")
     Path("old.JSON").write_text("half of a")
     Path("empty").touch()
-    Path("soft.json").symlink_to("run/run.json")
     Path("hard").hardlink_to("result")
 
 
@@ -34,7 +37,8 @@ def folder(tmp_path, monkeypatch):
         ("json", "weights.json", "another kind"),
         ("html", "notes.txt", "another kind"),
         ("json", "run/checkpoints/step-000000000512.safetensors", "another kind"),
-        ("json", "soft.json", "part of a run"),
+        ("csv", "run/Metrics.csv", "part of a run"),
+        ("json", "long" * 70, "a folder that can be written to"),
         ("csv", "run/metrics.csv", "part of a run"),
         ("csv", "run", "a folder that can be written to"),
     ],
@@ -47,3 +51,69 @@ def test_what_would_be_lost_is_refused(folder, kind, path, complaint):
 @pytest.mark.parametrize("path", ["new", "empty", "result", "old.JSON", "run/result.json"])
 def test_an_earlier_output_of_the_same_kind_may_be_replaced(folder, path):
     assert check_outputs({"json": path, "csv": None}, ["game.txt"]) is None
+
+
+def test_a_link_is_judged_by_what_it_leads_to(folder):
+    with contextlib.suppress(OSError):
+        Path("soft.json").symlink_to(Path("run", "run.json"))
+    if WINDOWS and not Path("soft.json").is_symlink():
+        pytest.skip("Wine makes no symbolic links, and Windows only for some users")
+    with pytest.raises(FanTanError, match="part of a run"):
+        check_outputs({"json": "soft.json"})
+
+
+@pytest.mark.skipif(not WINDOWS, reason="only Windows forbids these names")
+@pytest.mark.parametrize("name", ["12:30.json", "why?.json", "NUL"])
+def test_a_name_that_windows_forbids_is_refused(folder, name):
+    with pytest.raises(FanTanError, match="cannot write json"):
+        check_outputs({"json": name})
+
+
+@pytest.fixture
+def held(tmp_path, monkeypatch):
+    """An open file, alone in its folder. Elsewhere than on Windows, its refusal is imitated."""
+    (tmp_path / "report").write_bytes(b"old")
+    usual = os.replace
+
+    def as_on_windows(*paths):
+        if not reader.closed:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        usual(*paths)
+
+    if not WINDOWS:
+        monkeypatch.setattr(os, "replace", as_on_windows)
+    with open(tmp_path / "report", "rb") as reader:
+        yield reader
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_file_is_replaced_once_its_reader_lets_go(held, tmp_path, monkeypatch):
+    reads = []
+
+    def meanwhile(seconds):
+        reads.append(held.read(1))
+        if len(reads) == 3:
+            held.close()
+
+    monkeypatch.setattr(time, "sleep", meanwhile)
+    write_atomically(tmp_path / "report", b"new")
+    assert b"".join(reads) == b"old"
+    assert contents(tmp_path) == {"report": b"new"}
+
+
+def test_a_file_that_stays_held_is_named_and_left_whole(held, tmp_path, monkeypatch):
+    monkeypatch.setattr("fantan_agents.files._PATIENCE", 0.05)
+    with pytest.raises(PermissionError, match=r"another program has it open.*\breport'"):
+        write_atomically(tmp_path / "report", b"new")
+    assert contents(tmp_path) == {"report": b"old"}
+
+
+def test_a_scanner_may_hold_the_new_file(tmp_path, monkeypatch):
+    with contextlib.ExitStack() as scanner, replacing(tmp_path / "report") as partial:
+        partial.write_bytes(b"new")
+        scanner.enter_context(open(partial, "rb"))
+        monkeypatch.setattr(time, "sleep", lambda seconds: scanner.close())
+    assert contents(tmp_path) == {"report": b"new"}
