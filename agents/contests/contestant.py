@@ -25,7 +25,9 @@ class Contestant(Agent):
         self, entry: Entry, rules: Rules, limits: Limits, logs: Path, cancelled: threading.Event
     ) -> None:
         super().__init__(rules)
-        self.entry, self.name, self.log = entry, entry.name, logs / f"{entry.name[:200]}.log"
+        self.entry, self.name = entry, entry.name
+        # An unprintable letter is spelled with a backslash, which on Windows leads to a folder.
+        self.log = logs / f"{entry.name[:200]}.log".replace("\\", "%")
         self.dealt: list[int] = []  # the deals that it had a seat in
         self.scores: dict[int, list[float]] = {}  # by deal, for those that it played to the end
         self.worst: list[tuple[float, int, Game]] = []

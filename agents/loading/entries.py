@@ -37,7 +37,7 @@ def command_in(folder: Path) -> list[str] | None:
     if not command or not is_words or "\0" in "".join(command):
         raise FanTanError(f"{file} needs a list of words in quotes, as in {_EXAMPLE}")
     program, *arguments = command
-    found = shutil.which(folder.resolve() / program if os.path.dirname(program) else program)
+    found = shutil.which(str(folder.resolve() / program) if os.path.dirname(program) else program)
     if not found:
         raise FanTanError(
             f"{file} names the program {program!r}, which is missing or cannot be run. Install "

@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import math
 import os
-import secrets
 import subprocess
 import sys
 import threading
@@ -21,12 +20,16 @@ import psutil
 from fantan_env.errors import FanTanError, PolicyError, whole_number
 from fantan_env.settings import setting
 
-from . import warden
+if sys.platform == "win32":
+    from .job import Warden
+else:
+    from .warden import Warden
 
 _LONGEST_LINE = 8192
 _TICK = 0.05  # seconds between looks at a program
 _LEAST_SHARE = 0.05  # of the time that passes, which is charged however busy the machine is
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_TELLS_WHO_SLEEPS = sys.platform == "linux"  # Windows and macOS call every process running.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,35 +84,27 @@ class Process:
         self._memory, self._cancelled, self._owner = memory, cancelled, os.getpid()
         self._verdict: Exception | None = None
         self._stopped, self._dismissal = threading.Event(), threading.Lock()
-        mark = secrets.token_hex(8)
-        # In sessions of their own, neither hears the terminal's Ctrl-C.
-        apart: dict[str, Any] = {"stdin": subprocess.PIPE, "start_new_session": True}
-        self._warden = subprocess.Popen([sys.executable, "-P", warden.__file__, mark], **apart)
+        self._warden = Warden()
         # We keep the writing end too, so as to wake the reader whoever else may hold it.
         reading, self._waking = os.pipe()
         self._replies = os.fdopen(reading, "rb")
-        settings = dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONHASHSEED": "0", warden.MARK: mark}
+        settings = dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONHASHSEED": "0", "PWD": str(folder)}
         try:
-            self._program: Any = psutil.Popen(
+            self._program: Any = self._warden.start(
                 command,
+                memory and (2 * memory + 2048) << 20,  # in case it grows faster than we look
                 cwd=folder,
-                env=os.environ | settings | {"PWD": str(folder)},
+                env=os.environ | settings,
+                stdin=subprocess.PIPE,
                 stdout=self._waking,
                 stderr=subprocess.PIPE if log else None,
-                **apart,
             )
         except OSError as error:
-            self._warden.communicate()
+            self._warden.dismiss()
             self._replies.close()
             os.close(self._waking)
             raise Fault("start", f"{command[0]} cannot be run: {error.strerror}") from None
         self._questions = self._program.stdin  # psutil is slow to find it
-        assert self._warden.stdin
-        self._warden.stdin.write(b"%d\n" % self._program.pid)
-        self._warden.stdin.flush()
-        if memory and sys.platform == "linux":  # in case it grows faster than we look
-            with contextlib.suppress(psutil.Error, ValueError):
-                self._program.rlimit(psutil.RLIMIT_DATA, ((2 * memory + 2048) << 20,) * 2)
         self._threads = [threading.Thread(target=self._watch, daemon=True)]
         if log:
             self._threads.append(threading.Thread(target=self._drain, args=[log], daemon=True))
@@ -148,10 +143,9 @@ class Process:
 
     def _dismiss(self) -> None:
         with self._dismissal:
-            if self._warden.returncode is None:
-                self._warden.communicate(b"\n")
-                with contextlib.suppress(psutil.Error):  # in case the warden itself was killed
-                    self._program.kill()
+            self._warden.dismiss()
+            with contextlib.suppress(psutil.Error, OSError):  # in case the warden itself was killed
+                self._program.kill()
 
     def _drain(self, log: Callable[[bytes], None]) -> None:
         with self._program.stderr as printed:
@@ -168,7 +162,7 @@ class Process:
     def _first_fault(self) -> Exception | None:
         family, clock = [self._program], None
         counted = looked = time.monotonic()
-        spent = 0.0
+        spent, idle = 0.0, _idle_time()
         while not self._stopped.wait(_TICK):
             if self._cancelled and self._cancelled.is_set():
                 return CancelledError()
@@ -178,28 +172,35 @@ class Process:
             now, still_waiting = time.monotonic(), clock is self.clock and clock is not None
             clock, passed, looked = self.clock, now - looked, now
             if now > counted + (0.25 if still_waiting else 5):  # Finding children is slow.
-                with contextlib.suppress(psutil.Error):
+                with contextlib.suppress(psutil.Error, OSError):
                     family, counted = [self._program, *self._program.children(recursive=True)], now
             elif not clock:
                 continue
             before, (spent, held, wants_a_core) = spent, _usage(family)
+            idle_before, idle = idle, _idle_time()
             if self._memory and held > self._memory << 20:
                 return Fault("memory", f"it used more than {self._memory:,} MB of memory")
             if clock and still_waiting:
                 # Neither its wait for a core nor our own is its fault.
                 awake = min(passed, 2 * _TICK)
-                working = max(min(spent - before, passed), _LEAST_SHARE * awake)
+                unhindered = min(idle - idle_before, awake)
+                working = max(min(spent - before, passed), unhindered, _LEAST_SHARE * awake)
                 clock.seconds -= working if wants_a_core else awake
                 if clock.seconds <= 0 and clock is self.clock:
                     return clock.fault
         return None
 
 
+def _idle_time() -> float:
+    """The cores' idle seconds, where they are the only sign that nobody is waiting for one."""
+    return 0.0 if _TELLS_WHO_SLEEPS else psutil.cpu_times().idle
+
+
 def _usage(family: Sequence[psutil.Process]) -> tuple[float, int, bool]:
     """Their processor time, their memory, and whether any is running or would be if it could."""
     seconds, held, running = 0.0, 0, False
     for one in family:
-        with contextlib.suppress(psutil.Error), one.oneshot():
+        with contextlib.suppress(psutil.Error, OSError), one.oneshot():
             seconds += sum(one.cpu_times()[:2])
             held += one.memory_info().rss
             running |= one.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)

@@ -1,18 +1,50 @@
-"""A script that ends a program and all that it started, once its own input ends or has a line more.
+"""Ending a program and all that it started. `job.py` does this on Windows.
 
-It is a process apart, so it does this even if the one that started both is killed outright.
+This file is also a script, which does so once its own input ends or has a line more. It is a
+process apart, so it works even if the one that started both is killed outright.
 """
 
 import contextlib
 import os
+import secrets
 import signal
+import subprocess
 import sys
 import time
+from collections.abc import Sequence
+from typing import Any
 
 import psutil
 
-MARK = "FANTAN_PROGRAM"  # in the environment, by which orphans are known
+assert sys.platform != "win32"
+
+_MARK = "FANTAN_PROGRAM"  # in the environment, by which orphans are known
 _GRACE, _PATIENCE = 0.5, 10  # seconds
+
+
+class Warden:
+    """Starts one program, and ends it. In sessions of their own, neither hears Ctrl-C."""
+
+    def __init__(self) -> None:
+        self._mark = secrets.token_hex(8)
+        command = [sys.executable, "-P", __file__, self._mark]
+        self._script = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+
+    def start(self, command: Sequence[str], most_bytes: int | None, **options: Any) -> psutil.Popen:
+        """The `options` are those of `Popen`, and include `env` and `stderr`."""
+        options["env"] |= {_MARK: self._mark}
+        program = psutil.Popen(command, start_new_session=True, **options)
+        assert self._script.stdin
+        self._script.stdin.write(b"%d\n" % program.pid)
+        self._script.stdin.flush()
+        if most_bytes and sys.platform == "linux":
+            with contextlib.suppress(psutil.Error, ValueError):
+                program.rlimit(psutil.RLIMIT_DATA, (most_bytes, most_bytes))
+        return program
+
+    def dismiss(self) -> None:
+        if self._script.returncode is None:
+            self._script.communicate(b"\n")
 
 
 def _family(known: set[psutil.Process], mark: str, group: int) -> set[psutil.Process]:
@@ -21,8 +53,8 @@ def _family(known: set[psutil.Process], mark: str, group: int) -> set[psutil.Pro
         with contextlib.suppress(psutil.Error, OSError):
             if one.create_time() < since or one.status() == psutil.STATUS_ZOMBIE:
                 continue
-            in_group = sys.platform != "win32" and os.getpgid(one.pid) == group
-            if one in known or one.pid == group or in_group or one.environ().get(MARK) == mark:
+            in_group = os.getpgid(one.pid) == group
+            if one in known or one.pid == group or in_group or one.environ().get(_MARK) == mark:
                 found |= {one, *one.children(recursive=True)}
     return found
 

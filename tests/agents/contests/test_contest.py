@@ -6,7 +6,6 @@ import itertools
 import json
 import pickle
 import shutil
-import signal
 import subprocess
 import sys
 import textwrap
@@ -15,7 +14,7 @@ from collections import Counter
 
 import psutil
 import pytest
-from helpers import FIXTURES, ROOT
+from helpers import FIXTURES, OWN_TERMINAL, ROOT, press_ctrl_c
 from needs import installed
 
 import fantan_agents
@@ -171,7 +170,6 @@ def test_everyone_plays_alike_and_nobody_sits_twice(entries):
     assert all(len(set(table)) == min(4, entries) for table in tables[:-1])
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
 def test_it_goes_on_after_being_killed(tmp_path, fantan):
     entries, hang = tmp_path / "entries", tmp_path / "hang"
     waits = f"""
@@ -183,14 +181,14 @@ def test_it_goes_on_after_being_killed(tmp_path, fantan):
     program(entries / "slips", "if len(told) == 1: move = 'oops'")
     words = ["contest", entries, "--deals", "8", "--move-time", "600", "--max-faults", "9"]
     hang.touch()
-    for how in (signal.SIGKILL, signal.SIGINT):
-        held = subprocess.Popen([sys.executable, "-c", MAIN, *words], cwd=tmp_path)
+    for stop in (subprocess.Popen.kill, press_ctrl_c):
+        held = subprocess.Popen([sys.executable, "-c", MAIN, *words], cwd=tmp_path, **OWN_TERMINAL)
         try:
             until(lambda held=held: (learner / "waiting").exists() or held.poll())
             assert "still running" in fantan(*words, fails=True)
         finally:
-            held.send_signal(how)
-        assert held.wait() in (-signal.SIGKILL, 130)
+            stop(held)
+        assert (held.wait() == 130) == (stop is press_ctrl_c)
         until(lambda: not running_in(entries))
         (learner / "waiting").unlink()
     hang.unlink()
