@@ -6,6 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
@@ -51,9 +52,14 @@ def imported(reference: str) -> tuple[Any, Path | None]:
     return found, Path(file) if file else None
 
 
+def is_reference(text: str) -> bool:
+    """Whether it ends with `:attribute`. The colon of a Windows drive comes before a slash."""
+    return bool(re.search(r":[^/\\]*$", text))
+
+
 def imported_class(given: Any) -> Any:
     """A user's network or critic, given as itself or as `file.py:Name`."""
-    if isinstance(given, str) and ":" not in given:
+    if isinstance(given, str) and not is_reference(given):
         raise FanTanError(f"name the class too, as in file.py:Name, not {given!r}")
     return imported(given.strip())[0] if isinstance(given, str) else given
 

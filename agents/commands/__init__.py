@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from ..text import printable
-from .streams import plain_streams
+from .streams import is_closed_pipe, plain_streams
 
 COMMANDS = {
     "train": "train an agent by self-play or against opponents",
@@ -62,9 +62,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt as stop:
             _tell(". ".join(getattr(stop, "__notes__", ())))
             return INTERRUPTED
-        except BrokenPipeError:
-            return PIPE_CLOSED
         except Exception as error:
+            if is_closed_pipe(error):
+                return PIPE_CLOSED
             complaint = ". ".join([_complaint(error), *getattr(error, "__notes__", ())])
             _tell(f"fantan {name}: error: {complaint}")
             return 1

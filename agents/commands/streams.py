@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import errno
 import io
 import os
 import sys
@@ -35,6 +36,13 @@ def plain_streams() -> Iterator[None]:
                 with open(os.devnull, "w") as nowhere:
                     os.dup2(nowhere.fileno(), stream.fileno())
             stream.reconfigure(errors=errors)
+
+
+def is_closed_pipe(error: Exception) -> bool:
+    """Windows calls a write to one an invalid argument, with no file's name or code of its own."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return not (error.filename or error.winerror or sys.stdout.isatty())
+    return isinstance(error, BrokenPipeError)
 
 
 def _respelled(error: UnicodeError) -> tuple[str, int]:

@@ -5,6 +5,7 @@ import contextlib
 import datetime
 import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,8 @@ def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
         if (path / CONFIG).exists():
             again = [f"--{name.replace('_', '-')}={text}" for name, text in code.items()]
             again += [f"--workers={workers}"] if (workers := settings.get("workers")) else []
-            command = shlex.join(["fantan", "train", "--resume", str(path), *again])
+            join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+            command = join(["fantan", "train", "--resume", str(path), *again])
             with contextlib.suppress(OSError):  # After a hang-up there is no terminal.
                 print(f"Stopped. Go on with: {command}", file=sys.stderr)
         return INTERRUPTED

@@ -15,7 +15,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 from fantan_env.compile.threads import thread_count, using_threads
@@ -90,6 +90,8 @@ class Runner:
                     if not begun:
                         return
                     match, part, outcome = begun[0]
+                    while not outcome.done():  # On Windows, Ctrl-C cannot break into a wait.
+                        wait([outcome], timeout=0.2)
                     if isinstance(found := outcome.result(), FanTanError):
                         raise found
                     begun.popleft()

@@ -15,7 +15,7 @@ from ..agent import Agent
 from ..bots import BOTS, Bot
 from ..experts import EXPERTS, file_of, game_for
 from ..files import sha256
-from ..importing import imported, imported_class
+from ..importing import imported, imported_class, is_reference
 from ..language.agent import TextAgent
 from ..language.endpoint import endpoint_named, names_an_endpoint
 from ..network.agent import NetworkAgent, SoftmaxAgent
@@ -190,14 +190,14 @@ def _from_text(
         made.sha256 = sha256(Path(base))
     elif "+" in base and not os.path.exists(base.rpartition(":")[0]):
         raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
-    elif ":" in base:
+    elif is_reference(base):
         policy, file = imported(base)
         made = _from_object(policy, rules, ignoring, base, allow_pickle)
         made = made.sampling() if sample and isinstance(made, SoftmaxAgent) else made
         made.sha256 = sha256(file) if file else None
     elif base.lower().endswith(".py"):
         raise FanTanError(f"name the function or object in {base}, as in {base}:act")
-    elif os.sep in base or base.endswith(SUFFIX):
+    elif os.path.dirname(base) or base.endswith(SUFFIX):
         raise FanTanError(f"there is no run folder or checkpoint at {base}")
     else:
         raise FanTanError(unknown("agent", base, [*BUILT_IN, *FULL_NAMES, *POPULATIONS]))

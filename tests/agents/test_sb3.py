@@ -5,7 +5,7 @@ import functools
 import gymnasium
 import numpy as np
 import pytest
-from helpers import SUITED, positions
+from helpers import SUITED, WINDOWS, positions
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecMonitor, VecNormalize
@@ -28,7 +28,7 @@ def test_its_own_check():
 
 
 def test_training_in_subprocesses():
-    env = SubprocVecEnv([make, make], start_method="fork")
+    env = SubprocVecEnv([make, make], start_method="spawn" if WINDOWS else "fork")
     assert briefly_trained(env).num_timesteps == 64
     env.close()
 

@@ -254,7 +254,7 @@ def test_a_fault_is_named_and_replays_and_finished_matches_are_kept(fantan, poli
         ("--method a greedy", "two or more different runs"),
         ("greedy --json nowhere/out.json", "a folder that can be written to"),
         ("greedy --json out --csv out", "a file of its own"),
-        ("--show nowhere.json", "No such file"),
+        ("--show nowhere.json", "error: nowhere.json: "),
     ],
 )
 def test_bad_flags_are_named(fantan, words, complaint):

@@ -27,7 +27,7 @@ def interrupted(seen):
     signal.raise_signal(signal.SIGINT)
 
 def killed(seen):
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), 9)
 """
 AS_IT_WAS = """
 import os, random, signal, sys
@@ -92,7 +92,7 @@ def test_ctrl_c_keeps_a_match_that_overtook_another():
 
         def choose(self, observations, masks, keys):
             if not overtaken.is_set():
-                os.kill(os.getpid(), signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
             return super().choose(observations, masks, keys)
 
     try:

@@ -6,9 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, WINDOWS
 
 NAMES = ["<script>document.title='run'<", "=1+1", "[red]:smile:\x1b[2J", '"><img src=x onerror=a>']
+if WINDOWS:  # It allows none of <>:" in a file's name, nor a control character.
+    NAMES = ["&lt;b&gt;", "=1+1", "[red]\x9b2J", "' onerror='a"]
 
 
 @pytest.fixture
@@ -21,13 +23,13 @@ def odd_names(fantan):
 
 
 def test_names_stay_text_in_the_terminal(odd_names):
-    assert "\x1b" not in odd_names
-    assert all(name.replace("\x1b", r"\x1b") in odd_names for name in NAMES)
+    assert not {"\x1b", "\x9b"} & set(odd_names)
+    assert all(name.encode("unicode_escape").decode() in odd_names for name in NAMES)
 
 
 @pytest.mark.usefixtures("odd_names")
 def test_the_sheet_has_the_figures_and_no_formula():
-    with open("out.csv", newline="") as file:
+    with open("out.csv", newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     whole = [row for row in rows if row["seat"] == "all"]
     assert [row["agent"] for row in whole] == [NAMES[0], "'=1+1", *NAMES[2:]]

@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from helpers import positions
+from helpers import STOP_SIGNALS, positions
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common import callbacks
 from stable_baselines3.common.logger import configure
@@ -39,7 +39,7 @@ class OnStep(callbacks.BaseCallback):
 
 
 def process_state():
-    handlers = [signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
+    handlers = [signal.getsignal(kind) for kind in STOP_SIGNALS]
     generators = (
         random.getstate(),
         np.random.get_state()[1].tolist(),

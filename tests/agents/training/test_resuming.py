@@ -10,9 +10,10 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 import safetensors.torch
-from helpers import ROOT
+from helpers import ROOT, STOP_SIGNALS
 
 import fantan_agents
 from fantan_agents.training.ppo import SeatPPO
@@ -84,17 +85,21 @@ def test_a_real_kill_and_a_second_writer(fantan):
         while not Path("run/best.safetensors").exists():
             assert process.poll() is None
             time.sleep(0.02)
-        process.send_signal(signal.SIGSTOP)
+        # On Windows, Python is the child of a virtual environment's launcher.
+        family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+        for one in family:
+            one.suspend()
         try:
             refusal = fantan("train", "--resume", "run", *again, fails=True)
             assert "another run is writing" in refusal
         finally:
             process.kill()
+    psutil.wait_procs(family[1:], timeout=60)
     fantan("train", "--resume", "run", *again)
     assert_whole(30, "run+net.py:Net")
 
 
-@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("kind", STOP_SIGNALS)
 def test_a_signal_saves_and_leaves_the_schedule_as_it_was(fantan, kind):
     usual = signal.getsignal(kind)
     with pytest.MonkeyPatch.context() as patch:

@@ -3,13 +3,12 @@
 import http.client
 import json
 import re
-import signal
 import socket
 import subprocess
 import sys
 
 import pytest
-from helpers import FIXTURES, ROOT
+from helpers import FIXTURES, OWN_TERMINAL, ROOT, press_ctrl_c
 
 from fantan_agents.commands import INTERRUPTED
 from fantan_agents.web.guard import Guard
@@ -172,7 +171,7 @@ def test_the_command_needs_no_torch_and_ctrl_c_stops_it_while_an_agent_thinks(tm
     flags = ["--port", "0", "--against", f"{run},slow.py:act"]
     command = [sys.executable, "-c", f"{main}; sys.exit(main())", "serve", *flags]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as server:
+    with subprocess.Popen(command, cwd=tmp_path, **pipes, **OWN_TERMINAL) as server:
         try:
             told = re.fullmatch(r"The table is at http://127.0.0.1:(\d+)/\n", next(server.stdout))
             link = http.client.HTTPConnection("127.0.0.1", int(told[1]))
@@ -182,7 +181,7 @@ def test_the_command_needs_no_torch_and_ctrl_c_stops_it_while_an_agent_thinks(tm
             link.getresponse().read()
             link.request("POST", "/api/games/1/go-on", '{"at": 0}')
             assert "thinking\n" in server.stdout
-            server.send_signal(signal.SIGINT)
+            press_ctrl_c(server)
             assert link.getresponse().status == 503
             link.close()
             assert "Traceback" not in server.communicate(timeout=60)[1]
