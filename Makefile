@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test floors floors-short adapters firefox jax lint lint-js docs bench examples leaderboard expert
+.PHONY: train test floors floors-short adapters firefox jax windows lint lint-js lint-workflow docs bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -34,6 +34,10 @@ firefox: .venv/has-dev
 jax: .venv/has-dev
 	$(BIN)/pytest --quiet tests/env/in_jax.py
 
+# Every test that needs no torch, on Windows' own Python under Wine. See docs/platforms.md.
+windows:
+	PYTHON=$(PYTHON) .ci/wine -m pytest --quiet $(FLAGS)
+
 lint: .venv/has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -43,6 +47,10 @@ lint: .venv/has-dev
 # Apart from lint, since only this needs Node.js.
 lint-js:
 	npx --yes @biomejs/biome@2.6.11 ci --error-on-warnings
+
+# It needs micromamba.
+lint-workflow: .venv-actionlint/bin/actionlint
+	$<
 
 docs: .venv/has-dev
 	$(BIN)/python docs/write_reference.py
@@ -73,6 +81,10 @@ expert: .venv/has-train
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.venv-actionlint/bin/actionlint:
+	micromamba create --quiet --yes --prefix ./.venv-actionlint --override-channels \
+		--channel conda-forge actionlint
 
 # RLlib pins an older Gymnasium, so the other libraries go in an environment that lies over .venv.
 .venv-adapters/has-libraries: examples/requirements.txt .venv/has-dev
