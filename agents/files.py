@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fantan_env import FanTanError, Game
 from fantan_env.game.records.writing import MOST_RECORD_BYTES
@@ -35,8 +35,6 @@ _WINDOWS = sys.platform == "win32"
 # Seconds to wait for a held file. Elsewhere only a disk of Windows' has them, as under WSL.
 _PATIENCE = 10 if _WINDOWS else 1
 _IF_HELD = "; if another program has it open, close that"
-
-_T = TypeVar("_T")
 
 
 def check_outputs(
@@ -107,7 +105,7 @@ def read_record(path: str | Path) -> list[Game]:
         raise type(error)(f"{path}, {error}") from None
 
 
-def patiently(act: Callable[..., _T], *arguments: Any, **keywords: Any) -> _T:
+def patiently(act: Callable[..., Any], *arguments: Any) -> Any:
     """Open, replace or delete a file, trying again while another program holds it.
 
     Windows refuses these while a reader, a virus scanner or a backup has the file open.
@@ -115,7 +113,7 @@ def patiently(act: Callable[..., _T], *arguments: Any, **keywords: Any) -> _T:
     deadline, pause = time.monotonic() + _PATIENCE, 0.001
     while True:
         try:
-            return act(*arguments, **keywords)
+            return act(*arguments)
         except PermissionError as error:
             if time.monotonic() > deadline:
                 error.strerror = f"{error.strerror}{_IF_HELD}"

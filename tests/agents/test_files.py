@@ -1,6 +1,7 @@
 """An output never replaces an input or a file of another kind, and waits for one that is held."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import shutil
@@ -109,6 +110,19 @@ def test_a_file_that_stays_held_is_named_and_left_whole(held, tmp_path, monkeypa
     with pytest.raises(PermissionError, match=r"another program has it open.*\breport'"):
         write_atomically(tmp_path / "report", b"new")
     assert contents(tmp_path) == {"report": b"old"}
+
+
+@pytest.mark.skipif(not WINDOWS, reason="only Windows lets a program keep a file to itself")
+@pytest.mark.parametrize("shared", [0, 1], ids=["unreadable", "readable"])
+def test_an_output_that_a_spreadsheet_shows_is_refused_at_once(folder, monkeypatch, shared):
+    monkeypatch.setattr("fantan_agents.files._PATIENCE", 0.05)
+    read, existing = 1, 3
+    handle = ctypes.windll.kernel32.CreateFileW("result", read, shared, None, existing, 0, None)
+    try:
+        with pytest.raises((FanTanError, PermissionError), match="another program has it open"):
+            check_outputs({"json": "result"})
+    finally:
+        ctypes.windll.kernel32.CloseHandle(handle)
 
 
 def test_a_scanner_may_hold_the_new_file(tmp_path, monkeypatch):

@@ -75,6 +75,12 @@ def test_agents_from_a_file_unpickle_in_a_new_process():
     assert python("-c", script, cwd=Path()).split() == [str(np.argmax(masks[0]))] * 2
 
 
+@pytest.mark.parametrize("path", ["C:/runs/absent", "runs/12:30/absent", "runs/absent"])
+def test_a_colon_before_a_slash_is_part_of_a_path(path):
+    with pytest.raises(FanTanError, match="no run folder or checkpoint at"):
+        load(path)
+
+
 def test_a_file_that_fails_to_import_gives_its_line():
     Path("broken.py").write_text("\nimport nothing_of_the_kind\n")
     with pytest.raises(FanTanError, match=r"nothing_of_the_kind.*broken.py, line 2"):

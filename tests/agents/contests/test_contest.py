@@ -11,6 +11,7 @@ import sys
 import textwrap
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -19,6 +20,7 @@ from needs import installed
 
 import fantan_agents
 from fantan_agents.contests.playing import mixed_tables
+from fantan_agents.loading import process
 from fantan_env import PASS, FanTanError, Game, decode
 
 STARTERS = ROOT / "examples" / "entries"
@@ -77,7 +79,7 @@ def until(condition):
 def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
     entries, children = tmp_path / "entries", set(psutil.Process().children())
     program(entries / "sound", LEARNER)
-    options = {"against": "heuristic", "deals": 6, "seed": 1, "move_time": 0.3, "memory": 400}
+    options = {"against": "heuristic", "deals": 6, "seed": 1, "move_time": 0.3, "memory": 500}
     alone = by_name(fantan_agents.contest(entries, **options))
 
     unruly = {
@@ -86,7 +88,7 @@ def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
         "loops": ("while told: pass", "late"),
         "sleeps": ("time.sleep(600 * len(told))", "late"),
         "floods": ("while True: print('x' * 1000, end='')", "illegal"),
-        "eats": ("told += [b'x' * 450_000_000]; time.sleep(600)", "memory"),
+        "eats": ("told += [b'x' * 550_000_000]; time.sleep(600)", "memory"),
         "nonsense": ("move = '<script>'", "illegal"),
         "revokes": ("move = 'pass'", "illegal"),
     }
@@ -119,6 +121,29 @@ def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
     assert "<script" not in page
     table = csv.DictReader((out / "standings.csv").read_text().splitlines())
     assert "'=unimportable" in [row["name"] for row in table]
+
+
+@pytest.mark.parametrize(("idle_share", "looks"), [(1, 10), (0, 200)])
+def test_where_every_process_seems_to_run_idle_cores_show_a_sleep(monkeypatch, idle_share, looks):
+    ticks = []  # On a clock of our own, each look comes a little over a tick after the last.
+
+    def now():
+        return 0.0501 * len(ticks)
+
+    monkeypatch.setattr(process, "time", SimpleNamespace(monotonic=now))
+    monkeypatch.setattr(process, "_TELLS_WHO_SLEEPS", False)
+    monkeypatch.setattr(process, "_usage", lambda family: (0.0, 0, True))
+    monkeypatch.setattr(psutil, "cpu_times", lambda: SimpleNamespace(idle=idle_share * now()))
+    late = process.Fault("late", "")
+    sleeper = SimpleNamespace(
+        clock=process.Clock(0.5, late),
+        _program=SimpleNamespace(poll=lambda: None, children=lambda recursive: []),
+        _stopped=SimpleNamespace(wait=ticks.append),
+        _cancelled=None,
+        _memory=None,
+    )
+    assert process.Process._first_fault(sleeper) is late
+    assert len(ticks) == 1 + looks  # The first only finds that an answer is awaited.
 
 
 def test_a_fault_costs_its_maker_and_the_others_play_on_against_the_stand_in(tmp_path):
