@@ -20,7 +20,7 @@ adapters: .venv-adapters/has-libraries
 
 # The lowest version of each library that pyproject.toml allows. Some need Python 3.11 or 3.12.
 floors: .venv-floors/has-libraries
-	.venv-floors/bin/pytest --quiet tests/test_release.py tests/test_formats.py
+	.venv-floors/bin/pytest --quiet tests/test_release.py tests/test_formats.py tests/env/test_jax.py
 
 # The same with no extras, and only enough games to compile the rules and the expert.
 floors-short: .venv-floors-short/has-libraries
@@ -95,7 +95,7 @@ $(BIN)/pip:
 		--no-warn-conflicts --requirement examples/requirements.txt
 	touch $@
 
-.venv-floors/has-libraries: EXTRAS = [llm,openspiel,ray,render,textarena,train,web]
+.venv-floors/has-libraries: EXTRAS = [jax,llm,openspiel,ray,render,textarena,train,web]
 .venv-floors/has-libraries .venv-floors-short/has-libraries: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt hypothesis pytest uv

@@ -109,7 +109,7 @@ def _shuffled(draws: Array, hand_sizes: Array) -> Array:
 
     def give(ends: list[Array], place: Array) -> tuple[list[Array], Array]:
         # The empty places are numbered seat by seat, and `ends` says where each seat's stop.
-        seat = sum((place >= end).astype(jnp.int8) for end in ends)
+        seat = sum((place >= end for end in ends), start=jnp.int8(0))
         return [end - (place < end) for end in ends], seat
 
     empty = jnp.arange(len(draws), 0, -1, dtype=jnp.uint32)
@@ -120,21 +120,21 @@ def _shuffled(draws: Array, hand_sizes: Array) -> Array:
 # Playing
 
 
-def outward(rules: Rules) -> Array:
+def _outward(rules: Rules) -> np.ndarray:
     """For each card, how far it lies above its row's seven. Below the seven, that is negative."""
     return POSITION - rules.ranks.index(rules.start_rank)
 
 
 def _neighbours(rules: Rules, cards: Array) -> Array:
     """The cards one step further from the seven than any of these."""
-    inward = np.arange(CARDS) - np.sign(outward(rules))
-    return cards[inward] & (outward(rules) != 0)
+    inward = np.arange(CARDS) - np.sign(_outward(rules))
+    return cards[inward] & (_outward(rules) != 0)
 
 
 def open_cards(rules: Rules, table: Table) -> Array:
     """The cards that could be played now, whoever holds them."""
     layout = table.round_played > 0
-    cards = ((outward(rules) == 0) | _neighbours(rules, layout)) & ~layout
+    cards = ((_outward(rules) == 0) | _neighbours(rules, layout)) & ~layout
     if rules.opening_card:
         cards &= layout.any() | (np.arange(CARDS) == rules.action(rules.opening_card))
     return cards & (table.dealt_to != NOBODY)
@@ -169,7 +169,7 @@ def _fined(rules: Rules, table: Table, offended: Array) -> Table:
     """Remember a voluntary pass, to be paid for when the deal ends."""
     offender = mover(rules, table)
     is_offender = seats(rules) == offender
-    blocked = _neighbours(rules, offended & hand(table, offender) & (outward(rules) == 0))
+    blocked = _neighbours(rules, offended & hand(table, offender) & (_outward(rules) == 0))
     claims = rules.seven_fine * _in_each_hand(rules, table, blocked)
     return table._replace(
         fined_passes=table.fined_passes + (is_offender & offended),
@@ -222,5 +222,5 @@ def forfeit(rules: Rules, table: Table) -> tuple[Table, Array]:
     """End the episode. The seat to move gets the worst that play could give."""
     worst = worst_return(rules)
     others = 0 if rules.reward_mode == "points" else -worst / (rules.players - 1)
-    rewards = jnp.where(seats(rules) == mover(rules, table), *np.float32([worst, others]))
+    rewards = jnp.where(seats(rules) == mover(rules, table), np.float32(worst), np.float32(others))
     return table._replace(over=jnp.bool_(True)), rewards

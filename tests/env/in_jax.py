@@ -112,6 +112,18 @@ def test_many_tables_give_what_batchenv_gives():
     assert not going.any()
 
 
+def test_a_tied_series_shares_the_win():
+    env, shared_by = FanTan(rules=SERIES, reward="win"), set()
+    for seed in range(60):
+        game = Game(rules=env.rules, scores=[11, 0, 1, 1, 11], seed=seed)
+        while not game.over:
+            before, action = game.copy(), game.legal_actions()[0]
+            game.play(action)
+        assert_agrees(env.step(env.from_game(before), action), game, 0)
+        shared_by.add(len(game.winners()))
+    assert shared_by >= {1, 2, 3}
+
+
 def test_any_seat_can_be_observed():
     env = FanTan()
     for game in games_in_progress(STANDARD, 5):
@@ -265,6 +277,8 @@ def test_a_step_after_the_end_changes_nothing(rules):
         unpaid = ended.replace(rewards=np.zeros(rules.players, np.float32))
         for action in range(-1, 54):
             assert_same(env.step(ended, action), unpaid)
+    as_auto_reset_passes_it = won.replace(terminated=np.False_)
+    assert_same(env.step(as_auto_reset_passes_it, PASS), env.step(won, PASS))
 
 
 def test_bad_input_is_named():
