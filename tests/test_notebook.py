@@ -10,9 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT
+from needs import EXTRAS
 
 NOTEBOOK = ROOT / "examples" / "quickstart.ipynb"
 CELLS = {cell["id"]: cell for cell in json.loads(NOTEBOOK.read_text("utf-8"))["cells"]}
+KEPT = ["numpy==2.0.2", "numba==0.60.0"]
 IN_WORKERS = """
 alone, shared = (
     fantan_agents.evaluate(lowest, "greedy", deals=5000, workers=workers, verbose=True)
@@ -92,18 +94,19 @@ def test_a_progress_bar_leaves_nothing_and_no_cell_warns(outputs):
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Run the first cell where Fan Tan is absent, and give what it asks of a stand-in for pip."""
+def asked_of_pip(tmp_path, monkeypatch):
+    """Run the first cell with only some libraries present, and a stand-in for pip."""
     monkeypatch.chdir(tmp_path)
 
-    def run(source="", status=0):
-        commands, present = [], {"numba": "0.60.0", "numpy": "2.0.2"}
+    def run(source="", status=0, also=()):
+        asked, present = [], {"numba": "0.60.0", "numpy": "2.0.2"} | dict.fromkeys(also, "9")
 
         def distributions(name):
             return [SimpleNamespace(version=present[name])] if name in present else []
 
         def pip(command, **options):
-            commands.append(command)
+            assert command[:4] == [sys.executable, "-m", "pip", "install"]
+            asked.append(command[4:])
             return subprocess.CompletedProcess(command, status, "its complaint")
 
         cell = "".join(CELLS["install"]["source"]).replace('SOURCE = ""', f"SOURCE = {source!r}")
@@ -111,13 +114,37 @@ def install(tmp_path, monkeypatch):
             patch.setattr(importlib.metadata, "distributions", distributions)
             patch.setattr(subprocess, "run", pip)
             exec(cell, {})
-        ((*start, wanted, numpy, numba),) = commands
-        assert start == [sys.executable, "-m", "pip", "install"]
-        assert (numpy, numba) == ("numpy==2.0.2", "numba==0.60.0")
+        return asked
+
+    return run
+
+
+@pytest.fixture
+def install(asked_of_pip):
+    """The address that it installs from, where Fan Tan is absent."""
+
+    def run(source="", status=0):
+        ((wanted, *kept),) = asked_of_pip(source, status)
+        assert kept == KEPT
         assert wanted.startswith("fantan-env[train] @ ")
         return wanted.partition(" @ ")[2]
 
     return run
+
+
+@pytest.mark.parametrize("lacking", ["sb3-contrib", "tomli-w"])
+def test_it_keeps_an_installed_copy_and_adds_what_that_lacks(asked_of_pip, monkeypatch, lacking):
+    monkeypatch.chdir(NOTEBOOK.parent)
+    needed = {one.partition(">=")[0]: one for one in EXTRAS["train"]}
+    asked = asked_of_pip(also=["fantan-env", *needed.keys() - {lacking}])
+    assert asked == [[needed[lacking], "torch==9", *KEPT]]
+
+
+def test_a_source_replaces_an_installed_copy_and_nothing_else(asked_of_pip):
+    address = "git+https://example.invalid/mine"
+    wanted = f"fantan-env[train] @ {address}"
+    asked = asked_of_pip(address, also=["fantan-env"])
+    assert asked == [["--force-reinstall", "--no-deps", wanted], [wanted, *KEPT]]
 
 
 def test_it_installs_the_clone_that_it_is_in(install, monkeypatch):
