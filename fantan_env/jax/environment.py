@@ -190,10 +190,11 @@ def _next_state(rules: Rules, state: State, action: Array, key: Array | None) ->
         )
     is_legal = (chosen & state.legal_action_mask).any()
     table, rewards = _either(is_legal, (table, rewards), forfeit(rules, state._table))
-    moved = _state(rules, table, state._seed, rewards, state._step_count + 1)
     # `auto_reset` clears `terminated`, even of a finished game that it did not deal again.
-    idle = state.replace(rewards=nothing, terminated=state.terminated | state._table.over)
-    return _either(idle.terminated | idle.truncated, idle, moved)
+    idle = state.terminated | state.truncated | state._table.over
+    table, rewards = _either(idle, (state._table, nothing), (table, rewards))
+    after = _state(rules, table, state._seed, rewards, state._step_count + ~idle)
+    return after.replace(terminated=state.terminated | table.over, truncated=state.truncated)
 
 
 @_compiled_for_its_rules

@@ -61,14 +61,13 @@ def hand(table: Table, seat: Array) -> Array:
 
 
 def begin_episode(rules: Rules, key: Array) -> Table:
-    draws = jax.random.bits(key, (1 + rules.deck_size,), jnp.uint32)
-    dealer = (draws[0] % rules.players).astype(jnp.int32)
-    nothing = jnp.zeros(rules.players, jnp.int32)
+    draws = _below(key, [rules.players, *range(rules.deck_size, 0, -1)])
+    dealer, nothing = draws[0].astype(jnp.int32), jnp.zeros(rules.players, jnp.int32)
     return _deal(rules, draws[1:], dealer, Accounts(*[nothing] * len(Accounts._fields)))
 
 
 def next_deal(rules: Rules, table: Table, key: Array) -> Table:
-    draws = jax.random.bits(key, (rules.deck_size,), jnp.uint32)
+    draws = _below(key, [*range(rules.deck_size, 0, -1)])
     return _deal(rules, draws, (table.dealer + 1) % rules.players, table.accounts)
 
 
@@ -112,9 +111,15 @@ def _shuffled(draws: Array, hand_sizes: Array) -> Array:
         seat = sum((place >= end for end in ends), start=jnp.int8(0))
         return [end - (place < end) for end in ends], seat
 
-    empty = jnp.arange(len(draws), 0, -1, dtype=jnp.uint32)
     ends = list(jnp.cumsum(hand_sizes, dtype=jnp.int8)[:-1])
-    return jax.lax.scan(give, ends, (draws % empty).astype(jnp.int8))[1]
+    return jax.lax.scan(give, ends, draws)[1]
+
+
+def _below(key: Array, bounds: list[int]) -> Array:
+    """A random number below each bound. Random bits are dear, so each word of 32 gives two."""
+    first, second = np.resize(np.array(bounds, np.uint32), (2, (len(bounds) + 1) // 2))
+    words = jax.random.bits(key, first.shape, jnp.uint32)
+    return jnp.append(words % first, words // first % second)[: len(bounds)].astype(jnp.int8)
 
 
 # Playing
@@ -127,8 +132,8 @@ def _outward(rules: Rules) -> np.ndarray:
 
 def _neighbours(rules: Rules, cards: Array) -> Array:
     """The cards one step further from the seven than any of these."""
-    inward = np.arange(CARDS) - np.sign(_outward(rules))
-    return cards[inward] & (_outward(rules) != 0)
+    up, down = jnp.pad(cards[:-1], (1, 0)), jnp.pad(cards[1:], (0, 1))
+    return (up & (_outward(rules) > 0)) | (down & (_outward(rules) < 0))
 
 
 def open_cards(rules: Rules, table: Table) -> Array:

@@ -229,9 +229,9 @@ def uniformity(rules):
 @pytest.mark.parametrize("rules", [STANDARD, Rules(variant="mini", suits=1)], ids=repr)
 def test_shuffles_are_uniform_by_a_test_that_rejects_a_biased_one(rules, monkeypatch):
     assert uniformity(rules) > 0.01
-    fair, few = jax_rules._shuffled, 128 if rules == STANDARD else 16
     # The usual mistake: the remainder of too small a random number.
-    monkeypatch.setattr(jax_rules, "_shuffled", lambda draws, sizes: fair(draws % few, sizes))
+    fair, few = jax.random.bits, 2**12 if rules == STANDARD else 2**6
+    monkeypatch.setattr(jax.random, "bits", lambda *arguments: fair(*arguments) % few)
     assert uniformity(rules) < 1e-6
 
 
@@ -319,7 +319,7 @@ def test_released_names_and_what_a_key_deals():
     assert [line for line in lines if not still_holds(fantan_env.jax, line)] == []
     env = FanTan(rules=SERIES)
     ended = played_on(env, env.init(key(0)), lambda state: state.terminated, key(1))
-    assert digest([FanTan().init(key(0)).observation, ended.observation]) == 3520750023
+    assert digest([FanTan().init(key(0)).observation, ended.observation]) == 3095768472
 
 
 def test_the_manuals_examples_run():
