@@ -1,6 +1,7 @@
 """Fan Tan (Sevens) as a reinforcement-learning environment."""
 
 import gymnasium
+import numpy
 import pettingzoo
 
 from .envs.aec import env, parallel_env, raw_env
@@ -42,6 +43,12 @@ __all__ = [
     "read_position",
     "slices",
 ]
+
+if numpy.dtype(int).itemsize < 8:  # A set of cards has 52 bits, and would silently lose some.
+    raise ImportError(
+        f"NumPy {numpy.__version__} has 32-bit integers here, and Fan Tan needs 64. "
+        'In a 64-bit Python, run: pip install "numpy>=2"'
+    )
 
 gymnasium.register(
     f"FanTan-v{ENV_VERSION}",

@@ -1,9 +1,13 @@
 """Behaviour that only a fresh interpreter shows: imports, workers, and no JIT."""
 
 import os
+import runpy
 
+import numpy
 import pytest
-from helpers import python
+from helpers import WINDOWS, python
+
+import fantan_env
 
 WORKERS = """
 import multiprocessing, sys, zlib
@@ -57,6 +61,8 @@ for name, rules in [("expert", {}), ("random", {"voluntary_pass": True, "series_
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_run_on_one_thread_after_the_batch_has_been_used(tmp_path, method):
+    if method == "fork" and WINDOWS:
+        pytest.skip("Windows has no fork")
     (tmp_path / "workers.py").write_text(WORKERS)
     assert python(tmp_path / "workers.py", method) == ""
 
@@ -65,6 +71,13 @@ def test_the_core_plays_the_same_with_the_jit_off(capsys):
     exec(SOME_GAMES)
     plain = python("-c", SOME_GAMES, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert plain == capsys.readouterr().out
+
+
+def test_a_numpy_with_narrow_integers_is_refused(monkeypatch):
+    """As NumPy 1 has on Windows."""
+    monkeypatch.setattr(numpy, "dtype", lambda kind: numpy.int32(0).dtype)
+    with pytest.raises(ImportError, match="32-bit integers"):
+        runpy.run_path(fantan_env.__file__, run_name="fantan_env.again")
 
 
 def test_the_process_is_left_as_it_was():
