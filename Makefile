@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test floors floors-short adapters firefox jax windows lint lint-js lint-workflow docs bench examples leaderboard expert
+.PHONY: train test floors floors-short adapters firefox jax windows cluster lint lint-js lint-workflow docs bench examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -37,6 +37,10 @@ jax: .venv/has-dev
 # Every test that needs no torch, on Windows' own Python under Wine. See docs/platforms.md.
 windows:
 	PYTHON=$(PYTHON) .ci/wine -m pytest --quiet $(FLAGS)
+
+# Ray and torchrun across two hosts, made of namespaces. It needs Linux, root and iproute2.
+cluster: .venv-adapters/has-libraries
+	.venv-adapters/bin/python -m pytest --verbose tests/on_two_hosts.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -22,6 +22,8 @@ from .user_code import described, is_installed
 _FOLDERS: set[Path] = set()
 # For a folder, its modules whose names another folder's modules had taken first.
 _SET_ASIDE: dict[Path, dict[str, ModuleType]] = {}
+# In a worker on another host: where its copy is, for each path as the asking host spells it.
+MOVED: dict[str, str] = {}
 
 
 class _ClashError(FanTanError):
@@ -30,7 +32,7 @@ class _ClashError(FanTanError):
 
 def imported(reference: str) -> tuple[Any, Path | None]:
     """The object, and the file that defines its module."""
-    source, _, attribute = reference.rpartition(":")
+    source, _, attribute = located(reference).rpartition(":")
     name = source
     if source.lower().endswith(".py"):
         if not Path(source).is_file():
@@ -64,6 +66,34 @@ def imported_class(given: Any) -> Any:
     return imported(given.strip())[0] if isinstance(given, str) else given
 
 
+def located(name: Any) -> Any:
+    """An agent's or a file's name, with each path in it changed to where this host has it."""
+    if not MOVED or not isinstance(name, str | os.PathLike):
+        return name
+    paths = "|".join(map(re.escape, sorted(MOVED, key=len, reverse=True)))
+    pattern = rf"(?:^|(?<=\+))(?:{paths})(?=$|[:+@])"
+    return re.sub(pattern, lambda path: MOVED[path[0]], os.fspath(name).strip())
+
+
+def is_users_file(module: str) -> bool:
+    """Whether a module is one that `imported` made from a file."""
+    return module.startswith(f"{__name__}.") and module in sys.modules
+
+
+def modules_named(name: str, beside: Path | None) -> set[Path]:
+    """The user's own files and packages that a top-level name may mean, to code in a folder."""
+    usual = _spec_of(name)
+    own = PathFinder.find_spec(name, [str(beside)]) if beside else None
+    # A folder with no `__init__.py` gives way to any other module of its name.
+    specs = [usual, own] if own and (own.origin or not usual) else [usual]
+    places = (place for spec in specs if (place := _place(spec, resolve=False)))
+    return {
+        place
+        for place in places
+        if place.exists() and not is_installed(place) and not any(place.parent.glob("*.dist-info"))
+    }
+
+
 class _Files:
     """Imports a user's file as a submodule of this one, named for its path and its text.
 
@@ -78,7 +108,7 @@ class _Files:
 
     def exec_module(self, module: ModuleType) -> None:
         spelled, digest = module.__name__.rpartition(".")[2].split("_")
-        path = Path(os.fsdecode(bytes.fromhex(spelled)))
+        path = Path(located(os.fsdecode(bytes.fromhex(spelled))))
         text = path.read_bytes()
         if _digest(text) != digest:
             raise FanTanError(f"{path} has changed since it was loaded")
@@ -139,7 +169,7 @@ def _names_taken(file: Path) -> set[str]:
         reader, tree = to_read.pop(), ast.AST()
         with contextlib.suppress(SyntaxError, ValueError):  # If it is ever run, that says so.
             tree = ast.parse(reader.read_bytes())
-        for name, when_called in _imports(tree):
+        for name, when_called in imports_in(tree):
             own = _place(PathFinder.find_spec(name, [str(file.parent)]))
             found = _place(_spec_of(name))
             if found and found != own and not is_installed(found):
@@ -167,7 +197,7 @@ def _is_anothers(module: Path, file: Path) -> bool:
     return any(one in module.parents and one not in file.parents for one in _FOLDERS)
 
 
-def _imports(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:
+def imports_in(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:
     """The top-level name of each absolute import, and whether it is inside a function."""
     match node:
         case ast.Import(names=aliases):
@@ -182,7 +212,7 @@ def _imports(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bo
             yield name.partition(".")[0], when_called
     when_called |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
     for child in ast.iter_child_nodes(node):
-        yield from _imports(child, when_called)
+        yield from imports_in(child, when_called)
 
 
 def _spec_of(name: str) -> ModuleSpec | None:
@@ -191,8 +221,12 @@ def _spec_of(name: str) -> ModuleSpec | None:
     return None
 
 
-def _place(spec: ModuleSpec | None) -> Path | None:
+def _place(spec: ModuleSpec | None, resolve: bool = True) -> Path | None:
     """A module's file, or a package's folder. One that is built into Python has neither."""
     if spec and spec.submodule_search_locations:
-        return Path(next(iter(spec.submodule_search_locations))).resolve()
-    return Path(spec.origin).resolve() if spec and spec.origin and spec.has_location else None
+        place = next(iter(spec.submodule_search_locations))
+    elif spec and spec.origin and spec.has_location:
+        place = spec.origin
+    else:
+        return None
+    return Path(os.path.realpath(place) if resolve else os.path.abspath(place))

@@ -25,7 +25,6 @@ _NOT_THEIRS = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
     site.getusersitepackages(),
-    "<frozen",
 )
 
 
@@ -144,4 +143,8 @@ def _contents(thing: Any, met: set[int], within: tuple[int, ...] = ()) -> object
 
 def is_installed(file: str | Path) -> bool:
     """Whether a file is Python's, a library's or ours, and so not the user's own."""
-    return str(file).startswith(_NOT_THEIRS)
+    path = Path(file)  # An environment may lie over another, whose libraries `site` does not list.
+    is_library = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return (
+        is_library or str(file).startswith("<frozen") or any(map(path.is_relative_to, _NOT_THEIRS))
+    )

@@ -1,6 +1,7 @@
 """Train one policy in all four seats with RLlib's PPO, on several env runners."""
 
 import argparse
+from pathlib import Path
 
 import ray
 from network import SuitNetwork
@@ -8,8 +9,9 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module import RLModuleSpec
 
 import fantan_agents
-from fantan_agents.local_ray import start_local_ray
+from fantan_agents.local_ray import join_ray, start_local_ray
 from fantan_agents.rllib import FanTanMultiAgentEnv, MaskedModule, ModulePolicy
+from fantan_env import FanTanError
 
 
 def main() -> None:
@@ -20,7 +22,11 @@ def main() -> None:
     flags = parser.parse_args()
 
     if flags.address:
-        ray.init(flags.address)
+        # This folder travels with the job, since the runners import `network` from it.
+        try:
+            join_ray(flags.address, runtime_env={"working_dir": str(Path(__file__).parent)})
+        except FanTanError as error:
+            parser.exit(1, f"{parser.prog}: error: {error}\n")
     else:
         start_local_ray(cpus=flags.runners + 1)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import os
 import sys
@@ -35,7 +36,7 @@ from .entrants import (
 from .match import LONGEST_SITTING, MOST_DEALS, Match, in_episodes
 from .memory import refusal_of, rememberers_in
 from .precision import deals_for, pilot_for
-from .progress import SavedMoves, digest, read_progress
+from .progress import SavedMoves, append_lines, digest, read_progress
 from .report import Place, Places, Report, files_by_kind, report_of
 from .result import Result, check_luck_free, with_luck_free
 from .runner import Runner
@@ -394,8 +395,8 @@ def _saved_moves(path: Path, matches: Sequence[Match], verbose: bool) -> dict[st
         moves = sum(len(turns) for games in known.values() for turns in games.values())
         where = f"the {counted(moves, 'move')} in {printable(str(path))}"
         print(f"Going on from {where}. Delete it to start afresh.", file=sys.stderr)
-    saved = {}
+    saved, save = {}, functools.partial(append_lines, path.absolute())
     for name, match in by_digest.items():
         fixed = all(agent.settings_fix_questions for agent in members_of(*match.lineup()))
-        saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed)
+        saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed, save)
     return saved

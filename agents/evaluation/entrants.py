@@ -53,11 +53,15 @@ class Entrant:
         """Equal for entrants that were given by the same name, or as the same object."""
         return full_name(self.source) if isinstance(self.source, str) else id(self.source)
 
+    @property
+    def goes_by_name(self) -> bool:
+        """Weights travel as they were loaded. A user's code may not pickle, so it is read again."""
+        return isinstance(self.source, str) and any(map(_runs_users_code, self.loaded.values()))
+
     def __getstate__(self) -> dict[str, Any]:
-        """Weights travel as they were loaded. A user's code may not pickle, so it goes by name."""
-        named = self.loaded.items() if isinstance(self.source, str) else ()
-        digests = {rules: agent.sha256 for rules, agent in named if _runs_users_code(agent)}
-        return vars(self) | {"run": None} | ({"loaded": {}, "digests": digests} if digests else {})
+        digests = {rules: agent.sha256 for rules, agent in self.loaded.items()}
+        named = {"loaded": {}, "digests": digests} if self.goes_by_name else {}
+        return vars(self) | {"run": None} | named
 
 
 def members_of(*agents: Agent) -> Iterator[Agent]:

@@ -8,7 +8,7 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class SavedMoves:
     match: str  # its digest
     known: Known
     trusts_format_1: bool  # whether the digest fixes the questions, which that format lacks
+    save: Callable[[bytes], None]  # adds whole lines to the file, which may be on another host
 
     def of_games(self, games: Array) -> "SavedMoves":
         known = {game: self.known[game] for game in games.tolist() if game in self.known}
@@ -57,8 +58,7 @@ class SavedMoves:
         try:
             for index, answer in agent.answers(seen[wanted], masks[wanted], keys[wanted]):
                 line = {"fantan_progress": PROGRESS_FORMAT_VERSION} | turns[index]
-                with open(self.path, "ab") as file:
-                    file.write(json.dumps(line | answer._asdict()).encode() + b"\n")
+                self.save(json.dumps(line | answer._asdict()).encode() + b"\n")
                 yield wanted[index], answer
         except PolicyError as error:
             error.row = wanted[error.row]
@@ -67,6 +67,11 @@ class SavedMoves:
     def _answer(self, game: int, key: int, question: str) -> Answer | None:
         known = self.known.get(game, {})
         return known.get((key, question), known.get((key, None)) if self.trusts_format_1 else None)
+
+
+def append_lines(path: Path, lines: bytes) -> None:
+    with open(path, "ab") as file:
+        file.write(lines)
 
 
 def read_progress(path: Path) -> dict[str, Known]:

@@ -21,6 +21,8 @@ from typing import Any, NamedTuple
 from fantan_env.compile.threads import thread_count, using_threads
 from fantan_env.errors import FanTanError, whole_number
 
+from ..hosts import environment_kept
+from ..loading.luggage import CANNOT_TRAVEL, pickled
 from .entrants import members_of
 from .match import Match, Played
 from .progress import SavedMoves
@@ -32,7 +34,6 @@ _GAMES_IN_A_CHUNK, _GAMES_IF_SLOW = 4096, 16
 _TABLES_OF_LEARNERS, _TABLES_OF_SLOW_LEARNERS = 64, 8  # which have an instance for each seat
 _GAMES_FOR_EACH_CALL = 4  # that an agent may have open, since not every game waits for it
 _KILLED = "a worker was killed, perhaps for lack of memory; try fewer workers"
-_STAYS = "an agent cannot be sent to a worker; use one worker, or name it as file.py:name"
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _AHEAD = 3  # chunks handed out for each worker
 
@@ -117,11 +118,12 @@ class Runner:
         # Built-in agents release the GIL, so threads serve, with no start-up cost.
         thread_safe = all(agent.thread_safe for match in matches for agent in match.lineup())
         workers = self.workers or (thread_count() if thread_safe else 1)
-        prepare = functools.partial(_load_all, matches)
         if self.ray:
-            return _on_ray(self.workers, prepare, self.ray)
+            save = next((one.save for one in self.saved.values()), None)  # They have one file.
+            return _on_ray(self.workers, self.ray, matches, save)
         if workers == 1:
             return contextlib.nullcontext(_Pool(_here, 1))
+        prepare = functools.partial(_load_all, matches)
         return _on_threads(workers) if thread_safe else _on_processes(workers, prepare)
 
 
@@ -173,10 +175,10 @@ def _on_threads(workers: int) -> Iterator[_Pool]:
 @contextlib.contextmanager
 def _on_processes(workers: int, prepare: Callable[[], None]) -> Iterator[_Pool]:
     """Fresh ones each time: a worker that was kept would still have a bot's old code."""
-    with _environment_kept():
+    with environment_kept():  # Importing it sets a variable.
         from joblib.externals import loky
 
-    packed = _packed(loky.backend.reduction.dumps, prepare)
+    packed = pickled(prepare)  # It holds every agent, so any that cannot travel is found now.
     limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
     executor = loky.ProcessPoolExecutor(
         workers, initializer=_start, initargs=(packed,), env=limits | {"PYTHONFAULTHANDLER": ""}
@@ -185,7 +187,7 @@ def _on_processes(workers: int, prepare: Callable[[], None]) -> Iterator[_Pool]:
         yield _Pool(functools.partial(executor.submit, _work_on), _AHEAD * workers)
     except BrokenExecutor as error:
         if not isinstance(error, loky.process_executor.TerminatedWorkerError):
-            raise FanTanError(_STAYS) from error
+            raise FanTanError(CANNOT_TRAVEL.format("")) from error
         raise FanTanError(_KILLED) from error
     finally:
         executor.shutdown(kill_workers=True)
@@ -198,50 +200,18 @@ def _start(prepare: bytes) -> None:
 
 
 @contextlib.contextmanager
-def _on_ray(workers: int | None, prepare: Callable[[], None], address: str) -> Iterator[_Pool]:
-    """Join a cluster, or start one here for `local`. One that the user has joined is left so."""
-    with _environment_kept(), _handlers_and_draws_kept(), contextlib.ExitStack() as ending:
-        import ray
+def _on_ray(
+    workers: int | None,
+    address: str,
+    matches: Sequence[Match],
+    save: Callable[[bytes], None] | None,
+) -> Iterator[_Pool]:
+    with environment_kept(), _handlers_and_draws_kept():  # Even importing Ray changes them.
+        from .cluster import on_ray
 
-        from ..local_ray import start_local_ray
-
-        _packed(ray.cloudpickle.dumps, prepare)
-        if not ray.is_initialized():
-            ending.callback(ray.shutdown)
-            try:
-                if address == "local":
-                    start_local_ray(thread_count())
-                else:
-                    ray.init(address, logging_level="ERROR")
-            except Exception as error:  # A node that is slow to start raises no narrower one.
-                raise FanTanError(f"cannot reach Ray at {address}: {error}") from None
-        cores, task = max(1, int(ray.cluster_resources().get("CPU", 1))), ray.remote(_work_on)
-        room = workers if workers and workers < cores else _AHEAD * cores
-        try:
-            yield _Pool(lambda *arguments: task.remote(*arguments).future(), room)
-        except ray.exceptions.RayError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise FanTanError(f"a Ray worker failed: {cause}") from error
-
-
-def _packed(dumps: Callable[[Any], bytes], prepare: Callable[[], None]) -> bytes:
-    """`prepare` holds every agent, so this finds at once any that cannot travel."""
-    try:
-        return bytes(dumps(prepare))
-    except (AttributeError, pickle.PicklingError, RuntimeError, TypeError, ValueError) as error:
-        raise FanTanError(f"{_STAYS} ({error})") from error
-
-
-@contextlib.contextmanager
-def _environment_kept() -> Iterator[None]:
-    """Importing joblib sets a variable, and starting Ray sets several."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)
+        with on_ray(address, matches, save) as (submit, cores):
+            room = workers if workers and workers < cores else _AHEAD * cores
+            yield _Pool(functools.partial(submit, _work_on), room)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from ..agent import Agent
 from ..bots import BOTS, Bot
 from ..experts import EXPERTS, file_of, game_for
 from ..files import sha256
-from ..importing import imported, imported_class, is_reference
+from ..importing import imported, imported_class, is_reference, located
 from ..language.agent import TextAgent
 from ..language.endpoint import endpoint_named, names_an_endpoint
 from ..network.agent import NetworkAgent, SoftmaxAgent
@@ -77,9 +77,9 @@ def load(
     if isinstance(getattr(agent, "agent", None), Agent) and hasattr(agent, "metrics"):
         agent = agent.agent  # the `Run` that `train` gives
     if rules is None and not rule_keywords:
-        rules = stored_rules(agent)
+        rules = stored_rules(located(agent))
     rules = layout_of(resolve_rules(rules, rule_keywords)).rules  # which is then found faster
-    if network is not None and not needs_network(agent):
+    if network is not None and not needs_network(located(agent)):
         raise FanTanError(
             f"network= is for a run or checkpoint of your own network, and {agent} needs none"
         )
@@ -106,10 +106,8 @@ def load_player(agent: Any, **options: Any) -> Agent:
     if player.learns and isinstance(player, PolicyAdapter) and player is not agent:
         given = agent
         if isinstance(agent, str | os.PathLike):
-            is_entry = is_entry_folder(player.name)
-            given = imported(reference_to(Path(player.name, PYTHON)) if is_entry else player.name)[
-                0
-            ]
+            name = located(player.name)
+            given = imported(reference_to(Path(name, PYTHON)) if is_entry_folder(name) else name)[0]
         player.maker = given if isinstance(given, type) else None
     return player
 
@@ -150,7 +148,7 @@ def _from_text(
     sample: bool,
     allow_pickle: bool,
 ) -> Agent:
-    base, named_network, worlds = parts_of(text)
+    base, named_network, worlds = parts_of(located(text))
     name, _, version = (built_in(base) or "").partition("-")
     if name and (os.path.isfile(base) or (Path(base) / BEST).is_file()):
         message = f"{base} means the built-in agent; for the one in this folder, write ./{base}"

@@ -11,7 +11,7 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
-from ..importing import imported, imported_class
+from ..importing import imported, imported_class, located
 from ..loading import load_player
 from ..loading.names import needs_network, stored_rules
 from ..network.agent import NetworkAgent
@@ -21,7 +21,7 @@ from .config import CONFIG_TYPES, HOOKS, SCHEDULES, SELF_PLAY, Config, is_own, m
 from .opponents import Opponents
 
 _CODE = ("network", "critic", *HOOKS)
-_OBJECTS = (*_CODE, "opponents", "init")
+OBJECTS = (*_CODE, "opponents", "init")
 _OTHER_KEYWORDS = ("out", "resume", "config", "callback", "logger", "verbose", "rules")
 
 
@@ -37,11 +37,11 @@ class Plan:
     def source(self) -> Agent:
         """The agent that `init` names, under the rules that it was made for."""
         source = self.objects.get("init") or self.config.init
-        return self._load(source, stored_rules(source) or self.config.rules)
+        return self._load(source, stored_rules(located(source)) or self.config.rules)
 
     def _load(self, source: Any, rules: Rules) -> Agent:
         """The run's own network also serves an earlier run that is named without one."""
-        network = self.objects.get("network") if needs_network(source) else None
+        network = self.objects.get("network") if needs_network(located(source)) else None
         return load_player(source, network=network, rules=rules)
 
 
@@ -75,7 +75,7 @@ def resumed_plan(stored: dict[str, Any], given: dict[str, Any]) -> Plan:
     return _complete(Plan(make_config(stored), objects), needed=(*_CODE, "opponents"))
 
 
-def _complete(plan: Plan, needed: tuple[str, ...] = _OBJECTS) -> Plan:
+def _complete(plan: Plan, needed: tuple[str, ...] = OBJECTS) -> Plan:
     texts = {name: getattr(plan.config, name) for name in needed if name not in plan.objects}
     if missing := [name for name, text in texts.items() if _is_code(name, text)]:
         flags = " ".join(
@@ -97,7 +97,7 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
     for name, value in settings.items():
         if name not in CONFIG_TYPES:
             raise FanTanError(unknown("setting", name, [*CONFIG_TYPES, *_OTHER_KEYWORDS]))
-        if name not in _OBJECTS or _is_object(value):
+        if name not in OBJECTS or _is_object(value):
             continue
         if value is None:
             del texts[name]

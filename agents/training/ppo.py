@@ -69,7 +69,7 @@ class SeatPPO(MaskablePPO):
         self.settled = True  # False from an update's first step until `after_update` has checked it
         self._player: tuple[Any, Any] = None, None  # for `predict`: what it is of, and the agent
         self._seconds: dict[str, float] = collections.defaultdict(float)
-        device = _usable(config.device)
+        device = _usable(config.device, self._team)
         seats = (EveryMoveBuffer if config.every_move else SampledBuffer)(
             config.rollout,
             tables,
@@ -413,9 +413,12 @@ class SeatPPO(MaskablePPO):
         self._seconds[part] += time.perf_counter() - start
 
 
-def _usable(name: str) -> torch.device:
+def _usable(name: str, team: Team) -> torch.device:
+    """Unless one GPU is named, the workers of a host take its GPUs in turn."""
     try:
         device = get_device("auto") if name.lower() == "auto" else torch.device(name.lower())
+        if device == torch.device("cuda") and team.size > 1:
+            device = torch.device("cuda", team.local_rank % max(1, torch.cuda.device_count()))
         torch.zeros(1, device=device).item()
     except (AssertionError, ImportError, RuntimeError) as error:
         raise FanTanError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from None

@@ -18,7 +18,7 @@ from ..agent import Agent
 from .config import with_file
 from .curve import draw_curve
 from .folder import RunFolder
-from .plan import Plan, new_plan, resumed_plan
+from .plan import OBJECTS, Plan, new_plan, resumed_plan
 from .process import holding_back_signals, torch_threads
 from .team import Team, is_under_torchrun, joined_under_torchrun, started_here
 from .trainer import Trainer
@@ -99,8 +99,11 @@ def train(
             team = stack.enter_context(joined_under_torchrun(settings.get("workers")))
             settings["workers"] = team.size
         folder = RunFolder(Path(place)) if place and team.leads else None
+        stored = team.shared(folder and folder.read_settings()) if resume else {}
+        named = (stored or {}) | settings
+        team.share_files(None, [named.get(name) for name in OBJECTS])
         if resume:
-            plan = resumed_plan(team.shared(folder and folder.read_settings()), settings)
+            plan = resumed_plan(stored, settings)
         else:
             plan = new_plan(settings, rules)
             if folder:

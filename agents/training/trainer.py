@@ -190,7 +190,8 @@ class Trainer:
         opponents = self._opponents
         opponents.given = self.model.opponents
         if self._team.shared(self._team.leads and opponents.have_changed()):
-            opponents.given = self._team.shared(opponents.members())
+            self._team.share_files(members := opponents.members(), members)
+            opponents.given = self._team.shared(members)
             self._lineup = self._opponents.lineup()
             self._tables.seat(self._lineup.seated)
             self._validation.face(self._lineup)

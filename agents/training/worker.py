@@ -6,11 +6,8 @@ import sys
 import threading
 import warnings
 
-from fantan_env.errors import FanTanError
-
-from ..user_code import described
 from .session import follow
-from .team import LostWorkerError, Meeting
+from .team import LostWorkerError, Meeting, fault_of
 
 
 def main(path: str, rank: int, size: int) -> int:
@@ -25,8 +22,7 @@ def main(path: str, rank: int, size: int) -> int:
     except LostWorkerError:
         pass
     except Exception as error:
-        fault = str(error) if isinstance(error, FanTanError) else described(error)
-        meeting.note("fault", rank).write_text(fault, "utf-8", "backslashreplace")
+        meeting.note("fault", rank).write_text(fault_of(error), "utf-8", "backslashreplace")
         return 1
     return 0
 

@@ -1,0 +1,299 @@
+"""What travels to a worker: a job's objects as a pickle, and the user's files that they need."""
+
+import ast
+import contextlib
+import dataclasses
+import dis
+import functools
+import io
+import marshal
+import os
+import pickle
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+import filelock
+
+from fantan_env.errors import FanTanError
+
+from ..importing import MOVED, imports_in, is_users_file, modules_named
+from ..network.checkpoint import BEST, SUFFIX
+from ..population import Population
+from ..user_code import is_installed
+from . import load_player
+from .entries import is_entry_folder
+from .names import built_in, parts_of, split_agents
+from .program import Program
+
+MOST_BYTES = 1_000_000_000
+CANNOT_TRAVEL = (
+    "something of yours cannot be sent to a worker{}; use one worker, or name it as file.py:name"
+)
+
+_LONGEST_NAME = 1000
+
+
+class _Pickler(cloudpickle.Pickler):
+    notice: Callable[[Any], None]
+
+    def reducer_override(self, thing: Any) -> Any:
+        self.notice(thing)
+        if isinstance(thing, types.CodeType):  # Cloudpickle drops the file that a fault must name.
+            return marshal.loads, (marshal.dumps(thing),)
+        if _is_named_program(thing):  # Another host has its folder and its command elsewhere.
+            return functools.partial(load_player, rules=thing.rules), (thing.name,)
+        return super().reducer_override(thing)
+
+
+def pickled(value: Any, notice: Callable[[Any], None] = lambda thing: None) -> bytes:
+    """`notice` is shown each part that is not plain data."""
+    pickler = _Pickler(data := io.BytesIO())
+    pickler.notice = notice
+    try:
+        pickler.dump(value)
+    except (AttributeError, pickle.PicklingError, RuntimeError, TypeError, ValueError) as error:
+        raise FanTanError(CANNOT_TRAVEL.format(f" ({error})")) from error
+    return data.getvalue()
+
+
+def _is_named_program(thing: Any) -> bool:
+    return type(thing) is Program and is_entry_folder(thing.name)
+
+
+class _File(NamedTuple):
+    data: bytes | None  # None if it is too large to send
+    size: int
+    mode: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Luggage:
+    """Files by their absolute paths where they were packed. Paths are text, to suit any system."""
+
+    files: dict[str, _File]
+    folder: str  # the working one
+    import_path: list[str]
+    moved: dict[str, str]  # the file or folder for each name that would not lead to its copy
+
+    @classmethod
+    def of(cls, objects: Any, agents: Iterable[Any]) -> "Luggage":
+        """For some `objects` that will be pickled, and `agents` that a worker loads for itself."""
+        packer = _Packer()
+        pickled(objects, packer.notice)
+        for name in _names_in(agents):
+            packer.add_named(name, Path())
+        files, room = {}, MOST_BYTES
+        for path in sorted(packer.files, key=os.path.getsize):
+            status = path.stat()
+            room -= status.st_size
+            data = path.read_bytes() if room >= 0 else None
+            files[path.as_posix()] = _File(data, status.st_size, status.st_mode & 0o700)
+        known = [Path(os.path.abspath(one)) for one in sys.path]
+        roots = [one for one in dict.fromkeys([*known, *packer.roots]) if one in packer.roots]
+        return cls(files, Path.cwd().as_posix(), [one.as_posix() for one in roots], packer.moved)
+
+    @contextlib.contextmanager
+    def unpacked(self, root: Path) -> Iterator[None]:
+        """Work among the files: where they are if this host has the same, or else under `root`."""
+        place: Callable[[str], Path] = Path
+        if not self._is_here():
+            place = functools.partial(_copy_of, root)
+            self._write(root)
+        folders, moved = [str(place(one)) for one in self.import_path], dict(MOVED)
+        if place is not Path:
+            MOVED.update({name: str(place(path)) for name, path in self.moved.items()})
+        sys.path[:0] = folders
+        try:
+            with contextlib.chdir(place(self.folder)):
+                yield
+        finally:
+            MOVED.clear()
+            MOVED.update(moved)
+            for folder in filter(sys.path.__contains__, folders):
+                sys.path.remove(folder)
+            sys.path[:] = [one for one in sys.path if not Path(one).is_relative_to(root)]
+
+    def _is_here(self) -> bool:
+        try:
+            return os.path.isdir(self.folder) and all(
+                os.path.getsize(path) == file.size
+                if file.data is None
+                else Path(path).read_bytes() == file.data
+                for path, file in self.files.items()
+            )
+        except OSError:
+            return False
+
+    def _write(self, root: Path) -> None:
+        """The workers of one host share the copies."""
+        root.mkdir(0o700, exist_ok=True)
+        with filelock.FileLock(root / ".lock"):
+            _copy_of(root, self.folder).mkdir(parents=True, exist_ok=True)
+            for path, file in self.files.items():
+                if file.data is None:
+                    raise FanTanError(
+                        f"{path} takes your files over the {MOST_BYTES:,} bytes that can be sent "
+                        "to a worker; put them at the same paths on every host"
+                    )
+                copy = _copy_of(root, path)
+                if not copy.is_file() or copy.read_bytes() != file.data:
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    copy.write_bytes(file.data)
+                    copy.chmod(file.mode | 0o600)
+
+
+def _copy_of(root: Path, path: str) -> Path:
+    """Copies lie as the originals do, so relative paths among them still hold."""
+    first, *rest = path.split("/")
+    return root.joinpath(first.removesuffix(":"), *rest)
+
+
+def _names_in(agents: Iterable[Any]) -> Iterator[str]:
+    for one in agents:
+        if isinstance(one, str | os.PathLike):
+            yield from dict.fromkeys([os.fspath(one), *split_agents(os.fspath(one))])
+        elif isinstance(one, Population | list | tuple):
+            yield from _names_in(one.members if isinstance(one, Population) else one)
+
+
+class _Packer:
+    """Finds the user's files that some code imports or spells out, however indirectly.
+
+    It takes no whole working folder, which may hold anything.
+    """
+
+    def __init__(self) -> None:
+        self.files: set[Path] = set()
+        self.roots: list[Path] = []  # from which modules are imported
+        self.moved: dict[str, str] = {}
+        self._seen: set[object] = set()
+
+    def notice(self, thing: Any) -> None:
+        """Take what a part of a pickle needs."""
+        if _is_named_program(thing):
+            self.add_named(thing.name, Path())
+        elif isinstance(thing, types.ModuleType):
+            self._add_loaded(thing.__name__)
+        elif isinstance(thing, type | types.FunctionType):
+            self._add_loaded(str(thing.__module__))
+        elif isinstance(thing, types.CodeType) and not is_installed(thing.co_filename):
+            self._add_code(thing)
+
+    def add_named(self, text: str, folder: Path) -> None:
+        """Take what an agent's name stands for, if it is one, as seen from a folder."""
+        try:
+            base, network, _ = parts_of(text)
+        except FanTanError:
+            return
+        if built_in(base) or not base:
+            return
+        if network:
+            self.add_named(network, folder)
+        source, path = base.rpartition(":")[0], folder / base
+        if is_entry_folder(path):
+            self._add_tree(path)
+        elif os.path.isfile(path / BEST):
+            self._add_file(path / BEST)
+        elif os.path.isfile(path) and (path.suffix in (SUFFIX, ".zip") or _is_plain_data(base)):
+            self._add_file(path)
+        elif source.lower().endswith(".py") and os.path.isfile(folder / source):
+            base, path = source, folder / source
+            self._add_file(path)
+            self._add_script(path.resolve())
+            if not folder.parts:  # Through a link, its neighbours are elsewhere.
+                self.moved[source] = path.resolve().as_posix()
+            return
+        else:
+            if all(map(str.isidentifier, base.replace(":", ".").split("."))) and source:
+                self._add_module(source.partition(".")[0], Path.cwd())
+            return
+        if os.path.isabs(base):
+            self.moved[base] = _absolute(path).as_posix()
+
+    def _add_loaded(self, name: str) -> None:
+        if is_users_file(name):
+            self._add_script(Path(str(sys.modules[name].__file__)))
+        elif name != "__main__":  # whose functions are pickled whole
+            self._add_module(name.partition(".")[0], None)
+
+    def _add_script(self, file: Path) -> None:
+        self.moved[str(file)] = file.as_posix()
+        self.roots.append(file.parent)
+        self._add_file(file)
+
+    def _add_module(self, name: str, beside: Path | None) -> None:
+        if self._is_new((name, beside)):
+            for place in modules_named(name, beside):
+                self.roots.append(place.parent)
+                (self._add_tree if place.is_dir() else self._add_file)(place)
+
+    def _add_tree(self, folder: Path) -> None:
+        if self._is_new(_absolute(folder)) and not os.path.isfile(folder / "pyvenv.cfg"):
+            for path in folder.iterdir():
+                if _is_hidden(path.name) or path.name == "__pycache__":
+                    continue
+                if path.is_file():
+                    self._add_file(path)
+                elif path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
+                    self._add_tree(path)
+
+    def _add_file(self, path: Path) -> None:
+        path = _absolute(path)
+        if path in self.files or not os.access(path, os.R_OK):
+            return
+        self.files.add(path)
+        if path.suffix.lower() == ".py":
+            with contextlib.suppress(SyntaxError, ValueError):  # If it is ever run, that says so.
+                tree = ast.parse(path.read_bytes())
+                constants = [one.value for one in ast.walk(tree) if isinstance(one, ast.Constant)]
+                self._add_needs(path.parent, [name for name, _ in imports_in(tree)], constants)
+
+    def _add_code(self, code: types.CodeType) -> None:
+        """A function of a script or a notebook, which travels without its file."""
+        steps = list(dis.get_instructions(code))
+        imports = [one.argval.partition(".")[0] for one in steps if one.opname == "IMPORT_NAME"]
+        named = map(vars(sys.modules["__main__"]).get, code.co_names)
+        folder = _absolute(Path(code.co_filename)).parent
+        self._add_needs(folder, imports, [*code.co_consts, *named])
+        for inner in code.co_consts:
+            if isinstance(inner, types.CodeType):
+                self._add_code(inner)
+
+    def _add_needs(self, beside: Path, imports: list[str], constants: list[Any]) -> None:
+        for name in filter(None, imports):
+            self._add_module(name, beside)
+        given = {os.fspath(one) for one in constants if isinstance(one, str | Path)}
+        texts = sorted(one for one in given if 0 < len(one) < _LONGEST_NAME and one.isprintable())
+        # A path may be spelled in parts, as in `Path(__file__).parent / "models" / "best.npy"`.
+        parts = [one for one in texts if _is_plain_data(one) and ".." not in one]
+        folders, searched = [beside, Path()], set()
+        while folders:
+            folder = folders.pop()
+            for text in texts:
+                if not Path.cwd().is_relative_to(_absolute(folder / text)):
+                    self.add_named(text, folder)
+            searched.add(folder.resolve())
+            inner = (folder / one for one in parts if os.path.isdir(folder / one))
+            folders += [one for one in inner if one.resolve() not in searched]
+
+    def _is_new(self, thing: object) -> bool:
+        is_new = thing not in self._seen
+        self._seen.add(thing)
+        return is_new
+
+
+def _is_plain_data(name: str) -> bool:
+    """Code would not find the copy of an absolute path, and a hidden folder may hold secrets."""
+    return not os.path.isabs(name) and not any(map(_is_hidden, Path(name).parts))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") and name != ".."
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))
