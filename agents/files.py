@@ -105,7 +105,7 @@ def read_record(path: str | Path) -> list[Game]:
         raise type(error)(f"{path}, {error}") from None
 
 
-def patiently(act: Callable[..., Any], *arguments: Any) -> Any:
+def patiently(act: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Open, replace or delete a file, trying again while another program holds it.
 
     Windows refuses these while a reader, a virus scanner or a backup has the file open.
@@ -113,7 +113,7 @@ def patiently(act: Callable[..., Any], *arguments: Any) -> Any:
     deadline, pause = time.monotonic() + _PATIENCE, 0.001
     while True:
         try:
-            return act(*arguments)
+            return act(*arguments, **keywords)
         except PermissionError as error:
             if time.monotonic() > deadline:
                 error.strerror = f"{error.strerror}{_IF_HELD}"

@@ -17,7 +17,7 @@ from fantan_env.game.keys import Stream
 from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..files import check_outputs
+from ..files import check_outputs, patiently
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
 from ..population import check_copies
@@ -354,7 +354,7 @@ def _played(
             results[:] = [one for one, bad in zip(results, tainted, strict=True) if not bad]
             if saved_at > began:  # What was saved on the way holds a refused figure.
                 for file in files.values():
-                    file.unlink(missing_ok=True)
+                    patiently(file.unlink, missing_ok=True)
             raise refusal_of(found[0])
         if wanting := [number for number, result in enumerate(results) if result._games]:
             so_far().save(**files)
@@ -372,7 +372,7 @@ def _played(
                 so_far().save(**files)
         raise
     if path and options.progress is True:
-        path.unlink(missing_ok=True)
+        patiently(path.unlink, missing_ok=True)
     return report
 
 

@@ -4,13 +4,17 @@ The file has a line of JSON for each move. Lines are only ever added, by any num
 """
 
 import collections
+import contextlib
 import dataclasses
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
@@ -18,6 +22,7 @@ from fantan_env.notation import ACTIONS
 
 from ..agent import Agent
 from ..answers import Answer
+from ..files import patiently
 
 PROGRESS_FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000_000
@@ -70,7 +75,9 @@ class SavedMoves:
 
 
 def append_lines(path: Path, lines: bytes) -> None:
-    with open(path, "ab") as file:
+    # Windows appends in two steps, a seek and a write, so workers would write over each other.
+    lock = filelock.FileLock(f"{path}.lock") if sys.platform == "win32" else None
+    with lock or contextlib.nullcontext(), patiently(open, path, "ab") as file:
         file.write(lines)
 
 

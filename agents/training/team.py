@@ -11,7 +11,6 @@ import itertools
 import os
 import pickle
 import queue
-import socket
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 import torch.distributed as distributed
 from torch import Tensor
@@ -245,10 +245,18 @@ class Meeting:
         return self.path / f"{about}-{rank}"
 
     def join(self, rank: int) -> Team:
-        """They listen only on the loopback interface, which is the system's first."""
+        """They listen only on the loopback interface."""
         store = distributed.FileStore(str(self.path / "store"), self.size)
-        with _choosing_interface, environment_kept(**{_INTERFACE: socket.if_indextoname(1)}):
+        with _choosing_interface, environment_kept(**{_INTERFACE: loopback_interface()}):
             return Team(store, rank, self.size, self.size)
+
+
+def loopback_interface() -> str:
+    """By the name that Gloo knows, which on Windows is not the one that `socket` gives."""
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(one.address == "127.0.0.1" for one in addresses):
+            return name
+    raise FanTanError("several workers need the address 127.0.0.1, which this machine lacks")
 
 
 @contextlib.contextmanager
@@ -265,6 +273,7 @@ def started_here(size: int, job: Any) -> Iterator[Team]:
                     env=os.environ
                     | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                     start_new_session=True,  # Ctrl-C is for the leader to answer.
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # on Windows
                 )
             )
             stack.callback(workers[rank].kill)

@@ -12,7 +12,10 @@ from .team import LostWorkerError, Meeting, fault_of
 
 def main(path: str, rank: int, size: int) -> int:
     """It prints nothing of its own. The leader reports its fault, and has the same warnings."""
-    threading.Thread(target=_end_with_the_leader, daemon=True).start()
+    # On Windows, a library that looks at the standard input as it loads would wait for our read.
+    from_leader = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_the_leader, args=[from_leader], daemon=True).start()
     warnings.simplefilter("ignore")
     meeting = Meeting(path, size)
     try:
@@ -27,8 +30,8 @@ def main(path: str, rank: int, size: int) -> int:
     return 0
 
 
-def _end_with_the_leader() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with_the_leader(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(0)
 
 

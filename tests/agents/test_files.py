@@ -6,11 +6,13 @@ import errno
 import os
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from helpers import FIXTURES, ROOT, WINDOWS
 
+from fantan_agents.evaluation.progress import append_lines
 from fantan_agents.files import check_outputs, replacing, write_atomically
 from fantan_env import FanTanError
 
@@ -131,3 +133,11 @@ def test_a_scanner_may_hold_the_new_file(tmp_path, monkeypatch):
         scanner.enter_context(open(partial, "rb"))
         monkeypatch.setattr(time, "sleep", lambda seconds: scanner.close())
     assert contents(tmp_path) == {"report": b"new"}
+
+
+def test_lines_that_workers_add_at_once_are_all_kept(tmp_path):
+    lines = [b"%d\n" % number for number in range(3000)]
+    with ThreadPoolExecutor(8) as workers:
+        list(workers.map(append_lines, [tmp_path / "moves"] * len(lines), lines))
+    (written,) = contents(tmp_path).values()
+    assert sorted(written.splitlines(keepends=True)) == sorted(lines)

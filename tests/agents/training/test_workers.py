@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +20,7 @@ from fantan_agents.importing import imported
 from fantan_agents.training.config import Config
 from fantan_agents.training.opponents import Lineup
 from fantan_agents.training.ppo import _usable
-from fantan_agents.training.team import Team, joined_under_torchrun
+from fantan_agents.training.team import Team, joined_under_torchrun, loopback_interface
 from fantan_agents.training.validation import Validation
 from fantan_env import FanTanError
 
@@ -45,7 +44,7 @@ assert (stopped.finished, stopped.steps) == (True, 1024)
 
 @pytest.fixture
 def on_loopback(monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
 
 
 def children():
@@ -137,7 +136,7 @@ def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkey
     assert alone.validation[-1]["mean"] == run.validation[-1]["mean"]
 
     Path("launch.py").write_text(UNDER_TORCHRUN)
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
     launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
     python(*launch.split(), "launch.py", cwd=Path.cwd())
     halfway = "checkpoints/step-000000000512.safetensors"
@@ -155,7 +154,9 @@ def test_a_dead_worker_stops_the_run_which_resumes_with_any_number():
             psutil.Process(*children() - others).kill()
 
     train(**SHORT, out="run", callback=lambda row: row["steps"] < 512)
-    with pytest.raises(FanTanError, match=r"^worker 1 died, with signal 9; .* is whole$"):
+    with pytest.raises(
+        FanTanError, match=r"^worker 1 died, with (signal 9|exit status 15); .* is whole$"
+    ):
         train(resume="run", workers=2, callback=kill)
     assert children() == others
     assert json.loads(Path("run/run.json").read_text())["steps"] == 768
