@@ -46,7 +46,7 @@ def on_ray(
         luggage = dataclasses.replace(luggage, files={})
     job = f"fantan-{secrets.token_hex(8)}"
     with contextlib.ExitStack() as ending:
-        task = ray.remote(_checked_task())
+        task = ray.remote(name="fantan evaluate")(_checked_task())
         if ray.is_initialized():  # Its workers may have older modules. This gets us fresh ones.
             task = task.options(runtime_env={"env_vars": {"FANTAN_JOB": job}})
         else:
