@@ -40,9 +40,16 @@ def owner(name: str) -> str:
     return digest(str(sys.modules[name].__file__))
 
 
-def prune(folder: Path, name: str) -> None:
-    """Delete the files that this copy of a module made from any text but its present one."""
-    delete(path for path in folder.glob(f"*{owner(name)}*") if fingerprint(name) not in path.name)
+def files(folder: Path, pattern: str) -> list[Path]:
+    """A folder that cannot be read has none."""
+    with contextlib.suppress(OSError):
+        return list(folder.glob(pattern))
+    return []
+
+
+def prune(folder: Path, name: str, text: str) -> None:
+    """Delete the files that this copy of a module made from any text but this one."""
+    delete(path for path in files(folder, f"*{owner(name)}*") if text not in path.name)
 
 
 def delete(paths: Iterable[Path]) -> None:

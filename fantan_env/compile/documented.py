@@ -1,6 +1,7 @@
 """Compiling through Numba's documented interface, which serves for any of its versions."""
 
 import functools
+import os
 import pickle
 import types
 from collections.abc import Callable
@@ -10,25 +11,27 @@ from typing import Any
 import numba
 from numba.extending import overload
 
-from .cache import delete, digest, explain_the_wait, fingerprint, owner, prune
+from .cache import delete, digest, explain_the_wait, files, fingerprint, owner, prune
 
 
 def kernel(function: Any, options: dict[str, Any]) -> Callable[..., Any]:
-    """`njit(cache=True)`, which does without the cache if that is damaged or cannot be kept."""
+    """`njit(cache=True)`, which does without the cache if that is cut short or cannot be kept."""
     module = function.__module__
     renamed = types.FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    # Numba names a function's files for it.
-    name = f"{owner(module)}_{fingerprint(module)}_{digest(function.__qualname__)}"
-    renamed.__qualname__ = name
+    # Numba names a function's files for it. After a new date or version it would reuse those names,
+    # and if interrupted then, it would later load the code for other types of argument.
+    text = digest(f"{fingerprint(module)} {os.path.getmtime(function.__code__.co_filename)}")
+    settings = digest(repr((function.__qualname__, numba.__version__, numba.config.BOUNDSCHECK)))
+    name = renamed.__qualname__ = f"{owner(module)}_{text}_{settings}"
     uncached = numba.njit(**options)(renamed)
     try:
         chosen = numba.njit(cache=True, **options)(renamed)
     except RuntimeError:  # There is no folder that it may write to.
         return uncached
     folder = Path(chosen.stats.cache_path)
-    prune(folder, module)
+    prune(folder, module, text)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -38,7 +41,7 @@ def kernel(function: Any, options: dict[str, Any]) -> Callable[..., Any]:
         except TimeoutError:  # A user's alarm, after which the kernel may already have run.
             raise
         except (OSError, EOFError, pickle.UnpicklingError):
-            delete(folder.glob(f"*{name}*"))
+            delete(files(folder, f"*{name}*"))
             chosen = uncached
             return chosen(*arguments)
 

@@ -24,7 +24,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from .cache import delete, digest, explain_the_wait, fingerprint, owner, prune
+from .cache import delete, digest, explain_the_wait, files, fingerprint, owner, prune
 
 # Without `_nrt`, an array view has no atomic reference count.
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
@@ -157,7 +157,7 @@ class _Cache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        for path in _folder().glob(f"{self._stem(signature, context.codegen())}-*.nbc"):
+        for path in files(_folder(), f"{self._stem(signature, context.codegen())}-*.nbc"):
             with contextlib.suppress(OSError):
                 os.utime(path)
             with contextlib.suppress(OSError):
@@ -171,9 +171,9 @@ class _Cache(caching.NullCache):
         folder, data = _folder(), serialize.dumps(result._reduce())
         path = folder / f"{self._stem(signature, result.codegen)}-{owner(self._module)}.nbc"
         partial = path.with_suffix(f".{secrets.token_hex(4)}")
-        prune(folder, self._module)
+        prune(folder, self._module, self._text)
         with contextlib.suppress(OSError):
-            since, ours = time.time() - _KEPT_UNUSED_FOR, folder.glob("fantan_*.*-*")
+            since, ours = time.time() - _KEPT_UNUSED_FOR, files(folder, "fantan_*.*-*")
             delete(other for other in ours if other.stat().st_mtime < since)
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)

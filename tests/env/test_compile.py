@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, python
 
 DOCUMENTED = {"numba", "numba.extending", "numba.core.cgutils", "numba.core.event"}
+LATER = "0.680.0"
 SCRIPT = """
 import sys; sys.stderr = sys.stdout
 from fantan_env.core.chance import any_of
@@ -44,7 +45,7 @@ class Copy:
         return {path for path in self.cache.rglob("*") if path.is_file()}
 
 
-@pytest.fixture(params=[numba.__version__, "0.680.0"], ids=["this Numba", "a later Numba"])
+@pytest.fixture(params=[numba.__version__, LATER], ids=["this Numba", "a later Numba"])
 def copy(request, tmp_path):
     return Copy(tmp_path / "one", tmp_path / "cache", request.param)
 
@@ -64,11 +65,26 @@ def test_an_edit_beneath_a_kernel_recompiles_it_and_prunes_only_its_old_files(co
     assert len(copy.files()) == 2 * len(old)
 
 
-def test_a_damaged_file_is_compiled_again(copy):
+def test_a_file_cut_short_or_made_without_bounds_checks_is_compiled_again(copy):
     copy.run()
+    assert copy.run("numba.config.BOUNDSCHECK = 1") == (True, 2)
     for path in copy.files():
         path.write_bytes(path.read_bytes()[:-40])
     assert copy.run() == (True, 2)
+
+
+def test_a_cache_that_cannot_be_read_is_done_without(copy):
+    copy.cache /= "too long" * 40
+    assert copy.run() == (True, 2)
+
+
+def test_numba_never_writes_new_code_under_an_old_name(tmp_path):
+    copy = Copy(tmp_path, tmp_path / "cache", LATER)
+    copy.run()
+    old = copy.files()
+    os.utime(tmp_path / "fantan_env" / "core" / "chance.py", (1e9, 1e9))
+    assert copy.run() == (True, 2)
+    assert len(copy.files() - old) == len(copy.files()) == len(old)
 
 
 def test_a_full_disk_leaves_no_file(copy):
