@@ -24,7 +24,7 @@ floors: .venv-floors/has-libraries
 
 # The same with no extras, and only enough games to compile the rules and the expert.
 floors-short: .venv-floors-short/has-libraries
-	.venv-floors-short/bin/pytest --quiet tests/test_release.py -k 'game_and_games or expert-v2'
+	.venv-floors-short/bin/pytest --quiet tests/test_release.py -k '(gave and not baselines) or expert-v2'
 
 # A whole game at the browser table. It needs firefox-esr or firefox on the PATH.
 firefox: .venv/has-dev

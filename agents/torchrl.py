@@ -85,6 +85,8 @@ class _LegalActions(Categorical):
     `TransformedEnv` and the collectors work from copies of an environment's specs.
     """
 
+    mask: torch.Tensor
+
     def update_mask(self, mask: torch.Tensor | None) -> None:
         super().update_mask(mask)
         # That keeps a view of the mask, which pickle would part from the environment's own.

@@ -380,8 +380,9 @@ BY_SEARCH = [
 
 
 @pytest.mark.parametrize("game", GAMES)
-def test_a_seed_gives_what_it_gave(game):
-    assert [digest(play(GAMES[game])) for play in PLAYS] == BY_GAME[game]
+@pytest.mark.parametrize("play", PLAYS)
+def test_a_seed_gives_what_it_gave(game, play):
+    assert digest(play(GAMES[game])) == BY_GAME[game][PLAYS.index(play)]
 
 
 @pytest.mark.parametrize("name", BY_AGENT)

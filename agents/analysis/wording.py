@@ -84,19 +84,19 @@ def beliefs_text(beliefs: Array, rules: Rules, viewer: int) -> str:
 
 
 def review_text(review: "Review") -> str:
-    opening, verdict, moves, *totals = _parts_of(review)
-    return as_paragraphs([opening, verdict, *[moves] * bool(review.moves), *totals])
+    opening, verdict, moves, totals, note = _parts_of(review)
+    return as_paragraphs([opening, verdict, *[moves] * bool(review.moves), totals, note])
 
 
 def review_blocks(review: "Review") -> list[Block]:
     """For a notebook: the moves are folded away, with the position in which most was lost."""
-    opening, verdict, moves, *totals = _parts_of(review)
+    opening, verdict, moves, totals, note = _parts_of(review)
     folded = [Folded("Every choice", moves)] * bool(review.moves)
     if move := review.costliest:
         turns = (game for game in Game.replay(review.record) if game.winner is None)
         seen = draw(next(itertools.islice(turns, move.turn, None)), move.seat)
         folded.insert(0, Folded(f"What seat {move.seat} saw before the costliest move", seen))
-    return [opening, verdict, *totals, *folded]
+    return [opening, verdict, totals, note, *folded]
 
 
 def _parts_of(review: "Review") -> tuple[str, str, Section, Section, str]:

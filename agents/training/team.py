@@ -7,6 +7,7 @@ user's own is never disturbed.
 
 import contextlib
 import datetime
+import functools
 import itertools
 import os
 import pickle
@@ -150,7 +151,7 @@ def joined_under_torchrun(workers: int | None) -> Iterator[Team]:
     # Between two runs, the leader may have much to do.
     patience = _PATIENCE if run else _time_to_join()
     try:
-        store, rank, size = next(distributed.rendezvous("env://", timeout=patience))
+        store, rank, size = _rendezvous()
         store.set_timeout(_PATIENCE)
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT")
         store = distributed.PrefixStore(f"fantan/{attempt}/{run}", store)
@@ -179,6 +180,12 @@ def joined_under_torchrun(workers: int | None) -> Iterator[Team]:
         raise
     finally:
         team.disband()
+
+
+@functools.cache
+def _rendezvous() -> tuple[Any, int, int]:
+    """Once for all runs: the leader may hold the store, and a worker could reach one that ends."""
+    return next(distributed.rendezvous("env://", timeout=_time_to_join()))
 
 
 def _time_to_join() -> datetime.timedelta:

@@ -73,7 +73,7 @@ def test_a_team_averages_gradients_and_shares_values(on_loopback):
 def torchrun(monkeypatch, on_loopback):
     """Makes this the first of two workers, and gives the store that the second would use."""
     store = torch.distributed.HashStore()
-    monkeypatch.setattr("torch.distributed.rendezvous", lambda *_, **__: iter([(store, 0, 2)]))
+    monkeypatch.setattr("fantan_agents.training.team._rendezvous", lambda: (store, 0, 2))
     monkeypatch.setattr("fantan_agents.training.team._runs_under_torchrun", iter([0]))
     settings = {"TORCHELASTIC_RUN_ID": "run", "TORCHELASTIC_RESTART_COUNT": "0"}
     settings |= {"FANTAN_JOIN_SECONDS": "1", "LOCAL_RANK": "3", "LOCAL_WORLD_SIZE": "4"}
