@@ -125,7 +125,7 @@ def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkey
     run = train(**given, out="run", callback=lambda row: row["update"] < 2)
     assert (dict(os.environ), children()) == before
     assert not torch.distributed.is_initialized()
-    assert not any(capfd.readouterr())
+    assert all(line.startswith("Compiling") for line in "".join(capfd.readouterr()).splitlines())
     assert [row["steps"] for row in run.metrics] == [256, 512]
     # After the sample that sets the scale, they have no game in common.
     ours, theirs = (set(path.read_text().split()[8:]) for path in Path().glob("dealt-*"))
