@@ -46,6 +46,8 @@ def join_ray(address: str, **options: Any) -> None:
     It raises `FanTanError` if the address does not answer within 30 seconds, or if a node that
     takes work lacks this version of the package.
     """
+    if ray.is_initialized():
+        raise FanTanError("this process has already joined a Ray; call ray.shutdown() first")
     connect(address, **options)
     try:
         for complaint in filter(None, ray.get(on_each_node(version_check()))):

@@ -41,24 +41,25 @@ def on_ray(
     `save` is given the workers' lines of progress. A Ray that the user has joined is left so.
     """
     entrants = [one for match in matches for one in (match.entrant, *match.opponents)]
-    luggage = Luggage.of(matches, [one.source for one in entrants if one.goes_by_name])
-    if is_local := address == "local" and not ray.is_initialized():
-        luggage = dataclasses.replace(luggage, files={})
+    names = [one.source for one in entrants if one.goes_by_name]
+    is_local = address == "local" and not ray.is_initialized()
+    luggage = Luggage.of(matches, names, with_files=not is_local)
     job = f"fantan-{secrets.token_hex(8)}"
     with contextlib.ExitStack() as ending:
         task = ray.remote(name="fantan evaluate")(_checked_task())
         if ray.is_initialized():  # Its workers may have older modules. This gets us fresh ones.
             task = task.options(runtime_env={"env_vars": {"FANTAN_JOB": job}})
         else:
-            connect(address)
             ending.callback(ray.shutdown)
+            connect(address)
         try:
             if not is_local:
                 ending.callback(_remove_copies, job)
-            post = save and ending.enter_context(_collecting(save))
+            mailbox = save and ending.enter_context(_collecting(save))
             packed, begun = [ray.put(pickle.dumps(luggage))], set()  # In a list, it is not fetched.
 
             def submit(*call: Any) -> "Future[Any]":
+                post = mailbox and mailbox()
                 begun.add(reference := task.remote(job, packed, post, pickled(call)))
                 outcome: Future[Any] = Future()
 
@@ -132,8 +133,11 @@ def _posting(saved: SavedMoves | None, post: Queue | None) -> Iterator[SavedMove
 
 
 @contextlib.contextmanager
-def _collecting(save: Callable[[bytes], None]) -> Iterator[Queue]:
-    """The queue is on this node, so that no move is lost with a worker."""
+def _collecting(save: Callable[[bytes], None]) -> Iterator[Callable[[], Queue]]:
+    """The queue is on this node, so that no move is lost with a worker.
+
+    Asking for it raises any fault in saving, so that the job does not play on with nothing saved.
+    """
     post = Queue(actor_options=on_node(ray.get_runtime_context().get_node_id(), soft=False))
 
     def collect() -> None:
@@ -141,15 +145,15 @@ def _collecting(save: Callable[[bytes], None]) -> Iterator[Queue]:
             save(lines)
 
     try:
-        with _repeating(collect):
-            yield post
+        with _repeating(collect) as chores:
+            yield lambda: chores.result() if chores.done() else post
     finally:
         post.shutdown(force=True)
 
 
 @contextlib.contextmanager
-def _repeating(chore: Callable[[], None]) -> Iterator[None]:
-    """Do a chore now and then during a block, and once more at its end."""
+def _repeating(chore: Callable[[], None]) -> Iterator["Future[Any]"]:
+    """Do a chore now and then during a block, and once more at its end. A fault ends it early."""
     ended = threading.Event()
 
     def repeat() -> None:
@@ -160,7 +164,7 @@ def _repeating(chore: Callable[[], None]) -> Iterator[None]:
     with ThreadPoolExecutor(1) as thread:
         chores = thread.submit(repeat)
         try:
-            yield
+            yield chores
         finally:
             ended.set()
     chores.result()

@@ -6,20 +6,26 @@ import dataclasses
 import dis
 import functools
 import io
+import itertools
 import marshal
 import os
 import pickle
+import socket
 import sys
+import sysconfig
 import types
 from collections.abc import Callable, Iterable, Iterator
+from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
 import filelock
+import psutil
 
 from fantan_env.errors import FanTanError
 
+from ..files import sha256
 from ..importing import MOVED, imports_in, is_users_file, modules_named
 from ..network.checkpoint import BEST, SUFFIX
 from ..population import Population
@@ -34,7 +40,7 @@ CANNOT_TRAVEL = (
     "something of yours cannot be sent to a worker{}; use one worker, or name it as file.py:name"
 )
 
-_LONGEST_NAME = 1000
+_LONGEST_NAME, _MOST_NAMES = 1000, 1000  # A longer text or list is data.
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -44,8 +50,9 @@ class _Pickler(cloudpickle.Pickler):
         self.notice(thing)
         if isinstance(thing, types.CodeType):  # Cloudpickle drops the file that a fault must name.
             return marshal.loads, (marshal.dumps(thing),)
-        if _is_named_program(thing):  # Another host has its folder and its command elsewhere.
-            return functools.partial(load_player, rules=thing.rules), (thing.name,)
+        if type(thing) is Program:  # Another host has its folder and its command elsewhere.
+            kept = {name: getattr(thing, name) for name in ("name", "salt", "_seed", "_calls")}
+            return functools.partial(load_player, rules=thing.rules), (str(thing.folder),), kept
         return super().reducer_override(thing)
 
 
@@ -60,14 +67,17 @@ def pickled(value: Any, notice: Callable[[Any], None] = lambda thing: None) -> b
     return data.getvalue()
 
 
-def _is_named_program(thing: Any) -> bool:
-    return type(thing) is Program and is_entry_folder(thing.name)
-
-
 class _File(NamedTuple):
     data: bytes | None  # None if it is too large to send
-    size: int
+    sha256: str
     mode: int
+
+
+def _process(pid: int) -> tuple[int, float, str] | None:
+    """What tells a process of this host from any of another's."""
+    with contextlib.suppress(psutil.Error):
+        return pid, psutil.Process(pid).create_time(), socket.gethostname()
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,25 +86,32 @@ class Luggage:
 
     files: dict[str, _File]
     folder: str  # the working one
-    import_path: list[str]
+    imported_first: list[str]  # the folders that come before Python's library on `sys.path`
+    imported_last: list[str]
     moved: dict[str, str]  # the file or folder for each name that would not lead to its copy
+    packed_by: tuple[int, float, str] | None
 
     @classmethod
-    def of(cls, objects: Any, agents: Iterable[Any]) -> "Luggage":
+    def of(cls, objects: Any, agents: Iterable[Any], with_files: bool = True) -> "Luggage":
         """For some `objects` that will be pickled, and `agents` that a worker loads for itself."""
         packer = _Packer()
         pickled(objects, packer.notice)
         for name in _names_in(agents):
             packer.add_named(name, Path())
         files, room = {}, MOST_BYTES
-        for path in sorted(packer.files, key=os.path.getsize):
+        for path in sorted(packer.files if with_files else (), key=os.path.getsize):
             status = path.stat()
             room -= status.st_size
             data = path.read_bytes() if room >= 0 else None
-            files[path.as_posix()] = _File(data, status.st_size, status.st_mode & 0o700)
+            files[path.as_posix()] = _File(data, sha256(path), status.st_mode & 0o700)
         known = [Path(os.path.abspath(one)) for one in sys.path]
-        roots = [one for one in dict.fromkeys([*known, *packer.roots]) if one in packer.roots]
-        return cls(files, Path.cwd().as_posix(), [one.as_posix() for one in roots], packer.moved)
+        library = Path(sysconfig.get_path("stdlib"))
+        early = {*itertools.takewhile(lambda one: one != library, known)}
+        needed = [*packer.roots, Path.cwd()]
+        roots = [one for one in dict.fromkeys([*known, *needed]) if one in needed]
+        first = [one.as_posix() for one in roots if one in early]
+        last = [one.as_posix() for one in roots if one not in early]
+        return cls(files, Path.cwd().as_posix(), first, last, packer.moved, _process(os.getpid()))
 
     @contextlib.contextmanager
     def unpacked(self, root: Path) -> Iterator[None]:
@@ -103,27 +120,41 @@ class Luggage:
         if not self._is_here():
             place = functools.partial(_copy_of, root)
             self._write(root)
-        folders, moved = [str(place(one)) for one in self.import_path], dict(MOVED)
-        if place is not Path:
-            MOVED.update({name: str(place(path)) for name, path in self.moved.items()})
-        sys.path[:0] = folders
+        moved = dict(MOVED)
+        for name, path in self.moved.items():
+            MOVED.pop(name, None)  # Earlier luggage may have had an older copy.
+            if place is not Path:
+                MOVED[name] = str(place(path))
         try:
-            with contextlib.chdir(place(self.folder)):
+            with self._importing_from(place, root), contextlib.chdir(place(self.folder)):
                 yield
         finally:
             MOVED.clear()
             MOVED.update(moved)
-            for folder in filter(sys.path.__contains__, folders):
-                sys.path.remove(folder)
-            sys.path[:] = [one for one in sys.path if not Path(one).is_relative_to(root)]
+
+    @contextlib.contextmanager
+    def _importing_from(self, place: Callable[[str], Path], root: Path) -> Iterator[None]:
+        """In the packer's order, so that a bot's `torch.py` hides no library here either."""
+        before = list(sys.path)
+        first = [str(place(one)) for one in self.imported_first]
+        last = [str(place(one)) for one in self.imported_last]
+        # This host may have older files at the packer's paths, so those come after the copies.
+        originals = {*map(Path, self.imported_first + self.imported_last)}
+        others = [one for one in before if Path(one) not in originals]
+        sys.path[:] = during = list(dict.fromkeys([*first, *others, *last, *before]))
+        try:
+            yield
+        finally:
+            added = [one for one in sys.path if one not in during]
+            sys.path[:] = before + [one for one in added if not Path(one).is_relative_to(root)]
 
     def _is_here(self) -> bool:
+        """The packer's own host keeps to the originals, even if a bot has since written to one."""
+        if self.packed_by and self.packed_by == _process(self.packed_by[0]):
+            return True
         try:
             return os.path.isdir(self.folder) and all(
-                os.path.getsize(path) == file.size
-                if file.data is None
-                else Path(path).read_bytes() == file.data
-                for path, file in self.files.items()
+                sha256(Path(path)) == file.sha256 for path, file in self.files.items()
             )
         except OSError:
             return False
@@ -174,12 +205,14 @@ class _Packer:
 
     def notice(self, thing: Any) -> None:
         """Take what a part of a pickle needs."""
-        if _is_named_program(thing):
-            self.add_named(thing.name, Path())
+        if type(thing) is Program:
+            self.add_named(str(thing.folder), Path())
         elif isinstance(thing, types.ModuleType):
             self._add_loaded(thing.__name__)
         elif isinstance(thing, type | types.FunctionType):
             self._add_loaded(str(thing.__module__))
+            if isinstance(thing, types.FunctionType) and thing.__module__ == "__main__":
+                self._add_code(thing.__code__, thing.__defaults__, thing.__kwdefaults__)
         elif isinstance(thing, types.CodeType) and not is_installed(thing.co_filename):
             self._add_code(thing)
 
@@ -229,17 +262,23 @@ class _Packer:
         if self._is_new((name, beside)):
             for place in modules_named(name, beside):
                 self.roots.append(place.parent)
-                (self._add_tree if place.is_dir() else self._add_file)(place)
+                if place.is_dir():  # Any folder can be imported, even one of logs or of data.
+                    self._add_tree(place, only_code=True)
+                else:
+                    self._add_file(place)
 
-    def _add_tree(self, folder: Path) -> None:
-        if self._is_new(_absolute(folder)) and not os.path.isfile(folder / "pyvenv.cfg"):
+    def _add_tree(self, folder: Path, only_code: bool = False) -> None:
+        only_code = only_code and not os.path.isfile(folder / "__init__.py")
+        endings = tuple(all_suffixes()) if only_code else ""
+        is_wanted = os.access(folder, os.R_OK) and not os.path.isfile(folder / "pyvenv.cfg")
+        if is_wanted and self._is_new((_absolute(folder), only_code)):
             for path in folder.iterdir():
                 if _is_hidden(path.name) or path.name == "__pycache__":
                     continue
-                if path.is_file():
+                if os.path.isfile(path) and path.name.endswith(endings):
                     self._add_file(path)
-                elif path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
-                    self._add_tree(path)
+                elif os.path.isdir(path) and not folder.resolve().is_relative_to(path.resolve()):
+                    self._add_tree(path, only_code)
 
     def _add_file(self, path: Path) -> None:
         path = _absolute(path)
@@ -252,13 +291,13 @@ class _Packer:
                 constants = [one.value for one in ast.walk(tree) if isinstance(one, ast.Constant)]
                 self._add_needs(path.parent, [name for name, _ in imports_in(tree)], constants)
 
-    def _add_code(self, code: types.CodeType) -> None:
+    def _add_code(self, code: types.CodeType, *defaults: Any) -> None:
         """A function of a script or a notebook, which travels without its file."""
         steps = list(dis.get_instructions(code))
         imports = [one.argval.partition(".")[0] for one in steps if one.opname == "IMPORT_NAME"]
         named = map(vars(sys.modules["__main__"]).get, code.co_names)
         folder = _absolute(Path(code.co_filename)).parent
-        self._add_needs(folder, imports, [*code.co_consts, *named])
+        self._add_needs(folder, imports, [*code.co_consts, *defaults, *named])
         for inner in code.co_consts:
             if isinstance(inner, types.CodeType):
                 self._add_code(inner)
@@ -266,8 +305,7 @@ class _Packer:
     def _add_needs(self, beside: Path, imports: list[str], constants: list[Any]) -> None:
         for name in filter(None, imports):
             self._add_module(name, beside)
-        given = {os.fspath(one) for one in constants if isinstance(one, str | Path)}
-        texts = sorted(one for one in given if 0 < len(one) < _LONGEST_NAME and one.isprintable())
+        texts = sorted(filter(_may_be_a_name, {*_texts_in(constants)}))
         # A path may be spelled in parts, as in `Path(__file__).parent / "models" / "best.npy"`.
         parts = [one for one in texts if _is_plain_data(one) and ".." not in one]
         folders, searched = [beside, Path()], set()
@@ -284,6 +322,19 @@ class _Packer:
         is_new = thing not in self._seen
         self._seen.add(thing)
         return is_new
+
+
+def _texts_in(values: Iterable[Any], depth: int = 2) -> Iterator[str]:
+    for one in values:
+        if isinstance(one, str | Path):
+            yield os.fspath(one)
+        elif depth and type(one) in (tuple, list, dict) and len(one) <= _MOST_NAMES:
+            yield from _texts_in(one.values() if type(one) is dict else one, depth - 1)
+
+
+def _may_be_a_name(text: str) -> bool:
+    """The dot in `split(".")` does not ask for the whole folder of a `bot.py`."""
+    return bool(text.strip("./\\ ")) and len(text) < _LONGEST_NAME and text.isprintable()
 
 
 def _is_plain_data(name: str) -> bool:

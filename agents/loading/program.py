@@ -150,7 +150,7 @@ class Program(Agent):
 
     def __init__(self, rules: Rules, command: Sequence[str], folder: Path) -> None:
         super().__init__(rules)
-        self._command, self._folder = command, folder.resolve()
+        self._command, self.folder = command, folder.resolve()
         self._turn = threading.Lock()
         self._running: tuple[Conversation, Callable[[], object]] | None = None
 
@@ -171,7 +171,7 @@ class Program(Agent):
 
     def _conversation(self) -> Conversation:
         if not (self._running and self._running[0].process.is_ours):
-            process = Process(self._command, self._folder)
+            process = Process(self._command, self.folder)
             stop = weakref.finalize(self, process.stop)
             self._running = Conversation(process, self.rules, _AT_LEISURE, hosted=False), stop
         return self._running[0]

@@ -1,27 +1,32 @@
 """What a worker on another host is sent. `make cluster` tries the same across two hosts."""
 
+import dataclasses
+import os
 import pickle
-import shutil
 import socket
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
 from helpers import python
 from travellers import AGENTS, write_project
 
-from fantan_agents import hosts
+from fantan_agents import hosts, load
+from fantan_agents.importing import located
 from fantan_agents.loading import luggage
 from fantan_agents.loading.luggage import Luggage, pickled
 from fantan_env import FanTanError
 
 # The user's folder is gone once it is packed, so that a worker can only have what was sent.
 ON_RAY = f"""
-import os
+import dataclasses, os, time
+import pytest
 import ray
 import fantan_agents
 from fantan_agents.evaluation import cluster
-from fantan_agents.local_ray import start_local_ray
+from fantan_agents.local_ray import join_ray, start_local_ray
+from fantan_env import FanTanError
 
 start_local_ray(1)
 os.chdir("project")
@@ -35,8 +40,8 @@ objects = [in_a_module, in_a_script, fantan_agents.Population(["program", "bots/
 agents = [*{AGENTS}, os.path.abspath("entry"), *objects]
 usual = cluster.Luggage.of
 
-def pack_and_hide(*given):
-    packed = usual(*given)
+def pack_and_hide(*given, **keywords):
+    packed = dataclasses.replace(usual(*given, **keywords), packed_by=None)
     for name in ("bots", "toolkit", "entry", "run"):
         os.rename(name, f"../{{name}}")
     return packed
@@ -47,7 +52,16 @@ def play(**keywords):
 alone = play(progress="../alone.jsonl")
 cluster.Luggage.of = pack_and_hide
 assert play(progress="../sent.jsonl", ray="auto") == alone
+
+with pytest.raises(FanTanError, match="already joined"):
+    join_ray("auto")
 assert ray.is_initialized()
+
+with pytest.raises(ZeroDivisionError), cluster._collecting(lambda lines: 1 / 0) as mailbox:
+    mailbox().put(b"a move")
+    with pytest.raises(ZeroDivisionError):  # at once, and not only at the end of the job
+        while mailbox():
+            time.sleep(0.05)
 ray.shutdown()
 """
 
@@ -59,18 +73,27 @@ def project(tmp_path, monkeypatch):
     return folder
 
 
+def from_elsewhere(*agents, objects=None):
+    """Luggage, as a host that did not pack it finds it."""
+    return dataclasses.replace(Luggage.of(objects, agents), packed_by=None)
+
+
+def sent(*agents, objects=None):
+    files = Luggage.of(objects, agents).files
+    return sorted(Path(one).relative_to(Path.cwd()).as_posix() for one in files)
+
+
 def test_agents_play_alike_from_what_was_sent_and_their_moves_come_home(project):
     python("-c", ON_RAY, cwd=project.parent)
-    alone, sent = (
+    alone, posted = (
         set(Path(f"../{one}.jsonl").read_text().splitlines()) for one in ("alone", "sent")
     )
-    assert len(sent) > 100
-    assert sent == alone
+    assert len(posted) > 100
+    assert posted == alone
 
 
 def test_only_the_files_that_are_named_or_imported_travel(project):
-    packed = Luggage.of(None, ["bots/rivals.py:rivals", "entry", "greedy", "nowhere.py:act"])
-    assert sorted(Path(one).relative_to(project).as_posix() for one in packed.files) == [
+    assert sent("bots/rivals.py:rivals", "entry", "greedy", "nowhere.py:act") == [
         "bots/bot.py",
         "bots/data/place.txt",
         "bots/helper.py",
@@ -82,8 +105,64 @@ def test_only_the_files_that_are_named_or_imported_travel(project):
     ]
 
 
+def test_no_folder_travels_whole_by_chance(project):
+    with open("bots/bot.py", "a") as file:
+        file.write("\nSEPARATOR, LABEL = '.', 'notes:today'\n")
+    Path("notes").mkdir()
+    Path("notes/diary.txt").touch()
+    assert not [one for one in sent("bots/bot.py:act") if "diary" in one or "unused" in one]
+
+
+def test_a_package_travels_with_its_data(project):
+    Path("toolkit/weights-4.npy").touch()
+    assert "toolkit/weights-4.npy" in sent("toolkit.players:highest")
+
+
+def test_a_scripts_function_may_name_files_in_a_list_or_a_default(project):
+    script, names = {"__name__": "__main__"}, ["a.npy", "b.npy", "c.npy"]
+    exec("def act(seen, a='a.npy'):\n    return [open(one) for one in ('b.npy', 'c.npy')]", script)
+    for name in names:
+        Path(name).touch()
+    assert sent(objects=script["act"]) == names
+
+
+def test_a_bots_neighbours_hide_no_library_on_a_worker(project, tmp_path):
+    Path("bots/colorsys.py").touch()
+    with from_elsewhere("bots/colorsys.py:act").unpacked(tmp_path / "copies"):
+        found = PathFinder.find_spec("colorsys")
+    assert Path(found.origin).parent == Path(os.__file__).parent
+
+
+def test_a_hosts_older_modules_and_earlier_copies_give_way(project, tmp_path, monkeypatch):
+    name, copies = f"{project / 'bots/bot.py'}:act", tmp_path.resolve() / "copies"
+    older = from_elsewhere(name)
+    Path("bots/late.py").write_text("SIGN = 0")
+    newer = from_elsewhere(name)
+    monkeypatch.syspath_prepend(project / "bots")  # as Ray does for the folder of a script
+    with older.unpacked(copies):
+        assert Path(PathFinder.find_spec("late").origin).is_relative_to(copies)
+        assert located(name) != name
+        with newer.unpacked(copies):
+            assert located(name) == name
+
+
+def test_the_host_that_packed_keeps_to_files_that_a_bot_has_written_to(project, tmp_path):
+    packed = Luggage.of(None, ["bots/bot.py:act"])
+    Path("bots/data/place.txt").write_text("0")
+    with packed.unpacked(tmp_path / "copies"):
+        assert Path.cwd() == project
+
+
+def test_a_program_is_sent_as_itself_whatever_its_name_now_means(project, monkeypatch):
+    program = load("program", seed=3)
+    Path("entry").rename("bots/program")
+    monkeypatch.chdir("bots")
+    twin = pickle.loads(pickled(program))
+    assert (twin.folder, twin.name, twin.salt) == (project / "program", "program", program.salt)
+
+
 def test_a_host_uses_its_own_files_only_if_they_are_the_same(project, tmp_path):
-    packed, before = Luggage.of(None, ["bots/bot.py:act"]), list(sys.path)
+    packed, before = from_elsewhere("bots/bot.py:act"), list(sys.path)
     with packed.unpacked(copies := tmp_path.resolve() / "copies"):
         assert (Path.cwd(), copies.exists()) == (project, False)
     Path("bots/late.py").write_text("SIGN = 0")
@@ -95,9 +174,9 @@ def test_a_host_uses_its_own_files_only_if_they_are_the_same(project, tmp_path):
 
 def test_files_that_are_too_large_must_be_there_already(project, tmp_path, monkeypatch):
     monkeypatch.setattr(luggage, "MOST_BYTES", 1000)
-    packed = Luggage.of(None, ["run"])
-    with packed.unpacked(tmp_path / "copies"):
-        shutil.rmtree("run")
+    packed = from_elsewhere("run")
+    with packed.unpacked(tmp_path / "copies"):  # Retraining leaves a checkpoint's size as it was.
+        Path("run/best.safetensors").write_bytes(bytes(os.path.getsize("run/best.safetensors")))
     refusal = pytest.raises(FanTanError, match=r"best\.safetensors takes .* on every host")
     with refusal, packed.unpacked(tmp_path / "copies"):
         pass
