@@ -146,6 +146,8 @@ class FanTan(pgx.Env):
         return _first_state(self.rules, key)
 
     def _step(self, state: State, action: Any, key: Array | None) -> State:
+        if isinstance(action, np.ndarray):
+            action = action[()]  # A single number comes out of its array.
         if isinstance(action, Integral) and not isinstance(action, bool):
             action = min(max(int(action), -1), ACTIONS)  # JAX would cut it to 32 bits.
         return _next_state(self.rules, state, _scalar("an action", action), key)

@@ -254,7 +254,7 @@ def test_heuristic_chooses_what_the_cores_does(rules):
 
 
 @pytest.mark.parametrize(
-    "action", [-1, -47, -53, 53, 6 + 256, 6 + 2**32, -(2**70), np.int64(2**40)]
+    "action", [-1, -47, -53, 53, 6 + 256, 6 + 2**32, -(2**70), np.int64(2**40), np.array(6 + 2**32)]
 )
 def test_an_action_out_of_range_forfeits(action):
     """Some of these would wrap round to the seven of clubs, or to the pass, which are legal."""
