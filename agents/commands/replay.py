@@ -1,6 +1,8 @@
 """`fantan replay`: check a record, print its ledger, and draw it or ask an agent about it."""
 
 import argparse
+import contextlib
+import os
 from pathlib import Path
 
 from fantan_env.errors import FanTanError, whole_number
@@ -47,17 +49,22 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.gif:
         from fantan_env.render.animation import write_gif
 
-        with replacing(arguments.gif) as partial:
+        with _drawing_to(arguments.gif) as partial:
             write_gif([scene_of(at, viewer) for at in positions], partial)
         print(f"\nWrote {arguments.gif}")
     if arguments.png:
         from fantan_env.render.picture import as_picture
 
-        with replacing(arguments.png) as partial:
+        with _drawing_to(arguments.png) as partial:
             as_picture(scene, _PNG_SCALE).save(partial, "PNG", optimize=True)
         print(f"\nWrote {arguments.png}")
     if arguments.ask is not None:
         print(f"\n{_answer(arguments.ask, arguments.seed, game)}")
+
+
+def _drawing_to(path: Path) -> contextlib.AbstractContextManager[Path]:
+    """A link stays a link, and what it leads to is replaced."""
+    return replacing(Path(os.path.realpath(path)))
 
 
 def _answer(name: str, seed: int, game: Game) -> str:

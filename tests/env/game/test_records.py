@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, WINDOWS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -315,6 +315,16 @@ def test_replay_draws_every_position(series_file, tmp_path):
             frames.seek(number)
             drawn = np.array(as_picture(scene_of(game, 2)), np.int16)
             assert np.abs(drawn - np.array(frames.convert("RGB"))).max() < 64
+
+
+@pytest.mark.skipif(WINDOWS, reason="Wine makes no symbolic links, and Windows only for some users")
+@pytest.mark.parametrize("kind", ["gif", "png"])
+def test_replay_draws_through_a_link(series_file, tmp_path, kind):
+    (link := tmp_path / "link").symlink_to("picture")
+    assert main(["replay", series_file, "--stop-after", "1", f"--{kind}", str(link)]) == 0
+    assert link.is_symlink()
+    with Image.open(tmp_path / "picture") as picture:
+        assert picture.format == kind.upper()
 
 
 def test_replay_asks_an_agent_for_its_move(series_file, capsys):
