@@ -58,7 +58,7 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
         return f"{os.strerror(errno.ENOENT)}; give a file in a folder that can be written to"
     if _WINDOWS and (sign := re.search(r'[<>:"|?*]', path.name)):
         return f"Windows allows no {sign[0]} in a file's name"
-    if os.path.isdir(path) or not _can_create(_partial(path)):
+    if os.path.isdir(path) or not can_write_beside(path):
         return "give a file in a folder that can be written to"
     if path.name.lower() in _RUN_FILES and path.with_name(_RUN_FILES[0]).exists():
         return "it is part of a run, not a report"
@@ -78,13 +78,14 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
     return None
 
 
-def _can_create(path: Path) -> bool:
+def can_write_beside(path: Path) -> bool:
     """By trying, since on Windows `os.access` says yes to any folder."""
+    trial = _partial(path)
     try:
-        path.touch(exist_ok=False)
+        trial.touch(exist_ok=False)
     except OSError as error:
         return isinstance(error, FileExistsError)
-    _discard(path)
+    discard(trial)
     return True
 
 
@@ -134,7 +135,7 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
-        _discard(partial)
+        discard(partial)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -147,7 +148,8 @@ def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
-def _discard(path: Path) -> None:
+def discard(path: Path) -> None:
+    """Delete a file that does no harm if it has to stay."""
     with contextlib.suppress(OSError):
         patiently(path.unlink)
 

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import os
 import sys
 import time
 import warnings
@@ -17,7 +16,7 @@ from fantan_env.game.keys import Stream
 from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..files import check_outputs, patiently
+from ..files import can_write_beside, check_outputs, discard, patiently
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
 from ..population import check_copies
@@ -372,15 +371,16 @@ def _played(
                 so_far().save(**files)
         raise
     if path and options.progress is True:
-        patiently(path.unlink, missing_ok=True)
+        discard(path)
     return report
 
 
 def _progress_file(matches: Sequence[Match], options: _Keywords) -> Path | None:
     if not isinstance(options.progress, bool | None):
         return Path(options.progress)
-    if options.progress and any(match.slow for match in matches) and os.access(".", os.W_OK):
-        return Path(f"fantan-progress-{digest(map(Match.digest, matches))[:8]}.jsonl")
+    if options.progress and any(match.slow for match in matches):
+        path = Path(f"fantan-progress-{digest(map(Match.digest, matches))[:8]}.jsonl")
+        return path if can_write_beside(path) else None
     return None
 
 

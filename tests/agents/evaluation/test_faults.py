@@ -1,5 +1,6 @@
 """Ctrl-C, dead workers, odd streams: finished work is kept, and the process is left as it was."""
 
+import errno
 import gc
 import io
 import json
@@ -167,3 +168,38 @@ def test_a_command_leaves_the_garbage_collector_as_it_was(fantan, agent, fails):
 def test_processes_and_ray_change_no_figure_and_leave_the_process_as_it_was():
     first, *others = (line for line in python("-c", AS_IT_WAS).splitlines() if "chips" in line)
     assert others == [first, first]
+
+
+class Slow(Agent):
+    """Its moves are saved as they come."""
+
+    slow = True
+
+    def choose(self, observations, masks, keys):
+        return masks.argmax(1)
+
+
+def test_saved_moves_that_another_program_holds_do_not_cost_the_result(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    usual = Path.unlink
+
+    def as_on_windows(path, missing_ok=False):
+        if path.suffix == ".jsonl":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        usual(path, missing_ok)
+
+    monkeypatch.setattr(Path, "unlink", as_on_windows)
+    monkeypatch.setattr("fantan_agents.files._PATIENCE", 0)
+    assert evaluate(Slow(Rules()), deals=2, progress=True).deals == 2
+    assert len(list(Path().glob("fantan-progress-*.jsonl"))) == 1
+
+
+def test_moves_go_unsaved_in_a_folder_that_only_seems_writable(tmp_path, monkeypatch):
+    """On Windows, `os.access` says yes to any folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def refuse(path, **options):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    assert evaluate(Slow(Rules()), deals=2, progress=True).deals == 2
