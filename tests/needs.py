@@ -19,6 +19,7 @@ OPTIONAL = {"pil", "pygame", "pyspiel"} | {
     re.split(r"[^\w-]", requirement)[0].replace("-", "_").lower()
     for requirements in EXTRAS.values()
     for requirement in requirements
+    if not requirement.startswith("fantan-env")
 }
 # Python's words and our commands'. They are looked for as text, since another process may say them.
 MISSING = re.compile(r"(?:No module named '|needs the \w+ extra \()(\w+)")

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from helpers import ROOT
+from needs import OPTIONAL
 
 TESTS = """
 import subprocess, sys, needs
@@ -38,3 +39,9 @@ def test_what_is_skipped(tmp_path, ci, outcome):
         text=True,
     )
     assert outcome in done.stdout
+
+
+def test_our_own_package_is_not_optional():
+    """The extras name it, to include each other."""
+    assert "torch" in OPTIONAL
+    assert "fantan_env" not in OPTIONAL
