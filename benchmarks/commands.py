@@ -53,7 +53,7 @@ def cold(rounds: int, commit: str) -> None:
 
 
 def warm() -> None:
-    fantan("evaluate", "expert", "--deals", 2)
+    fantan("evaluate", "expert", "--against", "search", "--deals", 2)
     for flags in WARM:
         usage = fantan("evaluate", *flags.split())
         print(f"fantan evaluate {flags}: {usage.seconds:.1f} s, {max(usage.megabytes):.0f} MB")

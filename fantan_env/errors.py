@@ -34,6 +34,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; {hint}"
 
 
+def needs_extra(what: str, extra: str, missing: object) -> str:
+    """Word a complaint about a missing library, with how to install it."""
+    return (
+        f"{what} needs the {extra} extra ({missing} is missing). "
+        f'In the Fan Tan checkout, run: pip install ".[{extra}]"'
+    )
+
+
 def one_of(kind: str, name: object, known: Iterable[str]) -> str:
     """Return `name` in lower case if it is among `known`."""
     known = list(known)

@@ -104,8 +104,7 @@ def _complaint(error: Exception) -> str:
 def _what_to_install(error: ModuleNotFoundError) -> str:
     for extra, modules in _EXTRAS.items():
         if str(error.name).partition(".")[0] in modules.split():
-            return (
-                f"this needs the {extra} extra ({error.name} is missing). "
-                f'In the Fan Tan checkout, run: pip install ".[{extra}]"'
-            )
+            from fantan_env.errors import needs_extra
+
+            return needs_extra("this", extra, error.name)
     raise error

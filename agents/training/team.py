@@ -269,7 +269,10 @@ def loopback_interface() -> str:
 @contextlib.contextmanager
 def started_here(size: int, job: Any) -> Iterator[Team]:
     """Start the other workers, each with a copy of `job`. None outlives the block."""
-    with tempfile.TemporaryDirectory(prefix="fantan-") as path, contextlib.ExitStack() as stack:
+    with (
+        tempfile.TemporaryDirectory(prefix="fantan-", ignore_cleanup_errors=True) as path,
+        contextlib.ExitStack() as stack,
+    ):
         meeting, workers = Meeting(path, size), {}
         meeting.job.write_bytes(pickled(job))
         for rank in range(1, size):

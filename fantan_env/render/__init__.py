@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from ..arrays import Array
-from ..errors import FanTanError, one_of
+from ..errors import FanTanError, needs_extra, one_of
 from ..game import Game
 from ..game.checks import checked_seat
 from .scene import scene_of
@@ -88,7 +88,4 @@ def _require_graphics(mode: str) -> None:
     try:
         importlib.import_module(_DRAWN_BY[mode], __name__)
     except ModuleNotFoundError as error:
-        raise FanTanError(
-            f"render_mode={mode!r} needs the render extra ({error.name} is missing). "
-            'In the Fan Tan checkout, run: pip install ".[render]"'
-        ) from error
+        raise FanTanError(needs_extra(f"render_mode={mode!r}", "render", error.name)) from error

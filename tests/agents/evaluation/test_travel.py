@@ -202,3 +202,15 @@ def test_a_ray_address_that_does_not_answer_gives_one_line(fantan, monkeypatch):
         complaint = fantan("evaluate", "greedy", "--ray", address, fails=True)
     assert f"cannot reach Ray at {address}: it did not answer within 2 seconds" in complaint
     assert complaint.count("\n") == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_folders_that_link_to_each_other_are_followed_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, other in ("ab", "ba"):
+        (tmp_path / "entry" / name).mkdir(parents=True)
+        (tmp_path / "entry" / name / "data").write_text(name)
+        (tmp_path / "entry" / name / "link").symlink_to(f"../{other}")
+    (tmp_path / "entry" / "bot.py").write_text("act = None")
+    sent = {Path(one).relative_to(tmp_path / "entry") for one in Luggage.of(None, ["entry"]).files}
+    assert {*map(str, sent)} == {"bot.py", "a/data", "b/data", "a/link/data", "b/link/data"}
