@@ -270,7 +270,8 @@ class _Packer:
     def _add_tree(
         self, folder: Path, only_code: bool = False, above: tuple[Path, ...] = ()
     ) -> None:
-        above = (*above, folder.resolve())  # A link back to one of these would never end.
+        # A link back to one of these would never end.
+        above = (*above, folder.resolve(), *folder.resolve().parents)
         only_code = only_code and not os.path.isfile(folder / "__init__.py")
         endings = tuple(all_suffixes()) if only_code else ""
         is_wanted = os.access(folder, os.R_OK) and not os.path.isfile(folder / "pyvenv.cfg")
@@ -280,9 +281,8 @@ class _Packer:
                     continue
                 if os.path.isfile(path) and path.name.endswith(endings):
                     self._add_file(path)
-                elif os.path.isdir(path):
-                    if not any(one.is_relative_to(path.resolve()) for one in above):
-                        self._add_tree(path, only_code, above)
+                elif os.path.isdir(path) and path.resolve() not in above:
+                    self._add_tree(path, only_code, above)
 
     def _add_file(self, path: Path) -> None:
         path = _absolute(path)
