@@ -53,6 +53,11 @@ def check_outputs(
         raise FanTanError("give each output a file of its own")
 
 
+def target_of(output: Path) -> Path:
+    """Where a user's output goes. A link stays a link, and what it leads to is replaced."""
+    return Path(os.path.realpath(output)) if output.is_symlink() else output
+
+
 def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
     if not path.parent.is_dir():
         return f"{os.strerror(errno.ENOENT)}; give a file in a folder that can be written to"

@@ -1,8 +1,6 @@
 """`fantan replay`: check a record, print its ledger, and draw it or ask an agent about it."""
 
 import argparse
-import contextlib
-import os
 from pathlib import Path
 
 from fantan_env.errors import FanTanError, whole_number
@@ -12,7 +10,7 @@ from fantan_env.render.ledger import ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
-from ..files import check_outputs, read_record, replacing
+from ..files import check_outputs, read_record, replacing, target_of
 from ..loading import load_player
 
 _PNG_SCALE = 2
@@ -49,22 +47,17 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.gif:
         from fantan_env.render.animation import write_gif
 
-        with _drawing_to(arguments.gif) as partial:
+        with replacing(target_of(arguments.gif)) as partial:
             write_gif([scene_of(at, viewer) for at in positions], partial)
         print(f"\nWrote {arguments.gif}")
     if arguments.png:
         from fantan_env.render.picture import as_picture
 
-        with _drawing_to(arguments.png) as partial:
+        with replacing(target_of(arguments.png)) as partial:
             as_picture(scene, _PNG_SCALE).save(partial, "PNG", optimize=True)
         print(f"\nWrote {arguments.png}")
     if arguments.ask is not None:
         print(f"\n{_answer(arguments.ask, arguments.seed, game)}")
-
-
-def _drawing_to(path: Path) -> contextlib.AbstractContextManager[Path]:
-    """A link stays a link, and what it leads to is replaced."""
-    return replacing(Path(os.path.realpath(path)))
 
 
 def _answer(name: str, seed: int, game: Game) -> str:

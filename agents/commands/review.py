@@ -9,7 +9,7 @@ from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
 from ..analysis.reviews import REVIEW_WORLDS, review
-from ..files import check_outputs, write_atomically
+from ..files import check_outputs, target_of, write_atomically
 from ..text import printable, progress_bar
 from .assumptions import add_assumptions, assumptions
 
@@ -43,11 +43,12 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
     if arguments.json:
-        write_atomically(arguments.json, f"{json.dumps(found.to_dict(), indent=2)}\n".encode())
+        text = json.dumps(found.to_dict(), indent=2)
+        write_atomically(target_of(arguments.json), f"{text}\n".encode())
     if arguments.html:
         from ..web.replays import review_page
 
-        write_atomically(arguments.html, review_page(found.to_dict()).encode())
+        write_atomically(target_of(arguments.html), review_page(found.to_dict()).encode())
     print(*map(printable, str(found).split("\n")), sep="\n")
     for path in filter(None, (arguments.json, arguments.html)):
         print(f"\nWrote {path}")

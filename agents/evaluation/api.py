@@ -16,7 +16,7 @@ from fantan_env.game.keys import Stream
 from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..files import can_write_beside, check_outputs, discard, patiently
+from ..files import can_write_beside, check_outputs, discard, patiently, target_of
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
 from ..population import check_copies
@@ -353,7 +353,7 @@ def _played(
             results[:] = [one for one, bad in zip(results, tainted, strict=True) if not bad]
             if saved_at > began:  # What was saved on the way holds a refused figure.
                 for file in files.values():
-                    patiently(file.unlink, missing_ok=True)
+                    patiently(target_of(file).unlink, missing_ok=True)
             raise refusal_of(found[0])
         if wanting := [number for number, result in enumerate(results) if result._games]:
             so_far().save(**files)

@@ -9,7 +9,7 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
-from ..files import check_outputs, versions, write_atomically
+from ..files import check_outputs, target_of, versions, write_atomically
 from ..runs import SUMMARY, read_summary, validated_against
 from ..tables import Block, Displayed, as_paragraphs, template
 from . import comparison, sections
@@ -82,7 +82,7 @@ class Report(Displayed):
         files = files_by_kind(paths) | files_by_kind(by_kind)
         check_outputs(files)
         for kind, path in files.items():
-            write_atomically(path, getattr(self, kind)().encode(errors="replace"))
+            write_atomically(target_of(path), getattr(self, kind)().encode(errors="replace"))
 
     def __str__(self) -> str:
         return self.text()

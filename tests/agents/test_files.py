@@ -14,7 +14,7 @@ from helpers import FIXTURES, ROOT, WINDOWS
 
 from fantan_agents.evaluation.progress import append_lines
 from fantan_agents.files import check_outputs, replacing, write_atomically
-from fantan_env import FanTanError
+from fantan_env import FanTanError, Game
 
 
 @pytest.fixture
@@ -141,3 +141,19 @@ def test_lines_that_workers_add_at_once_are_all_kept(tmp_path):
         list(workers.map(append_lines, [tmp_path / "moves"] * len(lines), lines))
     (written,) = contents(tmp_path).values()
     assert sorted(written.splitlines(keepends=True)) == sorted(lines)
+
+
+@pytest.mark.skipif(WINDOWS, reason="Wine makes no symbolic links, and Windows only for some users")
+@pytest.mark.parametrize("kind", ["json", "html"])
+@pytest.mark.parametrize(
+    "command", [("evaluate", "greedy", "--deals", 2), ("review", "game.txt", "--worlds", 16)]
+)
+def test_a_report_is_written_through_a_link(fantan, tmp_path, command, kind):
+    game = Game(variant="mini", seed=0)
+    while not game.over:
+        game.play(game.legal_actions()[0])
+    (tmp_path / "game.txt").write_text(game.record())
+    (link := tmp_path / "latest").symlink_to("report")
+    fantan(*command, f"--{kind}", link)
+    assert link.is_symlink()
+    assert (tmp_path / "report").read_bytes().lstrip()[:1] == {"json": b"{", "html": b"<"}[kind]
