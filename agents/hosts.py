@@ -48,6 +48,13 @@ def version_check() -> Callable[[], str | None]:
     return complaint
 
 
+def take_standard_input() -> int:
+    """Give its descriptor to the caller alone. Any other code in the process finds it empty."""
+    taken = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return taken
+
+
 @contextlib.contextmanager
 def environment_kept(**settings: str) -> Iterator[None]:
     """Set some variables for a block. They, and any that a library sets in it, are put back."""

@@ -165,7 +165,7 @@ def review(
     check_settings(stray, worlds)
     seats = seats if seat is None else [whole_number("seat", seat, 0, seats[-1])]
     deal = None if deal is None else whole_number("deal", deal, 1, last.deal)
-    given = given_or_recorded(for_each_place(opponents, rules.players), text, rules)
+    given = _given_or_recorded(for_each_place(opponents, rules.players), text, rules)
     policy, *seated = players_or_strongest(rules, [judge, *given])
     require_probabilities(policy, *seated)
     models = {one: OpponentModel(tuple(leftward(seated, one)), float(stray)) for one in seats}
@@ -232,7 +232,7 @@ def modelled(name: str, rules: Rules) -> str | None:
     return full
 
 
-def given_or_recorded(given: Sequence[Any], record: str, rules: Rules) -> list[Any]:
+def _given_or_recorded(given: Sequence[Any], record: str, rules: Rules) -> list[Any]:
     """Each seat's agent, or else the one that the record names if that is `modelled`, or None."""
     seats = zip(given, players_in(record, rules), strict=True)
     return [modelled(name, rules) if one is None else one for one, name in seats]

@@ -12,7 +12,7 @@ from fantan_env.settings import read_text
 
 from ..analysis import analyse, sample_worlds
 from ..analysis.advice import USUAL_WORLDS, players_or_strongest
-from ..analysis.reviews import given_or_recorded, leftward
+from ..analysis.reviews import leftward, modelled, players_in
 from ..analysis.wording import beliefs_text
 from ..text import printable
 from .assumptions import add_assumptions, assumptions
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     rules, seen, options = game.rules, game.observe(seat), assumptions(arguments)
     given = options.pop("opponents")
     if not arguments.opponents:
-        given = leftward(given_or_recorded([None] * rules.players, text, rules), seat)
+        given = [modelled(name, rules) for name in leftward(players_in(text, rules), seat)]
     judge, *opponents = players_or_strongest(rules, [options.pop("judge"), *given])
     if game.seat == seat:
         advice = analyse(seen, rules, opponents=opponents, then=judge, **options)

@@ -17,6 +17,7 @@ from fantan_env.errors import MalformedError
 from fantan_env.observation.layout import layout_of
 
 from ..agent import Agent
+from ..hosts import take_standard_input
 from ..loading import load_player
 from ..loading.adapter import PolicyAdapter
 from ..loading.entries import names_in
@@ -83,8 +84,7 @@ def _kind_of(error: FanTanError) -> str:
 
 def main(entry: str) -> None:
     # The protocol moves to private copies of the streams. Whatever the entry prints is its log.
-    questions, replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    questions, replies = os.fdopen(take_standard_input(), "rb"), os.dup(1)
     os.dup2(2, 1)
 
     def say(line: str) -> None:

@@ -18,7 +18,7 @@ from ..evaluation.rows import Document, Row, csv_of
 from ..evaluation.sections import figure, spaced
 from ..files import versions, write_atomically
 from ..statistics import Estimate, estimate, gaps
-from ..tables import Block, Displayed, Section, as_paragraphs, template
+from ..tables import Block, Displayed, Section, template
 from ..text import printable
 from .contestant import Contestant
 from .playing import Contest, scored
@@ -59,7 +59,7 @@ class Standings(Displayed):
 
     def text(self) -> str:
         """What the command prints."""
-        return as_paragraphs(self._blocks())
+        return str(self)
 
     def json(self) -> str:
         """Everything, as JSON."""
@@ -81,10 +81,7 @@ class Standings(Displayed):
             text = getattr(self, kind)()
             write_atomically(Path(folder, f"standings.{kind}"), text.encode(errors="replace"))
 
-    def __str__(self) -> str:
-        return self.text()
-
-    __repr__ = __str__
+    __repr__ = Displayed.__str__
 
     def _blocks(self) -> list[Block]:
         faults = [

@@ -59,9 +59,11 @@ class Entrant:
         return isinstance(self.source, str) and any(map(_runs_users_code, self.loaded.values()))
 
     def __getstate__(self) -> dict[str, Any]:
-        digests = {rules: agent.sha256 for rules, agent in self.loaded.items()}
-        named = {"loaded": {}, "digests": digests} if self.goes_by_name else {}
-        return vars(self) | {"run": None} | named
+        state = vars(self) | {"run": None}
+        if self.goes_by_name:
+            digests = {rules: agent.sha256 for rules, agent in self.loaded.items()}
+            state |= {"loaded": {}, "digests": digests}
+        return state
 
 
 def members_of(*agents: Agent) -> Iterator[Agent]:

@@ -104,7 +104,7 @@ class Luggage:
             room -= status.st_size
             data = path.read_bytes() if room >= 0 else None
             files[path.as_posix()] = _File(data, sha256(path), status.st_mode & 0o700)
-        known = [Path(os.path.abspath(one)) for one in sys.path]
+        known = [_absolute(Path(one)) for one in sys.path]
         library = Path(sysconfig.get_path("stdlib"))
         early = {*itertools.takewhile(lambda one: one != library, known)}
         needed = [*packer.roots, Path.cwd()]
@@ -270,12 +270,12 @@ class _Packer:
     def _add_tree(
         self, folder: Path, only_code: bool = False, above: tuple[Path, ...] = ()
     ) -> None:
-        # A link back to one of these would never end.
-        above = (*above, folder.resolve(), *folder.resolve().parents)
         only_code = only_code and not os.path.isfile(folder / "__init__.py")
         endings = tuple(all_suffixes()) if only_code else ""
         is_wanted = os.access(folder, os.R_OK) and not os.path.isfile(folder / "pyvenv.cfg")
         if is_wanted and self._is_new((_absolute(folder), only_code)):
+            real = folder.resolve()
+            above = (*above, real, *real.parents)  # A link back to one of these would never end.
             for path in folder.iterdir():
                 if _is_hidden(path.name) or path.name == "__pycache__":
                     continue

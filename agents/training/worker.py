@@ -6,6 +6,7 @@ import sys
 import threading
 import warnings
 
+from ..hosts import take_standard_input
 from .session import follow
 from .team import LostWorkerError, Meeting, fault_of
 
@@ -13,8 +14,7 @@ from .team import LostWorkerError, Meeting, fault_of
 def main(path: str, rank: int, size: int) -> int:
     """It prints nothing of its own. The leader reports its fault, and has the same warnings."""
     # On Windows, a library that looks at the standard input as it loads would wait for our read.
-    from_leader = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    from_leader = take_standard_input()
     threading.Thread(target=_end_with_the_leader, args=[from_leader], daemon=True).start()
     warnings.simplefilter("ignore")
     meeting = Meeting(path, size)
