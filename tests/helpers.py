@@ -5,10 +5,12 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import oracle
+import pytest
 
 from fantan_env import BatchEnv, Game, Rules
 from fantan_env.game.driver import Driver
@@ -17,6 +19,9 @@ from fantan_env.observation.layout import layout_of
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "formats"
 WINDOWS = sys.platform == "win32"
+NEEDS_LINKS = pytest.mark.skipif(
+    WINDOWS, reason="Wine makes no symbolic links, and Windows only for some users"
+)
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, *([] if WINDOWS else [signal.SIGHUP])]
 # For `Popen`, so that `press_ctrl_c` reaches the child and its children, but not the tests.
 OWN_TERMINAL = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"process_group": 0}
@@ -114,6 +119,13 @@ def press_ctrl_c(process):
         python("-c", _CTRL_C, process.pid)
     else:
         os.killpg(process.pid, signal.SIGINT)
+
+
+def wait_until(condition, seconds=300):
+    ends = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < ends, f"nothing happened in {seconds} seconds"
+        time.sleep(0.05)
 
 
 def python(*arguments, **options):

@@ -12,12 +12,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import platformdirs
 import psutil
-from helpers import ROOT
+from helpers import ROOT, wait_until
 
 ADDRESSES = {"head": "10.77.0.1", "worker": "10.77.0.2"}
 HOME = Path("/tmp/home")
@@ -62,14 +61,6 @@ def what_is_lacking():
         ["unshare", "--net", "--mount", "--pid", "--fork", "true"], capture_output=True
     )
     return trial.returncode and f"the right to make namespaces ({trial.stderr.decode().strip()})"
-
-
-def wait_until(condition, seconds=300):
-    ends = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < ends, f"nothing happened in {seconds} seconds"
-        time.sleep(0.1)
-    return found
 
 
 class Job:

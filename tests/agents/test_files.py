@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, ROOT, WINDOWS
+from helpers import FIXTURES, NEEDS_LINKS, ROOT, WINDOWS
 
 from fantan_agents.evaluation.progress import append_lines
 from fantan_agents.files import check_outputs, replacing, write_atomically
@@ -143,7 +143,7 @@ def test_lines_that_workers_add_at_once_are_all_kept(tmp_path):
     assert sorted(written.splitlines(keepends=True)) == sorted(lines)
 
 
-@pytest.mark.skipif(WINDOWS, reason="Wine makes no symbolic links, and Windows only for some users")
+@NEEDS_LINKS
 @pytest.mark.parametrize("kind", ["json", "html"])
 @pytest.mark.parametrize(
     "command", [("evaluate", "greedy", "--deals", 2), ("review", "game.txt", "--worlds", 16)]

@@ -6,16 +6,16 @@ import itertools
 import json
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
-import time
 from collections import Counter
 from types import SimpleNamespace
 
 import psutil
 import pytest
-from helpers import FIXTURES, OWN_TERMINAL, ROOT, press_ctrl_c
+from helpers import FIXTURES, OWN_TERMINAL, ROOT, WINDOWS, press_ctrl_c, wait_until
 from needs import installed
 
 import fantan_agents
@@ -67,13 +67,6 @@ def running_in(folder):
 
 def by_name(standings):
     return {row["name"]: row for row in standings.document["standings"]}
-
-
-def until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
@@ -206,15 +199,16 @@ def test_it_goes_on_after_being_killed(tmp_path, fantan):
     program(entries / "slips", "if len(told) == 1: move = 'oops'")
     words = ["contest", entries, "--deals", "8", "--move-time", "600", "--max-faults", "9"]
     hang.touch()
-    for stop in (subprocess.Popen.kill, press_ctrl_c):
+    killed = 1 if WINDOWS else -signal.SIGKILL
+    for stop, status in ((subprocess.Popen.kill, killed), (press_ctrl_c, 130)):
         held = subprocess.Popen([sys.executable, "-c", MAIN, *words], cwd=tmp_path, **OWN_TERMINAL)
         try:
-            until(lambda held=held: (learner / "waiting").exists() or held.poll())
+            wait_until(lambda held=held: (learner / "waiting").exists() or held.poll())
             assert "still running" in fantan(*words, fails=True)
         finally:
             stop(held)
-        assert (held.wait() == 130) == (stop is press_ctrl_c)
-        until(lambda: not running_in(entries))
+        assert held.wait() == status
+        wait_until(lambda: not running_in(entries))
         (learner / "waiting").unlink()
     hang.unlink()
     with open(tmp_path / "standings" / "progress.jsonl", "a") as torn:

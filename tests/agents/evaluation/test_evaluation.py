@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-from helpers import EVERY_OPTION, game_with_key, hands_of
+from helpers import EVERY_OPTION, WINDOWS, game_with_key, hands_of
 from scipy import stats
 
 import fantan_agents
@@ -254,7 +254,7 @@ def test_a_fault_is_named_and_replays_and_finished_matches_are_kept(fantan, poli
         ("--method a greedy", "two or more different runs"),
         ("greedy --json nowhere/out.json", "a folder that can be written to"),
         ("greedy --json out --csv out", "a file of its own"),
-        ("--show nowhere.json", "error: nowhere.json: "),
+        ("--show nowhere.json", "error: nowhere.json: " + ("" if WINDOWS else "No such file")),
     ],
 )
 def test_bad_flags_are_named(fantan, words, complaint):

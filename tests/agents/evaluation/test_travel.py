@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
-from helpers import WINDOWS, python
+from helpers import NEEDS_LINKS, python
 from travellers import AGENTS, write_project
 
 from fantan_agents import hosts, load
@@ -204,7 +204,7 @@ def test_a_ray_address_that_does_not_answer_gives_one_line(fantan, monkeypatch):
     assert complaint.count("\n") == 1
 
 
-@pytest.mark.skipif(WINDOWS, reason="links need a privilege there")
+@NEEDS_LINKS
 def test_folders_that_link_to_each_other_are_followed_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, other in ("ab", "ba"):

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from helpers import python
+from helpers import WINDOWS, python
 from stable_baselines3.common.callbacks import ConvertCallback
 
 from fantan_agents import load, train
@@ -125,7 +125,8 @@ def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkey
     run = train(**given, out="run", callback=lambda row: row["update"] < 2)
     assert (dict(os.environ), children()) == before
     assert not torch.distributed.is_initialized()
-    assert all(line.startswith("Compiling") for line in "".join(capfd.readouterr()).splitlines())
+    from_an_empty_cache = "Compiling Fan Tan for this machine; later runs reuse it."
+    assert {*"".join(capfd.readouterr()).splitlines()} <= {from_an_empty_cache}
     assert [row["steps"] for row in run.metrics] == [256, 512]
     # After the sample that sets the scale, they have no game in common.
     ours, theirs = (set(path.read_text().split()[8:]) for path in Path().glob("dealt-*"))
@@ -154,9 +155,8 @@ def test_a_dead_worker_stops_the_run_which_resumes_with_any_number():
             psutil.Process(*children() - others).kill()
 
     train(**SHORT, out="run", callback=lambda row: row["steps"] < 512)
-    with pytest.raises(
-        FanTanError, match=r"^worker 1 died, with (signal 9|exit status 15); .* is whole$"
-    ):
+    cause = "exit status 15" if WINDOWS else "signal 9"
+    with pytest.raises(FanTanError, match=rf"^worker 1 died, with {cause}; .* is whole$"):
         train(resume="run", workers=2, callback=kill)
     assert children() == others
     assert json.loads(Path("run/run.json").read_text())["steps"] == 768

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, WINDOWS
+from helpers import NEEDS_LINKS, ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -317,7 +317,7 @@ def test_replay_draws_every_position(series_file, tmp_path):
             assert np.abs(drawn - np.array(frames.convert("RGB"))).max() < 64
 
 
-@pytest.mark.skipif(WINDOWS, reason="Wine makes no symbolic links, and Windows only for some users")
+@NEEDS_LINKS
 @pytest.mark.parametrize("kind", ["gif", "png"])
 def test_replay_draws_through_a_link(series_file, tmp_path, kind):
     (link := tmp_path / "link").symlink_to("picture")
