@@ -1,5 +1,6 @@
 """Playing chunks on Ray, whose workers may be on hosts that share no folder with this one."""
 
+import atexit
 import contextlib
 import dataclasses
 import importlib
@@ -28,8 +29,8 @@ from .progress import SavedMoves
 
 _SECONDS_BETWEEN_POSTS, _SECONDS_TO_TIDY = 0.2, 10
 
-# In a worker, which serves one evaluation: its stay among that evaluation's files.
-_stays: dict[str, contextlib.AbstractContextManager[None]] = {}
+# In a worker, which serves one evaluation: that job, once the worker is among its files.
+_unpacked: set[str] = set()
 
 
 @contextlib.contextmanager
@@ -89,10 +90,11 @@ def work(job: str, packed: list[Any], post: Queue | None, call: bytes) -> Any:
     """Play a chunk in a worker. A fault is returned, as `call` returns its own."""
     root = Path(tempfile.gettempdir(), job)
     try:
-        if job not in _stays:
-            stay = pickle.loads(ray.get(packed[0])).unpacked(root)
-            stay.__enter__()
-            _stays[job] = stay
+        if job not in _unpacked:
+            stay = contextlib.ExitStack()
+            stay.enter_context(pickle.loads(ray.get(packed[0])).unpacked(root))
+            atexit.register(stay.close)  # Any later, and `sys.path` would be gone.
+            _unpacked.add(job)
         function, task, match, shuffles, saved = pickle.loads(call)
     except FanTanError as error:
         found = error

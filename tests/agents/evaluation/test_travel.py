@@ -60,9 +60,19 @@ assert ray.is_initialized()
 with pytest.raises(ZeroDivisionError), cluster._collecting(lambda lines: 1 / 0) as mailbox:
     mailbox().put(b"a move")
     with pytest.raises(ZeroDivisionError):  # at once, and not only at the end of the job
-        while mailbox():
+        while mailbox() is not None:  # An empty queue is false.
             time.sleep(0.05)
 ray.shutdown()
+"""
+A_WORKERS_LIFE = """
+import os, pickle
+import ray
+from fantan_agents.evaluation import cluster
+
+os.dup2(1, 2)
+ray.get = lambda packed: packed
+luggage = pickle.dumps(cluster.Luggage.of(None, []))
+print(cluster.work("job", [luggage], None, pickle.dumps(("{}{}{}".format, 1, 2, 3, None))))
 """
 
 
@@ -81,6 +91,10 @@ def from_elsewhere(*agents, objects=None):
 def sent(*agents, objects=None):
     files = Luggage.of(objects, agents).files
     return sorted(Path(one).relative_to(Path.cwd()).as_posix() for one in files)
+
+
+def test_a_worker_ends_with_no_traceback(tmp_path):
+    assert python("-c", A_WORKERS_LIFE, cwd=tmp_path) == "123\n"
 
 
 def test_agents_play_alike_from_what_was_sent_and_their_moves_come_home(project):
