@@ -43,8 +43,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
     if arguments.json:
-        text = json.dumps(found.to_dict(), indent=2)
-        write_atomically(target_of(arguments.json), f"{text}\n".encode())
+        document = json.dumps(found.to_dict(), indent=2)
+        write_atomically(target_of(arguments.json), f"{document}\n".encode())
     if arguments.html:
         from ..web.replays import review_page
 

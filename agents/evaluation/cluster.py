@@ -92,6 +92,7 @@ def work(job: str, packed: list[Any], post: Queue | None, call: bytes) -> Any:
     try:
         if job not in _unpacked:
             stay = contextlib.ExitStack()
+            stay.enter_context(contextlib.suppress(OSError))  # Its first folder may be deleted.
             stay.enter_context(pickle.loads(ray.get(packed[0])).unpacked(root))
             atexit.register(stay.close)  # Any later, and `sys.path` would be gone.
             _unpacked.add(job)

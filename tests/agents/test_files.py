@@ -60,7 +60,7 @@ def test_a_link_is_judged_by_what_it_leads_to(folder):
     with contextlib.suppress(OSError):
         Path("soft.json").symlink_to(Path("run", "run.json"))
     if WINDOWS and not Path("soft.json").is_symlink():
-        pytest.skip("Wine makes no symbolic links, and Windows only for some users")
+        pytest.skip(NEEDS_LINKS.kwargs["reason"])
     with pytest.raises(FanTanError, match="part of a run"):
         check_outputs({"json": "soft.json"})
 

@@ -72,7 +72,10 @@ from fantan_agents.evaluation import cluster
 os.dup2(1, 2)
 ray.get = lambda packed: packed
 luggage = pickle.dumps(cluster.Luggage.of(None, []))
+os.mkdir("first")
+os.chdir("first")
 print(cluster.work("job", [luggage], None, pickle.dumps(("{}{}{}".format, 1, 2, 3, None))))
+os.rmdir("first")
 """
 
 
