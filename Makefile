@@ -16,7 +16,7 @@ test: .venv/has-dev
 
 adapters: .venv-adapters/has-libraries
 	.venv-adapters/bin/python -m pytest --quiet tests/adapters tests/test_release.py \
-		-k 'not test_release or paths'
+		-k 'not test_release or manuals_names'
 
 # The lowest version of each library that pyproject.toml allows. Some need Python 3.11 or 3.12.
 floors: .venv-floors/has-libraries

@@ -15,10 +15,9 @@ import pytest
 from helpers import EVERY_OPTION, ROOT, examples_in, games_in_progress, positions
 from pgx.experimental import auto_reset
 from scipy.stats import chisquare
-from test_release import digest, sections, still_holds
+from test_release import check_names, digest
 
 import fantan_agents
-import fantan_env.jax
 from fantan_env import PASS, BatchEnv, FanTanError, Game, Rules
 from fantan_env.core.state import TABLE
 from fantan_env.game.game import table_of
@@ -314,9 +313,8 @@ def test_a_state_is_drawn_with_its_hands():
 
 
 def test_released_names_and_what_a_key_deals():
-    """As in `test_release.py`, never change the figure, or a line of the fixture."""
-    lines = sections("names-jax.txt")["fantan_env.jax"]
-    assert [line for line in lines if not still_holds(fantan_env.jax, line)] == []
+    """As in `test_release.py`, never change the figure."""
+    check_names("fantan_env.jax")
     env = FanTan(rules=SERIES)
     ended = played_on(env, env.init(key(0)), lambda state: state.terminated, key(1))
     assert digest([FanTan().init(key(0)).observation, ended.observation]) == 3095768472
