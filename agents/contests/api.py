@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.driver import lineup_of
@@ -22,6 +20,7 @@ from ..evaluation.memory import remembers
 from ..files import check_outputs
 from ..loading import load_player
 from ..loading.process import Limits
+from ..locks import locked
 from ..text import printable, progress_bar
 from .contestant import Contestant
 from .entries import Entry, entries_in
@@ -117,10 +116,7 @@ def hold(
     if (out / "standings.json").exists() and not (out / JOURNAL).exists():
         raise FanTanError(f"{out} holds another contest's standings; give another folder")
     with contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(filelock.FileLock(out / ".lock", timeout=0))
-        except filelock.Timeout:
-            raise FanTanError(f"a contest is still running in {out}") from None
+        stack.enter_context(locked(out / ".lock", f"a contest is still running in {out}"))
         journal = stack.enter_context(contextlib.closing(Journal(out / JOURNAL, terms, seed)))
         if verbose:
             notes = [f"{one.name} cannot play: {one.problem}" for one in entries if one.problem]

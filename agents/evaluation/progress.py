@@ -14,8 +14,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
 from fantan_env.notation import ACTIONS
@@ -23,6 +21,7 @@ from fantan_env.notation import ACTIONS
 from ..agent import Agent
 from ..answers import Answer
 from ..files import patiently
+from ..locks import locked
 
 PROGRESS_FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000_000
@@ -76,7 +75,7 @@ class SavedMoves:
 
 def append_lines(path: Path, lines: bytes) -> None:
     # Windows appends in two steps, a seek and a write, so workers would write over each other.
-    lock = filelock.FileLock(f"{path}.lock") if sys.platform == "win32" else None
+    lock = locked(Path(f"{path}.lock")) if sys.platform == "win32" else None
     with lock or contextlib.nullcontext(), patiently(open, path, "ab") as file:
         file.write(lines)
 

@@ -15,7 +15,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import filelock
 import safetensors
 import safetensors.torch
 import tomli_w
@@ -25,6 +24,7 @@ from fantan_env.errors import FanTanError, MalformedError
 from fantan_env.rules import ENV_VERSION
 
 from ..files import patiently, versions, write_atomically
+from ..locks import locked
 from ..network.checkpoint import BEST, save_model
 from ..network.model import Model, OwnModel
 from ..runs import (
@@ -56,23 +56,13 @@ class Progress:
 
 
 class RunFolder:
-    """Holds the folder's lock for as long as it is entered."""
-
     def __init__(self, path: Path) -> None:
         self.path = path
         self._columns: list[str] = []
-        self._lock = filelock.FileLock(path / _LOCK, timeout=0)
 
-    def __enter__(self) -> "RunFolder":
+    def locked(self) -> contextlib.AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise FanTanError(f"another run is writing to {self.path}") from None
-        return self
-
-    def __exit__(self, *unused: object) -> None:
-        self._lock.release()
+        return locked(self.path / _LOCK, f"another run is writing to {self.path}")
 
     def refuse_if_used(self) -> None:
         if self.path.exists() and any(

@@ -120,7 +120,7 @@ def train(
         if not resume:
             trainer.start()
         if folder:
-            stack.enter_context(folder)
+            stack.enter_context(folder.locked())
         if folder and resume:
             trainer.restore(folder)
         must_stop = stack.enter_context(holding_back_signals())
