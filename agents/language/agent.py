@@ -40,14 +40,14 @@ _EXAMPLE_CHARACTERS = 200
 
 
 class Unfinished(NamedTuple):
-    """A reply that the server stopped, at a token limit or else by a filter. It makes no move."""
+    """A reply that the server stopped, at a token limit or for another cause. It makes no move."""
 
     text: str
     token_limit: str = ""
 
     @property
     def fault(self) -> str:
-        cause = f"the token limit ({self.token_limit})" if self.token_limit else "a content filter"
+        cause = f"the token limit ({self.token_limit})" if self.token_limit else "the server"
         return f"the reply was cut off by {cause}"
 
 

@@ -15,14 +15,24 @@ from fantan_env.errors import FanTanError
 _MOST_OF_A_COMPLAINT = 300  # characters
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.5, 8.0, 60.0  # seconds
 _PASSING = (408, 409, 429)  # Like a status of 500 or more, these may be gone on the next call.
-_FAILED = ("error", "abort", "insufficient_system_resource")  # values of `finish_reason`
+# Values of `finish_reason`. Beside `stop`, these are Together's and Text Generation Inference's.
+_BY_ITSELF = ("stop", "eos", "eos_token", "stop_sequence")
+_FAILED = ("error", "abort", "insufficient_system_resource")
 _AT_THE_LIMIT = ("length", "model_length")
 
 
 class Completion(NamedTuple):
     text: str
-    cut_off: bool = False  # by a limit on tokens
-    filtered: bool = False  # by the server's moderation
+    finish_reason: str | None  # Ollama gives none for a reply that it broke off.
+    tokens: int  # 0 if the server does not say
+
+    @property
+    def is_whole(self) -> bool:
+        return self.finish_reason in _BY_ITSELF
+
+    @property
+    def hit_token_limit(self) -> bool:
+        return self.finish_reason in _AT_THE_LIMIT
 
 
 class _CallError(Exception):
@@ -52,7 +62,8 @@ class Chat:
             try:
                 status, headers, body = self._post_by_deadline(call | {"extra_body": request})
                 completion = _completion_in(status, body)
-                return completion._replace(text=self._without_key(completion.text))
+                reason = completion.finish_reason and self._without_key(completion.finish_reason)
+                return Completion(self._without_key(completion.text), reason, completion.tokens)
             except _CallError as fault:
                 if retry == self._retries or not fault.passing:
                     what = " ".join(self._without_key(str(fault)).split())[:_MOST_OF_A_COMPLAINT]
@@ -140,9 +151,12 @@ def _completion_in(status: int, body: bytes) -> Completion:
         # Mistral sends a list of parts, with the reasoning in parts of another type.
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
         text = "".join(part["text"] for part in parts if part["type"] == "text")
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        tokens = int((document.get("usage") or {}).get("completion_tokens") or 0)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise _CallError("gave something that is not a chat completion", status) from None
-    return Completion(text, reason in _AT_THE_LIMIT, reason == "content_filter")
+    if "finish_reason" not in choice:
+        raise _CallError("gave no finish_reason, so its reply may not be whole", status)
+    return Completion(text, str(reason) if reason else None, tokens)
 
 
 def _reported(error: object) -> _CallError:

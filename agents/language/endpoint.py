@@ -12,7 +12,7 @@ from fantan_env.settings import read_setting
 
 from ..agent import trusted
 from .agent import TextAgent, Unfinished
-from .chat import Chat
+from .chat import Chat, Completion
 
 _NAME = re.compile(r"(?i)(?P<model>.*?)@(?P<url>https?://[^#]*)#?(?P<settings>.*)")
 _REQUEST = {"temperature": float, "top_p": float, "max_tokens": int, "seed": int}
@@ -87,17 +87,34 @@ class EndpointAgent(TextAgent):
         return Chat(self.url, *self._connection)
 
     def _complete(self, prompt: str) -> str:
-        return self._chat.complete(self.model_name, prompt, self.request).text
+        completion = self._completion(prompt, self.request)
+        if not completion.is_whole:
+            raise FanTanError(self._unfinished(completion).fault)
+        return completion.text
 
     def _reply_to(self, prompt: str, legal: Collection[str], key: int, row: int) -> object:
         request = self.request
         if self.structured:
             prompt, request = prompt + _AS_JSON, request | {"response_format": _format_for(legal)}
+        completion = self._completion(prompt, request)
+        return completion.text if completion.is_whole else self._unfinished(completion)
+
+    def _completion(self, prompt: str, request: dict[str, Any]) -> Completion:
         completion = self._chat.complete(self.model_name, prompt, request)
-        if completion.cut_off:
-            limits = (f"{name}={request[name]}" for name in _TOKEN_LIMITS if request.get(name))
-            return Unfinished(completion.text, next(limits, "the server's own"))
-        return Unfinished(completion.text) if completion.filtered else completion.text
+        limit = request.get("max_completion_tokens")
+        # A server that stops at the limit may count one more token, for the end of the text.
+        if isinstance(limit, int) and 0 < limit < completion.tokens - 1:
+            raise FanTanError(
+                f"the endpoint at {self.url} ignored max_completion_tokens={limit}, as Ollama "
+                f"does, and gave {completion.tokens} tokens. Use max_tokens={limit} in its place"
+            )
+        return completion
+
+    def _unfinished(self, completion: Completion) -> Unfinished:
+        if not completion.hit_token_limit:  # Reports quote this, so it says what happened.
+            return Unfinished(f"[finish_reason: {completion.finish_reason}] {completion.text}")
+        limits = (f"{name}={limit}" for name in _TOKEN_LIMITS if (limit := self.request.get(name)))
+        return Unfinished(completion.text, next(limits, "the server's own"))
 
 
 def _format_for(legal: Collection[str]) -> dict[str, Any]:

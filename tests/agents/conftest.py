@@ -19,7 +19,7 @@ class Handler(BaseHTTPRequestHandler):
         if callable(reply):  # It writes the whole response itself.
             reply(self.wfile)
             return
-        completion = {"choices": [{"index": 0, "message": {"role": "assistant", "content": reply}}]}
+        completion = {"choices": [{"message": {"content": reply}, "finish_reason": "stop"}]}
         completion = reply if isinstance(reply, dict) else completion
         data = reply if isinstance(reply, bytes) else json.dumps(completion).encode()
         self.send_response(status)

@@ -83,7 +83,7 @@ def test_reasoning_that_a_server_sets_apart_is_not_read(server):
     agent = EndpointAgent("tiny", server.url, tries=1, fallback="stop")
     for body in (
         completion(chosen, reasoning_content=weighed),
-        completion(chosen, None, reasoning=weighed),
+        completion(chosen, reasoning=weighed),
         completion([thinking, {"type": "text", "text": chosen}]),
     ):
         server.respond = lambda prompt, body=body: (200, body)
@@ -92,12 +92,45 @@ def test_reasoning_that_a_server_sets_apart_is_not_read(server):
         (completion(None, reasoning_content=weighed), "no text"),
         (completion(None, refusal="No."), "no text"),
         (completion([thinking]), "no text"),
-        (completion(weighed, "content_filter"), "cut off by a content filter"),
         (completion(weighed, "model_length"), "token limit .the server's own"),
     ):
         server.respond = lambda prompt, body=body: (200, body)
         with pytest.raises(PolicyError, match=fault):
             agent.act(a_choice())
+
+
+@pytest.mark.parametrize("reason", ["stop", "eos", "eos_token", "stop_sequence"])
+def test_a_reply_that_ended_by_itself_is_read(server, reason):
+    server.respond = lambda prompt: (200, completion(two_moves()[0], reason))
+    assert EndpointAgent("tiny", server.url, fallback="stop").act(a_choice()) == lowest(a_choice())
+
+
+@pytest.mark.parametrize("reason", ["repetition", "content_filter", "tool_calls", "new", None])
+def test_no_other_reply_makes_a_move_and_its_example_says_why(server, reason):
+    server.respond = lambda prompt: (200, completion(two_moves()[0], reason))
+    agent = EndpointAgent("tiny", server.url, tries=2)
+    with pytest.warns(UserWarning, match="gave no legal move"):
+        agent.act(a_choice())
+    assert (agent.replies.illegal, agent.replies.cut_off, agent.replies.fallbacks) == (2, 0, 1)
+    assert agent.replies.examples[0] == f"[finish_reason: {reason}] {two_moves()[0]}"
+    with pytest.raises(FanTanError, match="cut off by the server"):
+        agent.ask("Your move?")
+
+
+def test_a_server_that_never_says_how_a_reply_ended_stops_play(server):
+    server.respond = lambda prompt: (200, {"choices": [{"message": {"content": two_moves()[0]}}]})
+    with pytest.raises(FanTanError, match="gave no finish_reason"):
+        EndpointAgent("tiny", server.url).act(a_choice())
+
+
+def test_a_limit_that_the_server_ignores_is_refused_with_the_one_that_works(server):
+    body = completion(two_moves()[0]) | {"usage": {"completion_tokens": 422}}
+    server.respond = lambda prompt: (200, body)
+    with pytest.raises(FanTanError, match=r"ignored max_completion_tokens=10.*Use max_tokens=10"):
+        load(f"tiny@{server.url}#max_completion_tokens=10").act(a_choice())
+    assert len(server.calls) == 1
+    agent = load(f"tiny@{server.url}#max_completion_tokens=422")
+    assert agent.act(a_choice()) == lowest(a_choice())
 
 
 def test_a_reply_that_is_cut_off_makes_no_move_and_results_name_the_limit(server, tmp_path):
