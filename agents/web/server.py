@@ -42,6 +42,7 @@ class Server:
     def run(self, routes: Routes) -> None:
         config = uvicorn.Config(
             Guard(routes.app(), self._names, self.shared),
+            loop="asyncio",  # whether or not another package has installed uvloop
             lifespan="off",
             ws="none",
             log_config=None,

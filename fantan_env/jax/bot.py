@@ -29,7 +29,7 @@ def heuristic(observation: Any, mask: Any, rules: Rules) -> Array:
     # Another's card is needed if one of ours lies beyond it. If not, playing towards it frees it.
     needed = held @ beyond.T > 0
     worth = ((1 - held) * jnp.where(needed, 2, -1)) @ beyond.T
-    playable = jnp.asarray(mask)[..., :PASS] != 0
+    playable = jnp.asarray(mask)[..., :PASS].astype(bool)
     best = jnp.where(playable, worth.reshape(playable.shape), -ROW).argmax(axis=-1)
     return jnp.where(playable.any(axis=-1), best, PASS).astype(jnp.int32)
 

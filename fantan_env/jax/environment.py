@@ -195,7 +195,9 @@ def _next_state(rules: Rules, state: State, action: Array, key: Array | None) ->
     # `auto_reset` clears `terminated`, even of a finished game that it did not deal again.
     idle = state.terminated | state.truncated | state._table.over
     table, rewards = _either(idle, (state._table, nothing), (table, rewards))
-    after = _state(rules, table, state._seed, rewards, state._step_count + ~idle)
+    after = _state(
+        rules, table, state._seed, rewards, state._step_count + (~idle).astype(jnp.int32)
+    )
     return after.replace(terminated=state.terminated | table.over, truncated=state.truncated)
 
 

@@ -1,7 +1,8 @@
 """The rules in JAX, for one table. This is the core's only copy, and tests hold it to the core.
 
 A set of cards is 52 booleans. `rules` is known when a function is traced, so a plain `if` on it
-costs nothing. Every type is spelled out, so that 64-bit mode changes nothing.
+costs nothing. Every type is spelled out, so that 64-bit mode changes nothing and strict
+promotion has nothing to refuse.
 """
 
 from typing import NamedTuple
@@ -108,8 +109,8 @@ def _shuffled(draws: Array, hand_sizes: Array) -> Array:
 
     def give(ends: list[Array], place: Array) -> tuple[list[Array], Array]:
         # The empty places are numbered seat by seat, and `ends` says where each seat's stop.
-        seat = sum((place >= end for end in ends), start=jnp.int8(0))
-        return [end - (place < end) for end in ends], seat
+        seat = sum(((place >= end).astype(jnp.int8) for end in ends), start=jnp.int8(0))
+        return [end - (place < end).astype(jnp.int8) for end in ends], seat
 
     ends = list(jnp.cumsum(hand_sizes, dtype=jnp.int8)[:-1])
     return jax.lax.scan(give, ends, draws)[1]
@@ -165,8 +166,8 @@ def take_turn(rules: Rules, table: Table, card: Array, passed: Array) -> Table:
         passed_on=table.passed_on | declined.astype(jnp.uint8) << seat.astype(jnp.uint8),
         turn=table.turn + 1,
         passes_in_a_row=jnp.where(passed, table.passes_in_a_row + 1, 0),
-        hand_sizes=table.hand_sizes - (is_mover & ~passed),
-        passes=table.passes + (is_mover & passed),
+        hand_sizes=table.hand_sizes - (is_mover & ~passed).astype(jnp.int32),
+        passes=table.passes + (is_mover & passed).astype(jnp.int32),
     )
 
 
@@ -175,16 +176,17 @@ def _fined(rules: Rules, table: Table, offended: Array) -> Table:
     offender = mover(rules, table)
     is_offender = seats(rules) == offender
     blocked = _neighbours(rules, offended & hand(table, offender) & (_outward(rules) == 0))
-    claims = rules.seven_fine * _in_each_hand(rules, table, blocked)
+    claims = rules.seven_fine * _in_each_hand(rules, table, blocked.astype(jnp.int32))
+    owed = jnp.where(is_offender, claims.sum(dtype=jnp.int32), 0)
     return table._replace(
-        fined_passes=table.fined_passes + (is_offender & offended),
+        fined_passes=table.fined_passes + (is_offender & offended).astype(jnp.int32),
         # What the offender pays itself, for a six or an eight of its own, cancels out.
-        seven_fines=table.seven_fines + claims - is_offender * claims.sum(dtype=jnp.int32),
+        seven_fines=table.seven_fines + claims - owed,
     )
 
 
 def _in_each_hand(rules: Rules, table: Table, values: Array) -> Array:
-    return (hand(table, seats(rules)[:, None]) * values).sum(axis=1, dtype=jnp.int32)
+    return jnp.where(hand(table, seats(rules)[:, None]), values, 0).sum(axis=1, dtype=jnp.int32)
 
 
 # Paying
@@ -211,7 +213,8 @@ def settle(rules: Rules, table: Table) -> tuple[Table, Array]:
     this_deal = Accounts(points, chips, won, table.passes, table.hand_sizes)
     accounts = jax.tree.map(jnp.add, table.accounts, this_deal)
     over = accounts.scores.max() >= (rules.series_to or 0)
-    rewards = {"chips": chips, "points": -points, "win": over * _win(rules, accounts.scores)}
+    win = over.astype(jnp.float32) * _win(rules, accounts.scores)
+    rewards = {"chips": chips, "points": -points, "win": win}
     settled = table._replace(accounts=accounts, over=over)
     return settled, rewards[rules.reward_mode].astype(jnp.float32)
 

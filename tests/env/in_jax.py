@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import pgx
 import pytest
+from flax import serialization
 from helpers import EVERY_OPTION, ROOT, examples_in, games_in_progress, positions
 from pgx.experimental import auto_reset
 from scipy.stats import chisquare
@@ -28,6 +29,14 @@ STANDARD, MINI = Rules(), Rules(variant="mini")
 SERIES = Rules(players=5, series_to=12, reward="chips")
 UNSEEDED = [name for name in TABLE.names if name != "key"]
 key = jax.random.PRNGKey
+
+
+@pytest.fixture(autouse=True)
+def strict_promotion(request):
+    """All of our code runs under the strict rules. The example's is the user's own."""
+    strict = "example_trains" not in request.node.name
+    with jax.numpy_dtype_promotion("strict" if strict else "standard"):
+        yield
 
 
 def assert_same(one, other):
@@ -185,6 +194,20 @@ def test_each_kind_of_key_and_64_bit_mode_give_the_same_state():
         assert types() == narrow
     finally:
         jax.config.update("jax_enable_x64", False)
+
+
+def test_flax_saves_and_restores_states_that_play_on():
+    env = FanTan(rules=SERIES)
+    state = played_on(env, env.init(key(0)), in_a_later_deal)
+    restored = serialization.from_bytes(env.init(key(1)), serialization.to_bytes(state))
+    assert_same(restored, state)
+    assert env.to_game(restored).record() == env.to_game(state).record()
+    assert_same(*(played_on(env, one, lambda s: s.terminated) for one in (restored, state)))
+    many = {"states": jax.tree.map(lambda *fields: jnp.stack(fields), state, env.init(key(2)))}
+    blank = jax.tree.map(jnp.zeros_like, many)
+    assert_same(serialization.from_bytes(blank, serialization.to_bytes(many)), many)
+    with pytest.raises(FanTanError, match="the saved state is under"):
+        serialization.from_bytes(FanTan().init(key(0)), serialization.to_bytes(state))
 
 
 def test_a_series_shuffles_by_the_first_key_and_by_the_steps():
