@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     limits = Limits(max_faults=1, **flags.given(arguments, setting_types(Limits)))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         standings = hold(
-            [entry], rules, limits, arguments.deals, Path(folder), STAND_IN, arguments.seed
+            [entry], rules, limits, arguments.deals, Path(folder), None, STAND_IN, arguments.seed
         )
         printed = b"".join(log.read_bytes() for log in Path(folder, LOGS).iterdir())
     (row,), lines = standings.document["standings"], []

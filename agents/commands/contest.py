@@ -1,6 +1,7 @@
 """`fantan contest`."""
 
 import argparse
+import errno
 from pathlib import Path
 
 from fantan_env.settings import setting_types
@@ -47,5 +48,9 @@ def run(arguments: argparse.Namespace) -> None:
         standings = contest(arguments.entries, out=arguments.out, verbose=True, **keywords)
     except KeyboardInterrupt as stop:
         stop.add_note("Stopped. The same command goes on from here")
+        raise
+    except OSError as error:
+        mend = "Raise the limit with `ulimit -n`" if error.errno == errno.EMFILE else "Mend that"
+        error.add_note(f"This counts against no entry. {mend}, and the same command goes on")
         raise
     print(f"{standings}\nThe page is {arguments.out / 'standings.html'}.")

@@ -17,19 +17,19 @@ from fantan_env.rules import Rules, resolve_rules
 
 from ..evaluation.entrants import members_of
 from ..evaluation.memory import remembers
-from ..files import check_outputs
 from ..loading import load_player
 from ..loading.process import Limits
 from ..locks import locked
 from ..text import printable, progress_bar
 from .contestant import Contestant
+from .copying import copy_entries, hashes_in
 from .entries import Entry, entries_in
-from .journal import Journal
+from .journal import COPY, JOURNAL, Journal, is_begun
 from .playing import STAND_IN, Contest
 from .standings import KINDS, Standings, standings_of
 
 USUAL_DEALS, MOST_DEALS = 2000, 100_000
-JOURNAL, LOGS = "progress.jsonl", "logs"
+LOGS = "logs"
 
 
 def contest(
@@ -55,8 +55,8 @@ def contest(
             shuffles. Without it, the entries play each other at mixed tables.
         deals: How many each entry plays. Each is a shuffle that it has not seen.
         seed: Repeats a contest. By default a secret one is drawn, and is given in the standings.
-        out: A folder for the standings, the logs and the progress. A contest that was cut short
-            goes on from there.
+        out: A folder for the standings, the logs, the progress and a copy of the entries. A contest
+            that was cut short goes on from there, and a finished one is refused.
         workers: How many deals are played at once. It never changes a figure.
         verbose: Show progress.
     """
@@ -78,7 +78,7 @@ def contest(
         if out and any(map(place.is_relative_to, homes)):
             raise FanTanError(f"{out} will hold the secret seed, so it must be outside {entries}")
         options = {"against": against, "seed": seed, "workers": workers, "verbose": verbose}
-        return hold(found, game, Limits(**limits), deals, Path(folder), **options)
+        return hold(found, game, Limits(**limits), deals, Path(folder), Path(entries), **options)
 
 
 def hold(
@@ -87,11 +87,13 @@ def hold(
     limits: Limits,
     deals: int,
     out: Path,
+    source: Path | None = None,
     against: Any = None,
     seed: int | None = None,
     workers: int | None = None,
     verbose: bool = False,
 ) -> Standings:
+    """If the entries are those of a `source` folder, they play from a copy of it."""
     if rules.series_to:
         raise FanTanError("a contest is played in single deals; for a series, use evaluate")
     deals = whole_number("deals", deals, 2, MOST_DEALS)
@@ -109,15 +111,20 @@ def hold(
         "deals": deals,
         "limits": dataclasses.asdict(limits),
         "opponents": [[one.name, one.sha256] for one in opponents],
-        "entries": [[one.name, one.sha256] for one in entries],
     }
-    (out / LOGS).mkdir(parents=True, exist_ok=True)
-    check_outputs({kind: out / f"standings.{kind}" for kind in KINDS if kind != "csv"})
-    if (out / "standings.json").exists() and not (out / JOURNAL).exists():
-        raise FanTanError(f"{out} holds another contest's standings; give another folder")
+    out.mkdir(parents=True, exist_ok=True)
+    copy = out / COPY
     with contextlib.ExitStack() as stack:
         stack.enter_context(locked(out / ".lock", f"a contest is still running in {out}"))
-        journal = stack.enter_context(contextlib.closing(Journal(out / JOURNAL, terms, seed)))
+        _check_free(out)
+        hashes = hashes_in(source) if source and source.resolve() != copy.resolve() else None
+        if source and not is_begun(out):
+            copy_entries(source, copy)
+        if copy.exists():  # One that was begun in format 1 has none.
+            entries = entries_in(copy)
+        journal = Journal(out / JOURNAL, terms, seed, entries, hashes)
+        stack.callback(journal.close)
+        (out / LOGS).mkdir(exist_ok=True)
         if verbose:
             notes = [f"{one.name} cannot play: {one.problem}" for one in entries if one.problem]
             for note in notes + [f"Going on from {journal.path}."] * journal.is_resumed:
@@ -128,5 +135,21 @@ def hold(
         with progress_bar("Contest") if verbose else contextlib.nullcontext(lambda _: None) as show:
             held.play(workers, show)
         standings = standings_of(held, terms)
+        _check_free(out)
         standings.save(out)
     return standings
+
+
+def _check_free(out: Path) -> None:
+    """A contest replaces no file, so a finished one is never run again."""
+    if is_begun(out) and (out / "standings.json").exists():
+        raise FanTanError(
+            f"{out} holds a finished contest, which is never run again. Its standings are there. "
+            "Give another folder to hold a new one"
+        )
+    for name in [f"standings.{kind}" for kind in KINDS] + [COPY] * (not is_begun(out)):
+        if os.path.lexists(out / name):
+            raise FanTanError(
+                f"{out / name} is in the way, and a contest replaces nothing. Move it and run the "
+                "same command, or give another folder"
+            )

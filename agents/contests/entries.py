@@ -1,6 +1,7 @@
 """Finding the entries in a folder."""
 
 import dataclasses
+import os
 import sys
 import unicodedata
 from pathlib import Path
@@ -9,10 +10,10 @@ import platformdirs
 
 from fantan_env.errors import FanTanError
 
-from ..files import sha256
-from ..loading.entries import PROGRAM, PYTHON, command_in, digest_of
+from ..loading.entries import PROGRAM, PYTHON, command_in
 from ..network.checkpoint import BEST
 from ..text import printable
+from .copying import shown_in
 
 # A host starts for each entry and after each fault, so it collects no garbage while it imports. It
 # keeps bytecode in our cache, which also leaves none in the entries' folders.
@@ -33,9 +34,9 @@ _PACKED = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 @dataclasses.dataclass(frozen=True)
 class Entry:
     name: str
+    path: Path
     command: tuple[str, ...] = ()
     folder: Path | None = None  # where it runs; a lone file is given an empty one
-    sha256: str = ""
     problem: str = ""  # why it cannot play at all
 
     @property
@@ -48,11 +49,8 @@ def entries_in(folder: Path) -> list[Entry]:
     if not folder.is_dir():
         raise FanTanError(f"{folder} is not a folder; give the folder that holds the entries")
     by_name: dict[str, list[Path]] = {}
-    for path in sorted(folder.iterdir()):
-        is_meant = path.is_dir() or path.suffix.lower() in (".py", *_PACKED)
-        unpacked = path.suffix.lower() in _PACKED and path.with_suffix("").is_dir()
-        if is_meant and not unpacked and not path.name.startswith((".", "__")):
-            by_name.setdefault(_name_of(path).casefold(), []).append(path)
+    for path in shown_in(folder):
+        by_name.setdefault(_name_of(path).casefold(), []).append(path)
     if not by_name:
         raise FanTanError(
             f"{folder} has no entries. An entry is NAME.py, a run folder, or a folder with "
@@ -62,33 +60,50 @@ def entries_in(folder: Path) -> list[Entry]:
 
 
 def _one_of(paths: list[Path]) -> Entry:
-    name = _name_of(paths[0])
+    name, path = _name_of(paths[0]), paths[0]
     if len(paths) > 1:
         both = " and ".join(path.name for path in paths)
-        return Entry(name, problem=f"{both} have the same name; rename or remove one")
+        return Entry(name, path, problem=f"{both} have the same name; rename or remove one")
+    if path.name.startswith("__"):
+        return Entry(name, path, problem=f"{path.name} begins with __; rename it to enter it")
     try:
-        return entry_at(paths[0])
-    except (FanTanError, OSError) as error:  # The page is published, so it names no other folder.
-        return Entry(name, problem=str(error).replace(str(paths[0]), paths[0].name))
+        return entry_at(path)
+    except FanTanError as error:  # The page is published, so it names no other folder.
+        return Entry(name, path, problem=str(error).replace(str(path), path.name))
 
 
 def entry_at(path: Path) -> Entry:
+    if not os.path.exists(path):
+        raise FanTanError(f"there is no entry at {path}; give NAME.py or the entry's folder")
     whole = path.resolve()
     name = _name_of(path if path.name.strip(".") else whole)
-    if path.is_file() and path.suffix.lower() == ".py":
-        return Entry(name, (*_HOST, str(whole)), None, sha256(path))
-    if path.is_file() and path.suffix.lower() in _PACKED:
-        raise FanTanError(f"{path} is an archive; unpack it")
     if not path.is_dir():
-        raise FanTanError(f"there is no entry at {path}; give NAME.py or the entry's folder")
+        if path.suffix.lower() != ".py":
+            raise FanTanError(f"{path} {_what_to_change(path)}")
+        return Entry(name, path, (*_HOST, str(whole)))
     if command := command_in(path):
-        return Entry(name, tuple(command), whole, digest_of(whole, *command))
+        return Entry(name, path, tuple(command), whole)
     if (path / PYTHON).is_file():
-        return Entry(name, (*_HOST, str(whole / PYTHON)), whole, digest_of(whole))
+        return Entry(name, path, (*_HOST, str(whole / PYTHON)), whole)
     if (path / BEST).is_file():
-        return Entry(name, (*_HOST, str(whole)), whole, sha256(path / BEST))
+        return Entry(name, path, (*_HOST, str(whole)), whole)
     raise FanTanError(f"{path} has no {PYTHON}, {PROGRAM} or {BEST} directly inside it")
 
 
+def _what_to_change(file: Path) -> str:
+    suffix = file.suffix.lower()
+    if suffix in _PACKED:
+        return "is an archive; unpack it, and remove the archive"
+    if suffix == ".ipynb":
+        return f"is a notebook; save its code as {file.stem}.py"
+    if file.stem.lower().endswith(".py"):
+        return f"does not end in .py; rename it {file.stem}"
+    return (
+        f"is not an entry; rename it {file.stem}.py if it is Python, put it in a folder with a "
+        f"{PROGRAM} if it is another program, or else remove it"
+    )
+
+
 def _name_of(path: Path) -> str:
-    return printable(unicodedata.normalize("NFC", path.name if path.is_dir() else path.stem))
+    is_python = path.suffix.lower() == ".py" and not path.is_dir()
+    return printable(unicodedata.normalize("NFC", path.stem if is_python else path.name))

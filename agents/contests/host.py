@@ -21,7 +21,7 @@ from ..hosts import take_standard_input
 from ..loading import load_player
 from ..loading.adapter import PolicyAdapter
 from ..loading.entries import names_in
-from ..loading.program import COMPILED, COMPILING, FAULT, READY, READY_TO_LEARN, turn_in
+from ..loading.program import COMPILED, COMPILING, FAULT, HERE, READY, READY_TO_LEARN, turn_in
 from ..text import printable
 from ..user_code import borrowed_generators
 
@@ -90,6 +90,7 @@ def main(entry: str) -> None:
     def say(line: str) -> None:
         os.write(replies, f"{line}\n".encode())
 
+    say(HERE)
     event.register("numba:compiler_lock", _Compiling(say))
     path, player = Path(entry), None
     with borrowed_generators(0):

@@ -5,60 +5,118 @@ try at a deal, however far that deal had got.
 """
 
 import collections
+import contextlib
 import json
 import os
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fantan_env.errors import FanTanError
 
+from ..files import sha256
+from ..loading.entries import digest_of
 from ..loading.process import Fault
+from ..network.checkpoint import BEST
+from .entries import Entry
 
-JOURNAL_FORMAT_VERSION = 1
+JOURNAL_FORMAT_VERSION = 2
+JOURNAL, COPY = "progress.jsonl", "copy-of-entries"
+_OPENING = b'{"fantan_contest"'
 _SEED_BITS = 128  # too many to try them all against one's own hand
 
 
-class Journal:
-    """Begins a file, or reads the one that was begun on the same `terms`. Close it after use."""
+def is_begun(out: Path) -> bool:
+    """Whether a folder has a journal with a whole first line."""
+    with contextlib.suppress(FileNotFoundError), open(out / JOURNAL, "rb") as file:
+        if not _OPENING.startswith(file.read(len(_OPENING))):
+            raise FanTanError(f"{out / JOURNAL} is not a contest's progress; give another folder")
+        return file.readline().endswith(b"\n")
+    return False
 
-    def __init__(self, path: Path, terms: dict[str, Any], seed: int | None) -> None:
-        self.path = path
+
+class Journal:
+    """Begins a file, or reads the one that was begun on the same `terms`. Close it after use.
+
+    `hashes` are of the files from which the `entries` come, or None if those are the copy.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        terms: dict[str, Any],
+        seed: int | None,
+        entries: Sequence[Entry],
+        hashes: dict[str, str] | None,
+    ) -> None:
+        self.path, self.hashes, self.version = path, hashes or {}, JOURNAL_FORMAT_VERSION
         self.seed = secrets.randbits(_SEED_BITS) if seed is None else seed
+        playing = [one for one in entries if not one.problem]
+        names = [one.name for one in playing]
+        self._numbers = {name: number for number, name in enumerate(names)}
         self._saved: dict[int, collections.deque[list[Any]]] = {}
         data = path.read_bytes() if path.exists() else b""
         whole = data[: data.rfind(b"\n") + 1]  # A crash may have torn the last line.
         self.is_resumed = bool(whole)
         if whole:
-            self._read(whole.splitlines(), terms, seed)
+            try:
+                first = self._read(whole.splitlines())
+                self._check_entries(first, playing, hashes)
+            except FanTanError:
+                raise
+            except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+                raise self.damaged() from None
+            self._check_terms(first, terms | {"seed": self.seed if seed is None else seed})
         self._file = open(path, "ab", buffering=0, opener=_private)  # noqa: SIM115
         self._file.truncate(len(whole))
         if not whole:
-            first = {"fantan_contest": JOURNAL_FORMAT_VERSION, "seed": self.seed} | terms
-            self._write(json.dumps(first))
+            first = {"fantan_contest": self.version, "seed": self.seed} | terms
+            self._write(json.dumps(first | {"entries": names, "hashes": self.hashes}))
             os.fsync(self._file.fileno())
 
-    def _read(self, lines: list[bytes], terms: dict[str, Any], seed: int | None) -> None:
-        try:
-            first = json.loads(lines[0])
-            version, self.seed = first["fantan_contest"], first["seed"]
-            if version == JOURNAL_FORMAT_VERSION:
-                for entry, *answer in map(json.loads, lines[1:]):
-                    self._saved.setdefault(entry, collections.deque()).append(answer)
-        except (KeyError, RecursionError, TypeError, ValueError):
-            raise self.damaged() from None
-        if version != JOURNAL_FORMAT_VERSION:
-            raise FanTanError(f"{self.path} has format {version}, which this release cannot read")
-        given = terms | {"seed": self.seed if seed is None else seed}
+    def _read(self, lines: list[bytes]) -> dict[str, Any]:
+        first: dict[str, Any] = json.loads(lines[0])
+        self.version, self.seed = first["fantan_contest"], first["seed"]
+        if self.version not in (1, JOURNAL_FORMAT_VERSION):
+            raise FanTanError(
+                f"{self.path} has format {self.version}, which this release cannot read"
+            )
+        for entry, *answer in map(json.loads, lines[1:]):
+            self._saved.setdefault(entry, collections.deque()).append(answer)
+        return first
+
+    def _check_entries(
+        self, first: dict[str, Any], playing: Sequence[Entry], hashes: dict[str, str] | None
+    ) -> None:
+        if self.version == 1:  # It lists those that cannot play too, with no hash.
+            names = [name for name, _ in first["entries"]]
+            then = {name: digest for name, digest in first["entries"] if digest}
+            now = {one.name: _hash_in_format_1(one) for one in playing}
+        else:
+            names, self.hashes = first["entries"], first["hashes"]
+            then, now = self.hashes, self.hashes if hashes is None else hashes
+        self._numbers = {name: number for number, name in enumerate(names)}
+        if changed := sorted({name for name, _ in then.items() ^ now.items()}):
+            copy = self.path.with_name(COPY)
+            raise FanTanError(
+                f"{', '.join(changed)} changed after the contest in {self.path.parent} began. Give "
+                "another folder to hold a new one. To finish this one with the entries as they "
+                f"were, {f'give {copy} as the entries' if copy.exists() else 'put them back'}"
+            )
+        if self.version != 1:
+            self._check_terms(first, {"entries": [one.name for one in playing]})
+
+    def _check_terms(self, first: dict[str, Any], given: dict[str, Any]) -> None:
         if changed := [name for name, value in given.items() if first.get(name) != value]:
             raise FanTanError(
                 f"{self.path.parent} holds a contest that differs in its {' and '.join(changed)}. "
                 "Go on with it as it was begun, or give another folder for this one"
             )
 
-    def saved(self, entry: int, deal: int) -> int | Fault | None:
+    def saved(self, entry: str, deal: int) -> int | Fault | None:
         """An entry's next answer, if it has given it already."""
-        if not (answers := self._saved.get(entry)):
+        if not (answers := self._saved.get(self._numbers[entry])):
             return None
         match answers.popleft():
             case [number, int(action)] if number == deal:
@@ -67,9 +125,9 @@ class Journal:
                 return Fault(kind, message)
         raise self.damaged()
 
-    def save(self, entry: int, deal: int, answer: int | Fault) -> None:
+    def save(self, entry: str, deal: int, answer: int | Fault) -> None:
         said = json.dumps([answer.kind, str(answer)])[1:-1] if isinstance(answer, Fault) else answer
-        self._write(f"[{entry}, {deal}, {said}]")
+        self._write(f"[{self._numbers[entry]}, {deal}, {said}]")
 
     def damaged(self) -> FanTanError:
         return FanTanError(f"{self.path} is damaged; give another folder, and start again")
@@ -81,6 +139,15 @@ class Journal:
         data = f"{line}\n".encode()
         while data:  # A full disk takes a part, and complains of the rest.
             data = data[self._file.write(data) :]
+
+
+def _hash_in_format_1(entry: Entry) -> str:
+    if not entry.folder:
+        return sha256(entry.path)
+    if not entry.hosted:
+        return digest_of(entry.folder, *entry.command)
+    is_run = entry.command[-1] == str(entry.folder)
+    return sha256(entry.folder / BEST) if is_run else digest_of(entry.folder)
 
 
 def _private(path: str, flags: int) -> int:

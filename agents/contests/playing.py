@@ -57,7 +57,6 @@ class Contest:
     cancelled: threading.Event
 
     def __post_init__(self) -> None:
-        self.numbers = {one: number for number, one in enumerate(self.contestants)}
         self.metrics = scored(self.rules)
         self._left = {one: self.deals for one in self.contestants if not one.is_out}
         safe = all(one.thread_safe and not one.learns for one in self.opponents)
@@ -158,11 +157,11 @@ class _Table(Driver):
             super().tell(rows)
 
     def _answer(self, one: Contestant, seen: Array, mask: Array, key: int) -> int | Fault:
-        journal, number = self._contest.journal, self._contest.numbers[one]
-        answer = journal.saved(number, self._deal)
+        journal = self._contest.journal
+        answer = journal.saved(one.name, self._deal)
         if answer is None:
             answer = one.answer(seen, mask, key)
-            journal.save(number, self._deal, answer)
+            journal.save(one.name, self._deal, answer)
         elif not isinstance(answer, Fault) and answer not in mask.nonzero()[0].tolist():
             raise journal.damaged()
         return answer

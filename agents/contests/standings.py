@@ -24,7 +24,7 @@ from .contestant import Contestant
 from .playing import Contest, scored
 
 STANDINGS_FORMAT_VERSION = 1
-KINDS = ("json", "csv", "html")
+KINDS = ("csv", "html", "json")  # The last to be written marks a contest as finished.
 
 
 class Standings(Displayed):
@@ -121,7 +121,7 @@ def _faults_of(row: Row) -> str:
 
 def standings_of(contest: Contest, terms: dict[str, Any]) -> Standings:
     metric = scored(contest.rules)[0]
-    rows = {one: _row(one, contest.deals) for one in contest.contestants}
+    rows = {one: _row(one, contest) for one in contest.contestants}
     merit = {one: direction(metric) * row[metric]["mean"] for one, row in rows.items()}
     order = sorted(rows, key=lambda one: (one.is_out, -merit[one]))
     ranked = [one for one in order if not one.is_out]
@@ -166,11 +166,11 @@ def _values(one: Contestant, deals: int) -> Any:
     return np.array([one.scores.get(deal, lost) for deal in one.dealt or range(deals)], float)
 
 
-def _row(one: Contestant, deals: int) -> Row:
+def _row(one: Contestant, contest: Contest) -> Row:
     names = scored(one.rules)
     figures = {
         name: dataclasses.asdict(estimate(values, bounds_of(one.rules, name)))
-        for name, values in zip(names, _values(one, deals).T, strict=True)
+        for name, values in zip(names, _values(one, contest.deals).T, strict=True)
     }
     worst = [
         {
@@ -189,7 +189,7 @@ def _row(one: Contestant, deals: int) -> Row:
         "faults": len(one.faults),
         "fault_details": one.faults,
         "worst_deals": worst,
-        "sha256": one.entry.sha256 or None,
+        "sha256": None if one.entry.problem else contest.journal.hashes.get(one.entry.path.name),
     }
 
 

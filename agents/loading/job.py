@@ -19,7 +19,7 @@ _PATIENCE = 10  # seconds
 # These, and the two structures, are from Windows' headers.
 _CREATE_SUSPENDED = 0x4
 _PROCESS_TERMINATE, _PROCESS_SET_QUOTA = 0x1, 0x100
-_LIMIT_JOB_MEMORY, _DIE_ON_UNHANDLED_EXCEPTION, _KILL_ON_JOB_CLOSE = 0x200, 0x400, 0x2000
+_DIE_ON_UNHANDLED_EXCEPTION, _KILL_ON_JOB_CLOSE = 0x400, 0x2000
 _BASIC_ACCOUNTING, _EXTENDED_LIMITS = 1, 9
 
 
@@ -64,10 +64,8 @@ class Warden:
     def __init__(self) -> None:
         self._job = c_void_p(_checked(_kernel.CreateJobObjectW(None, None)))
 
-    def start(self, command: Sequence[str], most_bytes: int | None, **options: Any) -> psutil.Popen:
+    def start(self, command: Sequence[str], **options: Any) -> psutil.Popen:
         limits = _Limits(flags=_KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION)
-        if most_bytes:
-            limits.flags, limits.job_memory = limits.flags | _LIMIT_JOB_MEMORY, most_bytes
         given = ctypes.byref(limits), ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, *given))
         # It hears no Ctrl-C. Unless it prints to our console, it does not hear that close either.

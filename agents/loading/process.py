@@ -3,8 +3,11 @@
 import codecs
 import contextlib
 import dataclasses
+import errno
+import itertools
 import math
 import os
+import select
 import subprocess
 import sys
 import threading
@@ -20,6 +23,8 @@ import psutil
 from fantan_env.errors import FanTanError, PolicyError, whole_number
 from fantan_env.settings import setting
 
+from .family import Family
+
 if sys.platform == "win32":
     from .job import Warden
 else:
@@ -27,15 +32,17 @@ else:
 
 _LONGEST_LINE = 8192
 _TICK = 0.05  # seconds between looks at a program
-_LEAST_SHARE = 0.05  # of the time that passes, which is charged however busy the machine is
+# On the clock, an answer has its allowance, these seconds, and this multiple of the time it uses.
+_GRACE, _SLOWEST = 5, 20
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-_TELLS_WHO_SLEEPS = sys.platform == "linux"  # Windows and macOS call every process running.
+# Any other failure to start a program, such as too many open files, is our own.
+_CANNOT_BE_RUN = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.E2BIG)
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    move_time: float = setting(1.0, "seconds for a move")
-    start_time: float = setting(20.0, "seconds to start")
+    move_time: float = setting(1.0, "seconds of processor time for a move")
+    start_time: float = setting(20.0, "seconds of processor time to start")
     memory: int = setting(1024, "megabytes for an entry and its child processes")
     log_size: int = setting(1024, "kilobytes of an entry's printing to keep")
     max_faults: int = setting(5, "the number of faults that puts an entry out")
@@ -58,12 +65,24 @@ class Fault(PolicyError):
         self.kind = kind
 
 
-@dataclasses.dataclass
 class Clock:
-    """The time left for one answer, and what it means to run out."""
+    """The processor time left for one answer, and what it means to run out."""
 
-    seconds: float
-    fault: Fault
+    def __init__(self, seconds: float, fault: Fault) -> None:
+        self.seconds, self._fault = seconds, fault
+        self._patience, self._waited = seconds + _GRACE, 0.0
+
+    def charge(self, used: float, passed: float) -> Fault | None:
+        """Count processor time that was `used` while some seconds `passed`."""
+        self.seconds -= used
+        self._patience += _SLOWEST * used
+        self._waited += passed
+        if self.seconds <= 0:
+            return self._fault
+        if self._waited > self._patience:
+            kind = "start" if self._fault.kind == "start" else "late"
+            return Fault(kind, "it hung: it neither answered nor kept working")
+        return None
 
 
 class Process:
@@ -84,32 +103,37 @@ class Process:
         self._memory, self._cancelled, self._owner = memory, cancelled, os.getpid()
         self._verdict: Exception | None = None
         self._stopped, self._dismissal = threading.Event(), threading.Lock()
+        self._heard = b""
+        self._threads: list[threading.Thread] = []
         self._warden = Warden()
-        # We keep the writing end too, so as to wake the reader whoever else may hold it.
-        reading, self._waking = os.pipe()
-        self._replies = os.fdopen(reading, "rb")
         settings = dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONHASHSEED": "0", "PWD": str(folder)}
         try:
             self._program: Any = self._warden.start(
                 command,
-                memory and (2 * memory + 2048) << 20,  # in case it grows faster than we look
                 cwd=folder,
                 env=os.environ | settings,
                 stdin=subprocess.PIPE,
-                stdout=self._waking,
+                stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if log else None,
             )
         except OSError as error:
             self._warden.dismiss()
-            self._replies.close()
-            os.close(self._waking)
-            raise Fault("start", f"{command[0]} cannot be run: {error.strerror}") from None
-        self._questions = self._program.stdin  # psutil is slow to find it
-        self._threads = [threading.Thread(target=self._watch, daemon=True)]
-        if log:
-            self._threads.append(threading.Thread(target=self._drain, args=[log], daemon=True))
-        for thread in self._threads:
-            thread.start()
+            if error.errno not in _CANNOT_BE_RUN:
+                raise
+            name = os.path.basename(command[0])
+            raise Fault("start", f"{name} cannot be run: {error.strerror}") from None
+        # psutil is slow to find these.
+        self._questions, self._replies = self._program.stdin, self._program.stdout
+        if sys.platform != "win32":
+            self._poll = select.poll()
+            self._poll.register(self._replies, select.POLLIN)
+        try:
+            for work in [self._watch, *([lambda: self._drain(log)] if log else [])]:
+                (thread := threading.Thread(target=work, daemon=True)).start()
+                self._threads.append(thread)
+        except RuntimeError:  # There is no room for a thread.
+            self.stop()
+            raise
 
     @property
     def is_ours(self) -> bool:
@@ -122,8 +146,13 @@ class Process:
             (self._questions.close if last else self._questions.flush)()
 
     def read(self) -> str:
-        data = self._replies.readline(_LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
-        line = data.decode(errors="replace").strip()
+        while b"\n" not in self._heard and len(self._heard) < _LONGEST_LINE:
+            if not (more := self._more()):
+                self._threads[0].join()  # for its verdict
+                break
+            self._heard += more
+        data, _, self._heard = self._heard.partition(b"\n")
+        line = data.removeprefix(codecs.BOM_UTF8).decode(errors="replace").strip()
         # The last words of one that has exited still count.
         if self._verdict and not (line and getattr(self._verdict, "kind", None) == "crashed"):
             raise self._verdict
@@ -141,6 +170,14 @@ class Process:
         for thread in set(self._threads) - {threading.current_thread()}:
             thread.join(timeout=1)
 
+    def _more(self) -> bytes:
+        """Its next output, or none once it has been ended."""
+        if sys.platform != "win32":  # where a child that escaped us may hold the pipe open
+            while not self._poll.poll(1000 * _TICK):
+                if not self._threads[0].is_alive():
+                    return b""
+        return os.read(self._replies.fileno(), _LONGEST_LINE)
+
     def _dismiss(self) -> None:
         with self._dismissal:
             self._warden.dismiss()
@@ -153,55 +190,37 @@ class Process:
                 log(some)
 
     def _watch(self) -> None:
-        self._verdict = self._first_fault()
+        try:
+            self._verdict = self._first_fault()
+        except Exception as error:  # One that we cannot measure is not at fault.
+            self._verdict = error
         self._dismiss()
-        with contextlib.suppress(OSError):
-            os.write(self._waking, b"\n\n")  # The first may only end a line that it began.
-        os.close(self._waking)
 
-    def _first_fault(self) -> Exception | None:
-        family, clock = [self._program], None
-        counted = looked = time.monotonic()
-        spent, idle = 0.0, _idle_time()
-        while not self._stopped.wait(_TICK):
-            if self._cancelled and self._cancelled.is_set():
-                return CancelledError()
+    def _first_fault(self) -> Exception:
+        family, clock, looks, was_over = Family(self._program), None, 0, False
+        spent, looked = 0.0, time.monotonic()
+        for tick in itertools.count(1):
+            if self._stopped.wait(_TICK) or (self._cancelled and self._cancelled.is_set()):
+                break
             if self.clock and (status := self._program.poll()) is not None:
                 how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
                 return Fault("crashed", f"it {how} before it answered")
-            now, still_waiting = time.monotonic(), clock is self.clock and clock is not None
-            clock, passed, looked = self.clock, now - looked, now
-            if now > counted + (0.25 if still_waiting else 5):  # Finding children is slow.
-                with contextlib.suppress(psutil.Error, OSError):
-                    family, counted = [self._program, *self._program.children(recursive=True)], now
-            elif not clock:
+            before, clock = clock, self.clock
+            looks = looks + 1 if clock and clock is before else 0  # at this answer, before now
+            if not (clock or was_over or tick % 10 == 0):
                 continue
-            before, (spent, held, wants_a_core) = spent, _usage(family)
-            idle_before, idle = idle, _idle_time()
-            if self._memory and held > self._memory << 20:
+            # Finding children is slow, so a quick answer is spared it.
+            has_grown = (looks % 5 == 1 or tick % 100 == 0) and family.find_children()
+            used = max(family.seconds() - spent, 0)
+            passed, spent, looked = time.monotonic() - looked, spent + used, time.monotonic()
+            # A child that is just starting may seem to hold its parent's memory, so look twice.
+            is_over = bool(self._memory and family.holds_more_than(self._memory << 20))
+            if is_over and was_over:
                 return Fault("memory", f"it used more than {self._memory:,} MB of memory")
-            if clock and still_waiting:
-                # Neither its wait for a core nor our own is its fault.
-                awake = min(passed, 2 * _TICK)
-                unhindered = min(idle - idle_before, awake)
-                working = max(min(spent - before, passed), unhindered, _LEAST_SHARE * awake)
-                clock.seconds -= working if wants_a_core else awake
-                if clock.seconds <= 0 and clock is self.clock:
-                    return clock.fault
-        return None
-
-
-def _idle_time() -> float:
-    """The cores' idle seconds, where they are the only sign that nobody is waiting for one."""
-    return 0.0 if _TELLS_WHO_SLEEPS else psutil.cpu_times().idle
-
-
-def _usage(family: Sequence[psutil.Process]) -> tuple[float, int, bool]:
-    """Their processor time, their memory, and whether any is running or would be if it could."""
-    seconds, held, running = 0.0, 0, False
-    for one in family:
-        with contextlib.suppress(psutil.Error, OSError), one.oneshot():
-            seconds += sum(one.cpu_times()[:2])
-            held += one.memory_info().rss
-            running |= one.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-    return seconds, held, running
+            was_over = is_over
+            # A child that is first found now may have spent its time on earlier answers.
+            if clock and looks > has_grown:
+                fault = clock.charge(used, min(passed, 2 * _TICK))  # We may have been suspended.
+                if fault and clock is self.clock:
+                    return fault
+        return CancelledError()

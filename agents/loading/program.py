@@ -24,7 +24,8 @@ from .process import Clock, Fault, Limits, Process
 PROTOCOL = 1
 # Only our own host of Python entries says these. A fault's line goes on with its kind and message.
 # It gives its moves as numbers.
-READY, READY_TO_LEARN, COMPILING, COMPILED, FAULT = "!ready", "!learns", "!jit", "!done", "!fault"
+HERE, READY, READY_TO_LEARN = "!here", "!ready", "!learns"
+COMPILING, COMPILED, FAULT = "!jit", "!done", "!fault"
 
 _COMPILE_TIME = 120  # seconds in all, for each start
 _AT_LEISURE = Limits(move_time=60, start_time=60)
@@ -116,12 +117,22 @@ class Conversation:
         self._started, seconds = True, self._limits.start_time
         slow = Fault("start", f"it did not start and answer within {seconds:g} s")
         if self._hosted:
+            self._await_host()
             self.learns = self._reply("", Clock(seconds, slow)) == READY_TO_LEARN
             return self._clock_for(deals)
         usual = self._clock_for(deals)
         if self.started_in is None:
             return Clock(usual.seconds + seconds, slow)
-        return Clock(usual.seconds + min(seconds, 1 + 3 * self.started_in), usual.fault)
+        return Clock(usual.seconds + min(seconds, 1 + 3 * self.started_in), self._late)
+
+    def _await_host(self) -> None:
+        """Until it is here, none of the entry's code has run."""
+        try:
+            self._reply("", Clock(_COMPILE_TIME, Fault("late", "it took too long")))
+        except Fault as fault:
+            if fault.kind == "memory":
+                raise
+            raise ChildProcessError(f"Python could not be started for an entry: {fault}") from None
 
     def _news(self, deals: Sequence[Game]) -> str:
         return "".join(_line("deal_over", record=one.record()) for one in deals if self.learns)

@@ -1,6 +1,6 @@
 """Ending a program and all that it started. `job.py` does this on Windows.
 
-This file is also a script, which does so once its own input ends or has a line more. It is a
+This file is also a script, which does so once it is dismissed or its parent has gone. It is a
 process apart, so it works even if the one that started both is killed outright.
 """
 
@@ -19,6 +19,7 @@ import psutil
 assert sys.platform != "win32"
 
 _MARK = "FANTAN_PROGRAM"  # in the environment, by which orphans are known
+_DISMISSAL = signal.SIGURG  # which is ignored, not fatal, while the script is still starting
 _GRACE, _PATIENCE = 0.5, 10  # seconds
 
 
@@ -27,24 +28,22 @@ class Warden:
 
     def __init__(self) -> None:
         self._mark = secrets.token_hex(8)
-        command = [sys.executable, "-P", __file__, self._mark]
+        command = [sys.executable, "-P", __file__, self._mark, str(os.getpid())]
         self._script = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
 
-    def start(self, command: Sequence[str], most_bytes: int | None, **options: Any) -> psutil.Popen:
+    def start(self, command: Sequence[str], **options: Any) -> psutil.Popen:
         """The `options` are those of `Popen`, and include `env` and `stderr`."""
         options["env"] |= {_MARK: self._mark}
-        program = psutil.Popen(command, start_new_session=True, **options)
         assert self._script.stdin
-        self._script.stdin.write(b"%d\n" % program.pid)
-        self._script.stdin.flush()
-        if most_bytes and sys.platform == "linux":
-            with contextlib.suppress(psutil.Error, ValueError):
-                program.rlimit(psutil.RLIMIT_DATA, (most_bytes, most_bytes))
+        with self._script.stdin as orders:  # Open files are scarce, so it keeps none.
+            program = psutil.Popen(command, start_new_session=True, **options)
+            orders.write(b"%d" % program.pid)
         return program
 
     def dismiss(self) -> None:
-        if self._script.returncode is None:
-            self._script.communicate(b"\n")
+        while self._script.poll() is None:
+            self._script.send_signal(_DISMISSAL)
+            time.sleep(0.01)
 
 
 def _family(known: set[psutil.Process], mark: str, group: int) -> set[psutil.Process]:
@@ -59,10 +58,13 @@ def _family(known: set[psutil.Process], mark: str, group: int) -> set[psutil.Pro
     return found
 
 
-def main(mark: str) -> None:
+def main(mark: str, parent: int) -> None:
+    dismissals: list[int] = []
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    group = int(sys.stdin.readline().strip() or -1)
-    sys.stdin.readline()
+    signal.signal(_DISMISSAL, lambda number, _: dismissals.append(number))
+    group = int(sys.stdin.read() or -1)
+    while not dismissals and os.getppid() == parent:
+        time.sleep(0.1)
     family: set[psutil.Process] = set()
     start = time.monotonic()
     while (family := _family(family, mark, group)) and time.monotonic() < start + _PATIENCE:
@@ -74,4 +76,4 @@ def main(mark: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], int(sys.argv[2]))

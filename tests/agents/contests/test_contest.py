@@ -1,9 +1,11 @@
 """Most entries here are programs in bare Python, which start far sooner than hosted ones."""
 
 import csv
+import errno
 import gc
 import itertools
 import json
+import os
 import pickle
 import shutil
 import signal
@@ -11,7 +13,6 @@ import subprocess
 import sys
 import textwrap
 from collections import Counter
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -21,9 +22,11 @@ from needs import installed
 import fantan_agents
 from fantan_agents.contests.playing import mixed_tables
 from fantan_agents.loading import process
+from fantan_agents.loading.family import Family
 from fantan_env import PASS, FanTanError, Game, decode
 
 STARTERS = ROOT / "examples" / "entries"
+COPY = "copy-of-entries"
 MAIN = "import sys; from fantan_agents.commands import main; sys.exit(main())"
 LOOP = """
 import json, os, subprocess, sys, time
@@ -72,16 +75,15 @@ def by_name(standings):
 def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
     entries, children = tmp_path / "entries", set(psutil.Process().children())
     program(entries / "sound", LEARNER)
-    options = {"against": "heuristic", "deals": 6, "seed": 1, "move_time": 0.3, "memory": 500}
+    options = {"against": "heuristic", "deals": 6, "seed": 1, "move_time": 1, "memory": 300}
     alone = by_name(fantan_agents.contest(entries, **options))
 
     unruly = {
         "crashes": ("if told: 1 / 0", "crashed"),
         "exits": ("sys.exit(0)", "crashed"),
         "loops": ("while told: pass", "late"),
-        "sleeps": ("time.sleep(600 * len(told))", "late"),
         "floods": ("while True: print('x' * 1000, end='')", "illegal"),
-        "eats": ("told += [b'x' * 550_000_000]; time.sleep(600)", "memory"),
+        "eats": ("told += [b'x' * 320_000_000]; time.sleep(600)", "memory"),
         "nonsense": ("move = '<script>'", "illegal"),
         "revokes": ("move = 'pass'", "illegal"),
     }
@@ -103,11 +105,11 @@ def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
     assert [row["faults"] for row in rows.values() if row["ranked"]] == [0] * 4
     for name, (_, kind) in unruly.items():
         assert [fault["kind"] for fault in rows[name]["fault_details"]] == [kind] * 2, name
-        assert len(heard(entries / name, "start")) == 2
+        assert len(heard(out / COPY / name, "start")) == 2
         assert Game.from_record(rows[name]["fault_details"][0]["record"]).seat == 0
     assert "no_such_module" in rows["=unimportable"]["fault_details"][0]["message"]
     assert 1024 < (out / "logs" / "chatty.log").stat().st_size < 1100
-    assert not running_in(entries)
+    assert not running_in(tmp_path)
     assert set(psutil.Process().children()) <= children
     page = (out / "standings.html").read_text()
     assert "&lt;script&gt;" in page
@@ -116,27 +118,118 @@ def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
     assert "'=unimportable" in [row["name"] for row in table]
 
 
-@pytest.mark.parametrize(("idle_share", "looks"), [(1, 10), (0, 200)])
-def test_where_every_process_seems_to_run_idle_cores_show_a_sleep(monkeypatch, idle_share, looks):
-    ticks = []  # On a clock of our own, each look comes a little over a tick after the last.
+def test_the_clock_charges_work_and_waits_long_for_one_that_hangs():
+    late = process.Fault("late", "slow")
 
-    def now():
-        return 0.0501 * len(ticks)
+    def lasts(share):
+        clock = process.Clock(1, late)
+        looks = (clock.charge(share / 16, 1 / 16) for _ in itertools.count())
+        return next((number / 16, str(fault)[:7]) for number, fault in enumerate(looks, 1) if fault)
 
-    monkeypatch.setattr(process, "time", SimpleNamespace(monotonic=now))
-    monkeypatch.setattr(process, "_TELLS_WHO_SLEEPS", False)
-    monkeypatch.setattr(process, "_usage", lambda family: (0.0, 0, True))
-    monkeypatch.setattr(psutil, "cpu_times", lambda: SimpleNamespace(idle=idle_share * now()))
-    late = process.Fault("late", "")
-    sleeper = SimpleNamespace(
-        clock=process.Clock(0.5, late),
-        _program=SimpleNamespace(poll=lambda: None, children=lambda recursive: []),
-        _stopped=SimpleNamespace(wait=ticks.append),
-        _cancelled=None,
-        _memory=None,
-    )
-    assert process.Process._first_fault(sleeper) is late
-    assert len(ticks) == 1 + looks  # The first only finds that an answer is awaited.
+    assert lasts(share=4) == (0.25, "slow")
+    assert lasts(share=1 / 16) == (16, "slow")
+    assert lasts(share=0) == (6 + 1 / 16, "it hung")
+
+
+def test_one_that_hangs_is_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "_GRACE", 0)
+    program(tmp_path / "sleeps", "time.sleep(600 * len(told))")
+    rows = by_name(fantan_agents.contest(tmp_path, deals=4, seed=0, move_time=0.2, max_faults=1))
+    (fault,) = rows["sleeps"]["fault_details"]
+    assert (fault["kind"], fault["message"][:7]) == ("late", "it hung")
+
+
+WORK = """
+    import threading
+    def work(seconds):
+        end = time.thread_time() + seconds
+        while time.thread_time() < end: pass
+    def in_a_thread(seconds):
+        (thread := threading.Thread(target=work, args=[seconds])).start(); thread.join()
+    def in_a_child(seconds):
+        script = f"import time\\nwhile time.process_time() < {seconds}: pass"
+        subprocess.run([sys.executable, "-S", "-c", script])
+    if told and not os.path.exists("worked"):
+        open("worked", "w")
+        """
+
+
+def test_an_entry_is_charged_the_processor_time_of_its_threads_and_children(tmp_path):
+    faults = {
+        "in_a_thread(0.1); time.sleep(1)": [],
+        "in_a_child(0.1); time.sleep(1)": [],
+        "in_a_thread(600)": ["it took more than 0.5 s over a move"],
+        "in_a_child(600)": ["it took more than 0.5 s over a move"],
+        "while True: in_a_child(0.01)": ["it took more than 0.5 s over a move"],
+    }
+    for number, work in enumerate(faults):
+        program(tmp_path / str(number), WORK + work)
+    options = {"deals": 3, "seed": 0, "move_time": 0.5, "against": "greedy", "workers": 5}
+    rows = by_name(fantan_agents.contest(tmp_path, **options))
+    for number, (work, expected) in enumerate(faults.items()):
+        assert [one["message"] for one in rows[str(number)]["fault_details"]] == expected, work
+
+
+@pytest.mark.skipif(WINDOWS, reason="Windows has no fork")
+@pytest.mark.parametrize(("in_each_child", "is_over"), [("0", False), ("b'y' * 40_000_000", True)])
+def test_memory_that_children_share_counts_once(in_each_child, is_over):
+    script = f"""if True:
+        import os
+        held = b"x" * 60_000_000
+        for _ in range(3):
+            if not os.fork():
+                own = {in_each_child}
+                break
+        os.write(1, b"."); os.read(0, 1)"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with psutil.Popen([sys.executable, "-S", "-c", script], **pipes) as parent:
+        assert parent.stdout.read(4) == b"...."
+        family = Family(parent)
+        assert family.find_children()
+        assert family.holds_more_than(60_000_000)
+        assert family.holds_more_than(120_000_000) == is_over
+
+
+@pytest.mark.skipif(WINDOWS, reason="Windows has no such limit")
+def test_too_few_open_files_stop_the_contest_and_put_nobody_out(tmp_path):
+    for number in range(12):
+        program(tmp_path / "entries" / str(number))
+
+    def held_with(files):
+        limit = f"import resource as r; r.setrlimit(r.RLIMIT_NOFILE, ({files}, {files})); "
+        words = ["contest", "entries", "--deals=3", "--workers=1"]
+        command = [sys.executable, "-c", limit + MAIN, *words]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    stopped = held_with(30)
+    assert stopped.returncode == 1
+    assert "Too many open files" in stopped.stderr
+    assert "ulimit -n" in stopped.stderr
+    assert "Traceback" not in stopped.stderr
+    assert not running_in(tmp_path)
+    assert held_with(3 * 12 + 24).returncode == 0
+    rows = json.loads((tmp_path / "standings" / "standings.json").read_text())["standings"]
+    assert [(row["faults"], row["deals"]) for row in rows] == [(0, 3)] * 12
+
+
+@pytest.mark.parametrize("failing", ["start", "measure", "host"])
+def test_a_failure_of_the_contests_own_is_no_entrys_fault(tmp_path, monkeypatch, failing):
+    def no_memory(*_, **__):
+        raise OSError(errno.ENOMEM, os.strerror(errno.ENOMEM))
+
+    entries, out = tmp_path / "entries", tmp_path / "out"
+    entries.mkdir()
+    shutil.copy(FIXTURES / "contest-1" / "entries" / "first.py", entries)
+    with monkeypatch.context() as patch:
+        if failing == "host":
+            (tmp_path / "numba.py").write_text("raise MemoryError")
+            patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        else:
+            owner, name = (psutil, "Popen") if failing == "start" else (Family, "seconds")
+            patch.setattr(owner, name, no_memory)
+        with pytest.raises(OSError, match=r"memory|space|could not be started"):
+            fantan_agents.contest(entries, deals=2, out=out)
+    assert len((out / "progress.jsonl").read_text().splitlines()) == 1
 
 
 def test_a_fault_costs_its_maker_and_the_others_play_on_against_the_stand_in(tmp_path):
@@ -168,9 +261,11 @@ def test_remembering_hands_gains_nothing_and_workers_change_nothing(tmp_path, ag
         entries, seed = tmp_path / str(workers), results[0].seed if results else None
         for name in "abcd":
             program(entries / name, LEARNER)
-        own = program(entries / "spy", on_move)
+        program(entries / "spy", on_move)
+        out = tmp_path / f"out-{workers}"
         options = {"deals": 12, "seed": seed, "workers": workers, "against": against}
-        results.append(fantan_agents.contest(entries, **options))
+        results.append(fantan_agents.contest(entries, out=out, **options))
+    own = out / COPY / "spy"
     assert results[0].rows() == results[1].rows()
     assert results[0].seed.bit_length() > 80
     assert not (own / "recognised").exists()
@@ -194,7 +289,8 @@ def test_it_goes_on_after_being_killed(tmp_path, fantan):
     while len(told) >= 3 and len(message["moves"]) > 9 and os.path.exists({str(hang)!r}):
         open("waiting", "w"); time.sleep(0.1)
     """
-    learner = program(entries / "learner", f"\n    {LEARNER}{waits}")
+    program(entries / "learner", f"\n    {LEARNER}{waits}")
+    learner = tmp_path / "standings" / COPY / "learner"
     program(entries / "orphans", ORPHAN)
     program(entries / "slips", "if len(told) == 1: move = 'oops'")
     words = ["contest", entries, "--deals", "8", "--move-time", "600", "--max-faults", "9"]
@@ -208,7 +304,7 @@ def test_it_goes_on_after_being_killed(tmp_path, fantan):
         finally:
             stop(held)
         assert held.wait() == status
-        wait_until(lambda: not running_in(entries))
+        wait_until(lambda: not running_in(tmp_path))
         (learner / "waiting").unlink()
     hang.unlink()
     with open(tmp_path / "standings" / "progress.jsonl", "a") as torn:
@@ -224,11 +320,101 @@ def test_it_goes_on_after_being_killed(tmp_path, fantan):
     assert any(row["faults"] for row in resumed["standings"])
 
 
+@pytest.fixture
+def mendable(tmp_path):
+    """An entry whose play depends on a file that is neither code nor named in its command."""
+    folder = program(tmp_path / "entries" / "ann", "move = legal[int(open('data/pick').read())]")
+    (folder / "data").mkdir()
+    (folder / "data" / "pick").write_text("0")
+    return folder / "data" / "pick"
+
+
+def test_a_finished_contest_is_never_run_again_and_no_file_is_replaced(tmp_path, fantan, mendable):
+    words, grades = ["contest", "entries", "--deals", 3], tmp_path / "standings" / "standings.csv"
+    fantan(*words)
+    assert {path.name for path in mendable.parents[1].iterdir()} == {"bot.toml", "data", "main.py"}
+    grades.write_text(graded := grades.read_text() + "grades")
+    assert "finished contest" in fantan(*words, fails=True)
+    mendable.write_text("-1")
+    assert "finished contest" in fantan(*words, fails=True)
+    (tmp_path / "standings" / "standings.json").unlink()
+    assert "in the way" in fantan(*words, fails=True)
+    assert grades.read_text() == graded
+    for name in ("standings.csv", "standings.html", "standings.json", "progress.jsonl", COPY):
+        (folder := tmp_path / f"with-{name}").mkdir()
+        (folder / name).write_text("mine")
+        assert name in fantan(*words, "--out", folder, fails=True)
+        assert (folder / name).read_text() == "mine"
+
+
+def test_a_file_that_appears_during_a_contest_is_kept(tmp_path, fantan):
+    grades = tmp_path / "standings" / "standings.csv"
+    program(tmp_path / "entries" / "ann", f"open({str(grades)!r}, 'w').write('mine')")
+    assert "in the way" in fantan("contest", "entries", "--deals", 3, fails=True)
+    assert grades.read_text() == "mine"
+
+
+def test_an_edit_never_enters_a_contest_that_has_begun(tmp_path, mendable):
+    entries, out, options = tmp_path / "entries", tmp_path / "out", {"deals": 6, "seed": 0}
+    whole = fantan_agents.contest(entries, out=out, **options).document
+    for file in out.glob("standings.*"):
+        file.unlink()
+    lines = (out / "progress.jsonl").read_text().splitlines(keepends=True)
+    (out / "progress.jsonl").write_text("".join(lines[:5]))
+    mendable.write_text("-1")
+    with pytest.raises(FanTanError, match=f"ann changed after .*{COPY} as the entries"):
+        fantan_agents.contest(entries, out=out, **options)
+    assert fantan_agents.contest(out / COPY, out=out, **options).document == whole
+    (mended,) = fantan_agents.contest(entries, **options).document["standings"]
+    assert mended["sha256"] != whole["standings"][0]["sha256"]
+    assert mended["chips"] != whole["standings"][0]["chips"]
+
+
+@pytest.mark.skipif(WINDOWS, reason="a link needs a privilege there")
+def test_links_and_programs_of_an_entrys_own_work_in_the_copy(tmp_path, mendable):
+    ann, entries = mendable.parents[1], tmp_path / "linked"
+    entries.mkdir()
+    (entries / "ann").symlink_to(ann)
+    (entries / "gone.py").symlink_to("nowhere")
+    (ann / "main.py").rename(tmp_path / "main.py")
+    (ann / "main.py").symlink_to("../../main.py")
+    mendable.symlink_to(mendable.rename(ann / "real"))
+    (ann / "loop").symlink_to(".")
+    (ann / "run").write_text(f"#!/bin/sh\nexec '{sys.executable}' -S main.py")
+    (ann / "run").chmod(0o755)
+    (ann / "bot.toml").write_text('command = ["./run"]')
+    rows = by_name(fantan_agents.contest(entries, deals=2, out=tmp_path / "out"))
+    assert (rows["ann"]["faults"], rows["gone"]["ranked"]) == (0, False)
+    copy = tmp_path / "out" / COPY / "ann"
+    assert (copy / "data" / "pick").resolve() == copy.resolve() / "real"
+
+
+def test_every_file_is_listed_with_what_to_change(tmp_path):
+    program(tmp_path / "ann")
+    advice = {
+        "bob.py.txt": "rename it bob.py",
+        "carol.ipynb": "save its code as carol.py",
+        "dave.js": "in a folder with a bot.toml",
+        "ann.zip": "remove the archive",
+        "README": "or else remove it",
+        "__eve.py": "begins with __",
+    }
+    for name in advice:
+        (tmp_path / name).write_text("?")
+    standings = fantan_agents.contest(tmp_path, deals=2)
+    assert [row["name"] for row in standings.rows() if row["ranked"]] == ["ann"]
+    listed = {row["first_fault"].split()[0]: row["first_fault"] for row in standings.rows()[1:]}
+    assert listed.keys() == advice.keys()
+    for name, words in advice.items():
+        assert words in listed[name]
+        assert listed[name] in standings.text()
+
+
 def test_bad_input(tmp_path, fantan):
     entries = tmp_path / "entries"
     assert "is not a folder" in fantan("contest", entries, fails=True)
     (entries / "__MACOSX").mkdir(parents=True)
-    for stray in (".DS_Store", "README.md", "._ann.py"):
+    for stray in (".DS_Store", "._ann.py"):
         (entries / stray).write_text("?")
     assert "has no entries" in fantan("contest", entries, fails=True)
 
