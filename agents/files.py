@@ -18,19 +18,10 @@ from fantan_env import FanTanError, Game
 from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
-# How a file of each kind begins. Those that commands write are named as their flags are.
-_OPENINGS = {
-    "checkpoint": rb"(?s).{4}\0{4}\{",
-    "zip": rb"PK\x03\x04",
-    "png": rb"\x89PNG",
-    "gif": rb"GIF8",
-    "html": rb"(?i)\s*<(!doctype )?html",
-    "progress": rb'\{"fantan_progress"',
-    "json": rb'\s*\{\s*"',
-    "csv": rb"agent,against,",
-    "record": rb"(?ims).*^\W{0,9}(fantan record|seat *0 *:)",
-}
-_RUN_FILES = ("config.toml", "metrics.csv", "run.json", "best.safetensors", "state.safetensors")
+_SUFFIXES = {kind: f".{kind}" for kind in ("json", "csv", "html", "png", "gif")}
+_SUFFIXES |= {"record": ".txt", "progress": ".jsonl"}
+# The parts of a run that could pass for outputs, and the file that marks its folder.
+_RUN_FILES, _RUN_CONFIG = ("metrics.csv", "run.json", "curve.png"), "config.toml"
 _WINDOWS = sys.platform == "win32"
 # Seconds to wait for a held file. Elsewhere only a disk of Windows' has them, as under WSL.
 _PATIENCE = 10 if _WINDOWS else 1
@@ -40,17 +31,16 @@ _IF_HELD = "; if another program has it open, close that"
 def check_outputs(
     outputs: Mapping[str, str | Path | None], inputs: Iterable[str | Path | None] = ()
 ) -> None:
-    """Refuse, before any work, an output that would replace an input or a file of another kind.
+    """Refuse, before any work, an output that is an input or a part of a run, or lacks its suffix.
 
     `outputs` gives a path, or None, for each kind: json, csv, html, png, gif, record or progress.
+    A link is judged by the file that it leads to.
     """
     paths = {kind: Path(path) for kind, path in outputs.items() if path is not None}
     read = [Path(path) for path in inputs if path is not None and os.path.isfile(path)]
     for kind, path in paths.items():
         if complaint := _unfit(Path(os.path.realpath(path)), kind, read):
             raise FanTanError(f"cannot write {kind} to {path}: {complaint}")
-    if len({os.path.realpath(path) for path in paths.values()}) < len(paths):
-        raise FanTanError("give each output a file of its own")
 
 
 def target_of(output: Path) -> Path:
@@ -65,16 +55,16 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
         return f"Windows allows no {sign[0]} in a file's name"
     if os.path.isdir(path) or not can_write_beside(path):
         return "give a file in a folder that can be written to"
-    if path.name.lower() in _RUN_FILES and path.with_name(_RUN_FILES[0]).exists():
+    if path.name.lower() in _RUN_FILES and path.with_name(_RUN_CONFIG).exists():
         return "it is part of a run, not a report"
+    if path.exists() and any(map(path.samefile, inputs)):
+        return "that would replace an input; give it another name"
+    if path.suffix.lower() != _SUFFIXES[kind]:
+        return f"{path.name} does not end in {_SUFFIXES[kind]}; give a name that does"
     if not path.exists():
         return None
     if not path.is_file():
         return "it is not an ordinary file"
-    if any(map(path.samefile, inputs)):
-        return "that would replace an input; give it another name"
-    if _kind_of(path) not in (kind, None):
-        return "that would replace a file of another kind; give it another name"
     if _WINDOWS:  # A spreadsheet holds its file for as long as it shows it.
         try:
             patiently(open, path, "ab").close()
@@ -92,14 +82,6 @@ def can_write_beside(path: Path) -> bool:
         return isinstance(error, FileExistsError)
     discard(trial)
     return True
-
-
-def _kind_of(path: Path) -> str | None:
-    """By its first bytes, or failing that its suffix. None for an empty file."""
-    with patiently(open, path, "rb") as file:
-        start = file.read(4096)
-    known = (kind for kind, opening in _OPENINGS.items() if re.match(opening, start))
-    return next(known, path.suffix[1:].lower()) if start else None
 
 
 def read_record(path: str | Path) -> list[Game]:

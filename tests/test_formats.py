@@ -61,9 +61,9 @@ def test_run_format_1_is_resumed(fantan):
 
 
 def test_result_format_1_is_shown(fantan):
-    shown = fantan("evaluate", "--show", FIXTURES / "result-1.json", "--html", "a", "--csv", "b")
+    shown = fantan("evaluate", "--show", FIXTURES / "result-1.json", "--html=a.html", "--csv=b.csv")
     assert "heuristic-v1 is better" in shown
-    assert "heuristic-v1 is better" in Path("a").read_text(encoding="utf-8")
+    assert "heuristic-v1 is better" in Path("a.html").read_text(encoding="utf-8")
 
 
 def test_result_format_1_keeps_its_sittings(fantan):

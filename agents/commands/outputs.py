@@ -17,7 +17,7 @@ _REPORTS = {
 
 def add_report_arguments(group: argparse._ActionsContainer) -> None:
     for name, about in _REPORTS.items():
-        group.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {about}")
+        group.add_argument(f"--{name}", type=Path, metavar=f"FILE.{name}", help=f"write {about}")
 
 
 def report_paths(arguments: argparse.Namespace) -> dict[str, Path]:

@@ -11,7 +11,7 @@ from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed, child_key
 
 from ..agent import Agent
-from ..files import claim_numbered, patiently
+from ..files import check_outputs, claim_numbered, patiently
 from ..loading import load_player
 from ..loading.names import split_agents
 from ..session import Session
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--record",
         type=Path,
         metavar="PATH",
-        help="a new file for the record (default: the first free fantan-game-N.txt)",
+        help="a new .txt file for the record (default: the first free fantan-game-N.txt)",
     )
     flags.add_rules(parser)
 
@@ -98,8 +98,7 @@ def _claim(path: Path | None) -> Path:
     if path is not None:
         if path.is_file() and path.stat().st_size:
             raise FanTanError(f"{path} already exists; give --record a new name")
-        if path.is_dir():  # Windows would say only that permission is denied.
-            raise FanTanError(f"{path} is a folder; give --record the name of a new file")
+        check_outputs({"record": path})
         path.open("a").close()
         return path
     return claim_numbered("fantan-game")

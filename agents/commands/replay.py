@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="a game record")
     add("--seat", type=int, metavar="N", help="show one seat's view (default: a spectator's)")
     add("--stop-after", type=int, metavar="N", help="show the game as it stood after N moves")
-    add("--gif", type=Path, metavar="OUT", help="write an animation of the game")
-    add("--png", type=Path, metavar="OUT", help="write a picture of the final position")
+    add("--gif", type=Path, metavar="OUT.gif", help="write an animation of the game")
+    add("--png", type=Path, metavar="OUT.png", help="write a picture of the final position")
     add("--ask", metavar="AGENT", help="ask an agent for its move in the final position")
     add("--seed", type=int, default=0, metavar="N", help="for the agent asked (default: 0)")
 

@@ -28,6 +28,7 @@ MOST_BYTES = 1_000_000_000
 
 # By the game's number, and then the turn's key and question. Format 1 recorded no question.
 Known = dict[int, dict[tuple[int, str | None], Answer]]
+_OPENING = b'{"fantan_progress"'  # of every line
 _ADDED_IN_2 = {"question": None, "cut_off": 0, "token_limit": ""}
 
 
@@ -88,6 +89,8 @@ def read_progress(path: Path) -> dict[str, Known]:
     if path.stat().st_size > MOST_BYTES:
         raise FanTanError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
     whole, _, torn = path.read_bytes().rpartition(b"\n")
+    if not _OPENING.startswith((whole.strip() or torn)[: len(_OPENING)]):  # It may be torn there.
+        raise FanTanError(f"{path} is not a progress file; name another")
     for number, line in enumerate(whole.splitlines(), 1):
         try:
             if line.strip():

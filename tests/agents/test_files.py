@@ -1,4 +1,4 @@
-"""An output never replaces an input or a file of another kind, and waits for one that is held."""
+"""An output is no input or part of a run, has its suffix, and waits for a file that is held."""
 
 import contextlib
 import ctypes
@@ -21,47 +21,64 @@ from fantan_env import FanTanError, Game
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(FIXTURES / "run-1", "run")
-    for name in ("game.txt", "record.png"):
-        shutil.copy(ROOT / "tests/games/mini.txt", name)
-    shutil.copy("run/best.safetensors", "weights.json")
-    shutil.copy(FIXTURES / "result-1.json", "result")
-    Path("notes.txt").write_text("mine")
+    shutil.copy(ROOT / "tests/games/mini.txt", "record.png")
+    shutil.copy(FIXTURES / "result-1.json", "result.json")
+    Path("bot.py").write_text("mine")
     Path("old.JSON").write_text("half of a")
-    Path("empty").touch()
-    Path("hard").hardlink_to("result")
+    Path("hard.json").hardlink_to("result.json")
 
 
 @pytest.mark.parametrize(
     ("kind", "path", "complaint"),
     [
-        ("png", "game.txt", "replace an input"),
-        ("json", "hard", "replace an input"),
-        ("png", "record.png", "another kind"),
-        ("json", "weights.json", "another kind"),
-        ("html", "notes.txt", "another kind"),
-        ("json", "run/checkpoints/step-000000000512.safetensors", "another kind"),
-        ("csv", "run/Metrics.csv", "part of a run"),
+        ("png", "record.png", "replace an input"),
+        ("json", "hard.json", "replace an input"),
+        ("json", "bot.py", "does not end in .json"),
+        ("json", "new", "does not end in .json"),
+        ("json", "moves.jsonl", "does not end in .json"),
+        ("progress", "moves.json", "does not end in .jsonl"),
+        ("record", "bot.py", "does not end in .txt"),
+        ("html", "game.txt", "does not end in .html"),
         ("json", "long" * 70, "a folder that can be written to"),
-        ("csv", "run/metrics.csv", "part of a run"),
+        ("csv", "run/Metrics.csv", "part of a run"),
+        ("png", "run/curve.png", "part of a run"),
         ("csv", "run", "a folder that can be written to"),
     ],
 )
 def test_what_would_be_lost_is_refused(folder, kind, path, complaint):
     with pytest.raises(FanTanError, match=complaint):
-        check_outputs({kind: path}, ["game.txt", "result", "expert", None])
+        check_outputs({kind: path}, ["record.png", "result.json", "expert", None])
 
 
-@pytest.mark.parametrize("path", ["new", "empty", "result", "old.JSON", "run/result.json"])
+@pytest.mark.parametrize("kind", ["json", "csv", "html", "png", "gif", "record", "progress"])
+def test_no_file_of_a_run_can_be_an_output(kind):
+    for path in (FIXTURES / "run-3").rglob("*"):
+        with pytest.raises(FanTanError, match="cannot write"):
+            check_outputs({kind: path})
+
+
+@pytest.mark.parametrize("path", ["new.json", "result.json", "old.JSON", "run/result.json"])
 def test_an_earlier_output_of_the_same_kind_may_be_replaced(folder, path):
-    assert check_outputs({"json": path, "csv": None}, ["game.txt"]) is None
+    assert check_outputs({"json": path, "csv": None}, ["record.png"]) is None
 
 
-def test_a_link_is_judged_by_what_it_leads_to(folder):
+@pytest.mark.parametrize("text", ['{"mine": 1}', '{"mine": 1}\n{"mine": 2}', "\n\nmine"])
+def test_somebodys_own_lines_are_not_taken_for_progress(fantan, text):
+    Path("data.jsonl").write_text(text)
+    complaint = fantan("evaluate", "greedy", "--progress", "data.jsonl", fails=True)
+    assert "data.jsonl is not a progress file" in complaint
+    assert Path("data.jsonl").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("target", "complaint"), [("run/run.json", "part of a run"), ("bot.py", "bot.py does not end")]
+)
+def test_a_link_is_judged_by_what_it_leads_to(folder, target, complaint):
     with contextlib.suppress(OSError):
-        Path("soft.json").symlink_to(Path("run", "run.json"))
+        Path("soft.json").symlink_to(Path(target))
     if WINDOWS and not Path("soft.json").is_symlink():
         pytest.skip(NEEDS_LINKS.kwargs["reason"])
-    with pytest.raises(FanTanError, match="part of a run"):
+    with pytest.raises(FanTanError, match=complaint):
         check_outputs({"json": "soft.json"})
 
 
@@ -119,10 +136,12 @@ def test_a_file_that_stays_held_is_named_and_left_whole(held, tmp_path, monkeypa
 def test_an_output_that_a_spreadsheet_shows_is_refused_at_once(folder, monkeypatch, shared):
     monkeypatch.setattr("fantan_agents.files._PATIENCE", 0.05)
     read, existing = 1, 3
-    handle = ctypes.windll.kernel32.CreateFileW("result", read, shared, None, existing, 0, None)
+    handle = ctypes.windll.kernel32.CreateFileW(
+        "result.json", read, shared, None, existing, 0, None
+    )
     try:
         with pytest.raises((FanTanError, PermissionError), match="another program has it open"):
-            check_outputs({"json": "result"})
+            check_outputs({"json": "result.json"})
     finally:
         ctypes.windll.kernel32.CloseHandle(handle)
 
@@ -153,7 +172,7 @@ def test_a_report_is_written_through_a_link(fantan, tmp_path, command, kind):
     while not game.over:
         game.play(game.legal_actions()[0])
     (tmp_path / "game.txt").write_text(game.record())
-    (link := tmp_path / "latest").symlink_to("report")
+    (link := tmp_path / "latest").symlink_to(f"report.{kind}")
     fantan(*command, f"--{kind}", link)
     assert link.is_symlink()
-    assert (tmp_path / "report").read_bytes().lstrip()[:1] == {"json": b"{", "html": b"<"}[kind]
+    assert link.resolve().read_bytes().lstrip()[:1] == {"json": b"{", "html": b"<"}[kind]

@@ -90,7 +90,7 @@ def test_the_command_refuses_bad_input_and_keeps_its_record(fantan, tmp_path):
     (tmp_path / "game.txt").write_text(text)
     (tmp_path / "bad.txt").write_text(text.replace("moves: 7d", "moves: 8d"))
     assert "replace an input" in fantan("review", "game.txt", "--json", "game.txt", fails=True)
-    assert "another kind" in fantan("review", "game.txt", "--html", "bad.txt", fails=True)
+    assert "end in .html" in fantan("review", "game.txt", "--html", "bad.txt", fails=True)
     assert "bad.txt, line 10" in fantan("review", "bad.txt", fails=True)
     assert "from 0 to 4" in fantan("review", "game.txt", "--seat", 5, fails=True)
     assert (tmp_path / "game.txt").read_text() == text

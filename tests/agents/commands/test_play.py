@@ -188,7 +188,8 @@ def test_the_record_goes_where_it_is_asked_to_and_overwrites_nothing(play):
     ("flags", "complaint"),
     [
         ("--record nowhere/game.txt", "No such file or directory"),
-        ("--record .", "is a folder"),
+        ("--record .", "give a file in a folder"),
+        ("--record game.json", "does not end in .txt"),
         ("--seat 4", "--seat must be a whole number from 0 to 3"),
         ("--seed -1", "seed must be a whole number"),
         ("--against random,greedy", "2 agents cannot fill 3 seats"),

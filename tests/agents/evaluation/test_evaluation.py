@@ -253,7 +253,7 @@ def test_a_fault_is_named_and_replays_and_finished_matches_are_kept(fantan, poli
         ("greedy --checkpoints", "needs a run folder"),
         ("--method a greedy", "two or more different runs"),
         ("greedy --json nowhere/out.json", "a folder that can be written to"),
-        ("greedy --json out --csv out", "a file of its own"),
+        ("greedy --json out.json --csv out.json", "does not end in .csv"),
         ("--show nowhere.json", "error: nowhere.json: " + ("" if WINDOWS else "No such file")),
     ],
 )

@@ -62,12 +62,12 @@ def test_rows_go_straight_into_a_data_frame():
 
 def test_a_report_is_saved_opened_and_pickled():
     report = suite(["greedy"], players=3, deals=5, out=["a.json", Path("a.HTML")])
-    report.save("b.csv", html="page")
-    assert Path("page").read_bytes() == Path("a.HTML").read_bytes()
+    report.save("b.csv", html="page.html")
+    assert Path("page.html").read_bytes() == Path("a.HTML").read_bytes()
     for again in (Report.open("a.json"), pickle.loads(pickle.dumps(report))):
         assert again.csv() == Path("b.csv").read_bytes().decode()
         assert again.rows("leaderboard") == report.rows("leaderboard")
-    with pytest.raises(FanTanError, match="another kind"):
+    with pytest.raises(FanTanError, match=r"does not end in \.csv"):
         report.save(csv="a.json")
 
 

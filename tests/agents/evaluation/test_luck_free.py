@@ -68,21 +68,21 @@ def test_it_is_refused_before_any_game_where_it_does_not_hold(arguments, complai
 
 
 def test_every_report_has_it_and_says_where_the_agent_loses(fantan):
-    files = ["--json", "a", "--csv", "b", "--html", "c"]
+    files = ["--json=a.json", "--csv=b.csv", "--html=c.html"]
     words = "random greedy --variant mini --deals 40 --luck-free"
     printed, document = (
         fantan("evaluate", *words.split(), *files),
-        json.loads(Path("a").read_text()),
+        json.loads(Path("a.json").read_text()),
     )
     row, (pair,) = document["results"][0], document["comparisons"]
     assert document["complete"]
-    for text in (printed, Path("c").read_text(encoding="utf-8")):
+    for text in (printed, Path("c.html").read_text(encoding="utf-8")):
         assert f"{row['luck_free']['mean']:+.2f} ±" in text
         assert f"{pair['luck_free']['mean']:+.2f} ±" in text
         assert "Where random-v1 loses" in text
         assert row["losses"][0]["kind"] in text
-    assert str(row["luck_free"]["low"]) in Path("b").read_text()
-    assert Report.open("a").rows("losses")[0]["loss_low"] == row["losses"][0]["loss"]["low"]
+    assert str(row["luck_free"]["low"]) in Path("b.csv").read_text()
+    assert Report.open("a.json").rows("losses")[0]["loss_low"] == row["losses"][0]["loss"]["low"]
 
 
 def test_a_stored_result_with_the_optional_parts_opens():

@@ -82,7 +82,7 @@ def test_a_damaged_result_is_refused(fantan, text, complaint):
     assert complaint in fantan("evaluate", "--show", "bad.json", fails=True)
 
 
-@pytest.mark.parametrize("file", ["run.json", "metrics.csv", "best.safetensors"])
+@pytest.mark.parametrize("file", ["run.json", "metrics.csv", "curve.png"])
 def test_a_report_never_replaces_part_of_a_run(fantan, file):
     shutil.copytree(FIXTURES / "run-1", "run")
     assert "part of a run" in fantan("evaluate", "run", "--json", f"run/{file}", fails=True)

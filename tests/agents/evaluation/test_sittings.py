@@ -136,7 +136,7 @@ def test_processes_change_nothing():
 
 
 def test_a_learner_is_told_of_deals_whose_moves_were_saved(match_alone):
-    settings = {"deals": 6, "sitting": 3, "progress": "moves", "rules": SMALL}
+    settings = {"deals": 6, "sitting": 3, "progress": "moves.jsonl", "rules": SMALL}
     first = evaluate(Noting, **settings)
     told = [deal.record() for _, deal in EVENTS if deal]
     EVENTS.clear()
@@ -226,16 +226,16 @@ def test_a_league_and_a_precision_count_in_sittings():
 
 def test_every_report_gives_the_result_by_deal(fantan):
     words = "random greedy --variant mini --sitting 25 --deals 75 --luck-free"
-    printed = fantan("evaluate", *words.split(), "--json", "a", "--csv", "b", "--html", "c")
-    report = Report.open("a")
+    printed = fantan("evaluate", *words.split(), "--json=a.json", "--csv=b.csv", "--html=c.html")
+    report = Report.open("a.json")
     by_deal, stretches = report.rows("by_deal"), report.rows("stretches")
     assert [row["deal"] for row in by_deal] == [*range(1, 26)] * 2
     assert [(row["first"], row["last"]) for row in stretches[7:10]] == [(22, 24), (25, 25), (1, 3)]
     for name in ("score", "luck_free"):
         assert stretches[0][name] == pytest.approx(np.mean([row[name] for row in by_deal[:3]]))
-    for text in (printed, Path("c").read_text(encoding="utf-8")):
+    for text in (printed, Path("c.html").read_text(encoding="utf-8")):
         assert all(part in text for part in ("By deal of the sitting", "22 to 24", "sitting of 25"))
-    assert "sitting" in Path("b").read_text()
+    assert "sitting" in Path("b.csv").read_text()
     plots = re.findall(r"<figure>.*?</figure>", report.html(), re.DOTALL)
     first, second = (re.findall(r'class="end".*?>(.*?)<', plot) for plot in plots)
     assert first == second != []  # Agents at one table are drawn to one scale.
@@ -246,8 +246,10 @@ def test_the_adaptive_suite_measures_the_worst_member_on_other_shuffles(fantan, 
         "from fantan_agents import Population\nrivals = Population(['random', 'heuristic'])"
     )
     monkeypatch.setattr(adaptive_suite, "POPULATION", "few.py:rivals")
-    printed = fantan("evaluate", "--suite", "adaptive-v1", "greedy", "--deals", 300, "--json", "a")
-    report = Report.open("a")
+    printed = fantan(
+        "evaluate", "--suite", "adaptive-v1", "greedy", "--deals", 300, "--json=a.json"
+    )
+    report = Report.open("a.json")
     (row,), (mean, worst) = report.rows("leaderboard"), report.rows()
     assert (row["score"], row["worst"]) == (mean["chips"], worst["chips"])
     assert (row["worst_against"], worst["stream"], worst["sitting"]) == (

@@ -139,9 +139,9 @@ def test_a_reply_that_is_cut_off_makes_no_move_and_results_name_the_limit(server
         completion(server.with_the_first_move(prompt)[1], "length"),
     )
     name, how = f"tiny@{server.url}#max_tokens=9&tries=2", {"variant": "mini", "deals": 4}
-    result = evaluate(name, **how, progress=tmp_path / "moves")
+    result = evaluate(name, **how, progress=tmp_path / "moves.jsonl")
     assert result.replies.cut_off == 2 * result.fallbacks == len(server.calls) > 0
-    report = compare([name], **how, progress=tmp_path / "moves")
+    report = compare([name], **how, progress=tmp_path / "moves.jsonl")
     assert report.rows()[0]["cut_off"] == len(server.calls)
     for text in (str(result), report.html()):
         assert "token limit (max_tokens=9)" in text
@@ -234,7 +234,7 @@ def test_a_saved_move_is_reused_only_for_the_same_prompt(server, tmp_path):
         agent = EndpointAgent("tiny", server.url, prompt=lambda *seen: word + describe(*seen))
         return evaluate(agent, deals=2, **how).worst(8)
 
-    server.respond, path = respond, tmp_path / "moves"
+    server.respond, path = respond, tmp_path / "moves.jsonl"
     low, high = play("low"), play("high")
     assert play("low", progress=path) == low != high == play("high", progress=path)
     server.calls.clear()
@@ -278,7 +278,7 @@ def test_an_outage_keeps_what_was_played_and_nothing_is_paid_for_twice(server, f
 def test_the_key_is_written_nowhere_even_if_the_server_quotes_it(server, fantan):
     key, name = os.environ["OPENAI_API_KEY"], f"tiny@{server.url}#tries=1"
     server.respond = lambda prompt: (200, f"Your key is {key}")
-    files = ["--json", "a", "--csv", "b", "--html", "c", "--progress", "d"]
+    files = ["--json=a.json", "--csv=b.csv", "--html=c.html", "--progress=d.jsonl"]
     written = fantan("evaluate", name, "--variant", "mini", "--deals", 4, *files)
     written += "".join(path.read_text() for path in Path().iterdir())
     server.respond = lambda prompt: (401, f"Wrong key: {key}")

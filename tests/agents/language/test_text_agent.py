@@ -109,7 +109,7 @@ def test_a_crash_costs_no_move_that_was_answered(tmp_path, as_text, match_alone)
         agent = TextAgent(model, tries=1) if as_text else slow_bot
         return evaluate(agent, "random", deals=5, **how)
 
-    whole, path = play(unbroken := Model()), tmp_path / "progress"
+    whole, path = play(unbroken := Model()), tmp_path / "moves.jsonl"
     with pytest.raises(PolicyError, match="down"):
         play(Model(enough=77), progress=path, batch_size=2)
     with open(path, "ab") as file:
@@ -133,7 +133,7 @@ def test_each_progress_format_is_resumed(tmp_path, version):
 
 
 def test_format_1_does_not_say_what_a_prompt_function_asked_so_it_is_asked_again(tmp_path):
-    path, agent = tmp_path / "progress", TextAgent(model := Model(), prompt=describe)
+    path, agent = tmp_path / "moves.jsonl", TextAgent(model := Model(), prompt=describe)
     moves = evaluate(agent, variant="mini", deals=4, progress=path).replies.moves
     path.write_text(path.read_text().replace('"fantan_progress": 2', '"fantan_progress": 1'))
     evaluate(agent, variant="mini", deals=4, progress=path)
@@ -156,7 +156,7 @@ def test_unnamed_models_are_not_given_each_others_saved_moves(tmp_path, ask_of):
     def play(model, **how):
         return evaluate(TextAgent(ask_of(model)), deals=2, **how).worst(8)
 
-    path = tmp_path / "progress"
+    path = tmp_path / "moves.jsonl"
     assert play("low", progress=path) != play("high", progress=path) == play("high")
 
 
@@ -181,7 +181,7 @@ def test_policies_of_one_name_are_not_given_each_others_saved_moves(tmp_path, po
     def play(place, **how):
         return evaluate(policy_of(place), deals=2, **how).worst(8)
 
-    path = tmp_path / "progress"
+    path = tmp_path / "moves.jsonl"
     assert play(0, progress=path) != play(-1, progress=path) == play(-1)
     saved = path.read_text()
     assert (play(0, progress=path), path.read_text()) == (play(0), saved)
@@ -191,7 +191,9 @@ def test_a_policys_own_attributes_are_not_taken_for_hooks(tmp_path):
     class Mine(Picks, Agent):
         replies = settings = question = answers = concurrency = "mine"
 
-    result = evaluate(Mine(0), deals=2, progress=tmp_path / "progress", out=tmp_path / "out.json")
+    result = evaluate(
+        Mine(0), deals=2, progress=tmp_path / "moves.jsonl", out=tmp_path / "out.json"
+    )
     assert (result.replies, result.chips) == (None, evaluate(lowest, deals=2).chips)
 
 
@@ -208,7 +210,7 @@ class Relaying(TextAgent):
 @pytest.mark.filterwarnings("ignore:.*gave no legal move")
 @pytest.mark.parametrize("kind", [Polite, Relaying])
 def test_a_subclasss_replies_are_counted_and_its_moves_saved(tmp_path, kind):
-    model, how = Model("what?", "what?"), {"deals": 2, "progress": tmp_path / "progress"}
+    model, how = Model("what?", "what?"), {"deals": 2, "progress": tmp_path / "moves.jsonl"}
     agent = kind(model, tries=2, fallback="greedy")
     replies = evaluate(agent, **how).replies
     assert (replies, replies.calls) == (agent.replies, len(model.prompts))
@@ -240,6 +242,6 @@ def test_a_subclasss_moves_are_checked(method):
 )
 def test_a_damaged_progress_file_is_refused(tmp_path, change, complaint):
     first = json.loads((FIXTURES / "progress-1.jsonl").read_text().splitlines()[0])
-    (path := Path(tmp_path, "progress")).write_text(json.dumps(first | change) + "\n")
+    (path := Path(tmp_path, "moves.jsonl")).write_text(json.dumps(first | change) + "\n")
     with pytest.raises(FanTanError, match=complaint):
         from_the_fixture(path)

@@ -320,10 +320,10 @@ def test_replay_draws_every_position(series_file, tmp_path):
 @NEEDS_LINKS
 @pytest.mark.parametrize("kind", ["gif", "png"])
 def test_replay_draws_through_a_link(series_file, tmp_path, kind):
-    (link := tmp_path / "link").symlink_to("picture")
+    (link := tmp_path / "link").symlink_to(f"picture.{kind}")
     assert main(["replay", series_file, "--stop-after", "1", f"--{kind}", str(link)]) == 0
     assert link.is_symlink()
-    with Image.open(tmp_path / "picture") as picture:
+    with Image.open(tmp_path / f"picture.{kind}") as picture:
         assert picture.format == kind.upper()
 
 
