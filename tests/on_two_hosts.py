@@ -1,6 +1,7 @@
 """`make cluster`: an evaluation, RLlib and torchrun across two hosts that share no user's file."""
 
 import json
+import shutil
 import signal
 import sys
 import tomllib
@@ -155,6 +156,10 @@ def test_rllib_trains_with_its_runners_on_the_worker(hosts):
     assert "chips" in job.ended().splitlines()[-1]
 
 
+def copy_the_files(head, worker):
+    shutil.copytree(head.home, worker.home, dirs_exist_ok=True)
+
+
 def torchrun(host, *program, **environment):
     rank = list(ADDRESSES).index(host.name)
     flags = f"--nnodes 2 --nproc-per-node 1 --node-rank {rank} --master-addr {ADDRESSES['head']}"
@@ -162,11 +167,12 @@ def torchrun(host, *program, **environment):
     return host.start(*launch, *program, **environment)
 
 
-def test_torchrun_trains_as_two_workers_do_here_and_only_the_first_host_has_files(hosts):
+def test_torchrun_trains_as_two_workers_do_here_and_only_the_first_host_writes(hosts):
     head, worker = hosts
     train_own_network(head)
     words = [ROOT / "train.py", *TRAIN.split(), "--network", NETWORK, "--init", "own"]
     words += ["--opponents", f"{HOME}/run,bots/rivals.py:rivals"]
+    copy_the_files(head, worker)
     head.run(sys.executable, *words, "--out=alone", "--workers=2")
     for job in [torchrun(host, *words, "--out=both") for host in hosts]:
         job.ended()
@@ -174,36 +180,87 @@ def test_torchrun_trains_as_two_workers_do_here_and_only_the_first_host_has_file
     last = "checkpoints/step-000000002048.safetensors"
     weights = (safetensors.numpy.load_file(head.home / one / last) for one in ("alone", "both"))
     np.testing.assert_equal(*weights)
-    assert not [one for one in worker.home.iterdir() if not one.name.startswith(".")]
-    assert not list(worker.tmp.glob("fantan-*"))
+    assert not (worker.home / "both").exists()
 
 
-LEAGUE = f"""
-import os, shutil
+def test_under_torchrun_a_file_that_a_host_lacks_or_has_changed_is_named(hosts):
+    head, worker = hosts
+    words = [ROOT / "train.py", *TRAIN.split(), "--network", NETWORK, "--opponents=run", "--out=no"]
+
+    def complaint():
+        printed, _ = [job.ended(fails=True) for job in [torchrun(host, *words) for host in hosts]]
+        [line] = [line for line in printed.splitlines() if line.startswith("fantan train: error")]
+        return line
+
+    assert "worker 1 stopped: there is no file nets/net.py" in complaint()
+    copy_the_files(head, worker)
+    (worker.home / "nets/layers.py").write_text("from torch.nn import LazyLinear  # older")
+    assert "nets/layers.py is not the same for worker 1" in complaint()
+    copy_the_files(head, worker)
+    other = ROOT / "agents/experts/expert-v2-4p.safetensors"
+    shutil.copy(other, worker.home / "run/best.safetensors")
+    assert "run is not the same for worker 1" in complaint()
+    assert not (head.home / "no").exists()
+
+
+# The second host fails once before the workers meet, so its count of restarts is one ahead.
+RESTARTED = """
+import os, signal
+import fantan_agents
+
+rank, restarts = os.environ["RANK"], os.environ["TORCHELASTIC_RESTART_COUNT"]
+assert (rank, restarts) != ("1", "0")
+
+def die_once(row):
+    print("update", row["update"], flush=True)
+    if row["update"] == 5 and restarts == "0":
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sizes = dict(tables=32, rollout=4, width=8, validation_deals=8, threads=1, checkpoints=2)
+assert fantan_agents.train(**sizes, steps=2048, callback=die_once, out="long").finished
+"""
+
+
+def test_torchrun_restarts_a_killed_run_and_refuses_a_new_launch_its_folder(hosts):
+    def launch():
+        return [torchrun(host, "--max-restarts=2", "restarted.py") for host in hosts]
+
+    for host in hosts:
+        (host.home / "restarted.py").write_text(RESTARTED)
+    printed, _ = [job.ended() for job in launch()]
+    updates = [int(line.split()[1]) for line in printed.splitlines() if line.startswith("update")]
+    assert updates == [1, 2, 3, 4, 5, 5, 6, 7, 8]
+    state = (hosts[0].home / "long/state.safetensors").read_bytes()
+    for host in hosts:
+        (host.home / "restarted.py").write_text(RESTARTED.replace('!= ("1", "0")', "or 0"))
+    printed, _ = [job.ended(fails=True) for job in launch()]
+    assert printed.count("long is not empty") == 3
+    assert (hosts[0].home / "long/state.safetensors").read_bytes() == state
+
+
+LEAGUE = """
 import fantan_agents
 
 rivals = fantan_agents.Population(["self", "greedy"])
 
 def add_a_snapshot(row):
     if row["update"] == 1:
-        shutil.copy("run/best.safetensors", "snapshot.safetensors")
-        rivals.members[1] = "snapshot.safetensors"
+        rivals.members[1] = fantan_agents.load("run")  # Only this host has its file.
     return row["update"] < 3
 
 sizes = dict(tables=32, rollout=4, width=8, validation_deals=8, threads=1)
 fantan_agents.train(**sizes, steps=2048, opponents=rivals, callback=add_a_snapshot, out="league")
 assert fantan_agents.train(resume="league", opponents=rivals).finished
-assert os.getcwd() == {str(HOME)!r}
 """
 
 
-def test_under_torchrun_a_new_opponent_travels_and_a_run_resumes(hosts):
+def test_under_torchrun_a_loaded_opponent_travels_and_a_run_resumes(hosts):
     for host in hosts:
         (host.home / "league.py").write_text(LEAGUE)
     for job in [torchrun(host, "league.py") for host in hosts]:
         job.ended()
     summary = json.loads((hosts[0].home / "league/run.json").read_text())
-    assert "snapshot" in summary["validation"][-1]["against"]
+    assert summary["validation"][-1]["against"] == "run"
 
 
 def test_torchrun_says_what_is_wrong_with_the_other_host(hosts):
@@ -226,6 +283,9 @@ def test_torchrun_says_what_is_wrong_with_the_other_host(hosts):
         (host.tmp / "names").write_text(f"127.0.1.1 {host.name}\n{other.address} {other.name}\n")
         host.run("mount", "--bind", "/tmp/names", "/etc/hosts")
     assert "set GLOO_SOCKET_IFNAME" in complaint()
+    jobs = torchrun(head, *words), torchrun(worker, *words, GLOO_SOCKET_IFNAME="nosuch0")
+    for job in jobs:
+        assert "Unable to find address for: nosuch0" in job.ended(fails=True)
     change_the_code(worker)
     assert "error: worker 1 has fantan-env" in complaint()
     assert not (head.home / "never").exists()

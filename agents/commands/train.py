@@ -36,7 +36,10 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def new_folder(arguments: argparse.Namespace, kind: str) -> Path:
-    return arguments.out or Path("runs") / f"{kind}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+    from ..training.torchrun import as_before_a_restart
+
+    name = f"{kind}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+    return arguments.out or Path("runs") / as_before_a_restart("folder", name)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -61,7 +64,9 @@ def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
     except KeyboardInterrupt:
         if (path / CONFIG).exists():
             again = [f"--{name.replace('_', '-')}={text}" for name, text in code.items()]
-            again += [f"--workers={workers}"] if (workers := settings.get("workers")) else []
+            # A run keeps the device and the threads that it began with.
+            machine = ("workers", "device", "threads") if "resume" in settings else ("workers",)
+            again += [f"--{name}={settings[name]}" for name in machine if settings.get(name)]
             join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
             command = join(["fantan", "train", "--resume", str(path), *again])
             with contextlib.suppress(OSError):  # After a hang-up there is no terminal.

@@ -64,6 +64,10 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         return locked(self.path / _LOCK, f"another run is writing to {self.path}")
 
+    @property
+    def has_a_run(self) -> bool:
+        return (self.path / CONFIG).is_file()
+
     def refuse_if_used(self) -> None:
         if self.path.exists() and any(
             not entry.name.startswith(".") for entry in self.path.iterdir()
@@ -74,13 +78,12 @@ class RunFolder:
             )
 
     def create(self, config: Config) -> None:
-        self.refuse_if_used()
         settings = {name: "none" if v is None else v for name, v in config.keywords().items()}
         write_atomically(self.path / CONFIG, tomli_w.dumps(settings).encode())
         checkpoint_path(self.path, 0).parent.mkdir()
 
     def read_settings(self) -> dict[str, Any]:
-        if not (self.path / CONFIG).is_file():
+        if not self.has_a_run:
             raise FanTanError(f"{self.path} is not a run folder: it has no {CONFIG}")
         if (self.path / SUMMARY).exists():
             with contextlib.suppress(MalformedError):  # It is made again from the state.

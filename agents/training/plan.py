@@ -11,7 +11,7 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
-from ..importing import imported, imported_class, located
+from ..importing import imported, imported_class
 from ..loading import load_player
 from ..loading.names import needs_network, stored_rules
 from ..network.agent import NetworkAgent
@@ -22,6 +22,7 @@ from .opponents import Opponents
 
 _CODE = ("network", "critic", *HOOKS)
 OBJECTS = (*_CODE, "opponents", "init")
+_OF_THE_MACHINE = ("workers", "device", "threads")  # which a resumed run may change
 _OTHER_KEYWORDS = ("out", "resume", "config", "callback", "logger", "verbose", "rules")
 
 
@@ -37,11 +38,11 @@ class Plan:
     def source(self) -> Agent:
         """The agent that `init` names, under the rules that it was made for."""
         source = self.objects.get("init") or self.config.init
-        return self._load(source, stored_rules(located(source)) or self.config.rules)
+        return self._load(source, stored_rules(source) or self.config.rules)
 
     def _load(self, source: Any, rules: Rules) -> Agent:
         """The run's own network also serves an earlier run that is named without one."""
-        network = self.objects.get("network") if needs_network(located(source)) else None
+        network = self.objects.get("network") if needs_network(source) else None
         return load_player(source, network=network, rules=rules)
 
 
@@ -63,16 +64,27 @@ def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
 
 def resumed_plan(stored: dict[str, Any], given: dict[str, Any]) -> Plan:
     texts, objects = _sorted_out(given)
-    stored = stored | {"workers": texts.pop("workers", None)}
+    stored = _on_this_machine(stored, texts)
+    texts = {name: text for name, text in texts.items() if name not in _OF_THE_MACHINE}
     if texts.get("opponents") == stored.get("opponents"):
         texts.pop("opponents", None)
     if any(name not in objects or not _is_code(name, stored.get(name)) for name in texts):
         raise FanTanError(
             "--resume takes no other settings: a run keeps those in its config.toml. Only "
-            "workers, and the network, critic, opponents and functions of your own, are given"
-            " again"
+            "workers, device and threads, and the network, critic, opponents and functions of "
+            "your own, are given again"
         )
     return _complete(Plan(make_config(stored), objects), needed=(*_CODE, "opponents"))
+
+
+def restarted_plan(stored: dict[str, Any], given: dict[str, Any], rules: Rules | None) -> Plan:
+    """For a run that is given its first settings again, as when torchrun restarts a job."""
+    return Plan(make_config(_on_this_machine(stored, given)), new_plan(given, rules).objects)
+
+
+def _on_this_machine(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    changed = {name: given[name] for name in _OF_THE_MACHINE if given.get(name) is not None}
+    return stored | {"workers": None} | changed
 
 
 def _complete(plan: Plan, needed: tuple[str, ...] = OBJECTS) -> Plan:

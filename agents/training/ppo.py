@@ -15,13 +15,12 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import explained_variance, get_device
+from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
 from fantan_env.arrays import Array
 from fantan_env.compile.threads import thread_count
-from fantan_env.errors import FanTanError
 from fantan_env.observation.layout import layout_of
 
 from ..files import write_atomically
@@ -30,6 +29,7 @@ from ..network.seeding import seeded_torch
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
 from .callbacks import FIXED, ONE_WORKER, PlayedBuffer, refuse
 from .config import Config, is_own
+from .devices import usable
 from .hooks import Batch, Hooks, hooks_of
 from .policy import Policy
 from .positions import Positions
@@ -69,7 +69,7 @@ class SeatPPO(MaskablePPO):
         self.settled = True  # False from an update's first step until `after_update` has checked it
         self._player: tuple[Any, Any] = None, None  # for `predict`: what it is of, and the agent
         self._seconds: dict[str, float] = collections.defaultdict(float)
-        device = _usable(config.device, self._team)
+        device = usable(config.device, self._team.turn)
         seats = (EveryMoveBuffer if config.every_move else SampledBuffer)(
             config.rollout,
             tables,
@@ -411,15 +411,3 @@ class SeatPPO(MaskablePPO):
         start = time.perf_counter()
         yield
         self._seconds[part] += time.perf_counter() - start
-
-
-def _usable(name: str, team: Team) -> torch.device:
-    """Unless one GPU is named, the workers of a host take its GPUs in turn."""
-    try:
-        device = get_device("auto") if name.lower() == "auto" else torch.device(name.lower())
-        if device == torch.device("cuda") and team.size > 1:
-            device = torch.device("cuda", team.local_rank % max(1, torch.cuda.device_count()))
-        torch.zeros(1, device=device).item()
-    except (AssertionError, ImportError, RuntimeError) as error:
-        raise FanTanError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from None
-    return device

@@ -15,12 +15,21 @@ from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
 from ..agent import Agent
+from ..loading.luggage import pickled
 from .config import with_file
 from .curve import draw_curve
+from .devices import made_current, to_resume_on
 from .folder import RunFolder
-from .plan import OBJECTS, Plan, new_plan, resumed_plan
+from .plan import Plan, new_plan, restarted_plan, resumed_plan
 from .process import holding_back_signals, torch_threads
-from .team import Team, is_under_torchrun, joined_under_torchrun, started_here
+from .team import Team, started_here
+from .torchrun import (
+    check_same_files,
+    is_under_torchrun,
+    joined_under_torchrun,
+    note_beginning,
+    was_begun_before_a_restart,
+)
 from .trainer import Trainer
 from .watching import Board, showing_progress
 
@@ -72,9 +81,9 @@ def train(
 
     Args:
         out: A new folder for the run. Without one, nothing is written.
-        resume: The folder of a run to go on with. It keeps its settings, but takes any number
-            of `workers`. Whatever was your own code, such as a `network` or a `payoff`, must be
-            given again.
+        resume: The folder of a run to go on with. It keeps its settings, but takes any `workers`,
+            `device` and `threads`. Whatever was your own code, such as a `network` or a `payoff`,
+            must be given again, and gets back what it remembered.
         config: A TOML file of settings, which keywords override.
         callback: A function that is given each update's metrics and may return False to stop the
             run, a Stable-Baselines3 callback, or a list of either.
@@ -95,36 +104,52 @@ def train(
 
     with contextlib.ExitStack() as stack:
         team = Team()
-        if is_launched := is_under_torchrun(settings.get("workers")):
+        if is_under_torchrun(settings.get("workers")):
             team = stack.enter_context(joined_under_torchrun(settings.get("workers")))
             settings["workers"] = team.size
         folder = RunFolder(Path(place)) if place and team.leads else None
-        stored = team.shared(folder and folder.read_settings()) if resume else {}
-        named = (stored or {}) | settings
-        team.share_files(None, [named.get(name) for name in OBJECTS])
-        if resume:
-            plan = resumed_plan(stored, settings)
-        else:
+        stored = None  # the settings of a run that goes on
+        if folder and (resume or (folder.has_a_run and was_begun_before_a_restart(folder.path))):
+            stored = folder.read_settings()
+        if (stored := team.shared(stored)) and not settings.get("device"):
+            settings["device"] = to_resume_on(stored.get("device", "cpu"), team.turn)
+        # Before a user's file is imported, which may put something on the GPU.
+        stack.enter_context(made_current(str(settings.get("device") or "cpu"), team.turn))
+        if stored is None:
             plan = new_plan(settings, rules)
             if folder:
                 folder.refuse_if_used()
-        if len(set(team.gathered(plan.config))) > 1:
-            raise FanTanError("under torchrun, every process must be given the same settings")
+        else:
+            plan = (
+                resumed_plan(stored, settings)
+                if resume
+                else restarted_plan(stored, settings, rules)
+            )
+        if team.is_launched:
+            sources = [plan.source()] if plan.config.init and not resume else []
+            check_same_files(team, sources, *[Path(config)] if config else [])
+            if len(set(team.gathered(dataclasses.replace(plan.config, device="cpu")))) > 1:
+                raise FanTanError("under torchrun, every process must be given the same settings")
         if not team.leads:
             return follow(plan, team)
-        if not is_launched and (workers := plan.config.workers or 1) > 1:
-            team = stack.enter_context(started_here(workers, plan))
+        if not team.is_launched and (workers := plan.config.workers or 1) > 1:
+            team = stack.enter_context(started_here(workers, (plan.config.device, pickled(plan))))
+            stack.enter_context(made_current(plan.config.device, team.turn))
 
         stack.enter_context(_working(plan, team))
         trainer = Trainer(plan, team, is_saved=bool(folder))
-        if not resume:
+        if stored is None:
             trainer.start()
         if folder:
             stack.enter_context(folder.locked())
-        if folder and resume:
+        if folder and stored is not None:
             trainer.restore(folder)
         must_stop = stack.enter_context(holding_back_signals())
+        if folder and stored is None:
+            folder.refuse_if_used()  # Now with the lock, since another run may have come first.
         if folder and not resume:
+            note_beginning(folder.path)
+        if folder and stored is None:
             folder.create(plan.config)
             trainer.folder = folder
 

@@ -7,11 +7,8 @@ user's own is never disturbed.
 
 import contextlib
 import datetime
-import functools
-import itertools
 import os
 import pickle
-import queue
 import subprocess
 import sys
 import tempfile
@@ -27,17 +24,16 @@ import torch.distributed as distributed
 from torch import Tensor
 
 from fantan_env.compile.threads import thread_count
-from fantan_env.errors import FanTanError, whole_number
+from fantan_env.errors import FanTanError
 
-from ..hosts import code_version, environment_kept, other_version
-from ..loading.luggage import Luggage, pickled
+from ..hosts import environment_kept
+from ..loading.luggage import pickled
 from ..user_code import described
 
-_PATIENCE = datetime.timedelta(minutes=30)
-_INTERFACE, _JOIN_SECONDS = "GLOO_SOCKET_IFNAME", "FANTAN_JOIN_SECONDS"
+PATIENCE = datetime.timedelta(minutes=30)
+INTERFACE = "GLOO_SOCKET_IFNAME"
 _WORKER = f"{__package__}.worker"
 _choosing_interface = threading.Lock()
-_runs_under_torchrun = itertools.count()
 
 
 class LostWorkerError(FanTanError):
@@ -50,17 +46,25 @@ class Team:
     def __init__(self, store: Any = None, rank: int = 0, size: int = 1, on_host: int = 1) -> None:
         self.rank, self.size = rank, size
         self.local_rank = rank  # among the workers on its host
-        self.unpack: Callable[[Luggage], None] | None = None  # if the others may be elsewhere
+        self.is_launched = False  # by torchrun, so the others may be on other hosts
         self.threads = max(1, thread_count() // on_host)
         self.why_lost: Callable[[], str] = lambda: "another worker stopped, or did not answer"
         self._group: Any = None
         if size > 1:
-            with self._noticing_losses():
-                self._group = distributed.ProcessGroupGloo(store, rank, size, _PATIENCE)
+            try:
+                self._group = distributed.ProcessGroupGloo(store, rank, size, PATIENCE)
+            except RuntimeError as error:
+                cause = str(error).strip().partition("\n")[0]
+                raise FanTanError(f"torch cannot connect the workers: {cause}") from error
 
     @property
     def leads(self) -> bool:
         return not self.rank
+
+    @property
+    def turn(self) -> int | None:
+        """Its place in the queue for its host's GPUs, unless it works alone."""
+        return self.local_rank if self.size > 1 else None
 
     def shared(self, value: Any = None) -> Any:
         """The leader's value."""
@@ -72,13 +76,6 @@ class Team:
         data = data if self.leads else data.new_empty(int(length))
         self.copy_leaders([data])
         return value if self.leads else pickle.loads(data.numpy().tobytes())
-
-    def share_files(self, objects: Any, agents: Iterable[Any]) -> None:
-        """Give the others the leader's files for some objects and names, as `Luggage.of` does."""
-        if self.unpack and self.size > 1:
-            luggage = self.shared(Luggage.of(objects, agents) if self.leads else None)
-            if luggage.files and not self.leads:
-                self.unpack(luggage)
 
     def gathered(self, value: Any) -> list[Any]:
         """Every worker's value, by rank."""
@@ -139,104 +136,6 @@ class Team:
             raise LostWorkerError(f"{self.why_lost()}; the last checkpoint is whole") from error
 
 
-def is_under_torchrun(workers: int | None) -> bool:
-    """Whether to join torchrun's processes. Each that asks for one worker has a run of its own."""
-    return workers != 1 and "TORCHELASTIC_RUN_ID" in os.environ
-
-
-@contextlib.contextmanager
-def joined_under_torchrun(workers: int | None) -> Iterator[Team]:
-    """Any of the others may be on a host that has none of this one's folders."""
-    run = next(_runs_under_torchrun)
-    # Between two runs, the leader may have much to do.
-    patience = _PATIENCE if run else _time_to_join()
-    try:
-        store, rank, size = _rendezvous()
-        store.set_timeout(_PATIENCE)
-        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT")
-        store = distributed.PrefixStore(f"fantan/{attempt}/{run}", store)
-        _call_the_roll(store, rank, size, patience.total_seconds())
-    except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
-        raise LostWorkerError(
-            f"torchrun's first host has gone, or did not answer ({cause})"
-        ) from error
-    if workers not in (None, size):
-        raise FanTanError(f"workers is {workers}, but torchrun started {size}; leave workers out")
-    team = _connected(store, rank, size)
-    team.local_rank, usual = int(os.environ["LOCAL_RANK"]), team.why_lost
-    team.why_lost = lambda: _fault_in(store) or usual()
-    try:
-        with (
-            tempfile.TemporaryDirectory(prefix="fantan-", ignore_cleanup_errors=True) as copies,
-            contextlib.ExitStack() as stay,
-        ):
-            team.unpack = lambda luggage: stay.enter_context(luggage.unpacked(Path(copies)))
-            yield team
-    except Exception as error:
-        if not isinstance(error, LostWorkerError):
-            with contextlib.suppress(RuntimeError):
-                store.set("fault", f"worker {rank} stopped: {fault_of(error)}")
-        raise
-    finally:
-        team.disband()
-
-
-@functools.cache
-def _rendezvous() -> tuple[Any, int, int]:
-    """Once for all runs: the leader may hold the store, and a worker could reach one that ends."""
-    return next(distributed.rendezvous("env://", timeout=_time_to_join()))
-
-
-def _time_to_join() -> datetime.timedelta:
-    text = os.environ.get(_JOIN_SECONDS) or "120"
-    seconds = int(text) if text.isdecimal() else text
-    return datetime.timedelta(seconds=whole_number(_JOIN_SECONDS, seconds, 1, 86_400))
-
-
-def _call_the_roll(store: Any, rank: int, size: int, seconds: float) -> None:
-    """Wait until every worker has come, and has the leader's code."""
-    store.set(f"code/{rank}", code_version())
-    ends, absent = time.monotonic() + seconds, list(range(size))
-    while absent := [one for one in absent if not store.check([f"code/{one}"])]:
-        if time.monotonic() > ends:
-            raise LostWorkerError(
-                f"worker {absent[0]} did not join within {seconds:.0f} seconds; see what its host "
-                f"printed, or set {_JOIN_SECONDS} if it needs longer"
-            )
-        time.sleep(0.05)
-    ours, *others = (store.get(f"code/{one}").decode() for one in range(size))
-    for number, theirs in enumerate(others, 1):
-        if theirs != ours:
-            raise FanTanError(other_version(f"worker {number} has fantan-env {theirs}", ours))
-
-
-def _connected(store: Any, rank: int, size: int) -> Team:
-    """On a thread, since gloo would wait as long for a connection as for a slow update."""
-    found: queue.SimpleQueue[Team | None] = queue.SimpleQueue()
-
-    def connect() -> None:
-        try:
-            found.put(Team(store, rank, size, int(os.environ["LOCAL_WORLD_SIZE"])))
-        except LostWorkerError:
-            found.put(None)
-
-    threading.Thread(target=connect, daemon=True).start()
-    with contextlib.suppress(queue.Empty):
-        if team := found.get(timeout=_time_to_join().total_seconds()):
-            return team
-    raise LostWorkerError(
-        f"the workers cannot connect to each other; on each host, set {_INTERFACE} to the network "
-        "interface that reaches the others"
-    )
-
-
-def _fault_in(store: Any) -> str | None:
-    with contextlib.suppress(RuntimeError):  # It ends with the first host.
-        return store.get("fault").decode() if store.check(["fault"]) else None
-    return None
-
-
 def fault_of(error: Exception) -> str:
     return str(error) if isinstance(error, FanTanError) else described(error)
 
@@ -254,7 +153,7 @@ class Meeting:
     def join(self, rank: int) -> Team:
         """They listen only on the loopback interface."""
         store = distributed.FileStore(str(self.path / "store"), self.size)
-        with _choosing_interface, environment_kept(**{_INTERFACE: loopback_interface()}):
+        with _choosing_interface, environment_kept(**{INTERFACE: loopback_interface()}):
             return Team(store, rank, self.size, self.size)
 
 

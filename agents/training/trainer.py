@@ -28,6 +28,7 @@ from .ppo import SeatPPO
 from .practice import PracticeTables
 from .starting import start_from
 from .team import Team
+from .torchrun import check_same_files
 from .validation import Validation
 
 Row = dict[str, float]
@@ -51,6 +52,7 @@ class Trainer:
         self._hooks = hooks_of(self.config, plan.objects)
         self._opponents = plan.opponents()
         self._lineup = self._opponents.lineup()
+        check_same_files(team, self._lineup.seated)
         self._validation = Validation(self.config, self._hooks.payoff, team)
         self._validation.face(self._lineup)
         self._pool: list[Any] = []
@@ -190,9 +192,9 @@ class Trainer:
         opponents = self._opponents
         opponents.given = self.model.opponents
         if self._team.shared(self._team.leads and opponents.have_changed()):
-            self._team.share_files(members := opponents.members(), members)
-            opponents.given = self._team.shared(members)
+            opponents.given = self._team.shared(opponents.members())
             self._lineup = self._opponents.lineup()
+            check_same_files(self._team, self._lineup.seated)
             self._tables.seat(self._lineup.seated)
             self._validation.face(self._lineup)
 

@@ -7,6 +7,7 @@ import threading
 import warnings
 
 from ..hosts import take_standard_input
+from .devices import made_current
 from .session import follow
 from .team import LostWorkerError, Meeting, fault_of
 
@@ -19,9 +20,11 @@ def main(path: str, rank: int, size: int) -> int:
     warnings.simplefilter("ignore")
     meeting = Meeting(path, size)
     try:
-        plan = pickle.loads(meeting.job.read_bytes())
-        meeting.note("ready", rank).touch()
-        follow(plan, meeting.join(rank))
+        device, packed = pickle.loads(meeting.job.read_bytes())
+        with made_current(device, rank):  # Unpacking the plan imports the user's files.
+            plan = pickle.loads(packed)
+            meeting.note("ready", rank).touch()
+            follow(plan, meeting.join(rank))
     except LostWorkerError:
         pass
     except Exception as error:

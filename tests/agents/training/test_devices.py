@@ -1,19 +1,27 @@
 """Torch's `meta` device stands in for a GPU. `benchmarks/devices.py` checks a real one."""
 
+import contextlib
+import pickle
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from fantan_agents import load
+from fantan_agents import load, train
 from fantan_agents.network.seeding import seeded_torch
+from fantan_agents.training import worker
 from fantan_agents.training.actor import Actor
 from fantan_agents.training.config import Config
+from fantan_agents.training.devices import made_current
 from fantan_agents.training.practice import PracticeTables
 from fantan_agents.training.soap import Soap
 from fantan_agents.training.starting import start_from
-from fantan_env import Rules
+from fantan_env import FanTanError, Rules
+
+SHORT = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 4, "threads": 1}
+SHORT |= {"steps": 512, "checkpoints": 1}
 
 
 class LimitedDevice(TorchFunctionMode):
@@ -66,3 +74,68 @@ def test_a_devices_generator_is_seeded_and_put_back(monkeypatch):
         fail()
     assert seeds == [5]
     assert torch.equal(before, generator.get_state())
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """Four of them, as far as choosing one goes. Gives the list of those made current."""
+    current, zeros = [2], torch.zeros
+
+    @contextlib.contextmanager
+    def choose(device):
+        current.append(current[-1] if device.index is None else device.index)
+        try:
+            yield
+        finally:
+            current.pop()
+
+    monkeypatch.setattr(torch.cuda, "device", choose)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(
+        torch, "zeros", lambda *size, device=None, **rest: zeros(*size, **rest, device="cpu")
+    )
+    return current
+
+
+@pytest.mark.parametrize(
+    ("name", "turn", "expected"),
+    [("cuda", 1, 1), ("CUDA", 7, 3), ("cuda:0", 1, 0), ("cuda", None, 2), ("cpu", 1, 2)],
+)
+def test_a_workers_gpu_is_made_current_and_the_callers_is_put_back(gpus, name, turn, expected):
+    with made_current(name, turn):
+        assert gpus[-1] == expected
+    assert gpus == [2]
+
+
+@pytest.mark.parametrize("role", ["leader", "other"])
+def test_the_gpu_is_current_when_a_users_code_first_runs(gpus, monkeypatch, role):
+    def note(*unused):
+        raise FanTanError(f"on GPU {gpus[-1]}")
+
+    if role == "leader":
+        with pytest.raises(FanTanError, match="on GPU 1"):
+            train(**SHORT, device="cuda:1", network=note)
+    else:
+        Path("job").write_bytes(pickle.dumps(("cuda", b"plan")))
+        loads = pickle.loads
+        monkeypatch.setattr(
+            pickle, "loads", lambda data: note() if data == b"plan" else loads(data)
+        )
+        monkeypatch.setattr(worker, "_end_with_the_leader", lambda pipe: None)
+        monkeypatch.setattr(worker, "take_standard_input", lambda: None)
+        assert worker.main(".", 3, 4) == 1
+        assert Path("fault-3").read_text() == "on GPU 3"
+    assert gpus == [2]
+
+
+@pytest.mark.filterwarnings("error:the run goes on")
+def test_a_run_begun_on_a_gpu_goes_on_without_it(fantan):
+    train(**SHORT, out="run", callback=lambda row: False)
+    config = Path("run/config.toml")
+    config.write_text(config.read_text().replace('"cpu"', '"cuda:99"'))
+    with pytest.raises(FanTanError, match="device 'cuda:98' cannot be used"):
+        train(resume="run", device="cuda:98")
+    with pytest.warns(UserWarning, match="with the CPU, since its device 'cuda:99' cannot be used"):
+        assert train(resume="run", callback=lambda row: False).steps == 256
+    assert "Learned from 512" in fantan("train", "--resume=run", "--device=cpu", "--threads=2")
+    assert '"cuda:99"' in config.read_text()

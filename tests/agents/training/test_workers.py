@@ -15,12 +15,10 @@ from helpers import WINDOWS, python
 from stable_baselines3.common.callbacks import ConvertCallback
 
 from fantan_agents import load, train
-from fantan_agents.hosts import code_version
 from fantan_agents.importing import imported
 from fantan_agents.training.config import Config
 from fantan_agents.training.opponents import Lineup
-from fantan_agents.training.ppo import _usable
-from fantan_agents.training.team import Team, joined_under_torchrun, loopback_interface
+from fantan_agents.training.team import Team, loopback_interface
 from fantan_agents.training.validation import Validation
 from fantan_env import FanTanError
 
@@ -67,44 +65,6 @@ def test_a_team_averages_gradients_and_shares_values(on_loopback):
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(work, range(3)))
     assert found == [([1, 1], [1, 1], [2], 7, [[0.5] * 2] * 3, None, 0, ["", "x", "xx"])] * 3
-
-
-@pytest.fixture
-def torchrun(monkeypatch, on_loopback):
-    """Makes this the first of two workers, and gives the store that the second would use."""
-    store = torch.distributed.HashStore()
-    monkeypatch.setattr("fantan_agents.training.team._rendezvous", lambda: (store, 0, 2))
-    monkeypatch.setattr("fantan_agents.training.team._runs_under_torchrun", iter([0]))
-    settings = {"TORCHELASTIC_RUN_ID": "run", "TORCHELASTIC_RESTART_COUNT": "0"}
-    settings |= {"FANTAN_JOIN_SECONDS": "1", "LOCAL_RANK": "3", "LOCAL_WORLD_SIZE": "4"}
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
-    return torch.distributed.PrefixStore("fantan/0/0", store)
-
-
-@pytest.mark.parametrize(
-    ("theirs", "complaint"),
-    [(None, "worker 1 did not join within 1 seconds"), ("9.9", "worker 1 has fantan-env 9.9")],
-)
-def test_under_torchrun_a_worker_that_is_absent_or_differs_is_named(torchrun, theirs, complaint):
-    if theirs:
-        torchrun.set("code/1", theirs)
-    with pytest.raises(FanTanError, match=complaint):
-        train(**SHORT, out="run")
-    assert not Path("run").exists()
-
-
-def test_under_torchrun_the_rank_on_its_host_picks_a_workers_gpu(torchrun, monkeypatch):
-    monkeypatch.setenv("FANTAN_JOIN_SECONDS", "60")
-    torchrun.set("code/1", code_version())
-    with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(Team, torchrun, 1, 2)
-        with joined_under_torchrun(None) as team:
-            assert other.result().rank == 1
-            monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-            monkeypatch.setattr(torch, "zeros", lambda size, device: torch.ones(size))
-            found = [str(_usable(name, team)) for name in ("cuda", "cuda:0", "cpu")]
-    assert found == ["cuda:1", "cuda:0", "cpu"]
 
 
 def test_a_large_team_can_validate():
