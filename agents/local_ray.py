@@ -24,6 +24,7 @@ __all__ = ["join_ray", "start_local_ray"]
 
 SECONDS_TO_ANSWER = 30
 
+_UV_HOOK = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 _TRIAL = "import ray, sys; ray.init(sys.argv[1]); ray.shutdown()"
 
 
@@ -34,7 +35,7 @@ def start_local_ray(cpus: int) -> None:
     providers' metadata addresses. No option stops that, so the server is not started.
     """
     with (
-        _reporting_nothing(**{ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        _sending_nothing(**{ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         ray.init("local", num_cpus=whole_number("cpus", cpus, 1), include_dashboard=False)
@@ -64,7 +65,7 @@ def connect(address: str, **options: Any) -> None:
     try:
         if address == "local":
             return start_local_ray(thread_count())
-        with _reporting_nothing():
+        with _sending_nothing():
             _try_joining(address)
             ray.init(address, **{"logging_level": "ERROR"} | options)
     except Exception as error:  # A node that is slow to start raises no narrower one.
@@ -107,9 +108,14 @@ def last_line(error: BaseException) -> str:
 
 
 @contextlib.contextmanager
-def _reporting_nothing(**settings: str) -> Iterator[None]:
+def _sending_nothing(**settings: str) -> Iterator[None]:
+    """Under `uv run`, Ray would also upload the whole working folder, hidden files included.
+
+    It reads the variable for that on import, so the variable serves only for child processes.
+    """
     with (
-        environment_kept(RAY_USAGE_STATS_ENABLED="0", **settings),
+        environment_kept(RAY_USAGE_STATS_ENABLED="0", **{_UV_HOOK: "0"}, **settings),
+        mock.patch.object(ray_constants, _UV_HOOK, False),
         mock.patch.object(node.Node, "start_api_server"),
     ):
         yield
@@ -118,5 +124,5 @@ def _reporting_nothing(**settings: str) -> Iterator[None]:
 if __name__ == "__main__":
     from ray.scripts.scripts import start
 
-    with _reporting_nothing():
+    with _sending_nothing():
         start(prog_name="python -m fantan_agents.local_ray")

@@ -4,12 +4,13 @@ import dataclasses
 import os
 import pickle
 import socket
+import subprocess
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
-from helpers import NEEDS_LINKS, python
+from helpers import NEEDS_LINKS, WINDOWS, python
 from travellers import AGENTS, write_project
 
 from fantan_agents import hosts, load
@@ -18,6 +19,8 @@ from fantan_agents.loading import luggage
 from fantan_agents.loading.luggage import Luggage, pickled
 from fantan_env import FanTanError
 
+# Without the second, Ray would put this machine's outward address in place of the loopback one.
+ON_LOOPBACK = {"RAY_AUTH_TOKEN": "0" * 64, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # The user's folder is gone once it is packed, so that a worker can only have what was sent.
 ON_RAY = f"""
 import dataclasses, os, time
@@ -62,6 +65,19 @@ with pytest.raises(ZeroDivisionError), cluster._collecting(lambda lines: 1 / 0) 
     with pytest.raises(ZeroDivisionError):  # at once, and not only at the end of the job
         while mailbox() is not None:  # An empty queue is false.
             time.sleep(0.05)
+ray.shutdown()
+"""
+# Three jobs: this one, and another process's trial connection and real one.
+UNDER_UV = """
+import subprocess, sys
+import ray
+from ray._private.state import jobs
+from fantan_agents.local_ray import start_local_ray
+
+start_local_ray(1)
+join = "import sys, fantan_agents.local_ray as ours; ours.connect(sys.argv[1])"
+subprocess.run([sys.executable, "-c", join, ray.get_runtime_context().gcs_address], check=True)
+print(len(jobs()), ray.experimental.internal_kv._internal_kv_list("gcs://"))
 ray.shutdown()
 """
 A_WORKERS_LIFE = """
@@ -199,6 +215,18 @@ def test_files_that_are_too_large_must_be_there_already(project, tmp_path, monke
         pass
 
 
+@pytest.mark.skipif(WINDOWS, reason="it needs a shell that can pose as uv")
+def test_under_uv_run_ray_uploads_nothing(tmp_path):
+    """Ray looks for a parent process whose command begins with `uv run`."""
+    (tmp_path / ".env").write_text("KEY=secret")
+    (tmp_path / "job.py").write_text(UNDER_UV)
+    (tmp_path / "run").write_text(f"'{sys.executable}' job.py || exit 1")
+    settings = os.environ | ON_LOOPBACK
+    how = {"executable": "sh", "cwd": tmp_path, "env": settings, "timeout": 500}
+    printed = subprocess.check_output(["uv", "run", "job.py"], text=True, **how)
+    assert printed.splitlines()[-1] == "3 []"
+
+
 def test_a_host_with_other_code_or_none_is_named(monkeypatch):
     check = pickled(hosts.version_check())
     assert pickle.loads(check)() is None
@@ -211,9 +239,8 @@ def test_a_host_with_other_code_or_none_is_named(monkeypatch):
 
 def test_a_ray_address_that_does_not_answer_gives_one_line(fantan, monkeypatch):
     monkeypatch.setattr("fantan_agents.local_ray.SECONDS_TO_ANSWER", 2)
-    monkeypatch.setenv("RAY_AUTH_TOKEN", "0" * 64)
-    # Or Ray would put this machine's outward address in place of the loopback one.
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    for name, value in ON_LOOPBACK.items():
+        monkeypatch.setenv(name, value)
     with socket.create_server(("127.0.0.1", 0)) as held:
         address = f"127.0.0.1:{held.getsockname()[1]}"
         complaint = fantan("evaluate", "greedy", "--ray", address, fails=True)
