@@ -1,8 +1,8 @@
 """The contract between a player and a table."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -10,12 +10,15 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
 from fantan_env.game import Game
 from fantan_env.game.keys import call_keys, checked_seed, child_key
+from fantan_env.game.notes import Notes, Seat
 from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.layout import Observation, layout_of
 from fantan_env.observation.turns import checked_turns, first_illegal, plain_turn
 from fantan_env.rules import Rules
 
 from .answers import Answer, Replies
+from .importing import Source
+from .user_code import borrowed_generators
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -35,13 +38,15 @@ def is_trusted(kind: type) -> bool:
 class Agent:
     """A player. It sees an observation and nothing else.
 
-    A subclass defines `act` or `act_batch`, and may define `probabilities` and `deal_over`.
-    Wherever it sits, its moves are checked, and its draws from `random`, NumPy or torch are
-    seeded.
+    A subclass defines `act` or `act_batch`, and may define `probabilities`, `deal_begins` and
+    `deal_over`. Wherever it sits, its moves are checked, and its draws from `random`, NumPy or
+    torch are seeded.
     """
 
     name = "agent"
     sha256: str | None = None  # of the file that it came from
+    stateless = False  # whether its `act` keeps no notes, so one instance may serve every seat
+    version: str | None = None  # of a user's policy; with it, an evaluation reuses saved moves
     sees_forced_turns = False  # whether it is asked even when it has only one legal action
     thread_safe = False
     slow = False  # takes milliseconds for a move, so it is evaluated in small pieces
@@ -49,11 +54,15 @@ class Agent:
     salt = 0  # mixed into its keys in a play-out, if it has a seed of its own
     learns = False  # whether `deal_over` changes it
     is_population = False
+    keeps_notes = False  # whether each seat of each game gets an instance, from `take_seat`
 
     # Like the hooks below, these are read only from a trusted class, so a subclass may reuse them.
     runs_users_code = False  # so it is sent to a worker by name, and its moves are worth saving
     concurrency = 1  # how many games it can work on at once
+    source: Source | None = None  # the user's code from which it was loaded by name
     replies: Replies | None = None  # if it counts its `answers`, as a result then does
+    samples = False  # whether its network draws its moves
+    expert: tuple[str, str] | None = None  # the version and game of the built-in network in it
     libraries: tuple[str, ...] = ()  # whose versions a result records
 
     _seed: int | None = None  # drawn at the first move, so that copies made before then differ
@@ -69,10 +78,10 @@ class Agent:
 
     def act(self, observation: Observation, mask: Array | None = None) -> int:
         """The action for a PettingZoo observation, or for an observation array and its mask."""
-        seen, mask = _parts(observation, mask)
+        seen, mask = arrays_of(observation, mask)
         legal = type(self) in _TRUSTED and plain_turn(self.rules, seen, mask)
         if not legal:
-            return int(self.act_batch(*_as_rows(seen, mask))[0])
+            return int(self.act_batch(*as_rows(seen, mask))[0])
         if legal.bit_count() == 1 and not self.sees_forced_turns:
             self._calls += 1
             return legal.bit_length() - 1
@@ -80,7 +89,7 @@ class Agent:
 
     def act_batch(self, observations: Observation, masks: Array | None = None) -> Array:
         """An action for each row. A finished game's is the pass."""
-        observations, masks, live = checked_turns(self.rules, *_parts(observations, masks))
+        observations, masks, live = checked_turns(self.rules, *arrays_of(observations, masks))
         keys, player = self._next_keys(len(masks)), self._adapted("choose")
         if live.all():
             return player.decide(observations, masks, keys)
@@ -93,15 +102,18 @@ class Agent:
 
         One observation gives one row, as [53]. An agent that cannot know raises `FanTanError`.
         """
-        observations, masks = _parts(observations, masks)
+        observations, masks = arrays_of(observations, masks)
         if layout_of(self.rules).array_in(observations).ndim == 1:
-            return self.probabilities(*_as_rows(observations, masks))[0]
+            return self.probabilities(*as_rows(observations, masks))[0]
         return self.chances(*self.checked(observations, masks))
 
     @property
     def knows_probabilities(self) -> bool:
         """Whether `probabilities` gives an answer."""
         return self._defines("chances") or self._defines("probabilities")
+
+    def deal_begins(self) -> None:
+        """Called before its first turn of each deal, however the last one ended."""
 
     def deal_over(self, deal: Game) -> None:
         """Learn from a finished deal, in which this player is seat 0 and every hand is shown.
@@ -113,6 +125,23 @@ class Agent:
         """Who takes each of so many seats for a sitting. Only a population draws by the keys."""
         return [copy.deepcopy(self) if self.learns else self for _ in keys]
 
+    def under(self, rules: Rules) -> Self:
+        """The same player at a table with these rules, which it is known to suit."""
+        twin = self if rules == self.rules else copy.copy(self)
+        twin.rules = rules
+        return twin
+
+    @property
+    def footprint(self) -> int:
+        """The bytes that each seat's instance takes. Ours are too small to count."""
+        return 0
+
+    def take_seat(self, key: int) -> Seat:
+        raise NotImplementedError  # Only a player that `keeps_notes` is asked.
+
+    def keep_seat(self, key: int) -> Seat:
+        raise NotImplementedError
+
     # The product asks a player through `decide` and `chances` alone, with arrays that are checked.
 
     def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
@@ -121,7 +150,22 @@ class Agent:
             return self._adapted("choose", "act_batch", "act").decide(observations, masks, keys)
         if not len(masks):
             return np.empty_like(keys)
-        actions = self.choose(observations, masks, keys)
+        return self._if_legal(masks, self.choose(observations, masks, keys))
+
+    def decide_with(self, notes: Iterable[Notes | Seat], *turns: Array) -> Array:
+        """`decide`, with each row put to an instance of its own."""
+        observations, masks, keys = turns
+        actions: list[int] = []
+        with borrowed_generators(0):
+            try:
+                for seat, *turn in zip(notes, observations, masks, keys.tolist(), strict=True):
+                    actions.append(seat.move(*turn))
+            except PolicyError as error:
+                error.row = len(actions)
+                raise
+        return self._if_legal(masks, np.array(actions, np.int64))
+
+    def _if_legal(self, masks: Array, actions: Array) -> Array:
         if (row := first_illegal(masks, actions)) >= 0:
             allowed = np.flatnonzero(masks[row]).tolist()
             legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
@@ -150,22 +194,35 @@ class Agent:
         """`decide`, giving each row's move as soon as it is known."""
         return enumerate(map(Answer, self.decide(observations, masks, keys).tolist()))
 
+    def answers_with(
+        self, notes: list[Notes] | None, *turns: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        """The same a row at a time, by `decide_with` if there are `notes`."""
+        for row in range(len(turns[0])):
+            turn = [part[row : row + 1] for part in turns]
+            try:
+                actions = self.decide_with([notes[row]], *turn) if notes else self.decide(*turn)
+            except PolicyError as error:
+                error.row = row
+                raise
+            yield row, Answer(actions.item())
+
     def settings(self) -> dict[str, Any]:
         """What a result records of it, besides its name and file."""
         return {}
 
     def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
         """Who is asked in a position, and in what words. A saved move is good only for the same."""
-        return ()
+        return () if self.version is None else (self.version,)
 
     @property
     def settings_fix_questions(self) -> bool:
         """Whether a move can be used again though it was saved without its `question`."""
-        return True
+        return not self.runs_users_code
 
     def checked(self, observations: Observation, masks: Array | None) -> tuple[Array, Array]:
         """Rows of observations and masks, as arrays that compiled code may safely read."""
-        return checked_turns(self.rules, *_parts(observations, masks))[:2]
+        return checked_turns(self.rules, *arrays_of(observations, masks))[:2]
 
     def _next_keys(self, rows: int) -> Array:
         if self._seed is None:
@@ -177,9 +234,9 @@ class Agent:
         """A subclass that is called directly is checked as it would be at a table."""
         if type(self) in _TRUSTED:
             return self
-        from .loading.adapter import PolicyAdapter  # It is an `Agent` itself.
+        from .loading.adapter import Instance, PolicyAdapter  # It is an `Agent` itself.
 
-        return PolicyAdapter(self, self.rules, self.name, methods)
+        return PolicyAdapter(Instance(self, self.rules, self.name), methods)
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Agent, method)
@@ -193,7 +250,7 @@ def one_hot(actions: Array) -> Array:
     return np.eye(ACTIONS)[actions]
 
 
-def _parts(observation: Any, mask: Any) -> tuple[Any, Any]:
+def arrays_of(observation: Any, mask: Any) -> tuple[Any, Any]:
     """The array and the mask of a PettingZoo dict. A mask that is given as well comes first."""
     if type(observation) is not dict and not isinstance(observation, Mapping):
         return observation, mask
@@ -201,5 +258,5 @@ def _parts(observation: Any, mask: Any) -> tuple[Any, Any]:
     return observation.get("observation", observation), mask
 
 
-def _as_rows(observation: Any, mask: Array | None) -> tuple[Array, Array | None]:
+def as_rows(observation: Any, mask: Array | None) -> tuple[Array, Array | None]:
     return np.asarray(observation)[None], None if mask is None else np.asarray(mask)[None]

@@ -1,57 +1,219 @@
-"""Finding the object that `module:attribute` or `file.py:attribute` names."""
+"""Running the file or module that `file.py:attribute` or `module:attribute` names.
 
-import ast
-import contextlib
+A user's code is never left in `sys.modules`, where it would go stale and be shared. Each run of it
+has a namespace of its own, which holds every module of the user's that it imports.
+"""
+
+import builtins
 import functools
 import hashlib
-import importlib.util
+import importlib
 import os
 import re
+import secrets
 import sys
-from collections.abc import Iterator
+import threading
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 from fantan_env.errors import FanTanError
 
-from .user_code import described, is_installed
+from .files import sha256
+from .user_code import described, is_library
 
-# The folders of users' files that are on `sys.path` only for those files' sake.
-_FOLDERS: set[Path] = set()
-# For a folder, its modules whose names another folder's modules had taken first.
-_SET_ASIDE: dict[Path, dict[str, ModuleType]] = {}
 # In a worker on another host: where its copy is, for each path as the asking host spells it.
 MOVED: dict[str, str] = {}
 
+_IMPORTING = threading.RLock()
+_PUBLISHED: dict[str, "Namespace"] = {}  # by the name of its first module
+_LATEST: dict[tuple[Path, str], "Namespace"] = {}  # for `imported`, by folder and name
 
-class _ClashError(FanTanError):
-    """A file would be given another folder's module in place of its own."""
+
+class _Module(NamedTuple):
+    file: str | None  # None for a folder with no `__init__.py`
+    text: bytes
+    folders: list[str] | None  # of a package
+
+
+class Source:
+    """A user's file or module, and those of theirs that it imports. Each is read only once."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.folder, self.main = name, Path.cwd(), name
+        self.modules: dict[str, _Module] = {}
+        self.libraries: set[str] = set()  # top-level names that are known not to be the user's
+        if name.lower().endswith(".py"):
+            if not os.path.isfile(name):
+                raise FanTanError(f"there is no file {name}")
+            path = Path(name).resolve()
+            text, self.folder = path.read_bytes(), path.parent
+            self.main = f"{__name__}.{os.fsencode(path).hex()}_{_digest(text)}"
+            self.main += f"_{secrets.token_hex(4)}"
+            self.modules[self.main] = _Module(str(path), text, None)
+        PathFinder.invalidate_caches()
+        self.shadowed = self._already_imported()
+
+    def _already_imported(self) -> list[str]:
+        """The user's modules in this process, whose names may lead elsewhere or to newer text."""
+        loaded = dict(sys.modules)
+        tops = {
+            name
+            for name, module in loaded.items()
+            if "." not in name and name != "__main__" and name not in sys.stdlib_module_names
+            if (spec := getattr(module, "__dict__", {}).get("__spec__")) and _is_users(spec)
+            if self.spec_of(name, None, [])
+        }
+        return [name for name in loaded if name.partition(".")[0] in tops]
+
+    def spec_of(self, name: str, package: Any, added: list[str]) -> ModuleSpec | None:
+        """Where a module of the user's is. An installed one comes first, and then a neighbour."""
+        if package is not None:
+            is_own = name.rpartition(".")[0] in self.modules
+            return PathFinder.find_spec(name, package) if is_own else None
+        usual = PathFinder.find_spec(name)
+        if name in sys.builtin_module_names or (usual and not _is_users(usual, self.folder)):
+            return None
+        return PathFinder.find_spec(name, [str(self.folder), *added, *sys.path])
+
+    def sha256_of_main(self) -> str | None:
+        if own := self.modules.get(self.main):
+            return hashlib.sha256(own.text).hexdigest()
+        file = getattr(sys.modules.get(self.main), "__file__", None)
+        return sha256(Path(file)) if file else None
+
+    def sha256(self) -> str:
+        """Of all the text that has been read."""
+        return hashlib.sha256(b"".join(one.text for one in self.modules.values())).hexdigest()
+
+    def has_changed(self) -> bool:
+        try:
+            files = (one for one in self.modules.values() if one.file)
+            return any(Path(str(one.file)).read_bytes() != one.text for one in files)
+        except OSError:
+            return True
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.shadowed = self._already_imported()
+
+
+class Namespace:
+    """One run of a source, whose first module is `main`.
+
+    Its modules are in `sys.modules` only within a `with` block. Their own import statements
+    enter one, so they find their neighbours at any time.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.modules: dict[str, ModuleType] = {}
+        self._builtins = vars(builtins) | {"__import__": self._import}
+        self._added: list[str] = []  # to `sys.path`, by the user's code
+        self._depth = 0
+        try:
+            with self:
+                self.main = self._run()
+        except (Exception, SystemExit) as error:
+            raise FanTanError(f"cannot import {source.name}: {described(error)}") from error
+
+    def _run(self) -> ModuleType:
+        if not self.source.name.lower().endswith(".py"):
+            return importlib.import_module(self.source.main)
+        module = sys.modules[self.source.main] = ModuleType(self.source.main)
+        module.__package__ = ""
+        self.exec_module(module)
+        return module
+
+    def get(self, attribute: str) -> Any:
+        try:
+            return functools.reduce(getattr, attribute.split("."), self.main)
+        except AttributeError:
+            raise FanTanError(f"{self.source.name} has no attribute {attribute!r}") from None
+
+    @property
+    def file(self) -> Path | None:
+        file = getattr(self.main, "__file__", None)
+        return Path(file) if file else None
+
+    def publish(self) -> None:
+        """Keep a file's module for good, so that what it defines can be pickled by name."""
+        if self.source.name.lower().endswith(".py"):
+            sys.modules[self.source.main], _PUBLISHED[self.source.main] = self.main, self
+
+    def close(self) -> None:
+        """Free what its modules hold. Their functions refer back to them, so nothing else would."""
+        for module in self.modules.values():
+            vars(module).clear()
+        self._builtins.clear()
+
+    def __enter__(self) -> None:
+        _IMPORTING.acquire()
+        self._depth += 1
+        if self._depth == 1:
+            self._displaced = _taken_out([*self.source.shadowed, *self.source.modules])
+            self._path = list(sys.path)
+            sys.modules.update(self.modules)
+            sys.meta_path.insert(0, self)
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            sys.meta_path.remove(self)
+            self.modules = _taken_out(list(self.source.modules))
+            sys.modules.update(self._displaced)
+            if sys.path != self._path:  # A library that was imported meanwhile keeps its folders.
+                added = [one for one in sys.path if one not in self._path]
+                self._added += [one for one in added if not is_library(one)]
+                sys.path[:] = self._path + [one for one in added if is_library(one)]
+        _IMPORTING.release()
+
+    def _import(self, name: str, *where: Any, **keywords: Any) -> ModuleType:
+        source, top = self.source, name.partition(".")[0]
+        is_absolute = not (where[3] if len(where) > 3 else keywords.get("level"))
+        if is_absolute and top in source.libraries:
+            return builtins.__import__(name, *where, **keywords)
+        with self:
+            module = builtins.__import__(name, *where, **keywords)
+        if is_absolute and top not in source.modules:
+            source.libraries.add(top)
+        return module
+
+    # It is a finder and a loader too.
+
+    def find_spec(self, name: str, package: Any, target: object = None) -> ModuleSpec | None:
+        if name not in self.source.modules:
+            spec = self.source.spec_of(name, package, self._added)
+            file = spec.origin if spec else None
+            if not spec or (file and not file.endswith(".py")):  # An extension can be run only once.
+                return spec
+            folders = spec.submodule_search_locations
+            text = Path(file).read_bytes() if file else b""
+            self.source.modules[name] = _Module(file, text, None if folders is None else [*folders])
+        file, _, folders = self.source.modules[name]
+        spec = ModuleSpec(name, self, origin=file)  # type: ignore[arg-type]
+        spec.submodule_search_locations = folders and list(folders)
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        file, text, _ = self.source.modules[module.__name__]
+        if file:
+            vars(module).update(__file__=located(file), __builtins__=self._builtins)
+            exec(_compiled(text, file), vars(module))
 
 
 def imported(reference: str) -> tuple[Any, Path | None]:
-    """The object, and the file that defines its module."""
-    source, _, attribute = located(reference).rpartition(":")
-    name = source
-    if source.lower().endswith(".py"):
-        if not Path(source).is_file():
-            raise FanTanError(f"there is no file {source}")
-        path = Path(source).resolve()
-        name = f"{__name__}.{os.fsencode(path).hex()}_{_digest(path.read_bytes())}"
-    else:
-        _allow_imports_from(Path.cwd())
-    try:
-        module = importlib.import_module(name)
-    except (Exception, SystemExit) as error:
-        cause = error if isinstance(error, _ClashError) else described(error)
-        raise FanTanError(f"cannot import {source}: {cause}") from error
-    try:
-        found = functools.reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        raise FanTanError(f"{source} has no attribute {attribute!r}") from None
-    file = getattr(module, "__file__", None)
-    return found, Path(file) if file else None
+    """A network, a hook or the like, and its file. Those of one file share a run of it."""
+    name, _, attribute = located(reference).rpartition(":")
+    known = _LATEST.get(key := (Path.cwd(), name))
+    if not known or known.source.has_changed():
+        known = _LATEST[key] = Namespace(Source(name))
+        known.publish()
+    return known.get(attribute), known.file
 
 
 def is_reference(text: str) -> bool:
@@ -75,30 +237,18 @@ def located(name: Any) -> Any:
     return re.sub(pattern, lambda path: MOVED[path[0]], os.fspath(name).strip())
 
 
+def is_from_a_file(kind: type) -> bool:
+    """Whether a class was defined in a file that was named as `file.py:name`."""
+    return str(kind.__module__).startswith(f"{__name__}.")
+
+
 def is_users_file(module: str) -> bool:
-    """Whether a module is one that `imported` made from a file."""
-    return module.startswith(f"{__name__}.") and module in sys.modules
-
-
-def modules_named(name: str, beside: Path | None) -> set[Path]:
-    """The user's own files and packages that a top-level name may mean, to code in a folder."""
-    usual = _spec_of(name)
-    own = PathFinder.find_spec(name, [str(beside)]) if beside else None
-    # A folder with no `__init__.py` gives way to any other module of its name.
-    specs = [usual, own] if own and (own.origin or not usual) else [usual]
-    places = (place for spec in specs if (place := _place(spec, resolve=False)))
-    return {
-        place
-        for place in places
-        if place.exists() and not is_installed(place) and not any(place.parent.glob("*.dist-info"))
-    }
+    """Whether a module is a file's, and can be imported by its name in another process."""
+    return module in _PUBLISHED and not _PUBLISHED[module].source.has_changed()
 
 
 class _Files:
-    """Imports a user's file as a submodule of this one, named for its path and its text.
-
-    So each version of a file runs once, and what it defines unpickles in any process.
-    """
+    """Imports a published module in another process. Its name holds its path and its digest."""
 
     def find_spec(self, name: str, target: object = None) -> ModuleSpec:
         return ModuleSpec(name, self)  # type: ignore[arg-type]
@@ -107,126 +257,36 @@ class _Files:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        spelled, digest = module.__name__.rpartition(".")[2].split("_")
-        path = Path(located(os.fsdecode(bytes.fromhex(spelled))))
-        text = path.read_bytes()
-        if _digest(text) != digest:
-            raise FanTanError(f"{path} has changed since it was loaded")
-        module.__file__, module.__package__ = str(path), ""
-        code = compile(text, path, "exec")
-        with _own_neighbours(path):
-            exec(code, vars(module))
+        spelled, digest, _ = module.__name__.rpartition(".")[2].split("_")
+        source = Source(located(os.fsdecode(bytes.fromhex(spelled))))
+        first = source.modules.pop(source.main)
+        if _digest(first.text) != digest:
+            raise FanTanError(f"{first.file} has changed since it was loaded")
+        source.main, source.modules[module.__name__] = module.__name__, first
+        Namespace(source).publish()
 
 
 __path__ = [__file__]
 sys.path_importer_cache[__file__] = _Files()
 
 
+def _is_users(spec: ModuleSpec, beside: Path | None = None) -> bool:
+    places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
+    return any(
+        (beside and Path(str(place)).is_relative_to(beside) and not is_library(str(place)))
+        or not is_library(str(place), spec.name)
+        for place in places
+    )
+
+
+def _taken_out(names: list[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in names if name in sys.modules}
+
+
+@functools.lru_cache(256)
+def _compiled(text: bytes, file: str) -> CodeType:
+    return compile(text, file, "exec", dont_inherit=True)
+
+
 def _digest(text: bytes) -> str:
     return hashlib.sha256(text).hexdigest()[:16]
-
-
-def _allow_imports_from(folder: Path) -> None:
-    """As under `python file.py`. It stays, since a bot may import a neighbour at any move."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-
-
-@contextlib.contextmanager
-def _own_neighbours(file: Path) -> Iterator[None]:
-    """Have a file's imports find the modules beside it, even if others have the same names.
-
-    Python keeps one module for each name. So those of the other folder are taken out while this
-    file is imported, and are then put back.
-    """
-    folder = file.parent
-    if str(folder) not in sys.path:
-        _FOLDERS.add(folder)
-    _allow_imports_from(folder)
-    if not (taken := _names_taken(file)):
-        yield
-        return
-
-    def take_out() -> dict[str, ModuleType]:
-        names = [name for name in sys.modules if name.partition(".")[0] in taken]
-        return {name: sys.modules.pop(name) for name in names}
-
-    theirs, own = take_out(), _SET_ASIDE.setdefault(folder, {})
-    sys.modules.update((name, own[name]) for name in own if name.partition(".")[0] in taken)
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-        own.update(take_out())
-        sys.modules.update(theirs)
-
-
-def _names_taken(file: Path) -> set[str]:
-    """The neighbours that a file imports, however indirectly, whose names lead somewhere else."""
-    taken, to_read, seen = set(), [file], {file}
-    while to_read:
-        reader, tree = to_read.pop(), ast.AST()
-        with contextlib.suppress(SyntaxError, ValueError):  # If it is ever run, that says so.
-            tree = ast.parse(reader.read_bytes())
-        for name, when_called in imports_in(tree):
-            own = _place(PathFinder.find_spec(name, [str(file.parent)]))
-            found = _place(_spec_of(name))
-            if found and found != own and not is_installed(found):
-                if own and when_called:
-                    raise _ClashError(
-                        f"{reader} imports {name} inside a function, where that name means "
-                        f"{found}; import it at the top of the file, or rename one of the two"
-                    )
-                if own:
-                    taken.add(name)
-                elif file.parent not in found.parents and _is_anothers(found, file):
-                    raise _ClashError(
-                        f"{name} is not beside it, and {found} is another player's; put it "
-                        "beside the file, or rename one of the two"
-                    )
-            if own and (own == found or name in taken):
-                files = {*own.rglob("*.py")} if own.is_dir() else {own}
-                to_read += [one for one in files - seen if one.suffix == ".py"]
-                seen |= files
-    return taken
-
-
-def _is_anothers(module: Path, file: Path) -> bool:
-    """Whether a module lies in another file's folder, which does not hold this file too."""
-    return any(one in module.parents and one not in file.parents for one in _FOLDERS)
-
-
-def imports_in(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:
-    """The top-level name of each absolute import, and whether it is inside a function."""
-    match node:
-        case ast.Import(names=aliases):
-            yield from ((alias.name.partition(".")[0], when_called) for alias in aliases)
-        case (
-            ast.ImportFrom(module=str(name), level=0)
-            | ast.Call(
-                func=ast.Attribute(attr="import_module") | ast.Name("import_module" | "__import__"),
-                args=[ast.Constant(str(name))],
-            )
-        ):
-            yield name.partition(".")[0], when_called
-    when_called |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
-    for child in ast.iter_child_nodes(node):
-        yield from imports_in(child, when_called)
-
-
-def _spec_of(name: str) -> ModuleSpec | None:
-    with contextlib.suppress(ValueError):  # as for `__main__`, which may have no spec
-        return importlib.util.find_spec(name)
-    return None
-
-
-def _place(spec: ModuleSpec | None, resolve: bool = True) -> Path | None:
-    """A module's file, or a package's folder. One that is built into Python has neither."""
-    if spec and spec.submodule_search_locations:
-        place = next(iter(spec.submodule_search_locations))
-    elif spec and spec.origin and spec.has_location:
-        place = spec.origin
-    else:
-        return None
-    return Path(os.path.realpath(place) if resolve else os.path.abspath(place))

@@ -59,9 +59,14 @@ class Population(Agent):
             any(one.slow for one in players),
             any(one.learns for one in players),
         )
+        twin.keeps_notes = any(one.keeps_notes for one in players)
         about = [(one.name, one.sha256) for one in players], self.weights.tolist()
         twin.sha256 = hashlib.sha256(repr(about).encode()).hexdigest()
         return twin
+
+    @property
+    def footprint(self) -> int:
+        return max(one.footprint for one in self.members)
 
     def for_seats(self, keys: Array) -> list[Agent]:
         edges = self.weights.cumsum()
@@ -94,10 +99,9 @@ class Population(Agent):
         return f"<{self.name}>"
 
 
-def check_copies(players: Iterable[Agent]) -> None:
-    """Refuse a learner that cannot be copied now, and not when its turn to be seated comes."""
-    for player in players:
-        player.for_seats(np.zeros(1, np.int64))
+def check_copies(players: Iterable[Agent]) -> int:
+    """The largest instance. One that cannot be made is refused now, not when it is seated."""
+    return max((player.footprint for player in players), default=0)
 
 
 def name_of(given: Any) -> str:

@@ -2,8 +2,7 @@
 
 import contextlib
 import functools
-import hashlib
-import inspect
+import importlib.metadata
 import random
 import site
 import sys
@@ -100,47 +99,7 @@ def described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{'' if isinstance(error, SyntaxError) else where}"
 
 
-def fingerprint(policy: Any) -> str:
-    """A hash of a policy's code, and of the numbers, text and arrays that it holds or names.
-
-    Any other object that it holds counts only by its class.
-    """
-    owner = policy.__self__ if inspect.ismethod(policy) else policy
-    state = {} if inspect.isclass(owner) else getattr(owner, "__dict__", {})
-    return hashlib.sha256(repr(_contents([policy, owner, state], set())).encode()).hexdigest()
-
-
-def _contents(thing: Any, met: set[int], within: tuple[int, ...] = ()) -> object:
-    """`met` has the functions that were read, and `within` what this is a part of."""
-    if isinstance(thing, str | bytes | int | float | np.generic | None):
-        return thing
-    if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
-        return hashlib.sha256(thing.tobytes()).hexdigest()
-    if id(thing) in met or id(thing) in within:
-        return None
-    parts: list[Any]
-    if isinstance(thing, set | frozenset):
-        return sorted(repr(_contents(one, set(met), within)) for one in thing)
-    if isinstance(thing, list | tuple | dict):
-        parts = list(thing.items() if isinstance(thing, dict) else thing)
-    elif isinstance(thing, functools.partial):
-        parts = [thing.func, thing.args, thing.keywords]
-    elif inspect.iscode(thing):
-        parts = [thing.co_code, thing.co_names, thing.co_consts]
-    elif inspect.isfunction(thing) and not is_installed(thing.__code__.co_filename):
-        met.add(id(thing))
-        parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__]
-        parts += map(thing.__globals__.get, thing.__code__.co_names)
-        for cell in thing.__closure__ or ():
-            with contextlib.suppress(ValueError):  # Its variable is not set yet.
-                parts.append(cell.cell_contents)
-    elif inspect.isclass(thing):
-        parts = [thing.__qualname__, *filter(inspect.isfunction, vars(thing).values())]
-    else:
-        parts = [thing.__qualname__ if inspect.isroutine(thing) else type(thing)]
-    return [_contents(part, met, (*within, id(thing))) for part in parts]
-
-
+@functools.lru_cache(4096)
 def is_installed(file: str | Path) -> bool:
     """Whether a file is Python's, a library's or ours, and so not the user's own."""
     path = Path(file)  # An environment may lie over another, whose libraries `site` does not list.
@@ -148,3 +107,21 @@ def is_installed(file: str | Path) -> bool:
     return (
         is_library or str(file).startswith("<frozen") or any(map(path.is_relative_to, _NOT_THEIRS))
     )
+
+
+def is_library(place: str, module: str = "") -> bool:
+    """`is_installed`, or else put there by pip. An editable install is known by its `module`."""
+    if is_installed(place) or _is_pips_folder(str(Path(place).absolute())):
+        return True
+    return bool(module) and module.partition(".")[0] in _installed_names()
+
+
+@functools.lru_cache(4096)
+def _is_pips_folder(place: str) -> bool:
+    folders = (Path(one).absolute() for one in (place, *sys.path))
+    return any(Path(place).is_relative_to(one) and any(one.glob("*.dist-info")) for one in folders)
+
+
+@functools.cache
+def _installed_names() -> set[str]:
+    return set(importlib.metadata.packages_distributions())

@@ -65,7 +65,7 @@ class TextAgent(Agent):
         fallback: Who moves when the tries run out: random, greedy or heuristic. Or stop, which
             raises `PolicyError`.
         concurrency: How many threads may call `ask` at once, for different games.
-        name: Its name in results.
+        name: Its name in results. It stands for the model, so saved moves are reused only with it.
 
     Attributes:
         replies: Counts for this process: `moves`, `calls`, `illegal` replies, those of them
@@ -100,14 +100,7 @@ class TextAgent(Agent):
         self.fallback = one_of("fallback", fallback, [*BOTS, STOP])
         self.concurrency = whole_number("concurrency", concurrency, 1, _MOST_AT_ONCE)
         self.name = name or getattr(ask, "__name__", None) or type(ask).__name__
-        # It is hashed, since the text that `ask` holds may include a key.
-        self._model = name or hashlib.sha256(repr(_traits(ask)).encode()).hexdigest()
-
-    def under(self, rules: Rules) -> Self:
-        """The same player, with the same counts, at a table with these rules."""
-        twin = self if rules == self.rules else copy.copy(self)
-        twin.rules = rules
-        return twin
+        self.version = self.version or name
 
     def settings(self) -> dict[str, Any]:
         """What a result records of it."""
@@ -128,7 +121,7 @@ class TextAgent(Agent):
 
     def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
         """Which model is asked in a position, and what. A saved move is good only for these."""
-        return self._model, self._first_prompt(observation, mask, row)
+        return str(self.version), self._first_prompt(observation, mask, row)
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
         """An action for each row, with a warning if the fallback has to make one."""
@@ -212,19 +205,3 @@ def _excerpt(reply: object) -> str:
     reply = reply.text if isinstance(reply, Unfinished) else reply
     text = reply if isinstance(reply, str) else repr(reply)
     return text[:_EXAMPLE_CHARACTERS].encode(errors="replace").decode()
-
-
-def _traits(ask: Any) -> list[object]:
-    """What tells unnamed models apart: the names that `ask` uses, and the text that it holds."""
-    if isinstance(ask, functools.partial):
-        inner, held = _traits(ask.func), [*ask.args, *ask.keywords.values()]
-    elif inspect.isfunction(ask):
-        inner = list(ask.__code__.co_names)
-        held = [*ask.__code__.co_consts, *(ask.__defaults__ or ())]
-        held += map(ask.__globals__.get, ask.__code__.co_names)
-        for cell in ask.__closure__ or ():
-            with contextlib.suppress(ValueError):  # Its variable is not set yet.
-                held.append(cell.cell_contents)
-    else:
-        inner, held = [], list(getattr(getattr(ask, "__self__", ask), "__dict__", {}).values())
-    return inner + [one for one in held if isinstance(one, str)]

@@ -71,7 +71,7 @@ class EndpointAgent(TextAgent):
         self._connection = key_variable, timeout, whole_number("retries", retries, 0, 100)
         options.setdefault("name", f"{model}@{self.url}")
         super().__init__(self._complete, concurrency=concurrency, **options)
-        self._model = model  # Its name in results may be changed freely.
+        self.version = model  # Its name in results may be changed freely.
         self._chat  # noqa: B018  A missing extra is reported before any game is played.
 
     def settings(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """`load`: from a name, a path or an object to an agent."""
 
-import copy
-import dataclasses
 import os
 import warnings
 from pathlib import Path
@@ -15,7 +13,7 @@ from ..agent import Agent
 from ..bots import BOTS, Bot
 from ..experts import EXPERTS, file_of, game_for
 from ..files import sha256
-from ..importing import imported, imported_class, is_reference, located
+from ..importing import Source, imported_class, is_reference, located
 from ..language.agent import TextAgent
 from ..language.endpoint import endpoint_named, names_an_endpoint
 from ..network.agent import NetworkAgent, SoftmaxAgent
@@ -33,8 +31,9 @@ from ..search.adaptive import Adaptive
 from ..search.pimc import Search
 from ..search.v1 import SearchV1
 from ..user_code import borrowed_generators
-from .adapter import PolicyAdapter, adapted, instance_of
+from .adapter import PolicyAdapter, adapted
 from .entries import PYTHON, command_in, digest_of, is_entry_folder, reference_to
+from .instances import Instance, Named
 from .names import (
     BUILT_IN,
     FULL_NAMES,
@@ -56,7 +55,7 @@ def load(
     *,
     network: Any = None,
     seed: int | None = None,
-    sample: bool = False,
+    sample: bool | None = None,
     allow_pickle: bool = False,
     other_stakes: bool = False,
     rules: Rules | None = None,
@@ -69,11 +68,38 @@ def load(
             network makes it search. `MODEL@URL` is a language model at that address.
         network: The class of your own that a run was trained with, or `file.py:Net`.
         seed: For the agent's own random draws.
-        sample: Have a network draw its moves, instead of taking the likeliest.
+        sample: Whether a network draws its moves, or takes the likeliest. By default it draws them
+            only if it was trained with `samples=True`.
         allow_pickle: Admit a MaskablePPO `.zip`, which can run code.
         other_stakes: Let an agent play for other stakes and fines than it was made for.
         rules: With neither these nor rule keywords, a checkpoint plays those it was made for.
     """
+    options = {"sample": sample, "allow_pickle": allow_pickle, "other_stakes": other_stakes}
+    made = load_player(agent, network=network, seed=seed, rules=rules, **options, **rule_keywords)
+    if not isinstance(made, PolicyAdapter):
+        return made
+    if made.learns:  # The caller may teach it, and each seat is to begin from what it then knows.
+        made.instance.maker = None
+    if not isinstance(made.policy, Agent) or made is agent:
+        return made
+    if made.instance.namespace:
+        made.instance.namespace.publish()
+    made.policy.name, made.policy.sha256 = made.name, made.sha256
+    return made.policy
+
+
+def load_player(
+    agent: Any,
+    *,
+    network: Any = None,
+    seed: int | None = None,
+    sample: bool | None = None,
+    allow_pickle: bool = False,
+    other_stakes: bool = False,
+    rules: Rules | None = None,
+    **rule_keywords: Any,
+) -> Agent:
+    """`load` for the product's own use: whatever is not ours comes behind the adapter."""
     if isinstance(getattr(agent, "agent", None), Agent) and hasattr(agent, "metrics"):
         agent = agent.agent  # the `Run` that `train` gives
     if rules is None and not rule_keywords:
@@ -87,57 +113,44 @@ def load(
     if isinstance(agent, str | os.PathLike):
         made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
     else:
-        made = _from_object(agent, rules, ignoring, name_of(agent), allow_pickle)
-        if sample:
-            if not isinstance(made, SoftmaxAgent):
-                raise FanTanError(
-                    f"sample=True is for a network, which {made.name} is not; "
-                    "it can draw for itself"
-                )
-            made = made.sampling()
+        made = _from_object(Instance.of(agent, rules, name_of(agent)), ignoring, allow_pickle)
+        if sample and not _is_network(made):
+            raise FanTanError(
+                f"sample=True is for a network, which {made.name} is not; it can draw for itself"
+            )
+        made = _sampling(made, sample)
     if seed is not None:
         made.seed(seed)
     return made
 
 
-def load_player(agent: Any, **options: Any) -> Agent:
-    """`load` for the product's own use: whatever is not ours comes behind the adapter."""
-    player = adapted(load(agent, **options))
-    if player.learns and isinstance(player, PolicyAdapter) and player is not agent:
-        given = agent
-        if isinstance(agent, str | os.PathLike):
-            name = located(player.name)
-            given = imported(reference_to(Path(name, PYTHON)) if is_entry_folder(name) else name)[0]
-        player.maker = given if isinstance(given, type) else None
-    return player
-
-
-def _from_object(
-    policy: Any, rules: Rules, ignoring: tuple[str, ...], name: str, allow_pickle: bool
-) -> Agent:
-    if isinstance(policy, type):
-        policy = instance_of(policy, rules, name)
+def _from_object(instance: Instance, ignoring: tuple[str, ...], allow_pickle: bool) -> Agent:
+    policy, rules = instance.policy, instance.rules
     if isinstance(policy, Population):
         options = {"other_stakes": set(STAKES) <= set(ignoring), "allow_pickle": allow_pickle}
         return policy.loaded(
             [load_player(one, rules=rules, **options) for one in policy.members], rules
         )
-    if not isinstance(policy, Agent):
-        return PolicyAdapter(policy, rules, name)
-    if isinstance(policy, TextAgent):
-        return policy.under(rules)
-    if not hasattr(policy, "rules"):  # Its `__init__` did not call ours.
-        policy.rules = rules
-    if policy.rules == rules:
-        return policy
-    check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
-    if dataclasses.replace(policy.rules, reward=None) == dataclasses.replace(rules, reward=None):
-        return policy
-    if isinstance(policy, Search | Adaptive):  # Its networks would misread the pot.
-        raise FanTanError(f"to search for other stakes, load {policy.name} by its name or path")
-    twin = copy.copy(policy)  # The stakes decide how the pot is written in an observation.
-    twin.rules = rules
-    return twin
+    if isinstance(policy, Agent):
+        if not isinstance(policy, TextAgent):
+            check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
+        stakes = (getattr(policy.rules, one) != getattr(rules, one) for one in STAKES)
+        if isinstance(policy, Search | Adaptive) and any(stakes):  # It would misread the pot.
+            raise FanTanError(f"to search for other stakes, load {policy.name} by its name or path")
+        instance.name = policy.name
+    return adapted(instance.suited())
+
+
+def _is_network(agent: Agent) -> bool:
+    return isinstance(getattr(agent, "policy", agent), SoftmaxAgent)
+
+
+def _sampling(agent: Agent, sample: bool | None) -> Agent:
+    """The agent, with any network that it is drawing its moves or not. None leaves it as it is."""
+    if sample is None or not _is_network(agent):
+        return agent
+    network = getattr(agent, "policy", agent).sampling(sample)
+    return adapted(Instance(network, agent.rules, agent.name))
 
 
 def _from_text(
@@ -145,7 +158,7 @@ def _from_text(
     network: Any,
     rules: Rules,
     ignoring: tuple[str, ...],
-    sample: bool,
+    sample: bool | None,
     allow_pickle: bool,
 ) -> Agent:
     base, named_network, worlds = parts_of(located(text))
@@ -163,13 +176,14 @@ def _from_text(
         game, anything = game_for(base, "v2", rules, ignoring), tuple(vars(rules))
         network = _network(base, file_of("v2", game), None, rules, sample, anything)
         made = Adaptive(network)
-        made.sha256 = network.sha256
+        made.sha256, made.samples, made.expert = network.sha256, network.samples, ("v2", game)
     elif name:
         game, anything = game_for(base, version, rules, ignoring), tuple(vars(rules))
         made = _network(base, file_of(version, game), None, rules, sample, anything)
+        made.expert = version, game
         worlds = worlds or (SEARCH_WORLDS[version] if name == "search" else None)
         if worlds and game in EXPERTS["v1"]:  # It plays nearly as well, in half the time.
-            rival = _network(base, file_of("v1", game), None, rules, False, anything)
+            rival = _network(base, file_of("v1", game), None, rules, None, anything)
     elif names_an_endpoint(text):
         made = endpoint_named(text).under(rules)
     elif file := checkpoint_at(base):
@@ -184,15 +198,15 @@ def _from_text(
             )
         made.sha256 = digest_of(Path(base), *command or ())
     elif base.lower().endswith(".zip"):
-        made = _unpickled(Path(base), rules, sample, allow_pickle)
+        made = _unpickled(Path(base), rules, bool(sample), allow_pickle)
         made.sha256 = sha256(Path(base))
     elif "+" in base and not os.path.exists(base.rpartition(":")[0]):
         raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
     elif is_reference(base):
-        policy, file = imported(base)
-        made = _from_object(policy, rules, ignoring, base, allow_pickle)
-        made = made.sampling() if sample and isinstance(made, SoftmaxAgent) else made
-        made.sha256 = sha256(file) if file else None
+        file, _, attribute = base.rpartition(":")
+        instance = Instance.of(Named(source := Source(file), attribute), rules, base)
+        made = _sampling(_from_object(instance, ignoring, allow_pickle), sample)
+        made.sha256, made.source = source.sha256_of_main(), source
     elif base.lower().endswith(".py"):
         raise FanTanError(f"name the function or object in {base}, as in {base}:act")
     elif os.path.dirname(base) or base.endswith(SUFFIX):
@@ -201,14 +215,19 @@ def _from_text(
         raise FanTanError(unknown("agent", base, [*BUILT_IN, *FULL_NAMES, *POPULATIONS]))
 
     if worlds:
-        made, digest = _searching(made, worlds, rival), made.sha256
-        made.sha256 = digest
+        network, made = made, _searching(made, worlds, rival)
+        made.sha256, made.samples, made.expert = network.sha256, network.samples, network.expert
     made.name = full_name(text)
     return made
 
 
 def _network(
-    name: str, file: Path, network: Any, rules: Rules, sample: bool, ignoring: tuple[str, ...]
+    name: str,
+    file: Path,
+    network: Any,
+    rules: Rules,
+    sample: bool | None,
+    ignoring: tuple[str, ...],
 ) -> Agent:
     model, digest = read_checkpoint(file)
     check_rules(name, model.rules, rules, ignoring=ignoring)
@@ -216,15 +235,15 @@ def _network(
     if isinstance(model, Model):
         if network is not None:
             raise FanTanError(f"{name} holds a built-in network, so it takes no {network}")
-        made = NetworkAgent(rules, model, sample=sample)
+        made = NetworkAgent(rules, model)
     elif network is None:
         raise network_needed(name, model)
     else:
         from ..network.custom import ModuleAgent  # Only this needs torch.
 
-        made = ModuleAgent(rules, model, imported_class(network), sample=sample)
+        made = ModuleAgent(rules, model, imported_class(network))
     made.sha256 = digest
-    return made
+    return _sampling(made, sample)
 
 
 def _searching(agent: Agent, worlds: int, rival: Agent | None) -> Agent:
@@ -247,4 +266,6 @@ def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Ag
     from ..sb3 import load_zip
 
     with borrowed_generators(0):  # Loading reseeds them.
-        return PolicyAdapter(load_zip(file, rules, sample), rules, str(file))
+        made = PolicyAdapter(Instance(load_zip(file, rules, sample), rules, str(file)))
+    made.samples = sample
+    return made

@@ -3,32 +3,45 @@
 import contextlib
 import copy
 import functools
+import gc
 import inspect
+import time
+import warnings
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
 from fantan_env.game.checks import checked_action, checked_actions
+from fantan_env.game.driver import notes_for
 from fantan_env.game.game import Game, table_of
+from fantan_env.game.notes import IF_STATELESS, Notes, require_room
+from fantan_env.notation import PASS
+from fantan_env.observation.layout import Observation
+from fantan_env.observation.turns import checked_turns
 from fantan_env.rules import Rules
 
-from ..agent import Agent, is_trusted, trusted
+from ..agent import Agent, arrays_of, as_rows, is_trusted, trusted
 from ..answers import Answer
 from ..language.agent import TextAgent
-from ..user_code import blamed, borrowed_generators, fingerprint, seed_generators
+from ..user_code import blamed, borrowed_generators
+from .agreement import require_one_policy
+from .instances import Instance
 
 _WITH_KEYS = ("decide", "choose")  # Only a subclass of `Agent` is asked by these.
 _METHODS = (*_WITH_KEYS, "act_batch", "act")
+_COSTLY, _LONG = 0.002, 10  # seconds to make an instance, and to make them all
+_BYTES_BETWEEN_COLLECTIONS = 2**29
 
 
-def adapted(agent: Agent) -> Agent:
-    """The agent as the product may ask it: itself if it is ours, or else behind the adapter."""
-    kind: type[PolicyAdapter] = _TextAdapter if isinstance(agent, TextAgent) else PolicyAdapter
-    return agent if is_trusted(type(agent)) else kind(agent, agent.rules, agent.name)
+def adapted(instance: Instance) -> Agent:
+    """A policy as the product may ask it: itself if it is ours, or else behind the adapter."""
+    if is_trusted(type(instance.policy)):
+        return instance.policy
+    return (_TextAdapter if isinstance(instance.policy, TextAgent) else PolicyAdapter)(instance)
 
 
 @trusted
@@ -36,61 +49,123 @@ class PolicyAdapter(Agent):
     """Seeds a policy's draws, gives it copies of the arrays, and checks its answers.
 
     The policy is a function of an observation, an object with `act` or `act_batch`, or a subclass
-    of `Agent`, which is asked by whichever of `methods` it defined last. An object may have
-    `probabilities` too. `slow = True` makes an evaluation shorter, and `libraries` names packages
-    whose versions a result should record.
+    of `Agent`, which is asked by whichever of `methods` it defined last. If that is `act`, each
+    seat of each game gets an instance of its own, unless it is `stateless`.
     """
 
-    maker: type | None = None  # the policy's class, if that is what was given
     sees_forced_turns = runs_users_code = True
 
-    def __init__(
-        self, policy: Any, rules: Rules, name: str, methods: Sequence[str] = _METHODS
-    ) -> None:
-        super().__init__(rules)
-        self.policy, self.name = policy, name
-        self.slow = getattr(policy, "slow", False) is True
-        libraries = getattr(policy, "libraries", ())
+    def __init__(self, instance: Instance, methods: Sequence[str] = _METHODS) -> None:
+        super().__init__(instance.rules)
+        self.instance, policy = instance, instance.policy
+        self.slow = instance.member("slow") is True
+        libraries, version = instance.member("libraries"), instance.member("version")
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
-        self.learns = _learns(policy)
-        if inspect.ismethod(policy) and _learns(policy.__self__):
-            raise FanTanError(f"{name} is a method of a player that learns; give the player itself")
-        if isinstance(policy, Agent):
-            for setting in ("sha256", "sees_forced_turns", "thread_safe", "salt", "_seed"):
-                setattr(self, setting, getattr(policy, setting))
-            kinds = type(policy).__mro__[: type(policy).__mro__.index(Agent)]
-            # Ours are safe on threads, but a subclass of one must say so for itself.
-            said = policy, *(kind for kind in kinds if not is_trusted(kind))
-            self.thread_safe &= any("thread_safe" in vars(one) for one in said)
-            own = (method for kind in kinds for method in methods if method in vars(kind))
-            self._method = next(own, next(one for one in methods if one != "decide"))
-            self._ask = getattr(policy, self._method)
-            self._probabilities = policy.probabilities if policy.knows_probabilities else None
-            return
-        one, many, probabilities = (
-            with_rules(found, rules) if callable(found) else None
-            for found in (
-                getattr(policy, "act", policy),
-                getattr(policy, "act_batch", None),
-                getattr(policy, "probabilities", None),
-            )
-        )
-        if not (one or many):
+        self.version = str(version) if isinstance(version, str | int | float) else None
+        self.learns = instance.method("deal_over") is not None
+        if inspect.ismethod(policy) and Instance.of(policy.__self__, *self._who).method("deal_over"):
             raise FanTanError(
-                f"{name} is not an agent: give a name, a path, a function of the observation, "
+                f"{self.name} is a method of a player that learns; give the player itself"
+            )
+        begins = instance.method("deal_begins") is not None
+        self._method = self._asked_by(methods, begins)
+        if begins and self._method != "act" and methods is _METHODS:
+            raise FanTanError(
+                f"{self.name} is asked about many games at once, so its deal_begins could not be "
+                "called; give it act, or remove deal_begins"
+            )
+        is_stateless = instance.member("stateless") is True and not begins
+        self.keeps_notes = self._method == "act" and not is_stateless
+        if isinstance(policy, Agent):
+            for setting in ("sha256", "thread_safe", "salt", "_seed", "samples"):
+                setattr(self, setting, getattr(policy, setting))
+            self.sees_forced_turns = policy.sees_forced_turns or self.keeps_notes
+            # Ours are safe on threads, but a subclass of one must say so for itself.
+            said = policy, *(kind for kind in _kinds_of(policy) if not is_trusted(kind))
+            self.thread_safe &= any("thread_safe" in vars(one) for one in said)
+        self._origin: PolicyAdapter | None = None  # if it was made to hold a seat for a sitting
+        self._is_one_policy = False  # as far as has been checked
+        self._seconds_making, self._bytes_made = 0.0, 0
+
+    def _asked_by(self, methods: Sequence[str], begins: bool) -> str:
+        if isinstance(self.policy, Agent):
+            kinds = _kinds_of(self.policy)
+            own = [method for kind in kinds for method in methods if method in vars(kind)]
+            own = own or [next(one for one in methods if one != "decide")]
+        else:
+            own = [one for one in ("act_batch", "act") if self.instance.method(one)]
+        if not own:
+            raise FanTanError(
+                f"{self.name} is not an agent: give a name, a path, a function of the observation, "
                 "or an object with act or act_batch"
             )
-        self._method, self._ask = ("act_batch", many) if many else ("act", one)
-        self._probabilities = probabilities
+        return "act" if begins and "act" in own else own[0]
+
+    @property
+    def name(self) -> str:
+        return self.instance.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.instance.name = name
+
+    @property
+    def policy(self) -> Any:
+        return self.instance.policy
+
+    @property
+    def _who(self) -> tuple[Rules, str]:
+        return self.rules, self.name
+
+    @property
+    def takes_one_turn(self) -> bool:
+        return self._method == "act"
 
     @property
     def knows_probabilities(self) -> bool:
-        return self._probabilities is not None
+        if isinstance(self.policy, Agent):
+            return self.policy.knows_probabilities
+        return self.instance.method("probabilities") is not None
+
+    def seed(self, seed: int | None) -> None:
+        super().seed(seed)
+        if isinstance(self.policy, Agent):
+            self.policy.seed(seed)
+
+    def under(self, rules: Rules) -> Self:
+        twin = super().under(rules)
+        if twin is not self:
+            twin.instance = self.instance.under(rules)
+        return twin
+
+    # In a loop of the user's own, it is the one instance that was loaded.
+
+    def act(self, observation: Observation, mask: Array | None = None) -> int:
+        if not self.keeps_notes:
+            return super().act(observation, mask)
+        seen, masks, live = checked_turns(self.rules, *as_rows(*arrays_of(observation, mask)))
+        keys = self._next_keys(1)
+        return self._ask_itself(seen, masks, keys).item() if live.item() else PASS
+
+    def deal_begins(self) -> None:
+        with borrowed_generators(0):
+            self.instance.deal_begins(self.salt ^ self._calls)
+
+    def deal_over(self, deal: Game) -> None:
+        if self.learns:
+            key = zlib.crc32(table_of(deal).tobytes())
+            with borrowed_generators(key), blamed(f"{self.name}, in deal_over,", 0):
+                self.instance.call("deal_over", deal.copy())
+            self.instance.in_deal = False
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+        if self.keeps_notes:  # These are not turns at a table, so each needs those that led to it.
+            turns = zip(observations, keys.tolist(), strict=True)
+            notes = (notes_for(self, self.rules, *turn) for turn in turns)
+            return self.decide_with(notes, observations, masks, keys)
+        if self.takes_one_turn:
+            return self._ask_itself(observations, masks, keys)
         with borrowed_generators(keys[0]):
-            if self.takes_one_turn:
-                return self._ask_each(observations.copy(), masks.copy(), keys)
             try:
                 return self._ask_all(observations, masks, keys, slice(0, None))
             except PolicyError:
@@ -98,13 +173,40 @@ class PolicyAdapter(Agent):
                     self._ask_all(observations, masks, keys, slice(row, row + 1))
                 raise
 
+    def _ask_itself(self, observations: Array, masks: Array, keys: Array) -> Array:
+        return self.decide_with([self.instance] * len(masks), observations, masks, keys)
+
+    def _ask_all(self, observations: Array, masks: Array, keys: Array, rows: slice) -> Array:
+        arrays = [observations, masks, keys][: 3 if self._method in _WITH_KEYS else 2]
+        with blamed(self.name, rows.start):
+            answer = self.instance.call(self._method, *(array[rows].copy() for array in arrays))
+        with blamed(self.name, rows.start, bad_action=True):
+            return checked_actions(answer, keys[rows].shape)
+
+    def answers(
+        self, observations: Array, masks: Array, keys: Array
+    ) -> Iterator[tuple[int, Answer]]:
+        if not self.takes_one_turn:
+            return super().answers(observations, masks, keys)
+        return self.answers_with(None, observations, masks, keys)
+
     def chances(self, observations: Array, masks: Array) -> Array:
-        if not self._probabilities:
+        if not self.knows_probabilities:
             return super().chances(observations, masks)
+        found = self._stated_chances(observations, masks)
+        first = self._origin or self
+        if not first._is_one_policy:
+            trial = first.for_a_trial()
+            require_one_policy(trial, trial._stated_chances)
+            first._is_one_policy = True
+        return found
+
+    def _stated_chances(self, observations: Array, masks: Array) -> Array:
         if not len(masks):
             return np.zeros(masks.shape)
         with borrowed_generators(0), blamed(self.name, 0):
-            answer = np.array(self._probabilities(observations.copy(), masks.copy()), float)
+            stated = self.instance.call("probabilities", observations.copy(), masks.copy())
+            answer = np.array(stated, float)
         fits = answer.shape == masks.shape and (answer >= 0).all()
         if not fits or not np.allclose([answer.sum(1), (answer * masks).sum(1)], 1, atol=1e-4):
             raise PolicyError(
@@ -113,99 +215,64 @@ class PolicyAdapter(Agent):
             )
         return answer * masks
 
-    def deal_over(self, deal: Game) -> None:
-        if self.learns:
-            key = zlib.crc32(table_of(deal).tobytes())
-            with borrowed_generators(key), blamed(f"{self.name}, in deal_over,", 0):
-                self.policy.deal_over(deal.copy())
+    def for_a_trial(self) -> Self:
+        """A copy if one can be had cheaply, which spares the policy's own counts and generators."""
+        if not self.slow:
+            with contextlib.suppress(FanTanError):
+                require_room(self.name, self.instance.holdings.size, 1)
+                return copy.deepcopy(self)
+        return self
 
-    def for_seats(self, keys: Array) -> list[Agent]:
-        return [self._another() if self.learns else self for _ in keys]
-
-    def _another(self) -> Agent:
-        if self.maker:
-            policy = instance_of(self.maker, self.rules, self.name)
-        else:
-            try:
-                policy = copy.deepcopy(self.policy)
-            except Exception as error:
-                raise FanTanError(
-                    f"{self.name} learns, so each seat needs its own copy, but it cannot be copied "
-                    f"({error}); give its class in its place, which is then called for each seat"
-                ) from error
-        if policy is self.policy:
-            raise FanTanError(
-                f"{self.name} learns, but its copy is itself; give it a class instead"
-            )
-        twin = type(self)(policy, self.rules, self.name)
-        twin.sha256 = self.sha256
-        return twin
-
-    def answers(
-        self, observations: Array, masks: Array, keys: Array
-    ) -> Iterator[tuple[int, Answer]]:
-        if not self.takes_one_turn:
-            return super().answers(observations, masks, keys)
-        return self._one_by_one(observations, masks, keys)
-
-    def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
-        """A file is known by its hash. An object's name, such as `<lambda>`, is not enough."""
-        return () if self.sha256 else (self._fingerprint,)
+    # Instances for seats.
 
     @functools.cached_property
-    def _fingerprint(self) -> str:
-        return fingerprint(self.policy)
+    def footprint(self) -> int:  # type: ignore[override]
+        """Asking for it also refuses a policy that cannot be copied."""
+        if self._origin or not (self.keeps_notes or self.learns):
+            return self._origin.footprint if self._origin else 0
+        size = max(1, self.instance.holdings.size)
+        require_room(self.name, size, 1)
+        if not self.instance.maker:
+            self.instance.another(0)
+        return size
 
-    def _one_by_one(self, *turns: Array) -> Iterator[tuple[int, Answer]]:
-        for row in range(len(turns[0])):
-            try:
-                action = self.decide(*(part[row : row + 1] for part in turns)).item()
-            except PolicyError as error:
-                error.row = row
-                raise
-            yield row, Answer(action)
+    def for_seats(self, keys: Array) -> list[Agent]:
+        if not self.learns:
+            return [self] * len(keys)
+        require_room(self.name, self.footprint, len(keys))
+        twins = [copy.copy(self) for _ in keys]
+        with borrowed_generators(0):
+            for twin, key in zip(twins, keys.tolist(), strict=True):
+                twin.instance, twin._origin = self.take_seat(key), self
+        return [*twins]
 
-    def _ask_each(self, observations: Array, masks: Array, keys: Array) -> Array:
-        turns = enumerate(keys.tolist())
-        actions = [self.ask_one(observations[row], masks[row], key, row) for row, key in turns]
-        return np.array(actions, np.int64)
+    def keep_seat(self, key: int) -> Instance:
+        """Without `deal_begins`, only a new instance is rid of the notes of a deal cut short."""
+        if self._origin and self.instance.in_deal and not self.instance.method("deal_begins"):
+            self.instance = self._origin.take_seat(key)
+        return self.instance
 
-    @property
-    def takes_one_turn(self) -> bool:
-        return self._method == "act"
-
-    def ask_one(self, observation: Array, mask: Array, key: int, row: int = 0) -> int:
-        """If it `takes_one_turn`. The caller lends the generators, and checks that it is legal."""
-        seed_generators(key)
-        with blamed(self.name, row):
-            answer = self._ask({"observation": observation, "action_mask": mask})
-        with blamed(self.name, row, bad_action=True):
-            return checked_action(answer)
-
-    def _ask_all(self, observations: Array, masks: Array, keys: Array, rows: slice) -> Array:
-        arrays = [observations, masks, keys][: 3 if self._method in _WITH_KEYS else 2]
-        with blamed(self.name, rows.start):
-            answer = self._ask(*(array[rows].copy() for array in arrays))
-        with blamed(self.name, rows.start, bad_action=True):
-            return checked_actions(answer, keys[rows].shape)
-
-
-def instance_of(kind: type, rules: Rules, name: str) -> Any:
-    """Call a user's class. Whatever it draws as it is made is the same each time."""
-    with borrowed_generators(0), blamed(name, 0):
-        policy = with_rules(kind, rules)()
-    if isinstance(policy, Agent) and not hasattr(policy, "rules"):
-        policy.rules = rules  # Its `__init__` did not call ours.
-    return policy
+    def take_seat(self, key: int) -> Instance:
+        self._bytes_made += self.footprint
+        if self._bytes_made > _BYTES_BETWEEN_COLLECTIONS:  # Python counts objects, and not bytes.
+            self._bytes_made = 0
+            gc.collect()
+        began = time.perf_counter()
+        instance = self.instance.another(key)
+        if (seconds := time.perf_counter() - began) > _COSTLY:
+            self._seconds_making += seconds
+            if self._seconds_making > _LONG:
+                self._seconds_making = -np.inf
+                warnings.warn(
+                    f"{self.name} takes {1000 * seconds:,.0f} ms to make for each seat of each "
+                    f"game; {IF_STATELESS}",
+                    stacklevel=1,
+                )
+        return instance
 
 
-def _learns(policy: Any) -> bool:
-    """An object may pass its attributes on to one of our agents, which all have `deal_over`."""
-    method = getattr(policy, "deal_over", None)
-    owner = getattr(method, "__self__", None)
-    if isinstance(owner, Agent) and is_trusted(type(owner)):
-        return owner.learns
-    return callable(method) and getattr(method, "__func__", None) is not Agent.deal_over
+def _kinds_of(policy: Agent) -> tuple[type, ...]:
+    return type(policy).__mro__[: type(policy).__mro__.index(Agent)]
 
 
 @trusted
@@ -214,10 +281,15 @@ class _TextAdapter(PolicyAdapter):
 
     policy: TextAgent
 
-    def __init__(self, policy: TextAgent, rules: Rules, name: str) -> None:
-        super().__init__(policy, rules, name)
-        self.replies, self.concurrency = policy.replies, policy.concurrency
-        self.sees_forced_turns = False
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance)
+        self.replies, self.concurrency = self.policy.replies, self.policy.concurrency
+        self.sees_forced_turns = self.keeps_notes
+
+    def take_seat(self, key: int) -> Instance:
+        instance = super().take_seat(key)
+        instance.policy.replies = self.replies
+        return instance
 
     def settings(self) -> dict[str, Any]:
         with blamed(self.name, 0):
@@ -228,17 +300,13 @@ class _TextAdapter(PolicyAdapter):
         return isinstance(self.policy.prompt, str)
 
     def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
-        return *TextAgent.question(self.policy, observation, mask, row), self._fingerprint
-
-    @functools.cached_property
-    def _fingerprint(self) -> str:
-        return fingerprint(type(self.policy))
+        return TextAgent.question(self.policy, observation, mask, row)
 
     def answers(
         self, observations: Array, masks: Array, keys: Array
     ) -> Iterator[tuple[int, Answer]]:
-        if getattr(self._ask, "__func__", None) is not TextAgent.choose:
-            yield from self._counted(observations, masks, keys)
+        if getattr(self.instance.member(self._method), "__func__", None) is not TextAgent.choose:
+            yield from self.answers_with(None, observations, masks, keys)
             return
         wanted = set(np.flatnonzero(masks.sum(1) > 1).tolist())
         with borrowed_generators(keys[0] if wanted else 0), blamed(self.name, 0):
@@ -252,20 +320,14 @@ class _TextAdapter(PolicyAdapter):
         if wanted:
             raise PolicyError(f"{self.name} gave no answer", min(wanted))
 
-    def _counted(self, *turns: Array) -> Iterator[tuple[int, Answer]]:
+    def answers_with(
+        self, notes: list[Notes] | None, *turns: Array
+    ) -> Iterator[tuple[int, Answer]]:
         """It has a method of its own for moves, so its counts are read before and after each."""
         now = self.policy.replies
         before = copy.copy(now)
-        for row, answer in self._one_by_one(*turns):
+        for row, answer in super().answers_with(notes, *turns):
             illegal, cut_off = now.illegal - before.illegal, now.cut_off - before.cut_off
             fallback, example = now.fallbacks > before.fallbacks, "".join(now.examples[-1:])
             before, limit = copy.copy(now), now.token_limit if cut_off else ""
             yield row, Answer(answer.action, illegal, fallback, example, cut_off, limit)
-
-
-def with_rules(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:
-    """The callable, handed the rules if it asks for them."""
-    with contextlib.suppress(ValueError):  # Some built-ins have no signature.
-        if "rules" in inspect.signature(function).parameters:
-            return functools.partial(function, rules=rules)
-    return function

@@ -41,10 +41,10 @@ class SoftmaxAgent(Agent):
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def sampling(self) -> Self:
-        """Its twin that samples."""
+    def sampling(self, sample: bool) -> Self:
+        """Its twin that samples, or does not."""
         twin = copy.copy(self)
-        twin.samples = True
+        twin.samples = sample
         return twin
 
     def choose(self, observations: Array, masks: Array, keys: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from safetensors.numpy import load_file
 
-from fantan_env import Game, Games
+from fantan_env import Game, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.game.keys import child_key, child_keys
 
@@ -73,6 +73,11 @@ class Adaptive(Agent):
             for row, logits in enumerate(self._network.logits(observations, masks)):
                 actions[row] = self._searched(observations[row], logits, actions[row], keys[row])
         return actions
+
+    def under(self, rules: Rules) -> Self:
+        twin = super().under(rules)
+        twin._mirror = self._mirror.under(rules)
+        return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return copy.copy(self)  # What it has learned is replaced, and never changed in place.

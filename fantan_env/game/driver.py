@@ -7,7 +7,7 @@ A *sitting* is a run of deals among the same players.
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,10 +15,11 @@ import numpy as np
 from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
 from ..core.episode import PLAYERS_DRAW
-from ..core.state import NOBODY, new_tables
+from ..core.state import NOBODY, TABLE, as_bytes, new_tables
 from ..errors import FanTanError, PolicyError
 from ..notation import counted
 from ..observation.layout import layout_of
+from ..observation.reading import moves_at
 from ..rules import Rules
 from . import dealing, kernels
 from .checks import GivenDeal
@@ -34,6 +35,8 @@ from .driver_kernels import (
 )
 from .game import Game, deal_for, game_at, table_of
 from .keys import child_keys
+from .notes import Notes, Seat, require_room, tables_at_once
+from .rewind import rewound
 
 _ALL = slice(None)
 
@@ -41,14 +44,29 @@ _ALL = slice(None)
 class Player(Protocol):
     """What a table needs of an agent."""
 
+    name: str
     sees_forced_turns: bool  # whether to ask it even when it has only one legal action
     bot_style: int | None  # one of the core's bots, whose moves a kernel can make
     salt: int  # 0, unless it has a seed of its own
     learns: bool  # whether it is told of each deal, and so needs an instance for each seat
     is_population: bool  # whether it only stands for the players that `for_seats` draws
+    keeps_notes: bool  # whether each seat of each game needs an instance, from `take_seat`
+
+    @property
+    def footprint(self) -> int:
+        """The bytes that each seat's instance takes, if it learns or keeps notes."""
 
     def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         """A legal action for each row, or a `PolicyError`. Randomness comes from the row's key."""
+
+    def decide_with(self, notes: Iterable[Notes], *turns: Array) -> Array:
+        """`decide` for a player that keeps notes, given those of each row's seat."""
+
+    def take_seat(self, key: int) -> Seat:
+        """A new instance, as the player stands now."""
+
+    def keep_seat(self, key: int) -> Seat:
+        """The instance with which a player that learns goes on to another game of its sitting."""
 
     def for_seats(self, keys: Array) -> "Sequence[Player]":
         """Who takes each of so many seats for a sitting. Any draw comes from the seat's key."""
@@ -84,7 +102,7 @@ class Driver(OwnsArrays):
 
     `tables` is how many to make, or tables in play to take over. They are played under `rules`,
     which players are shown too, unless `shown` gives others. At `imagined` tables, as in a search,
-    a player that learns is a plain policy: it is neither copied nor told anything.
+    a player that learns plays as it stands, and is told nothing.
     """
 
     def __init__(
@@ -115,6 +133,8 @@ class Driver(OwnsArrays):
         # The same as `players` and `seating`, but as they were given to `seat`.
         self._given: tuple[Player, ...] = ()
         self._given_seating = self.seating.copy()
+        self._notes: dict[tuple[int, int], Notes] = {}  # by table and seat
+        self._at_once = len(self.tables)
 
     def seat(
         self,
@@ -128,11 +148,32 @@ class Driver(OwnsArrays):
         With `picks`, as indices [table, place], each table takes its own players from the lineup.
         This begins a sitting, for which `keys` are as in `begin_sitting`.
         """
+        at_once = self._room_for(lineup, rows, picks)
         self.players = _assign(self.players, self.seating, rows, lineup, picks)
+        self._at_once = at_once
         if not self._imagined:
             self._given = _assign(self._given, self._given_seating, rows, lineup, picks)
             self.has_sittings = any(one.learns or one.is_population for one in self._given)
         self.begin_sitting(self.rows[rows], self.rows[rows] if keys is None else keys)
+
+    def _room_for(self, lineup: Sequence[Player | None], rows: Array | slice, picks: Any) -> int:
+        """How many tables can be played at once, with that lineup seated.
+
+        They all are if the caller steps them, or if players that learn must keep in step.
+        """
+        if not any(one and (one.keeps_notes or one.learns) for one in lineup):
+            return len(self.tables)
+        seating = self.seating.copy()
+        players = _assign(self.players, seating, rows, lineup, picks)
+        sizes = np.array([0, *(one.footprint for one in players)])[seating]
+        together = not seating.all() or (not self._imagined and any(one.learns for one in players))
+        if not (footprints := [size for size in sizes.max(axis=0).tolist() if size]):
+            return len(self.tables)
+        at_once = len(self.tables) if together else tables_at_once(footprints)
+        largest = max(players, key=lambda one: one.footprint)
+        seats = np.count_nonzero(sizes[:at_once])
+        require_room(largest.name, int(sizes[:at_once].sum()) // max(1, seats), seats)
+        return at_once
 
     def begin_sitting(
         self, rows: Array, keys: Array, episodes: Array | int = 0, sitting: int | None = None
@@ -180,14 +221,23 @@ class Driver(OwnsArrays):
 
     def ask_players(self) -> bool:
         """Play on until no table waits for a player. Returns whether any did."""
-        queue, last = np.empty_like(self.rows), CALLER
+        if self._at_once >= len(self.tables):
+            return self._ask_at(0, self.waiting_for)
+        asked = False
+        for start in range(0, len(self.tables), self._at_once):
+            asked |= self._ask_at(start, self.waiting_for[start : start + self._at_once])
+            self._notes.clear()  # Those games are over.
+        return asked
+
+    def _ask_at(self, start: int, waiting_for: Array) -> bool:
+        queue, last = np.empty_like(waiting_for), CALLER
         while True:
-            number, size = next_to_ask(self.waiting_for, last, queue)
+            number, size = next_to_ask(waiting_for, last, queue)
             if number == DEAL_OVER:  # Nobody is told while a table may be playing the same hands.
-                number, size = next_to_ask(self.waiting_for, CALLER, queue)
+                number, size = next_to_ask(waiting_for, CALLER, queue)
             if not size:
                 return last != CALLER
-            rows, last = queue[:size], number
+            rows, last = queue[:size] + start if start else queue[:size], number
             if number == DEAL_OVER:
                 self.tell(rows)
                 self._play(rows, np.full(size, NOBODY))
@@ -220,7 +270,10 @@ class Driver(OwnsArrays):
         for row in rows.tolist():
             for place, player in enumerate(self.lineup_at(row)):
                 if player and player.learns and (deal := self.last_deal(row, place)):
+                    seat = (self._last_deals["seat"][row].item() + place) % self.rules.players
                     try:
+                        if (notes := self._notes.get((row, seat))) and notes.player is player:
+                            notes.catch_up()
                         player.deal_over(deal)
                     except PolicyError as error:
                         error.row, error.record = row, deal.record()
@@ -240,12 +293,50 @@ class Driver(OwnsArrays):
         self, player: Player, rows: Array, observations: Array, masks: Array, keys: Array
     ) -> Array:
         """A player's moves at these tables. A subclass may take note of them here."""
+        if player.keeps_notes:
+            return player.decide_with(self.notes_at(player, rows), observations, masks, keys)
         return player.decide(observations, masks, keys)
+
+    def notes_at(self, player: Player, rows: Array) -> list[Notes]:
+        """Those of the seat to move at each of these tables, which is then to be asked or told.
+
+        Notes go on only to that seat's very next turn. After a forfeit, a reset or a move that was
+        taken back, new ones begin.
+        """
+        found, players = [], self.rules.players
+        fields = (self.tables[name][rows] for name in ("seat", "key", "deals_finished", "turn"))
+        for row, seat, game, deal, turn in np.column_stack([rows, *fields]).tolist():
+            notes = self._notes.get((row, seat))
+            latest = notes.latest if notes and notes.player is player else None
+            if notes and latest and latest[0] == game and latest[1] < deal and turn < players:
+                notes.begins_deal = True
+            elif not notes or latest != (game, deal, turn - players):
+                stays = player.learns and not self._imagined
+                notes = Notes(player, player.keep_seat if stays else player.take_seat)
+                self._notes[row, seat] = notes
+                for earlier in self._turns_before(row, turn) if turn >= players else ():
+                    notes.add(*earlier)
+            notes.latest = game, deal, turn
+            found.append(notes)
+        return found
+
+    def _turns_before(self, row: int, turn: int) -> Iterable[tuple[Array, int, int]]:
+        """What the seat to move saw at each of its earlier turns, with the key and its action."""
+        table, players = self.tables[row : row + 1], self.rules.players
+        turns = np.arange(turn % players, turn, players)
+        tables = rewound(self.rules, as_bytes(table).repeat(len(turns)).view(TABLE), turns)
+        salts = self.salts[[row] * len(turns)]
+        observations, _, keys = self._observe(tables, salts, np.arange(len(turns)))
+        moves = moves_at(self.rules, table)
+        return zip(observations, keys.tolist(), (moves[one][1] for one in turns), strict=True)
 
     def observe(self, rows: Array) -> tuple[Array, Array, Array]:
         """The observation, mask and random key of the seat to move at each of these tables."""
+        return self._observe(self.tables, self.salts, rows)
+
+    def _observe(self, tables: Array, salts: Array, rows: Array) -> tuple[Array, Array, Array]:
         seen = *self._shown.blank(len(rows)), np.empty(len(rows), np.int64)
-        spread(observe_rows, len(rows), *self._shown.packed, self.tables, self.salts, rows, *seen)
+        spread(observe_rows, len(rows), *self._shown.packed, tables, salts, rows, *seen)
         return seen
 
     def game(self, row: int) -> Game:
@@ -267,6 +358,12 @@ class Driver(OwnsArrays):
 
     def _play(self, rows: Array, actions: Array) -> None:
         spread(play_rows, len(rows), self._layout.packed[0], rows, actions, *self.state)
+
+
+def notes_for(player: Player, rules: Rules, observation: Array, key: int) -> Notes:
+    """A new instance's notes, holding the turns that led to an observation."""
+    driver = Driver(rules, dealing.worlds_seen(rules, observation, 1, key), imagined=True)
+    return driver.notes_at(player, driver.rows)[0]
 
 
 def _assign(

@@ -12,7 +12,7 @@ from ..core.bits import Cards, as_int, lowest, without_lowest
 from ..core.history import write_moves
 from ..core.state import MAX_TURNS, new_tables
 from ..limits import most_turns
-from ..notation import CARDS
+from ..notation import ACTIONS, CARDS, PASS
 from ..rules import MAX_PLAYERS, Rules
 from .encoding import impossible_position, recall
 from .layout import Observation, layout_of, within
@@ -46,7 +46,7 @@ class View:
 
 
 def decode(observation: Observation, rules: Rules) -> View:
-    """Read an observation array, or the dict that holds one."""
+    """Read an observation array, or the dict that holds one, whose mask then limits `playable`."""
     layout, (table, notes, text) = layout_of(rules), _SCRATCH.room
     seen: Any = observation.get("observation") if type(observation) is dict else observation
     size = layout.is_plain(seen) and _list(*layout.packed, layout.high, seen, table, notes)
@@ -58,6 +58,10 @@ def decode(observation: Observation, rules: Rules) -> View:
     players = rules.players
     lists = tuple(map(tuple, text[:size].split(_BETWEEN)))
     hand, on_table, open_, playable, seats, actions, (dealer, *movers) = lists[:7]
+    mask = observation.get("action_mask") if len(playable) and type(observation) is dict else None
+    if type(mask) is np.ndarray and mask.shape == (ACTIONS,):
+        allowed = tuple([card for card in playable if mask[card]])
+        playable = allowed if allowed or mask[PASS] else playable  # A waiting seat's allows nothing.
     counts = seen[layout.slices["hand_sizes"].start :].tolist()
     view = View.__new__(View)  # A frozen class's own `__init__` would take as long as the rest.
     vars(view).update(

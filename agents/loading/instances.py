@@ -1,0 +1,266 @@
+"""An instance of a user's policy, and how each seat gets one of its own.
+
+A file is loaded again, a class is called again, and anything else is copied. A copy of a function
+has its own globals, which are swapped in for each call.
+"""
+
+import contextlib
+import copy
+import functools
+import inspect
+import pickle
+import threading
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fantan_env.arrays import Array
+from fantan_env.errors import FanTanError
+from fantan_env.game.checks import checked_action
+from fantan_env.game.notes import IF_STATELESS
+from fantan_env.rules import Rules
+
+from ..agent import Agent, is_trusted
+from ..importing import Namespace, Source, is_from_a_file
+from ..pickling import pickled
+from ..user_code import blamed, borrowed_generators, seed_generators
+from .holdings import Holdings, Variable, reseed
+
+_HOOKS, _CLAIMS = ("deal_begins", "deal_over"), ("stateless", "version")
+_UNSET = object
+_SWAPPING = threading.RLock()
+
+
+class Named(NamedTuple):
+    """What `file.py:attribute` names."""
+
+    source: Source
+    attribute: str
+
+
+class Instance:
+    """The `policy` is a function or an object. Its `maker`, if any, makes a new one.
+
+    Whoever calls it has lent the generators. It serves as a `Seat` of a table.
+    """
+
+    _is_last_user = False  # of its namespace
+
+    def __init__(
+        self,
+        policy: Any,
+        rules: Rules,
+        name: str,
+        maker: Named | type | None = None,
+        namespace: Namespace | None = None,
+    ) -> None:
+        if isinstance(policy, Agent) and not hasattr(policy, "rules"):
+            policy.rules = rules  # Its `__init__` did not call ours.
+        self.policy, self.rules, self.name = policy, rules, name
+        self.maker, self.namespace = maker, namespace
+        self.in_deal = False  # whether it has been shown a turn since it was last told of a deal
+        self._beside = _beside(policy, namespace)
+        self._takes_rules: dict[str, bool] = {}  # for each method; all instances share it
+        self._methods: dict[str, Any] = {}
+        self._variables: list[Variable] = []
+        self._values: list[Any] = []  # its own while it rests, and the original's while it runs
+        self._copied_from: Instance | None = None  # whose namespace must stay open
+
+    @classmethod
+    def of(cls, given: Any, rules: Rules, name: str) -> "Instance":
+        """From a policy, a class or a `Named`. What it draws as it is made is the same each time."""
+        if not isinstance(given, Named | type):
+            return cls(given, rules, name)
+        with borrowed_generators(0):
+            return cls._made(given, rules, name)
+
+    @classmethod
+    def _made(cls, maker: Named | type, rules: Rules, name: str) -> "Instance":
+        namespace, policy = None, maker
+        if isinstance(maker, Named):
+            namespace = Namespace(maker.source)
+            policy = namespace.get(maker.attribute)
+            if not namespace.modules:  # It is a library's, which is imported only once.
+                return cls.of(policy, rules, name)
+        if isinstance(policy, type):
+            with namespace or contextlib.nullcontext(), blamed(name, 0):
+                policy = policy(rules=rules) if _takes_rules(policy) else policy()
+        return cls(policy, rules, name, maker, namespace)
+
+    def suited(self) -> "Instance":
+        """An `Agent` has rules of its own, which may differ in their stakes or reward."""
+        if isinstance(self.policy, Agent) and self.policy.rules != self.rules:
+            self.policy = self.policy.under(self.rules)
+        return self
+
+    def under(self, rules: Rules) -> "Instance":
+        """The same policy, told of other rules. One with a maker is made again under them."""
+        if self.maker:
+            return self.of(self.maker, rules, self.name).suited()
+        return Instance(self.policy, rules, self.name, None, self.namespace).suited()
+
+    def member(self, name: str) -> Any:
+        """What the user has defined under a name, or None. A function is its own `act`."""
+        found = getattr(self.policy, name, self.policy if name == "act" else None)
+        owner = getattr(found, "__self__", None)
+        if name in _HOOKS and isinstance(owner, Agent) and is_trusted(type(owner)):
+            # It passes its attributes on to one of our agents, which all have both hooks.
+            return found if (owner.learns if name == "deal_over" else owner.keeps_notes) else None
+        if name in _HOOKS and getattr(found, "__func__", None) is getattr(Agent, name):
+            return None
+        return self._beside.get(name) if found is None or found is False else found
+
+    def method(self, name: str) -> Callable[..., Any] | None:
+        """A member that can be called, and is handed the rules if it asks for them."""
+        if name not in self._methods:
+            found = self.member(name)
+            if callable(found) and name not in self._takes_rules:
+                self._takes_rules[name] = _takes_rules(found)
+            if callable(found) and self._takes_rules[name]:
+                found = functools.partial(found, rules=self.rules)
+            self._methods[name] = found if callable(found) else None
+        return self._methods[name]
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        method: Any = self._methods.get(name) or self.method(name)
+        if not self._variables:
+            return method(*arguments)
+        with self:
+            return method(*arguments)
+
+    def deal_begins(self, key: int) -> None:
+        if self.method("deal_begins"):
+            seed_generators(key)
+            with blamed(f"{self.name}, in deal_begins,", 0):
+                self.call("deal_begins")
+
+    def move(self, observation: Array, mask: Array, key: int) -> int:
+        self.in_deal = True
+        seed_generators(key)
+        seen = {"observation": observation.copy(), "action_mask": mask.copy()}
+        with blamed(self.name, 0):
+            answer = self.call("act", seen)
+        with blamed(self.name, 0, bad_action=True):
+            return checked_action(answer)
+
+    @functools.cached_property
+    def holdings(self) -> Holdings:
+        """Instances of a class share what lies outside them, unless its file is loaded for each."""
+        policy, modules = self.policy, self.namespace.modules.values() if self.namespace else ()
+        kinds = type(policy.__self__ if inspect.ismethod(policy) else policy).__mro__
+        is_named = self.namespace or is_from_a_file(kinds[0])
+        roots = [policy, self._beside]
+        roots += [value for one in modules for key, value in vars(one).items() if key[:2] != "__"]
+        with self:
+            if is_named or isinstance(policy, types.FunctionType):
+                return Holdings(roots)
+            methods = [getattr(one, "__func__", one) for it in kinds for one in vars(it).values()]
+            return Holdings(roots, [*kinds, *filter(inspect.isfunction, methods)])
+
+    def another(self, key: int) -> "Instance":
+        """A new one for a seat. Each generator that is made anew for it gets a stream of its own."""
+        holdings = self.holdings
+        if self.maker:
+            seed_generators(0)
+            other = self._made(self.maker, self.rules, self.name).suited()
+            other._takes_rules, other.maker = self._takes_rules, None
+            other._is_last_user = True
+        else:
+            other = self._copy(dict(holdings.shared))
+            is_function = inspect.isroutine(inspect.unwrap(self.policy))
+            if other.policy is self.policy and not (is_function or inspect.ismodule(self.policy)):
+                raise self._uncopyable("its copy is itself")
+        if any(self.maker or id(one) not in holdings.shared for one in holdings.generators):
+            for generator in other.holdings.generators:
+                if id(generator) not in holdings.shared:
+                    reseed(generator, key)
+        return other
+
+    def _copy(self, memo: dict[int, Any]) -> "Instance":
+        variables = self.holdings.variables
+        with self:
+            values = [getattr(home, name, _UNSET) for home, name in variables]
+            try:
+                parts = copy.deepcopy((self.policy, self._beside, values), memo)
+            except Exception as error:
+                raise self._uncopyable(error) from error
+        policy, beside, values = parts
+        other = Instance(policy, self.rules, self.name, None, self.namespace)
+        other._beside, other._takes_rules, other._copied_from = beside, self._takes_rules, self
+        other._variables, other._values = variables, values
+        return other
+
+    def _uncopyable(self, cause: object) -> FanTanError:
+        return FanTanError(
+            f"{self.name} needs an instance for each seat, but it cannot be copied ({cause}); give "
+            f"its class or file.py:name, which is made anew for each seat, or {IF_STATELESS}"
+        )
+
+    def __enter__(self) -> None:
+        if self._variables:
+            _SWAPPING.acquire()
+            self._swap()
+
+    def __exit__(self, *_: object) -> None:
+        if self._variables:
+            self._swap()
+            _SWAPPING.release()
+
+    def _swap(self) -> None:
+        for index, (home, name) in enumerate(self._variables):
+            value, self._values[index] = self._values[index], getattr(home, name, _UNSET)
+            if value is not _UNSET:
+                setattr(home, name, value)
+            elif self._values[index] is not _UNSET:
+                delattr(home, name)
+
+    def __del__(self) -> None:
+        if self._is_last_user and (namespace := self.namespace):
+            vars(self).clear()  # The policy goes first, while its own globals still stand.
+            namespace.close()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Instance":
+        """With generators of its own too, so that asking it leaves the original as it was."""
+        modules = {key: one for key, one in self.holdings.shared.items() if inspect.ismodule(one)}
+        try:
+            other = self._copy(modules | memo)
+        except FanTanError:
+            if not self.maker:
+                raise
+            return self.of(self.maker, self.rules, self.name)
+        other.maker, other.in_deal = self.maker, self.in_deal
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.maker, Named):
+            return Instance.of, (self.maker, self.rules, self.name)
+        state = {"in_deal": self.in_deal}
+        if not self.namespace and not self._variables:
+            return Instance, (self.policy, self.rules, self.name, self.maker), state
+        with self:  # No other process can import its code, or see the values that are swapped in.
+            return _unpickled, (pickled((self.policy, self._beside)), self.rules, self.name), state
+
+
+def _unpickled(data: bytes, rules: Rules, name: str) -> Instance:
+    policy, beside = pickle.loads(data)
+    instance = Instance(policy, rules, name)
+    instance._beside = beside
+    return instance
+
+
+def _beside(policy: Any, namespace: Namespace | None) -> dict[str, Any]:
+    """What a policy may define in its file or its object, and not on itself."""
+    if inspect.ismethod(policy):
+        return {name: getattr(policy.__self__, name, None) for name in ("deal_begins", *_CLAIMS)}
+    if namespace:
+        names = _CLAIMS if hasattr(policy, "act") else (*_HOOKS, *_CLAIMS)
+        return {name: vars(namespace.main).get(name) for name in names}
+    if isinstance(policy, types.FunctionType) and policy.__name__ == "act":
+        return {name: policy.__globals__.get(name) for name in (*_HOOKS, "stateless")}
+    return {}
+
+
+def _takes_rules(function: Callable[..., Any]) -> bool:
+    with contextlib.suppress(ValueError):  # Some built-ins have no signature.
+        return "rules" in inspect.signature(function).parameters
+    return False
