@@ -43,6 +43,7 @@ class Source:
     def __init__(self, name: str) -> None:
         self.name, self.folder, self.main = name, Path.cwd(), name
         self.modules: dict[str, _Module] = {}
+        self.sha256 = ""  # of the text that its first run read
         self.libraries: set[str] = set()  # top-level names that are known not to be the user's
         if name.lower().endswith(".py"):
             if not os.path.isfile(name):
@@ -83,10 +84,6 @@ class Source:
         file = getattr(sys.modules.get(self.main), "__file__", None)
         return sha256(Path(file)) if file else None
 
-    def sha256(self) -> str:
-        """Of all the text that has been read."""
-        return hashlib.sha256(b"".join(one.text for one in self.modules.values())).hexdigest()
-
     def has_changed(self) -> bool:
         try:
             files = (one for one in self.modules.values() if one.file)
@@ -117,6 +114,9 @@ class Namespace:
                 self.main = self._run()
         except (Exception, SystemExit) as error:
             raise FanTanError(f"cannot import {source.name}: {described(error)}") from error
+        if not source.sha256:
+            texts = (one.text for one in source.modules.values())
+            source.sha256 = hashlib.sha256(b"".join(texts)).hexdigest()
 
     def _run(self) -> ModuleType:
         if not self.source.name.lower().endswith(".py"):
@@ -186,7 +186,9 @@ class Namespace:
         if name not in self.source.modules:
             spec = self.source.spec_of(name, package, self._added)
             file = spec.origin if spec else None
-            if not spec or (file and not file.endswith(".py")):  # An extension can be run only once.
+            if not spec or (
+                file and not file.endswith(".py")
+            ):  # An extension can be run only once.
                 return spec
             folders = spec.submodule_search_locations
             text = Path(file).read_bytes() if file else b""

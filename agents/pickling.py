@@ -21,14 +21,11 @@ CANNOT_TRAVEL = (
 )
 
 
-class _Module:
-    """Stands for a module. Unlike a real one, it can share its globals with its functions."""
+class Globals:
+    """A module's globals, as attributes. Unlike a real module, it can be given its dict."""
 
-
-def _module_with(names: dict[str, Any]) -> _Module:
-    module = _Module()
-    module.__dict__ = names
-    return module
+    def __init__(self, names: dict[str, Any]) -> None:
+        self.__dict__ = names
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -43,7 +40,7 @@ class _Pickler(cloudpickle.Pickler):
             return marshal.loads, (marshal.dumps(thing),)
         if isinstance(thing, types.ModuleType) and _is_users(thing):
             names = {name: value for name, value in vars(thing).items() if name[:2] != "__"}
-            return _module_with, (self.globals_ref.setdefault(id(vars(thing)), {}),), names
+            return Globals, (self.globals_ref.setdefault(id(vars(thing)), {}),), names
         if isinstance(thing, type | types.FunctionType):
             module = sys.modules.get(str(thing.__module__))
             by_value = cloudpickle.list_registry_pickle_by_value()

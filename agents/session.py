@@ -168,6 +168,12 @@ class Session:
         return ", ".join(f"seat {seat}: {name}" for seat, name in enumerate(self.names))
 
 
+def move_of(agent: Agent, game: Game) -> int:
+    """What an agent would do in the seat to move, which it has not been holding."""
+    seen = game.observe(game.seat)
+    return int(agent.act_batch(seen["observation"][None], seen["action_mask"][None])[0])
+
+
 def price_of_a_pass(rules: Rules) -> str:
     """What a person is told who may pass by choice."""
     more = f", and more if you hold a {rules.start_rank}" if rules.seven_fine else ""

@@ -15,6 +15,8 @@ SEVEN = 6  # its place in a suit of 13
 
 
 class Copycat:
+    stateless = True  # It learns between deals, and keeps no notes within one.
+
     def __init__(self, rules: Rules) -> None:
         self.hand = slices(rules)["hand"]
         self.offered, self.taken = Counter(), Counter()

@@ -36,4 +36,4 @@ def fantan(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def match_alone(monkeypatch):
     """For counting what a match asks, without the test for memory that follows it."""
-    monkeypatch.setattr("fantan_agents.evaluation.api.rememberers_in", lambda matches: [])
+    monkeypatch.setattr("fantan_agents.evaluation.api.require_games_apart", lambda *_: None)

@@ -12,6 +12,7 @@ from fantan_env.render.text import as_text
 
 from ..files import check_outputs, read_record, replacing, target_of
 from ..loading import load_player
+from ..session import move_of
 
 _PNG_SCALE = 2
 
@@ -64,5 +65,5 @@ def _answer(name: str, seed: int, game: Game) -> str:
     if not game.legal_actions():
         raise FanTanError("the deal is over, so nobody can be asked to move; use --stop-after")
     agent = load_player(name, rules=game.rules, seed=seed)
-    action = agent.act(game.observe(game.seat))
+    action = move_of(agent, game)
     return f"In seat {game.seat}, {agent.name} chooses {game.rules.name(action)}."

@@ -13,7 +13,7 @@ from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
 from ..agent import Agent
-from ..session import Session, price_of_a_pass
+from ..session import Session, move_of, price_of_a_pass
 
 _HELP = (
     "Type a card as rank then suit, such as 7h or Td, or type pass, help or quit.\n"
@@ -65,7 +65,7 @@ class Terminal:
         if PASS in legal and game.rules.has_chips:
             self.say(price_of_a_pass(game.rules), "dim")
         if self._adviser and len(legal) > 1:
-            advice = game.rules.name(self._adviser.act(game.observe(game.seat)))
+            advice = game.rules.name(move_of(self._adviser, game))
             self.say(f"Hint: {self._adviser.name} chooses {advice}.", "cyan")
         while True:
             typed = self._read(f"Your move ({' '.join(map(game.rules.name, legal))}): ")

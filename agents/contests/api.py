@@ -16,7 +16,7 @@ from fantan_env.game.driver import lineup_of
 from fantan_env.rules import Rules, resolve_rules
 
 from ..evaluation.entrants import members_of
-from ..evaluation.memory import remembers
+from ..evaluation.memory import require_games_apart
 from ..loading import load_player
 from ..loading.process import Limits
 from ..locks import locked
@@ -100,12 +100,7 @@ def hold(
     seed = None if seed is None else whole_number("seed", seed, 0, 2**256)
     workers = thread_count() if workers is None else whole_number("workers", workers, 1, 1024)
     opponents = [] if against is None else lineup_of(against, rules, rules.players - 1)
-    for one in dict.fromkeys(members_of(*opponents)):
-        if remembers(one, rules, deals):
-            raise FanTanError(
-                f"{one.name} remembers cards from one game in another. As the opponent it would "
-                "meet each shuffle once for every entry, and so know their hands; choose another"
-            )
+    require_games_apart(dict.fromkeys(members_of(*opponents)), deals)
     terms = {
         "rules": rules.keywords(),
         "deals": deals,

@@ -68,7 +68,7 @@ def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -
     # A batch of one costs more than a simple bot's move, and the contest checks each move anyway.
     ask: Callable[[Array, Array, int], int] = in_a_batch
     if isinstance(player, PolicyAdapter) and player.takes_one_turn:
-        ask = player.ask_one
+        ask = player.instance.move
     for line in lines:
         if line.startswith(b"{"):
             player.deal_over(Game.from_record(json.loads(line)["record"], seed=0))

@@ -7,7 +7,7 @@ import itertools
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from fantan_env.game.keys import Stream
 from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..files import can_write_beside, check_outputs, discard, patiently, target_of
+from ..agent import Agent
+from ..files import can_write_beside, check_outputs, discard
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
 from ..population import check_copies
@@ -33,7 +34,7 @@ from .entrants import (
     members_of,
 )
 from .match import LONGEST_SITTING, MOST_DEALS, Match, in_episodes
-from .memory import refusal_of, rememberers_in
+from .memory import is_tested, require_games_apart
 from .precision import deals_for, pilot_for
 from .progress import SavedMoves, append_lines, digest, read_progress
 from .report import Place, Places, Report, files_by_kind, report_of
@@ -113,13 +114,15 @@ def compare(
         precision: In place of `deals`, play enough for intervals of this margin.
         seed: Chooses the shuffles.
         luck_free: Also give each figure with most of the luck of the cards taken out.
-        sample: The agents' networks draw their moves.
+        sample: Whether the agents' networks draw their moves. By default, those that were trained
+            with `samples=True` do.
         network: Your own network's class, or `file.py:Net`, for the runs that need one.
         other_stakes: Let networks play for other stakes and fines than they trained on.
         allow_pickle: Admit a Stable-Baselines3 `.zip`, which can run code.
         out: Files to write as `Report.save` does, now and then and at the end.
-        progress: A file that keeps slow agents' moves. Give it again to go on after a stop. `True`
-            chooses a name in this folder if anyone is slow, and deletes the file at the end.
+        progress: A file that keeps the moves of slow agents, and of policies with a `version`. Give
+            it again to go on after a stop. `True` chooses a name in this folder if anyone is slow,
+            and deletes the file at the end.
         verbose: Show a progress bar.
         workers: Local cores to use.
         batch_size: Shuffles in each chunk of work.
@@ -244,7 +247,7 @@ class _Keywords:
     precision: float | None = None
     seed: int | None = None
     luck_free: bool = False
-    sample: bool = False
+    sample: bool | None = None
     allow_pickle: bool = False
     network: Any = None
     other_stakes: bool = False
@@ -322,12 +325,12 @@ def _played(
     candidates = adaptive_suite.candidates_for(matches) if suite == adaptive_suite.NAME else {}
     if path:
         possible = [*matches, *pilot_for(matches), *candidates, *candidates.values()]
-        saved = _saved_moves(path, possible, options.verbose)
+        saved = _saved_moves(path, possible, options)
         runner = dataclasses.replace(runner, saved=saved)
-    results: list[Result] = []
+    finished = _Finished()
 
     def so_far() -> Report:
-        return report_of(kind, matches, results, suite)
+        return report_of(kind, matches, finished.results, suite)
 
     try:
         if options.precision is not None:
@@ -338,41 +341,75 @@ def _played(
         if candidates:
             with options.bar("Trying each member") as show:
                 matches = [*matches, *adaptive_suite.worst_of(candidates, runner, show)]
-        saved_at = began = time.monotonic()
+        saved_at = time.monotonic()
         with (
             options.bar("Playing") as show,
-            contextlib.closing(runner.results(matches, show)) as new,
+            contextlib.closing(runner.finished(matches, show)) as new,
         ):
-            for result in new:
-                results.append(result)
+            for match, result in new:
+                finished.add(match, result, to_come=matches[len(finished.played) + 1 :])
                 if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                     so_far().save(**files)
                     saved_at = time.monotonic()
-        if found := rememberers_in(matches):
-            tainted = [not set(found).isdisjoint(members_of(*one.lineup())) for one in matches]
-            results[:] = [one for one, bad in zip(results, tainted, strict=True) if not bad]
-            if saved_at > began:  # What was saved on the way holds a refused figure.
-                for file in files.values():
-                    patiently(target_of(file).unlink, missing_ok=True)
-            raise refusal_of(found[0])
-        if wanting := [number for number, result in enumerate(results) if result._games]:
+        finished.test()
+        if wanting := [n for n, (_, result) in enumerate(finished.played) if result._games]:
             so_far().save(**files)
             for number in wanting:
-                with options.bar(f"Luck-free, {number + 1} of {len(results)}") as show:
-                    results[number] = with_luck_free(matches[number], results[number], show)
+                match, result = finished.played[number]
+                with options.bar(f"Luck-free, {number + 1} of {len(matches)}") as show:
+                    finished.played[number] = match, with_luck_free(match, result, show)
         report = so_far()
         report.save(**files)
     except BaseException as error:
-        error.report = so_far() if results else None  # type: ignore[attr-defined]
+        finished.test_quietly()
+        error.report = so_far() if finished.results else None  # type: ignore[attr-defined]
         if path and path.exists():
             error.add_note(f"The moves so far are in {path}: run this again to go on")
-        if results:
+        if finished.results:
             with contextlib.suppress(OSError, FanTanError):  # The first fault has the report.
                 so_far().save(**files)
         raise
     if path and options.progress is True:
         discard(path)
     return report
+
+
+class _Finished:
+    """Matches that have been played. One has a result only once its policies have been tested."""
+
+    def __init__(self) -> None:
+        self.played: list[tuple[Match, Result]] = []
+        self._passed: dict[Agent, bool] = {}
+
+    @property
+    def results(self) -> list[Result]:
+        return [
+            result for match, result in self.played if all(map(self._passed.get, _to_test(match)))
+        ]
+
+    def add(self, match: Match, result: Result, to_come: Sequence[Match]) -> None:
+        """A policy is tested after its last match, so that the test can change no figure."""
+        self.played.append((match, result))
+        if _to_test(match):
+            self.test(but={one for later in to_come for one in _to_test(later)})
+
+    def test(self, but: Container[Agent] = ()) -> None:
+        for match, _ in self.played:
+            for player in _to_test(match):
+                if player not in self._passed and player not in but:
+                    self._passed[player] = False
+                    require_games_apart([player], match.deals)
+                    self._passed[player] = True
+
+    def test_quietly(self) -> None:
+        """After a fault, which is the one to report. Another Ctrl-C skips one policy's test."""
+        while any(one not in self._passed for match, _ in self.played for one in _to_test(match)):
+            with contextlib.suppress(Exception, KeyboardInterrupt):
+                self.test()
+
+
+def _to_test(match: Match) -> list[Agent]:
+    return list(filter(is_tested, members_of(*match.lineup())))
 
 
 def _progress_file(matches: Sequence[Match], options: _Keywords) -> Path | None:
@@ -384,19 +421,31 @@ def _progress_file(matches: Sequence[Match], options: _Keywords) -> Path | None:
     return None
 
 
-def _saved_moves(path: Path, matches: Sequence[Match], verbose: bool) -> dict[str, SavedMoves]:
+def _saved_moves(path: Path, matches: Sequence[Match], options: _Keywords) -> dict[str, SavedMoves]:
     """The file must be empty, or hold some of these matches."""
     known, by_digest = read_progress(path), {match.digest(): match for match in matches}
     if known and not known.keys() & by_digest.keys():
         raise FanTanError(
             f"{path} was saved with other agents, rules or seed; delete it or name another file"
         )
-    if known and verbose:
+    if known and options.verbose:
         moves = sum(len(turns) for games in known.values() for turns in games.values())
         where = f"the {counted(moves, 'move')} in {printable(str(path))}"
         print(f"Going on from {where}. Delete it to start afresh.", file=sys.stderr)
     saved, save = {}, functools.partial(append_lines, path.absolute())
     for name, match in by_digest.items():
-        fixed = all(agent.settings_fix_questions for agent in members_of(*match.lineup()))
-        saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed, save)
+        everyone = list(dict.fromkeys(members_of(*match.lineup())))
+        fixed = all(agent.settings_fix_questions for agent in everyone)
+        versions = tuple(agent.version for agent in everyone if agent.runs_users_code)
+        saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed, save, versions)
+        for agent in everyone:
+            if (
+                agent.runs_users_code
+                and agent.version is None
+                and (agent.slow or options.progress is not True)
+            ):
+                route = "a name" if agent.replies else 'a version, such as version = "1"'
+                warnings.warn(
+                    f"to have the moves of {agent.name} saved, give it {route}", stacklevel=4
+                )
     return saved

@@ -21,8 +21,9 @@ from ray.util.queue import Queue
 from fantan_env.errors import FanTanError
 
 from ..hosts import version_check
-from ..loading.luggage import Luggage, pickled
+from ..loading.luggage import Luggage
 from ..local_ray import connect, last_line, on_each_node, on_node
+from ..pickling import pickled
 from ..user_code import described
 from .match import Match
 from .progress import SavedMoves

@@ -32,7 +32,7 @@ class Entrant:
     run: Any = dataclasses.field(default=None, repr=False)  # if it is what `train` returned
     loaded: dict[Rules, Agent] = dataclasses.field(default_factory=dict, repr=False)
     # In a worker: the files that it must read for itself, as they were in the main process.
-    digests: dict[Rules, str | None] = dataclasses.field(default_factory=dict, repr=False)
+    digests: dict[Rules, Hashable] = dataclasses.field(default_factory=dict, repr=False)
 
     def agent(self, rules: Rules) -> Agent:
         if rules in self.digests:
@@ -46,7 +46,7 @@ class Entrant:
         agent = self.agent(rules)
         if _runs_users_code(agent) or not (agent.sha256 or agent.bot_style is not None):
             return agent.name if isinstance(self.source, str) else id(self.source)
-        return agent.name, agent.sha256, self.options.get("sample") or None
+        return agent.name, agent.sha256, agent.samples
 
     @property
     def origin(self) -> Hashable:
@@ -61,7 +61,7 @@ class Entrant:
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"run": None}
         if self.goes_by_name:
-            digests = {rules: agent.sha256 for rules, agent in self.loaded.items()}
+            digests = {rules: _digests(agent) for rules, agent in self.loaded.items()}
             state |= {"loaded": {}, "digests": digests}
         return state
 
@@ -76,10 +76,14 @@ def _runs_users_code(agent: Agent) -> bool:
     return any(one.runs_users_code for one in members_of(agent))
 
 
+def _digests(agent: Agent) -> Hashable:
+    return agent.sha256, agent.source and agent.source.sha256
+
+
 @functools.cache
-def _loaded_again(source: str, rules: Rules, digest: str | None, **options: Any) -> Agent:
+def _loaded_again(source: str, rules: Rules, digests: Hashable, **options: Any) -> Agent:
     agent = load_player(source, rules=rules, **options)
-    if agent.sha256 != digest:
+    if _digests(agent) != digests:
         raise FanTanError(f"{source} changed before a worker could read it; start again")
     return agent
 
@@ -130,6 +134,7 @@ def admitted(
     tables: Sequence[Sequence[Entrant]],
     rules: Rules | None,
     network: Any = None,
+    sample: bool | None = None,
     **options: bool,
 ) -> tuple[list[Entrant], list[tuple[Entrant, ...]]]:
     """Entrants and tables of opponents, each with its options for `load` and a label of its own.
@@ -140,16 +145,18 @@ def admitted(
     opponents: dict[Hashable, Entrant] = {}
     shelves: dict[Hashable, dict[Rules, Agent]] = {}
 
-    def prepared(entrant: Entrant, **given: bool) -> Entrant:
+    def prepared(entrant: Entrant, sample: bool | None = None) -> Entrant:
         source = entrant.source
-        one = dataclasses.replace(entrant, options={name: on for name, on in given.items() if on})
+        given: dict[str, Any] = {name: on for name, on in options.items() if on}
+        given |= {} if sample is None else {"sample": bool(sample)}
+        one = dataclasses.replace(entrant, options=given)
         if not isinstance(source, str):
             name = one.agent(rules or stored_rules(source) or Rules()).name
             return dataclasses.replace(one, label=name)
         if network is not None and needs_network(source):
             one.options["network"] = network
         # A run that is still training must be the same in each seat that it is named for.
-        shelf = shelves.setdefault((one.origin, "sample" in one.options), {})
+        shelf = shelves.setdefault((one.origin, sample), {})
         loaded = shelf if stored_rules(source) else {}
         return dataclasses.replace(one, label=label_of(source), loaded=loaded)
 
@@ -161,12 +168,12 @@ def admitted(
     for entrant in entrants:
         if entrant.label and entrant.label != free(entrant.label):
             raise FanTanError(f"two agents are called {entrant.label}")
-        one = prepared(entrant, **options)
+        one = prepared(entrant, sample)
         copy = sum(other.origin == one.origin for other in scored)
         scored.append(dataclasses.replace(one, label=entrant.label or free(one.label), copy=copy))
     for entrant in itertools.chain(*tables):
         if entrant.origin not in opponents:
-            one = prepared(entrant, **options | {"sample": False})
+            one = prepared(entrant)
             is_scored = any((it.origin, it.label) == (one.origin, one.label) for it in scored)
             label = one.label if is_scored else free(one.label)
             opponents[one.origin] = dataclasses.replace(one, label=label)

@@ -186,7 +186,10 @@ class Match:
             agent = entrant.agent(self.rules)
             # An address may spell out a timeout or the like, which is free to change.
             name = None if "url" in agent.settings() else entrant.label
-            parts.append((name, agent.sha256, "sample" in entrant.options, agent.settings()))
+            # A policy's own code is known by its version, which each saved move names.
+            file = None if agent.runs_users_code and not agent.replies else agent.sha256
+            sample = {None: False, True: True, False: "never"}[entrant.options.get("sample")]
+            parts.append((name, file, sample, agent.settings()))
         return digest(parts)
 
     def games(self, shuffles: range) -> Array:
@@ -316,15 +319,23 @@ class _NotingDriver(Driver):
     def ask(self, agent: Any, rows: Array, seen: Array, masks: Array, keys: Array) -> Array:
         if self.stop and self.stop.is_set():
             raise CancelledError
-        if self.saved and (agent.slow or agent.runs_users_code):
-            answers = self.saved.answers(agent, self.games[rows], seen, masks, keys)
+        saves = self.saved and self.saved.keeps(agent)
+        if saves or agent.replies:
+            actions = masks.argmax(1)
+            for index, answer in self._answers(agent, rows, (seen, masks, keys)):
+                actions[index], row = answer.action, rows[index]
+                if agent.replies and masks[index].sum() > 1:
+                    own = self.tables["seat"][row] == self.first_seats[row]
+                    self.answers.append((self.games[row], bool(own), answer))
         else:
-            answers = agent.replies and agent.answers(seen, masks, keys)
-        actions = masks.argmax(1) if answers else agent.decide(seen, masks, keys)
-        for index, answer in answers or ():
-            actions[index], row = answer.action, rows[index]
-            if agent.replies:
-                own = self.tables["seat"][row] == self.first_seats[row]
-                self.answers.append((self.games[row], bool(own), answer))
+            actions = super().ask(agent, rows, seen, masks, keys)
         self.moves.append(np.stack([self.games[rows], keys, actions], axis=1))
         return actions
+
+    def _answers(
+        self, agent: Agent, rows: Array, turns: tuple[Array, ...]
+    ) -> Iterator[tuple[int, Answer]]:
+        notes = self.notes_at(agent, rows) if agent.keeps_notes else None
+        if self.saved and self.saved.keeps(agent):
+            return self.saved.answers(agent, notes, self.games[rows], *turns)
+        return agent.answers_with(notes, *turns) if notes else agent.answers(*turns)

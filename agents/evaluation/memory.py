@@ -1,15 +1,13 @@
-"""Finding out a policy that remembers the cards of one game in another.
+"""Finding out a policy whose games are not kept apart, though each has an instance of its own.
 
-A match shows a policy each shuffle from every seat. If it keeps what it sees, in its object, its
-class, its module or a file, it knows the hidden hands. So it is put to a randomised experiment. It
-is asked about some fresh games, then shown the other seats' turns of half of them, and then asked
-again. A policy with a generator of its own changes its answers in both halves alike. Only one that
-remembers changes them more where it has seen the other hands.
+That is a backstop, for what instances share: a file on disk, the globals of a class in memory, or
+an object that has `act_batch` or says that it is `stateless`. Each test is a randomised experiment
+on fresh games. A policy with a generator of its own changes its answers with or without the
+treatment alike, and only one at fault changes them more with it.
 """
 
 import contextlib
-import copy
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.special import bdtrc
@@ -18,77 +16,133 @@ from fantan_env import FanTanError, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.errors import PolicyError
 from fantan_env.game.keys import child_keys
+from fantan_env.game.play_outs import deal_values
 
 from ..agent import Agent
 from ..bots import Bot
-from .entrants import members_of
-from .match import Match
+from ..loading.adapter import PolicyAdapter
+from ..user_code import borrowed_generators
 
 _SCREENED, _TESTED = (32, 256), (400, 800)  # games: the fewest and the most
+_SCREENED_FOR_MIXING, _TESTED_FOR_MIXING = 16, 200
 _FALSE_ALARMS = 1e-6  # for a policy that draws from a generator of its own; any other has none
 
-
-def rememberers_in(matches: Sequence[Match]) -> list[Agent]:
-    """The users' policies in these matches that are found to remember."""
-    seated = {one: match for match in matches for one in members_of(*match.lineup())}
-    return [one for one, at in seated.items() if remembers(one, at.rules, at.deals)]
-
-
-def remembers(player: Agent, rules: Rules, deals: int) -> bool:
-    """Our own players are not tested, nor a model that replies in words, each at a price."""
-    if player.runs_users_code and not player.replies:
-        with contextlib.suppress(PolicyError):  # It is no fault of the match that was played.
-            return _is_found_out(player, rules, deals)
-    return False
+_REMEMBERS = (
+    "remembers cards from one game in another. Each shuffle is played more than once, so it has "
+    "seen hidden hands"
+)
+_MIXES = "mixes up the notes of games that are played at once"
 
 
-def refusal_of(player: Agent) -> FanTanError:
-    return FanTanError(
-        f"{player.name} remembers cards from one game in another. Each shuffle is played from "
-        "every seat, so it has seen the hidden hands, and its figure is refused. Keep its notes on "
-        "self and give its class a deal_over method, so that each seat gets an instance of its "
-        "own; or score it by fantan contest --against, which never shows it a shuffle twice"
-    )
+def require_games_apart(players: Iterable[Agent], deals: int) -> None:
+    """Refuse the first of these that fails a test. A longer match repays a keener one."""
+    for player in players:
+        if fault := _fault_of(player, deals):
+            raise FanTanError(
+                f"{player.name} {fault}, and no figure is given. Keep its notes on self and give "
+                "it act, with neither act_batch nor stateless, so that each seat of each game has "
+                "its own; to learn between deals, define deal_over"
+            )
 
 
-def _is_found_out(player: Agent, rules: Rules, deals: int) -> bool:
-    """A longer match repays a keener test, and a slow policy gets none longer than its match."""
-    most = 2 * deals if player.slow else _TESTED[1]
-    if not player.slow and not player.learns:  # A copy spares its own counts and generators.
-        with contextlib.suppress(Exception):
-            player = copy.deepcopy(player)
-    if not _changes(player, rules, min(most, np.clip(deals // 32, *_SCREENED))).any():
+def is_tested(player: Agent) -> bool:
+    """Our own players are not, nor a model that replies in words, each at a price."""
+    return player.runs_users_code and not player.replies
+
+
+def _fault_of(player: Agent, deals: int) -> str | None:
+    if not is_tested(player):
+        return None
+    most = 2 * deals if player.slow else _TESTED[1]  # A slow one gets none longer than its match.
+    player = player.for_a_trial() if isinstance(player, PolicyAdapter) else player
+    with contextlib.suppress(PolicyError):  # It is no fault of the match that was played.
+        if getattr(player, "takes_one_turn", False) and _mixes(player, most):
+            return _MIXES
+    with contextlib.suppress(PolicyError):
+        if _remembers(player, deals, most):
+            return _REMEMBERS
+    return None
+
+
+def _is_clear(treated: Array, total: Array) -> bool:
+    return bool(np.any(bdtrc(treated - 1, total, 0.5) < _FALSE_ALARMS / 4))
+
+
+def _mixes(player: Agent, most: int) -> bool:
+    """Whether a game goes otherwise beside others than by itself, more than it does by chance."""
+    games = Games(min(most, _SCREENED_FOR_MIXING), rules=player.rules)
+    with contextlib.suppress(PolicyError):
+        if _played(player, games) == _each_played(player, games):
+            return False
+    games = Games(min(most, _TESTED_FOR_MIXING), rules=player.rules)
+    usual, again = _each_played(player, games), _each_played(player, games)
+    try:
+        together = _played(player, games)
+    except PolicyError:
+        return usual == again
+    treated, control = (np.not_equal(usual, one) for one in (together, again))
+    return _is_clear((treated > control).sum(), (treated != control).sum())
+
+
+def _played(player: Agent, games: Games) -> list[int]:
+    """A number for how each deal goes, with the player in seat 0 among bots."""
+    rules, games = player.rules, games.copy()
+    others = [Bot(rules, "heuristic")] * (rules.players - 1)
+    deal_values(rules, games._tables, [player, *others], imagined=False)
+    return [hash(tuple(game.moves)) for game in games]
+
+
+def _each_played(player: Agent, games: Games) -> list[int]:
+    return [_played(player, games[[row]])[0] for row in range(len(games))]
+
+
+def _remembers(player: Agent, deals: int, most: int) -> bool:
+    """Whether seat 0's answers change more in games of which it has been shown the other seats."""
+    if not _changes(player, min(most, np.clip(deals // 32, *_SCREENED))).any():
         return False
-    changes = _changes(player, rules, min(most, np.clip(2 * deals, *_TESTED)))
-    shown, total = changes[::2].sum(axis=0), changes.sum(axis=0)
-    return bool((bdtrc(shown - 1, total, 0.5) < _FALSE_ALARMS / 2).any())
+    changes = _changes(player, min(most, np.clip(2 * deals, *_TESTED)))
+    return _is_clear(changes[::2].sum(axis=0), changes.sum(axis=0))
 
 
-def _changes(player: Agent, rules: Rules, games: int) -> Array:
+def _changes(player: Agent, games: int) -> Array:
     """For each game, whether any of seat 0's answers changed, and whether its last one did.
 
     Every second game is shown from the other seats. A game stops at a random choice of seat 0, so
     that its last answer cannot owe anything to later moves.
     """
-    seats, choosing, *turns = _fresh_games(rules, games)
+    seats, choosing, seen, masks = _fresh_games(player.rules, games)
     draws, turn = np.random.default_rng(), np.arange(len(seats))[:, None]
     last = (((seats == 0) & choosing) * draws.random(seats.shape)).argmax(axis=0)
     asked = (turn <= last) & (seats >= 0) & (choosing | player.sees_forced_turns)
+    every, own = np.arange(games), np.tile(np.arange(player.rules.players) == 0, (games, 1))
 
-    every, own = np.arange(games), np.tile(np.arange(rules.players) == 0, (games, 1))
-
-    def answers(wanted: Array) -> Array:
+    def at_once(wanted: Array) -> Array:
         """The moves, as [turn, game], of the seats that are marked as [game, seat]."""
         moves, seated = np.zeros(seats.shape, int), np.empty(wanted.shape, object)
         seated[wanted] = player.for_seats(np.flatnonzero(wanted))
-        for number, (seen, masks) in enumerate(zip(*turns, strict=True)):
+        for number in range(len(seats)):
             rows = np.flatnonzero(asked[number] & wanted[every, seats[number]])
             movers = seated[rows, seats[number, rows]]
             for mover in dict.fromkeys(movers):
                 its = rows[movers == mover]
-                moves[number, its] = mover.decide(seen[its], masks[its], child_keys(number, its))
+                position = seen[number, its], masks[number, its], child_keys(number, its)
+                moves[number, its] = mover.decide(*position)
         return moves
 
+    def seat_by_seat(wanted: Array) -> Array:
+        """The same for one that keeps notes. The bots' moves stand, which may confuse it."""
+        moves, keys = np.full(seats.shape, -1), child_keys(turn, every).tolist()
+        with borrowed_generators(0):
+            for game, seat in np.argwhere(wanted).tolist():
+                with contextlib.suppress(PolicyError):
+                    instance = player.take_seat(game)
+                    instance.deal_begins(game)
+                    for number in np.flatnonzero(asked[:, game] & (seats[:, game] == seat)):
+                        position = seen[number, game], masks[number, game], keys[number][game]
+                        moves[number, game] = instance.move(*position)
+        return moves
+
+    answers = seat_by_seat if player.keeps_notes else at_once
     before = answers(own)
     answers(~own & (every % 2 == 0)[:, None])
     changed = answers(own) != before

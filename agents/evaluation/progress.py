@@ -16,6 +16,7 @@ from typing import Any
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
+from fantan_env.game.notes import Notes
 from fantan_env.notation import ACTIONS
 
 from ..agent import Agent
@@ -41,27 +42,43 @@ class SavedMoves:
     known: Known
     trusts_format_1: bool  # whether the digest fixes the questions, which that format lacks
     save: Callable[[bytes], None]  # adds whole lines to the file, which may be on another host
+    versions: tuple[str | None, ...] = ()  # of all the users' policies in the match
+
+    def keeps(self, agent: Agent) -> bool:
+        """Whether this player's moves are worth saving, and can be told from another's."""
+        is_known = agent.version is not None if agent.runs_users_code else agent.slow
+        return is_known and None not in self._company_of(agent)
+
+    def _company_of(self, agent: Agent) -> tuple[str | None, ...]:
+        """A move that follows from earlier deals depends on everyone who played in them."""
+        return (
+            self.versions if agent.learns or (agent.keeps_notes and agent.rules.series_to) else ()
+        )
 
     def of_games(self, games: Array) -> "SavedMoves":
         known = {game: self.known[game] for game in games.tolist() if game in self.known}
         return dataclasses.replace(self, known=known)
 
     def answers(
-        self, agent: Agent, games: Array, seen: Array, masks: Array, keys: Array
+        self, agent: Agent, notes: list[Notes] | None, games: Array, *asked: Array
     ) -> Iterator[tuple[int, Answer]]:
         """Those that were saved, and then the agent's new ones, each saved as it comes."""
-        wanted, turns = [], []
+        (seen, masks, keys), wanted, turns = asked, [], []
         for row, (game, key) in enumerate(zip(games.tolist(), keys.tolist(), strict=True)):
-            question = question_for(agent, seen[row], masks[row], row)
+            who = *agent.question(seen[row], masks[row], row), *self._company_of(agent)
+            question = digest([seen[row].tobytes().hex(), *who])
             if not (answer := self._answer(game, key, question)):
                 wanted.append(row)
                 turns.append({"match": self.match, "game": game, "key": key, "question": question})
             elif masks[row, answer.action]:
+                if notes:
+                    notes[row].add(seen[row], key, answer.action)
                 yield row, answer
             else:
                 raise FanTanError(f"{self.path} is damaged: it has an illegal move in game {game}")
+        rest, own = [part[wanted] for part in asked], notes and [notes[row] for row in wanted]
         try:
-            for index, answer in agent.answers(seen[wanted], masks[wanted], keys[wanted]):
+            for index, answer in agent.answers_with(own, *rest) if own else agent.answers(*rest):
                 line = {"fantan_progress": PROGRESS_FORMAT_VERSION} | turns[index]
                 self.save(json.dumps(line | answer._asdict()).encode() + b"\n")
                 yield wanted[index], answer
@@ -114,11 +131,6 @@ def _note(found: dict[str, Known], line: dict[str, Any]) -> None:
         raise ValueError
     turn = line["key"], line["question"]
     found[line["match"]].setdefault(line["game"], {}).setdefault(turn, answer)
-
-
-def question_for(agent: Agent, observation: Array, mask: Array, row: int) -> str:
-    """A hash of the position, and of who is asked and in what words."""
-    return digest([observation.tobytes().hex(), *agent.question(observation, mask, row)])
 
 
 def digest(parts: Iterable[object]) -> str:

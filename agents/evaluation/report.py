@@ -9,6 +9,7 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
+from ..experts import file_of
 from ..files import check_outputs, target_of, versions, write_atomically
 from ..runs import SUMMARY, read_summary, validated_against
 from ..tables import Block, Displayed, as_paragraphs, template
@@ -182,14 +183,17 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
         for entrant in (match.entrant, *match.opponents):
             agent = entrant.agent(match.rules)
             row = agents.setdefault(entrant.label, _agent_row(entrant, agent.settings()))
+            size, row["sample"] = str(match.rules.players), row["sample"] or agent.samples
             if agent.sha256:
-                row["sha256"][str(match.rules.players)] = agent.sha256
+                row["sha256"][size] = agent.sha256
+            if agent.expert:
+                row.setdefault("networks", {})[size] = file_of(*agent.expert).stem
     return agents
 
 
 def _agent_row(entrant: Entrant, settings: Row) -> Row:
     source = entrant.source if isinstance(entrant.source, str) else None
-    row: Row = {"source": source, "sample": "sample" in entrant.options, "sha256": {}}
+    row: Row = {"source": source, "sample": False, "sha256": {}}
     if network := entrant.options.get("network"):
         row["network"] = network if isinstance(network, str) else getattr(network, "__name__", None)
     if "other_stakes" in entrant.options:

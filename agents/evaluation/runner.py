@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 
 from fantan_env.compile.threads import thread_count, using_threads
 from fantan_env.errors import FanTanError, whole_number
+from fantan_env.game.notes import tables_at_once
 
 from ..hosts import environment_kept
-from ..loading.luggage import CANNOT_TRAVEL, pickled
+from ..pickling import CANNOT_TRAVEL, pickled
 from .entrants import members_of
 from .match import Match, Played
 from .progress import SavedMoves
@@ -59,6 +60,13 @@ class Runner:
         self, matches: Sequence[Match], on_progress: Callable[[float], None] = lambda share: None
     ) -> Generator[Result, None, None]:
         """Each match's result, in order, as soon as it is known."""
+        with contextlib.closing(self.finished(matches, on_progress)) as finished:
+            yield from (result for _, result in finished)
+
+    def finished(
+        self, matches: Sequence[Match], on_progress: Callable[[float], None]
+    ) -> Generator[tuple[Match, Result], None, None]:
+        """The same, each with its match."""
         played: dict[int, list[Played]] = {}
         with contextlib.closing(self.chunks(matches, Match.play, on_progress)) as chunks:
             for match, shuffles, found in chunks:
@@ -66,7 +74,7 @@ class Runner:
                 if shuffles.stop == match.deals:
                     parts = played.pop(id(match))
                     if sum(len(part.tallies) for part in parts) == match.deals:
-                        yield result_of(match, parts)
+                        yield match, result_of(match, parts)
 
     def chunks(
         self,
@@ -137,7 +145,11 @@ def _usual_chunk(match: Match) -> int:
 
 def _in_sittings(match: Match, shuffles: int) -> int:
     """About so many shuffles, as whole sittings, and few of those if anyone learns."""
-    most = _TABLES_OF_LEARNERS // match.rules.players if match.learns else shuffles
+    most = shuffles
+    if match.learns:
+        footprints = [agent.footprint for agent in match.lineup() if agent.footprint]
+        tables = tables_at_once(footprints) if footprints else _TABLES_OF_LEARNERS
+        most = min(tables, _TABLES_OF_LEARNERS) // match.rules.players
     return match.length * max(1, min(most, shuffles // match.length))
 
 
@@ -148,6 +160,13 @@ def _work_on(work: Callable[..., Any], *chunk: Any, stop: threading.Event | None
             return work(*chunk, stop)
         except FanTanError as error:
             return error
+
+
+def _work_on_pickle(chunk: bytes) -> Any:
+    try:
+        return _work_on(*pickle.loads(chunk))
+    except FanTanError as error:
+        return error
 
 
 def _load_all(matches: Sequence[Match]) -> None:
@@ -184,7 +203,9 @@ def _on_processes(workers: int, prepare: Callable[[], None]) -> Iterator[_Pool]:
         workers, initializer=_start, initargs=(packed,), env=limits | {"PYTHONFAULTHANDLER": ""}
     )
     try:
-        yield _Pool(functools.partial(executor.submit, _work_on), _AHEAD * workers)
+        yield _Pool(
+            lambda *chunk: executor.submit(_work_on_pickle, pickled(chunk)), _AHEAD * workers
+        )
     except BrokenExecutor as error:
         if not isinstance(error, loky.process_executor.TerminatedWorkerError):
             raise FanTanError(CANNOT_TRAVEL.format("")) from error

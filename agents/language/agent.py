@@ -1,15 +1,10 @@
 """`TextAgent`: a player that is sent a prompt, and replies in words."""
 
-import contextlib
-import copy
-import functools
-import hashlib
-import inspect
 import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from multiprocessing.pool import ThreadPool
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 

@@ -74,17 +74,18 @@ def load(
         other_stakes: Let an agent play for other stakes and fines than it was made for.
         rules: With neither these nor rule keywords, a checkpoint plays those it was made for.
     """
-    options = {"sample": sample, "allow_pickle": allow_pickle, "other_stakes": other_stakes}
-    made = load_player(agent, network=network, seed=seed, rules=rules, **options, **rule_keywords)
+    rule_keywords |= {"allow_pickle": allow_pickle, "other_stakes": other_stakes, "rules": rules}
+    made = load_player(agent, network=network, seed=seed, sample=sample, **rule_keywords)
     if not isinstance(made, PolicyAdapter):
         return made
     if made.learns:  # The caller may teach it, and each seat is to begin from what it then knows.
         made.instance.maker = None
     if not isinstance(made.policy, Agent) or made is agent:
         return made
+    if isinstance(agent, str | os.PathLike):
+        made.policy.name, made.policy.sha256 = made.name, made.sha256
     if made.instance.namespace:
         made.instance.namespace.publish()
-    made.policy.name, made.policy.sha256 = made.name, made.sha256
     return made.policy
 
 
@@ -114,7 +115,7 @@ def load_player(
         made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
     else:
         made = _from_object(Instance.of(agent, rules, name_of(agent)), ignoring, allow_pickle)
-        if sample and not _is_network(made):
+        if sample and not isinstance(getattr(made, "policy", made), SoftmaxAgent):
             raise FanTanError(
                 f"sample=True is for a network, which {made.name} is not; it can draw for itself"
             )
@@ -141,16 +142,12 @@ def _from_object(instance: Instance, ignoring: tuple[str, ...], allow_pickle: bo
     return adapted(instance.suited())
 
 
-def _is_network(agent: Agent) -> bool:
-    return isinstance(getattr(agent, "policy", agent), SoftmaxAgent)
-
-
 def _sampling(agent: Agent, sample: bool | None) -> Agent:
     """The agent, with any network that it is drawing its moves or not. None leaves it as it is."""
-    if sample is None or not _is_network(agent):
+    network = getattr(agent, "policy", agent)
+    if sample is None or not isinstance(network, SoftmaxAgent):
         return agent
-    network = getattr(agent, "policy", agent).sampling(sample)
-    return adapted(Instance(network, agent.rules, agent.name))
+    return adapted(Instance(network.sampling(sample), agent.rules, agent.name))
 
 
 def _from_text(
@@ -203,8 +200,8 @@ def _from_text(
     elif "+" in base and not os.path.exists(base.rpartition(":")[0]):
         raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
     elif is_reference(base):
-        file, _, attribute = base.rpartition(":")
-        instance = Instance.of(Named(source := Source(file), attribute), rules, base)
+        module, _, attribute = base.rpartition(":")
+        instance = Instance.of(Named(source := Source(module), attribute), rules, base)
         made = _sampling(_from_object(instance, ignoring, allow_pickle), sample)
         made.sha256, made.source = source.sha256_of_main(), source
     elif base.lower().endswith(".py"):

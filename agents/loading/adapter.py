@@ -63,7 +63,9 @@ class PolicyAdapter(Agent):
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
         self.version = str(version) if isinstance(version, str | int | float) else None
         self.learns = instance.method("deal_over") is not None
-        if inspect.ismethod(policy) and Instance.of(policy.__self__, *self._who).method("deal_over"):
+        if inspect.ismethod(policy) and Instance.of(policy.__self__, *self._who).method(
+            "deal_over"
+        ):
             raise FanTanError(
                 f"{self.name} is a method of a player that learns; give the player itself"
             )
@@ -226,7 +228,7 @@ class PolicyAdapter(Agent):
     # Instances for seats.
 
     @functools.cached_property
-    def footprint(self) -> int:  # type: ignore[override]
+    def footprint(self) -> int:
         """Asking for it also refuses a policy that cannot be copied."""
         if self._origin or not (self.keeps_notes or self.learns):
             return self._origin.footprint if self._origin else 0

@@ -18,7 +18,7 @@ from fantan_env.game.play_outs import deal_values
 from ..agent import Agent
 
 _CARDS, _CARDS_IF_SLOW = 4000, 200  # that are dealt for each of two trials
-_SURPRISE = math.log(2e9)  # so a policy that is honest fails about once in a billion
+_SURPRISE = math.log(5e9)  # so a policy that is honest fails about once in a billion
 
 
 def require_one_policy(player: Agent, chances: Callable[[Array, Array], Array]) -> None:
@@ -32,6 +32,7 @@ def require_one_policy(player: Agent, chances: Callable[[Array, Array], Array]) 
     if (
         not taken.all()
         or _is_far(taken - squares, (stated**3).sum(axis=1) - squares**2)
+        or (repeats[met].all() and -np.log(squares[met]).sum() > _SURPRISE)
         or _is_far((repeats - squares)[met], (squares * (1 - squares))[met])
     ):
         raise PolicyError(

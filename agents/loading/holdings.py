@@ -15,26 +15,20 @@ import numpy as np
 
 from ..agent import Agent, is_trusted
 from ..importing import is_from_a_file
+from ..pickling import Globals
 from ..user_code import is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
 
 _GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
 _SCALARS = int, float, str, bytes, bool, type(None)
-_UNCHANGING = type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType
-
-
-class Globals:
-    """A module's globals, as attributes."""
-
-    def __init__(self, names: dict[str, Any]) -> None:
-        self.__dict__ = names
+_UNCHANGING = type, types.ModuleType, Globals, types.FunctionType, types.BuiltinFunctionType
 
 
 class Holdings:
     """All that can be reached from some objects, through their attributes and the user's code.
 
-    The classes in `common` are not looked into: all instances share what those hold.
+    The classes and methods in `common` are not looked into: all instances share what those hold.
 
     Attributes:
         variables: Where the user's functions can keep something from one call to the next.
@@ -44,7 +38,7 @@ class Holdings:
         size: About how many bytes the rest takes.
     """
 
-    def __init__(self, roots: Iterable[Any], common: Iterable[type] = ()) -> None:
+    def __init__(self, roots: Iterable[Any], common: Iterable[Any] = ()) -> None:
         self.shared: dict[int, Any] = {}
         self.generators: list[Any] = []
         self.size = 0
@@ -70,7 +64,7 @@ class Holdings:
     def _parts(self, thing: Any) -> Iterable[Any]:
         if isinstance(thing, types.FunctionType):
             return self._of_function(thing)
-        if isinstance(thing, type | types.ModuleType):
+        if isinstance(thing, type | types.ModuleType | Globals):
             self.shared[id(thing)] = thing
             return self._of_home(thing)
         is_ours = is_trusted(type(thing))
@@ -106,11 +100,11 @@ class Holdings:
             if name in written or name in function.__globals__:
                 yield self._note(id(function.__globals__), home, name, name in written)
 
-    def _of_home(self, home: type | types.ModuleType) -> Iterable[Any]:
-        if isinstance(home, types.ModuleType):
+    def _of_home(self, home: type | types.ModuleType | Globals) -> Iterable[Any]:
+        if not isinstance(home, type):
             file = vars(home).get("__file__")
-            is_users = not is_installed(file) if file else home.__name__ == "__main__"
-            self._homes += [home] * (is_users or (not file and "__path__" in vars(home)))
+            is_users = not is_installed(file) if file else _is_users_without_a_file(home)
+            self._homes += [home] * is_users
             return ()
         package = str(home.__module__).partition(".")[0]
         file = getattr(sys.modules.get(package), "__file__", None)
@@ -126,7 +120,7 @@ class Holdings:
                 if (id(home), name) in self._met:
                     continue
                 self._met[id(home), name] = None
-                if isinstance(home, types.ModuleType) and name[:2] != "__":
+                if not isinstance(home, type) and name[:2] != "__":
                     yield self._note(id(vars(home)), Globals(vars(home)), name)
                 elif name[:2] != "__" and not hasattr(vars(home)[name], "__get__"):
                     yield self._note(id(home), home, name)
@@ -136,6 +130,11 @@ class Holdings:
         if is_written or not isinstance(value, _UNCHANGING):
             self._variables[place, name] = home, name
         return value
+
+
+def _is_users_without_a_file(module: Any) -> bool:
+    """As a notebook is, or a folder with no `__init__.py`, or a module that was sent by value."""
+    return getattr(module, "__name__", "").partition(".")[0] not in sys.stdlib_module_names
 
 
 def reseed(generator: Any, key: int) -> None:

@@ -22,7 +22,7 @@ from fantan_env.rules import Rules
 
 from ..agent import Agent, is_trusted
 from ..importing import Namespace, Source, is_from_a_file
-from ..pickling import pickled
+from ..pickling import Globals, pickled
 from ..user_code import blamed, borrowed_generators, seed_generators
 from .holdings import Holdings, Variable, reseed
 
@@ -68,7 +68,7 @@ class Instance:
 
     @classmethod
     def of(cls, given: Any, rules: Rules, name: str) -> "Instance":
-        """From a policy, a class or a `Named`. What it draws as it is made is the same each time."""
+        """From a policy, a class or a `Named`. It draws the same each time that it is made."""
         if not isinstance(given, Named | type):
             return cls(given, rules, name)
         with borrowed_generators(0):
@@ -158,7 +158,7 @@ class Instance:
             return Holdings(roots, [*kinds, *filter(inspect.isfunction, methods)])
 
     def another(self, key: int) -> "Instance":
-        """A new one for a seat. Each generator that is made anew for it gets a stream of its own."""
+        """A new one for a seat. Each generator that is made for it gets a stream of its own."""
         holdings = self.holdings
         if self.maker:
             seed_generators(0)
@@ -221,7 +221,8 @@ class Instance:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Instance":
         """With generators of its own too, so that asking it leaves the original as it was."""
-        modules = {key: one for key, one in self.holdings.shared.items() if inspect.ismodule(one)}
+        shared = self.holdings.shared.items()
+        modules = {key: one for key, one in shared if isinstance(one, types.ModuleType | Globals)}
         try:
             other = self._copy(modules | memo)
         except FanTanError:

@@ -5,66 +5,35 @@ import contextlib
 import dataclasses
 import dis
 import functools
-import io
+import importlib.util
 import itertools
-import marshal
 import os
-import pickle
 import socket
 import sys
 import sysconfig
 import types
 from collections.abc import Callable, Iterable, Iterator
-from importlib.machinery import all_suffixes
+from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
 import filelock
 import psutil
 
 from fantan_env.errors import FanTanError
 
 from ..files import sha256
-from ..importing import MOVED, imports_in, is_users_file, modules_named
+from ..importing import MOVED, is_users_file
 from ..network.checkpoint import BEST, SUFFIX
+from ..pickling import pickled
 from ..population import Population
 from ..user_code import is_installed
-from . import load_player
 from .entries import is_entry_folder
 from .names import built_in, parts_of, split_agents
 from .program import Program
 
 MOST_BYTES = 1_000_000_000
-CANNOT_TRAVEL = (
-    "something of yours cannot be sent to a worker{}; use one worker, or name it as file.py:name"
-)
-
 _LONGEST_NAME, _MOST_NAMES = 1000, 1000  # A longer text or list is data.
-
-
-class _Pickler(cloudpickle.Pickler):
-    notice: Callable[[Any], None]
-
-    def reducer_override(self, thing: Any) -> Any:
-        self.notice(thing)
-        if isinstance(thing, types.CodeType):  # Cloudpickle drops the file that a fault must name.
-            return marshal.loads, (marshal.dumps(thing),)
-        if type(thing) is Program:  # Another host has its folder and its command elsewhere.
-            kept = {name: getattr(thing, name) for name in ("name", "salt", "_seed", "_calls")}
-            return functools.partial(load_player, rules=thing.rules), (str(thing.folder),), kept
-        return super().reducer_override(thing)
-
-
-def pickled(value: Any, notice: Callable[[Any], None] = lambda thing: None) -> bytes:
-    """`notice` is shown each part that is not plain data."""
-    pickler = _Pickler(data := io.BytesIO())
-    pickler.notice = notice
-    try:
-        pickler.dump(value)
-    except (AttributeError, pickle.PicklingError, RuntimeError, TypeError, ValueError) as error:
-        raise FanTanError(CANNOT_TRAVEL.format(f" ({error})")) from error
-    return data.getvalue()
 
 
 class _File(NamedTuple):
@@ -352,3 +321,52 @@ def _is_hidden(name: str) -> bool:
 
 def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
+
+
+def modules_named(name: str, beside: Path | None) -> set[Path]:
+    """The user's own files and packages that a top-level name may mean, to code in a folder."""
+    usual = _spec_of(name)
+    own = PathFinder.find_spec(name, [str(beside)]) if beside else None
+    # A folder with no `__init__.py` gives way to any other module of its name.
+    specs = [usual, own] if own and (own.origin or not usual) else [usual]
+    places = (place for spec in specs if (place := _place(spec, resolve=False)))
+    return {
+        place
+        for place in places
+        if place.exists() and not is_installed(place) and not any(place.parent.glob("*.dist-info"))
+    }
+
+
+def imports_in(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:
+    """The top-level name of each absolute import, and whether it is inside a function."""
+    match node:
+        case ast.Import(names=aliases):
+            yield from ((alias.name.partition(".")[0], when_called) for alias in aliases)
+        case (
+            ast.ImportFrom(module=str(name), level=0)
+            | ast.Call(
+                func=ast.Attribute(attr="import_module") | ast.Name("import_module" | "__import__"),
+                args=[ast.Constant(str(name))],
+            )
+        ):
+            yield name.partition(".")[0], when_called
+    when_called |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+    for child in ast.iter_child_nodes(node):
+        yield from imports_in(child, when_called)
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    with contextlib.suppress(ValueError):  # as for `__main__`, which may have no spec
+        return importlib.util.find_spec(name)
+    return None
+
+
+def _place(spec: ModuleSpec | None, resolve: bool = True) -> Path | None:
+    """A module's file, or a package's folder. One that is built into Python has neither."""
+    if spec and spec.submodule_search_locations:
+        place = next(iter(spec.submodule_search_locations))
+    elif spec and spec.origin and spec.has_location:
+        place = spec.origin
+    else:
+        return None
+    return Path(os.path.realpath(place) if resolve else os.path.abspath(place))

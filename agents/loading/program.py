@@ -19,6 +19,8 @@ from fantan_env.notation import PASS, SUITS
 from fantan_env.rules import Rules
 
 from ..agent import Agent, trusted
+from ..importing import located
+from .entries import command_in
 from .process import Clock, Fault, Limits, Process
 
 PROTOCOL = 1
@@ -192,6 +194,8 @@ class Program(Agent):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _turn=threading.Lock())
+        self.folder = Path(located(self.folder))  # Another host has it, and its command, elsewhere.
+        self._command = command_in(self.folder) or self._command
 
 
 def _line(kind: str, **fields: Any) -> str:

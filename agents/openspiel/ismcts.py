@@ -27,7 +27,7 @@ class ISMCTS:
     The move depends only on the observation and these settings.
     """
 
-    slow = True
+    slow = stateless = True
     libraries = ("open_spiel",)  # whose versions a result records
 
     def __init__(
@@ -44,6 +44,7 @@ class ISMCTS:
         self._simulations = whole_number("simulations", simulations, 2)
         self._playouts = whole_number("playouts", playouts, 1)
         self._seed = whole_number("seed", seed, 0) % 2**32
+        self.version = f"1: {simulations} simulations of {playouts} play-outs, seed {seed}"
 
     def act(self, observation: Observation) -> int:
         seen = layout_of(self.rules).checked(observation, rows=False)

@@ -27,7 +27,7 @@ from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError
 
 from ..hosts import environment_kept
-from ..loading.luggage import pickled
+from ..pickling import pickled
 from ..user_code import described
 
 PATIENCE = datetime.timedelta(minutes=30)

@@ -171,7 +171,7 @@ class Driver(OwnsArrays):
             return len(self.tables)
         at_once = len(self.tables) if together else tables_at_once(footprints)
         largest = max(players, key=lambda one: one.footprint)
-        seats = np.count_nonzero(sizes[:at_once])
+        seats = int(np.count_nonzero(sizes[:at_once]))
         require_room(largest.name, int(sizes[:at_once].sum()) // max(1, seats), seats)
         return at_once
 

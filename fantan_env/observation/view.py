@@ -61,7 +61,9 @@ def decode(observation: Observation, rules: Rules) -> View:
     mask = observation.get("action_mask") if len(playable) and type(observation) is dict else None
     if type(mask) is np.ndarray and mask.shape == (ACTIONS,):
         allowed = tuple([card for card in playable if mask[card]])
-        playable = allowed if allowed or mask[PASS] else playable  # A waiting seat's allows nothing.
+        playable = (
+            allowed if allowed or mask[PASS] else playable
+        )  # A waiting seat's allows nothing.
     counts = seen[layout.slices["hand_sizes"].start :].tolist()
     view = View.__new__(View)  # A frozen class's own `__init__` would take as long as the rest.
     vars(view).update(

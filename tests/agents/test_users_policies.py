@@ -188,22 +188,72 @@ def test_each_folder_gets_its_own_modules(layout):
     assert (apart[0] != apart[1]).any()
 
 
-def test_a_module_that_would_be_anothers_is_refused_by_name():
-    ann = load(folder("ann", bot=WHEN_CALLED, helper=PICK.format(0)))
-    with pytest.raises(FanTanError, match=r"imports helper inside a function.*ann.helper\.py"):
-        load(folder("bob", bot=WHEN_CALLED, helper=PICK.format(-1)))
-    with pytest.raises(FanTanError, match=r"helper is not beside it, and .*ann.helper\.py"):
+def test_no_folder_is_given_anothers_module():
+    ann, bob = (
+        load(folder(name, bot=WHEN_CALLED, helper=PICK.format(at)))
+        for name, at in (("ann", 0), ("bob", -1))
+    )
+    assert [picks(one) for one in (ann, bob, ann)] == ["lowest", "highest", "lowest"]
+    with pytest.raises(FanTanError, match="No module named 'helper'"):
         load(folder("cat", bot=AT_THE_TOP))
-    assert picks(load(folder("dan", bot=AT_THE_TOP, helper=PICK.format(-1)))) == "highest"
-    assert picks(ann) == "lowest"
 
 
-def test_a_module_in_a_folder_that_the_file_adds_is_not_shared():
+def test_a_folder_that_a_file_adds_is_its_own_and_the_process_is_left_as_it_was():
     bot = "import sys, pathlib\nsys.path.insert(0, str(pathlib.Path(__file__).parent / 'lib'))\n"
-    ann, bob = (folder(one, bot=bot + AT_THE_TOP, lib__helper=PICK.format(0)) for one in "ab")
-    assert picks(load(ann)) == "lowest"
-    with pytest.raises(FanTanError, match="another player's"):
-        load(bob)
+    before = [*sys.path], [*sys.meta_path]
+    ann, bob = (
+        load(folder(name, bot=bot + WHEN_CALLED, lib__helper=PICK.format(at)))
+        for name, at in (("ann", 0), ("bob", -1))
+    )
+    assert [picks(ann), picks(bob)] == ["lowest", "highest"]
+    assert (sys.path, sys.meta_path) == before
+    assert "helper" not in sys.modules
+
+
+def test_a_file_unpickles_its_neighbours_classes_and_an_installed_name_comes_first():
+    bot = """
+import dataclasses, json, pickle
+import helper
+
+@dataclasses.dataclass
+class Bot:
+    rules: "object"
+
+    def __post_init__(self):
+        self.picker = pickle.loads(pickle.dumps(helper.Picker()))
+
+    def act(self, seen):
+        return json.loads(str(self.picker.pick(seen)))
+"""
+    picker = "class Picker:\n    def pick(self, seen):\n        return seen['action_mask'].argmax()"
+    name = folder("ann", bot=bot, helper=picker, json="1 / 0").replace(":act", ":Bot")
+    lowest = Games(3, seed=0).play_out(lambda seen: seen["action_mask"].argmax())
+    assert (Games(3, seed=0).play_out(name) == lowest).all()
+
+
+@pytest.mark.parametrize("name", ["ann/bot.py:act", "edited:act"])
+def test_a_name_means_the_files_as_they_are_now_with_any_workers(name):
+    def values(end):
+        folder("ann", bot=AT_THE_TOP, helper=PICK.format(end))
+        folder(".", edited=AT_THE_TOP, helper=PICK.format(end))
+        importlib.import_module("helper")  # The process keeps the first text that it read.
+        return fantan_agents.evaluate(name, deals=10).values
+
+    assert (values(" 0") != (now := values("-1"))).any()
+    assert (fantan_agents.evaluate(name, deals=10, workers=2).values == now).all()
+
+
+def test_an_object_means_the_code_in_memory_with_any_workers():
+    deeper = "END = 0\ndef pick(seen):\n    return seen['action_mask'].nonzero()[0][END]\n"
+    setting = "import deeper\ndef act(seen):\n    deeper.END = -1\n    return deeper.pick(seen)\n"
+    folder(".", helper=setting, deeper=deeper)
+    act = importlib.import_module("helper").act
+    folder(".", helper="1 / 0", deeper="1 / 0")
+    highest = fantan_agents.evaluate(lambda seen: seen["action_mask"].nonzero()[0][-1], deals=10)
+    for workers in (1, 2):
+        assert (
+            fantan_agents.evaluate(act, deals=10, workers=workers).values == highest.values
+        ).all()
 
 
 def test_a_fault_at_a_table_that_a_policy_imagines_is_still_a_policy_error():

@@ -2,6 +2,7 @@
 
 import json
 import random
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -42,12 +43,28 @@ class InItsClassWithDealOver(InItsClass):
     def deal_over(self, deal):
         pass
 
-class InItsObjectWithDealOver(InItsObject):
-    def deal_over(self, deal):
-        pass
+class Unaware(InItsObject):
+    stateless = True
+
+class InBatches(InItsObject):
+    def act_batch(self, observations, masks, rules):
+        return [play(one, rules, self.hands) for one in observations]
+
+class CountingInItsClass:
+    turns = []
+
+    def deal_begins(self):
+        self.turns.clear()
+
+    def act(self, observation):
+        self.turns.append(legal := observation["action_mask"].nonzero()[0])
+        return legal[len(self.turns) % len(legal)]
 
 def honest(observation, rules):
     return play(observation, rules, set())
+
+def raising(observation):
+    raise ValueError
 """
 pytestmark = pytest.mark.filterwarnings("ignore:.*starts afresh")
 
@@ -56,40 +73,52 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*starts afresh")
 def bots(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("bots.py").write_text(SOURCE)
+    return runpy.run_path("bots.py")
+
+
+def agents_in(file):
+    return [row["agent"] for row in json.loads(Path(file).read_text())["results"]]
 
 
 @pytest.mark.parametrize(
     "name", ["in_its_module", "InItsObject", "InItsClass", "InItsClassWithDealOver"]
 )
-def test_a_policy_that_remembers_is_refused_with_the_route(name):
-    with pytest.raises(FanTanError, match=r"remembers cards.*deal_over.*fantan contest"):
-        evaluate(f"bots.py:{name}", deals=10)
+def test_an_instance_for_each_game_plays_as_its_honest_self(name):
+    kept_apart = evaluate(f"bots.py:{name}", deals=30)
+    assert (kept_apart.values == evaluate("bots.py:honest", deals=30).values).all()
+
+
+@pytest.mark.parametrize("name", ["Unaware", "InBatches", "InItsClass", "InItsClassWithDealOver"])
+def test_memory_that_instances_share_is_refused_with_the_route(bots, name):
+    with pytest.raises(FanTanError, match=r"remembers cards.*notes on self.*deal_over"):
+        evaluate(bots[name], deals=10)
+
+
+def test_so_are_notes_that_they_mix_up(bots):
+    with pytest.raises(FanTanError, match=r"mixes up the notes.*notes on self"):
+        evaluate(bots["CountingInItsClass"], deals=10)
 
 
 def test_so_is_an_opponent_and_only_the_other_matches_are_reported():
-    tables = ["random", Population(["greedy", "bots.py:InItsObject"])]
-    with pytest.raises(FanTanError, match="InItsObject remembers") as raised:
+    tables = ["random", Population(["greedy", "bots.py:Unaware"])]
+    with pytest.raises(FanTanError, match="Unaware remembers") as raised:
         compare(["greedy"], tables=tables, deals=10, out="out.json")
     assert [one.against for one in raised.value.report.results] == ["random-v1"]
-    assert len(json.loads(Path("out.json").read_text())["results"]) == 1
+    assert agents_in("out.json") == ["greedy-v1"]
 
 
-def test_no_refused_figure_is_left_in_a_file(monkeypatch):
+@pytest.mark.parametrize("tables", [["heuristic"], ["heuristic", "random"]])
+def test_no_untested_figure_is_saved(monkeypatch, tables):
     monkeypatch.setattr("fantan_agents.evaluation.api._SECONDS_BETWEEN_SAVES", -1)
-    with pytest.raises(FanTanError, match="remembers") as raised:
-        compare(["bots.py:InItsObject", "bots.py:InItsClass"], deals=10, out="out.json")
-    assert raised.value.report is None
-    assert not Path("out.json").exists()
+    agents = [f"bots.py:{name}" for name in ("honest", "Unaware", "raising")]
+    with pytest.raises(FanTanError, match=r"remembers|raised ValueError") as raised:
+        compare(agents, tables=tables, deals=10, out="out.json")
+    assert [one.agent for one in raised.value.report.results] == agents_in("out.json") == agents[:1]
 
 
 def test_exploit_refuses_it_too():
     with pytest.raises(FanTanError, match="remembers cards"):
-        exploit("bots.py:InItsObject", steps=1, deals=10)
-
-
-def test_the_route_scores_it_as_its_honest_self():
-    kept_apart = evaluate("bots.py:InItsObjectWithDealOver", deals=30)
-    assert (kept_apart.values == evaluate("bots.py:honest", deals=30).values).all()
+        exploit("bots.py:Unaware", steps=1, deals=10)
 
 
 class Drawing:
@@ -121,6 +150,6 @@ def test_state_that_holds_no_cards_is_not_refused(policy):
 
 def test_the_experiment_leaves_an_object_as_the_match_left_it(monkeypatch):
     evaluate(tried := Drawing(), deals=10)
-    monkeypatch.setattr("fantan_agents.evaluation.api.rememberers_in", lambda matches: [])
+    monkeypatch.setattr("fantan_agents.evaluation.api.require_games_apart", lambda *_: None)
     evaluate(untried := Drawing(), deals=10)
     assert (tried.calls, tried.draws.random()) == (untried.calls, untried.draws.random())

@@ -16,7 +16,8 @@ from travellers import AGENTS, write_project
 from fantan_agents import hosts, load
 from fantan_agents.importing import located
 from fantan_agents.loading import luggage
-from fantan_agents.loading.luggage import Luggage, pickled
+from fantan_agents.loading.luggage import Luggage
+from fantan_agents.pickling import pickled
 from fantan_env import FanTanError
 
 # Without the second, Ray would put this machine's outward address in place of the loopback one.
