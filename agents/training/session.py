@@ -15,7 +15,7 @@ from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..loading.luggage import pickled
+from ..pickling import pickled
 from .config import with_file
 from .curve import draw_curve
 from .devices import made_current, to_resume_on
