@@ -1,10 +1,12 @@
 """Means with 95% intervals."""
 
 import dataclasses
+import functools
 import math
+import operator
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from fantan_env.arrays import Array
 
@@ -13,6 +15,7 @@ Bounds = tuple[float, float]  # the least and the most that a value could be
 Z = 1.96  # the normal distribution's margin, in standard errors
 _TAIL = 0.025
 _ROUNDING = 1e-12
+_ALIKE = 0.1  # standard deviations from the median, within which a value is a usual one
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,20 +51,80 @@ def written(found: Estimate, digits: int = 3, sign: str = "+", unit: str = "") -
 
 
 def estimate(values: Array, bounds: Bounds | None = None) -> Estimate:
-    """Student's interval for the mean of independent values.
+    """The mean of independent values. Its interval is Student's, or wider if most are alike.
 
     Given `bounds`, it stays within them. Values that are all alike say nothing of the spread, so
     it then allows for as many values at either bound as could have been missed (Clopper and
     Pearson's limit). Leave `bounds` out only where values that are alike must be exact.
     """
-    mean, spread, size = float(np.mean(values)), np.std(values, ddof=1), len(values)
-    if bounds and spread <= _ROUNDING:
+    mean, size = float(np.mean(values)), len(values)
+    if all_alike(values):
         missed = 1 - _TAIL ** (1 / size)
-        low, high = (mean + missed * (bound - mean) for bound in bounds)
+        low, high = (mean + missed * (bound - mean) for bound in bounds or (mean, mean))
         return Estimate(mean, low, high)
-    margin = float(stdtrit(size - 1, 1 - _TAIL) * spread / size**0.5)
-    found = Estimate(mean, mean - margin, mean + margin)
-    return within(found, bounds) if bounds else found
+    margin = student_margin(values, _freedom(values))
+    if not bounds:
+        return _around(mean, margin)
+    margin = max(student_margin(values), min(margin, _margin_at_worst(mean, size, bounds)))
+    return within(_around(mean, margin), bounds)
+
+
+def _around(mean: float, margin: float) -> Estimate:
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def student_margin(values: Array, freedom: float | None = None) -> float:
+    """Student's, with the usual degrees of freedom unless others are given."""
+    error = np.std(values, ddof=1) / len(values) ** 0.5
+    return float(stdtrit(freedom or len(values) - 1, 1 - _TAIL) * error)
+
+
+def unusual_share(values: Array) -> float:
+    """How many of the values stand apart from their median, from 0 to 1."""
+    return float(np.mean(abs(values - np.median(values)) > _ALIKE * np.std(values)))
+
+
+def _freedom(values: Array) -> float:
+    """The degrees of freedom that a sample's spread is worth.
+
+    Where most values are alike, it rests on the few that are not, and a sample with too few large
+    ones understates both its mean and its spread. So each unusual value is worth half a degree
+    while they are rare, and the usual number returns as they near half of the sample. That weight
+    was chosen by coverage, which `benchmarks/intervals.py` measures.
+    """
+    rarity = max(0, 1 / unusual_share(values) - 2) / len(values)
+    return max(1, 1 / (1 / (len(values) - 1) + 2 * rarity))
+
+
+def _margin_at_worst(mean: float, size: int, bounds: Bounds) -> float:
+    """Clopper and Pearson's, as if every value lay at a bound. No spread could be greater."""
+    low, high = bounds
+    share = (mean - low) / (high - low)
+    rarer = size * max(0, min(share, 1 - share))  # The longer side is toward the middle.
+    return float(betaincinv(rarer + 1, size - rarer, 1 - _TAIL) - rarer / size) * (high - low)
+
+
+def over_runs(*methods: Array, bounds: Bounds) -> Estimate:
+    """The mean of one method, or its lead over another. Each is given as [run, shuffle].
+
+    All runs play the same shuffles, so there are two errors, and their squares add: that of the
+    runs' means (Student's or Welch's), and that of the shuffles' means. Each holds the noise of
+    single results, so its share is taken out of the second, as in a two-way analysis of variance.
+    """
+    means = [one.mean(axis=1) for one in methods]
+    runs = student_margin(*means) if len(means) == 1 else unpaired_difference(*means).margin
+    by_shuffle = functools.reduce(operator.sub, (one.mean(axis=0) for one in methods))
+    shuffles, shared = estimate(by_shuffle, bounds), 1.0
+    if not all_alike(by_shuffle):
+        noise = sum(
+            np.var(one - one.mean(axis=0), axis=1).mean() / (len(one) - 1) for one in methods
+        )
+        shared = max(0, 1 - noise / np.var(by_shuffle))
+    mean, *ends = dataclasses.astuple(shuffles)
+    below, above = (
+        max(abs(end - mean), math.hypot(runs, (end - mean) * shared**0.5)) for end in ends
+    )
+    return within(Estimate(mean, mean - below, mean + above), bounds)
 
 
 def unseen(swing: float, size: int) -> float:
@@ -80,10 +143,10 @@ def skewed_estimate(values: Array, *margins: float) -> Estimate:
     margin grows by the skewness term of the Cornish-Fisher expansion (Johnson's correction).
     `margins` are further independent errors, such as `unseen`.
     """
-    found, offsets = estimate(values), values - np.mean(values)
+    offsets = values - np.mean(values)
     lean = 0 if all_alike(values) else abs(np.sum(offsets**3) / np.sum(offsets**2)) / len(values)
-    margin = math.hypot(found.margin + (2 * Z**2 + 1) / 6 * lean, *margins)
-    return Estimate(found.mean, found.mean - margin, found.mean + margin)
+    margin = math.hypot(student_margin(values) + (2 * Z**2 + 1) / 6 * lean, *margins)
+    return _around(float(np.mean(values)), margin)
 
 
 def within(found: Estimate, bounds: Bounds) -> Estimate:
@@ -122,8 +185,7 @@ def unpaired_difference(ours: Array, theirs: Array) -> Estimate:
 
     mean = float(ours.mean() - theirs.mean())
     if all_alike(ours) or all_alike(theirs):  # SciPy warns of this, and it comes to Student's.
-        margin = max(estimate(ours).margin, estimate(theirs).margin)
-        return Estimate(mean, mean - margin, mean + margin)
+        return _around(mean, max(student_margin(ours), student_margin(theirs)))
     low, high = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
     return Estimate(mean, float(low), float(high))
 

@@ -4,6 +4,7 @@
 """
 
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,14 +12,23 @@ import fantan_agents
 from fantan_agents.analysis.gains import LuckFree, missed_departures
 from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
+from fantan_agents.evaluation.metrics import bounds_of
 from fantan_agents.evaluation.runner import Runner
-from fantan_agents.statistics import Estimate, estimate, skewed_estimate
+from fantan_agents.statistics import (
+    Estimate,
+    estimate,
+    over_runs,
+    skewed_estimate,
+    student_margin,
+    unpaired_difference,
+)
 from fantan_env import BatchEnv, Game, Games, Rules
 
 SEEDS, SHUFFLES, DEALS = 1000, 500, 40_000
 FEW_SEEDS, FEW_SHUFFLES = 200, 50
 RULES, SMALL = Rules(), Rules(players=3, suits=2)
 RATES = (0.001, 0.004, 0.01, 0.03, 0.1, 0.3)
+SAMPLES, POOL = 4000, 200_000
 
 
 class Straying:
@@ -33,6 +43,19 @@ class Straying:
         others = masks * (np.arange(masks.shape[1]) != usual[:, None])
         strays = others.any(axis=1) & (self._random.random(len(masks)) < self._rate)
         return np.where(strays, (others * self._random.random(masks.shape)).argmax(axis=1), usual)
+
+
+class Slipping:
+    """`heuristic`, with a share of its moves made at random."""
+
+    def __init__(self, rate: float, rules: Rules) -> None:
+        self._usual, self._rate = fantan_agents.load("heuristic", rules=rules), rate
+        self._random = np.random.default_rng(0)
+
+    def act_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        slips = self._random.random(len(masks)) < self._rate
+        at_random = (masks * self._random.random(masks.shape)).argmax(axis=1)
+        return np.where(slips, at_random, self._usual.act_batch(observations, masks))
 
 
 class Restless:
@@ -74,6 +97,74 @@ def calibration() -> None:
         print(f"random against itself, {name}: {held:.1%} of {SEEDS} intervals hold 0")
 
 
+def student(values: np.ndarray, bounds: tuple[float, float] | None = None) -> Estimate:
+    """Student's interval alone. Values that are all alike still get the limit from `bounds`."""
+    mean, margin = values.mean(), student_margin(values)
+    return Estimate(mean, mean - margin, mean + margin) if margin else estimate(values, bounds)
+
+
+def coverage(intervals: list[Estimate], truth: float) -> str:
+    held = np.mean([one.low <= truth <= one.high for one in intervals])
+    return f"{held:.1%}, ± {np.median([one.margin for one in intervals]):.3f}"
+
+
+def rare_values() -> None:
+    """Plain intervals for `Slipping`, on samples from one long match, whose mean is the truth."""
+    draws = np.random.default_rng(0)
+    print(
+        f"Of {SAMPLES:,} samples: the share whose interval holds the truth, and the median margin"
+    )
+    for rules in (RULES, Rules(players=2), Rules(variant="mini")):
+        bounds = bounds_of(rules, "chips")
+        for rate in (0.001, 0.003, 0.01, 0.03, 0.1):
+            pool = fantan_agents.evaluate(Slipping(rate, rules), deals=POOL, rules=rules).values
+            for size in (20, 50, 200, 1000):
+                samples = draws.choice(pool, (SAMPLES, size))
+                ours, plain = (
+                    coverage([way(one, bounds) for one in samples], pool.mean())
+                    for way in (estimate, student)
+                )
+                print(f"{rules}, {rate:.1%}, {size}: {ours}; Student's {plain}", flush=True)
+
+
+def methods(runs: int = 5, shuffles: int = 200, trained: int = 20) -> None:
+    """Methods on `mini`. Each sample draws runs from those trained, and shuffles from a long match.
+
+    The truth is the mean of all the runs on all the shuffles.
+    """
+    pools, settings = {}, {"variant": "mini", "checkpoints": 1, "threads": 1}
+    for first, steps in ((0, 5_000), (trained, 30_000)):
+        seeds = range(first, first + trained)
+        agents = [fantan_agents.train(steps=steps, seed=seed, **settings).agent for seed in seeds]
+        results = (fantan_agents.evaluate(one, deals=DEALS) for one in agents)
+        pools[f"{steps:,} decisions"] = np.array([one.values for one in results])
+    draws, rows = np.random.default_rng(0), {name: [pool] for name, pool in pools.items()}
+    for name, own in (rows | {"their difference": [*pools.values()]}).items():
+        samples = []
+        for _ in range(SAMPLES):
+            cards = draws.integers(DEALS, size=shuffles)
+            samples.append([one[draws.integers(trained, size=(runs, 1)), cards] for one in own])
+        tell_methods(name, samples, own[0].mean() - sum(one.mean() for one in own[1:]))
+
+
+def methods_simulated(shuffles: int = 200) -> None:
+    """Normal results, with a standard deviation for the run, the shuffle and the single result."""
+    normal = np.random.default_rng(0).normal
+    for runs in (2, 3, 5, 10):
+        for spreads in ((0, 1, 0.3), (0, 0, 1), (0.07, 1, 1), (0.2, 1, 1), (1, 1, 1), (0.07, 0, 1)):
+            shapes = (SAMPLES, 2, runs, 1), (SAMPLES, 2, 1, shuffles), (SAMPLES, 2, runs, shuffles)
+            pairs = sum(map(normal, (0, 0, 0), spreads, shapes))
+            tell_methods(f"{runs} runs, {spreads}, one method", pairs[:, :1], 0)
+            tell_methods(f"{runs} runs, {spreads}, a difference", pairs, 0)
+
+
+def tell_methods(name: str, samples: Sequence[Sequence[np.ndarray]], truth: float) -> None:
+    ours = [over_runs(*one, bounds=(-100, 100)) for one in samples]
+    means = [[method.mean(axis=1) for method in one] for one in samples]
+    alone = [unpaired_difference(*one) if one[1:] else student(*one) for one in means]
+    print(f"{name}: {coverage(ours, truth)}; the runs alone {coverage(alone, truth)}", flush=True)
+
+
 def rare_departures() -> None:
     """Luck-free intervals for `Straying`, from one batch of games cut into samples, which is quick.
 
@@ -89,7 +180,7 @@ def rare_departures() -> None:
             gains += engine.gains(games, seat, seed=seat).total / players
         samples = gains.reshape(FEW_SEEDS, FEW_SHUFFLES)
         ours = [skewed_estimate(sample, missed) for sample in samples]
-        tell_coverage(rate, {"luck-free": ours, "Student's alone": [*map(estimate, samples)]})
+        tell_coverage(rate, {"luck-free": ours, "Student's alone": [*map(student, samples)]})
 
 
 def rare_departures_in_evaluate() -> None:
@@ -138,7 +229,8 @@ def variance_saved(ours: str = "expert-v1", theirs: str = "greedy") -> None:
 
 
 if __name__ == "__main__":
-    every = calibration, sittings, rare_departures, rare_departures_in_evaluate, variance_saved
+    every = [calibration, sittings, rare_values, methods, methods_simulated, rare_departures]
+    every += [rare_departures_in_evaluate, variance_saved]
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -15,7 +15,7 @@ from ..statistics import (
     estimate,
     gaps,
     independent_difference,
-    unpaired_difference,
+    over_runs,
     within,
 )
 from .metrics import bounds_of, direction, headline, metrics
@@ -86,9 +86,12 @@ def _possible(result: Result) -> Bounds:
 
 
 def across_seeds(results: Sequence[Result], methods: Mapping[str, Sequence[str]]) -> Iterator[Row]:
-    """Each method's figures at one table, with the training run as the unit."""
+    """Each method's figures at one table, allowing for the luck of its runs and of the shuffles."""
     for method, runs in _runs_by_method(results, methods).items():
-        figures = {name: _over_runs(runs, name) for name in metrics(runs[0].rules)}
+        figures = {
+            name: over_runs(*_crossed(name, runs), bounds=bounds_of(runs[0].rules, name))
+            for name in metrics(runs[0].rules)
+        }
         yield _place(results) | {"method": method, "runs": [run.agent for run in runs]} | figures
 
 
@@ -98,20 +101,14 @@ def method_differences(
     metric = headline(results[0].rules)
     pairs = itertools.combinations(_runs_by_method(results, methods).items(), 2)
     for (method, ours), (other, theirs) in pairs:
-        difference = unpaired_difference(_means(ours, metric), _means(theirs, metric))
-        if all_alike(_means(ours, metric)) and all_alike(_means(theirs, metric)):
-            first, second = _over_runs(ours, metric), _over_runs(theirs, metric)
-            difference = Estimate(difference.mean, first.low - second.high, first.high - second.low)
-        difference = within(difference, gaps(_possible(results[0])))
+        difference = over_runs(*_crossed(metric, ours, theirs), bounds=gaps(_possible(results[0])))
         yield _place(results) | _judged(results, method, other, difference)
 
 
-def _over_runs(runs: Sequence[Result], metric: str) -> Estimate:
-    """Runs that all scored alike still share the luck of the shuffles."""
-    means, each = _means(runs, metric), [getattr(run, metric) for run in runs]
-    if all_alike(means):
-        return Estimate(each[0].mean, min(one.low for one in each), max(one.high for one in each))
-    return estimate(means, bounds_of(runs[0].rules, metric))
+def _crossed(metric: str, *methods: Sequence[Result]) -> list[Array]:
+    """Each method's values as [run, shuffle], on the shuffles that every run played."""
+    common = min(len(run.values) for runs in methods for run in runs)
+    return [np.array([run._by_metric[metric][:common] for run in runs]) for runs in methods]
 
 
 def _runs_by_method(
@@ -124,10 +121,6 @@ def _runs_by_method(
         for method, runs in methods.items()
         if by_agent.keys() >= set(runs)
     }
-
-
-def _means(runs: Sequence[Result], metric: str) -> Array:
-    return np.array([getattr(run, metric).mean for run in runs])
 
 
 def _ranked(results: Sequence[Result]) -> list[tuple[list[Result], Array]]:

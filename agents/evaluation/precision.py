@@ -16,13 +16,14 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.game.keys import Stream
 
-from ..statistics import Bounds, Z, all_alike
+from ..statistics import Bounds, Z, all_alike, unusual_share
 from .comparison import at_each_table, difference_bounds
 from .match import MOST_DEALS, Match
 from .result import Result
 
 _FEWEST = 100  # Below this, the normal approximation is not to be trusted.
 _FEWEST_SITTINGS = 20  # whose means are nearer to normal
+_FEWEST_UNUSUAL = 50  # where most values are alike; with fewer, the interval is widened
 _MISSED = -math.log(0.025)  # the most unlike values that a sample with none could have expected
 
 
@@ -55,7 +56,10 @@ def deals_for(precision: float, pilot: Iterable[Result]) -> int:
             f"precision {precision} needs more than the limit of {MOST_DEALS:,} shuffles; "
             f"the finest possible here is about {finest:.2g}"
         )
-    return _at_least(length * max(_deals_for(precision, *sample) for sample in samples), length)
+    needed = max(
+        need(precision, *one) for one in samples for need in (_deals_for, _for_rare_values)
+    )
+    return _at_least(length * min(needed, MOST_DEALS // length), length)
 
 
 def _at_least(deals: float, length: int) -> int:
@@ -70,8 +74,20 @@ def _margin_at(deals: int, values: Array, bounds: Bounds | None) -> float:
 
 def _deals_for(precision: float, values: Array, bounds: Bounds | None) -> float:
     if all_alike(values):
-        return _MISSED * (bounds[1] - bounds[0]) / 2 / precision if bounds else 0
+        return _for_unseen_values(precision, bounds)
     # Two standard errors above the pilot's variance, so that the target is seldom missed.
     squares = (values - values.mean()) ** 2
     variance = float(squares.mean() + 2 * squares.std() / np.sqrt(len(values)))
     return (Z * variance**0.5 / precision) ** 2
+
+
+def _for_rare_values(precision: float, values: Array, bounds: Bounds | None) -> float:
+    """Enough to show their spread, unless fewer would do even if none of them came up."""
+    share = unusual_share(values)
+    if not 0 < share < 0.5:
+        return 0
+    return min(_FEWEST_UNUSUAL / share, _for_unseen_values(precision, bounds))
+
+
+def _for_unseen_values(precision: float, bounds: Bounds | None) -> float:
+    return _MISSED * (bounds[1] - bounds[0]) / 2 / precision if bounds else 0

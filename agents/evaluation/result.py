@@ -80,6 +80,10 @@ class Result(Displayed):
     _player: Hashable = dataclasses.field(default=None, repr=False, compare=False)
     # What `values` could be, unless their mean is known by symmetry.
     _bounds: Bounds | None = dataclasses.field(default=None, repr=False, compare=False)
+    # For a run of a method: the like of `values`, for each figure.
+    _by_metric: dict[str, Array] = dataclasses.field(
+        default_factory=dict, repr=False, compare=False
+    )
     _worst: WorstGames | None = dataclasses.field(default=None, repr=False, compare=False)
     _games: Games | None = dataclasses.field(default=None, repr=False, compare=False)
 
@@ -135,10 +139,8 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         {name: estimate(samples(tallies[:, [seat]], name), widest[name]) for name in widest}
         for seat in range(rules.players)
     ]
-    figures = {
-        name: within(estimate(samples(tallies, name), bounds[name]), widest[name])
-        for name in widest
-    }
+    values = {name: samples(tallies, name) for name in widest}
+    figures = {name: within(estimate(values[name], bounds[name]), widest[name]) for name in widest}
     tables = [part.tables for part in parts if part.tables is not None]
     metric = headline(rules)
     result = Result(
@@ -148,12 +150,13 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         deals=match.deals,
         seed=match.seed,
         by_seat=tuple(by_seat),
-        values=samples(tallies, metric),
+        values=values[metric],
         replies=_replies(match, parts, own=True),
         opponent_replies=_replies(match, parts, own=False),
         stream=match.stream,
         _player=player,
         _bounds=bounds[metric],
+        _by_metric={} if match.entrant.method is None else values,
         _worst=functools.reduce(operator.or_, (part.worst for part in parts)),
         _games=games_at(rules, np.concatenate(tables)) if tables else None,
         **figures,  # type: ignore[arg-type]

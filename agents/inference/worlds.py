@@ -18,7 +18,7 @@ from fantan_env.game.keys import child_keys
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import Observation
 
-from ..statistics import Estimate, estimate, unseen
+from ..statistics import Estimate, student_margin, unseen
 from .chains import Chains
 from .odds import usual_odds
 from .opponent_model import OpponentModel
@@ -59,10 +59,10 @@ class Worlds:
         """
         if np.shape(values) != self.chains.shape:
             raise FanTanError(f"give one value for each of {len(self.games)} worlds")
-        mean, lengths = np.mean(values), np.bincount(self.chains)
-        found = estimate(mean + np.bincount(self.chains, values - mean) / lengths.mean())
-        margin = max(found.margin, unseen(swing, len(self.games)))
-        return Estimate(found.mean, found.mean - margin, found.mean + margin)
+        mean, lengths = float(np.mean(values)), np.bincount(self.chains)
+        spread = student_margin(np.bincount(self.chains, values - mean) / lengths.mean())
+        margin = max(spread, unseen(swing, len(self.games)))
+        return Estimate(mean, mean - margin, mean + margin)
 
 
 class WeightedWorlds(NamedTuple):

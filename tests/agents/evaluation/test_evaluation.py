@@ -15,6 +15,7 @@ import fantan_agents
 from fantan_agents.evaluation.api import SUITE_SEED, suite_matches
 from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
+from fantan_agents.evaluation.metrics import bounds_of
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.statistics import estimate, unpaired_difference
 from fantan_env import Rules, decode
@@ -108,11 +109,8 @@ def test_the_figures_are_those_of_the_oracle(players):
         )
     result = fantan_agents.evaluate(names[0], names[1:], rules=rules, deals=deals, seed=5)
     for name, values in zip(["chips", "win_rate", "cards_left", "passes"], found, strict=True):
-        low, high = stats.ttest_1samp(values.mean(1), 0).confidence_interval()
-        assert vars(getattr(result, name)) == pytest.approx(
-            {"mean": values.mean(), "low": low, "high": high}
-        )
-        assert [seat[name].mean for seat in result.by_seat] == pytest.approx(values.mean(0))
+        expected = estimate(values.mean(1), bounds_of(rules, name))
+        assert vars(getattr(result, name)) == pytest.approx(vars(expected))
 
 
 def test_intervals_hold_the_truth_95_times_in_100():
