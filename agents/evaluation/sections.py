@@ -5,10 +5,12 @@ from typing import Any
 
 from ..statistics import Estimate, written
 from ..tables import Block, Section
+from ..text import printable
 from .metrics import METRICS, direction
 from .rows import Document, Row
 
 _FORMS = {"rating": (1, 0, ""), "win_rate": (100, 1, "%"), "series_won": (100, 1, "%")}
+_FORMS["payoff"] = (1, 3, "")
 _STAGES = ("early", "middle", "late")
 _ALL_PAIRS_UP_TO = 4  # agents; past that, only neighbours in the ranking are shown
 _PRINTED = {
@@ -53,7 +55,17 @@ def printed(document: Document, *also: str) -> list[Block]:
     if sitting := document["results"][0].get("sitting"):
         notes += [f"The unit of each is a sitting of {sitting:,}."]
     notes += [] if document["complete"] else ["Not every match was finished."]
-    return [*sections, " ".join(notes)]
+    return [*sections, " ".join([*notes, *stand_ins(document)])]
+
+
+def stand_ins(document: Document) -> Iterator[str]:
+    """A sentence for each network that played rules which it did not train on."""
+    for name, agent in document.get("agents", {}).items():
+        for players, rules in agent.get("trained_on", {}).items():
+            yield printable(
+                f"At {players} players, {name} played with the network "
+                f"{agent['networks'][players]}, which was trained on other rules: {rules}."
+            )
 
 
 def sections_of(document: Document) -> Iterator[Section]:
@@ -89,7 +101,8 @@ def _where(row: Row) -> str:
 
 def _gain(document: Document) -> Section:
     match, gain = document["results"][0], document["gain"]
-    metric, title = match["metric"], f"It found {gain_verdict(gain)}: {_where(match)}"
+    metric = document.get("gain_metric", match["metric"])
+    title = f"It found {gain_verdict(gain)}: {_where(match)}"
     cells = [document["gain_method"], f"{document['gain_deals']:,}", figure(gain, metric, True)]
     return Section("gain", title, ["method", "shuffles", spaced(metric)], [cells], estimates=[gain])
 
