@@ -6,7 +6,11 @@ import time
 import numpy as np
 
 import fantan_agents
+from fantan_agents.evaluation.metrics import headline
+from fantan_agents.experts import file_of
 from fantan_agents.exploiting import Trial
+from fantan_agents.network.agent import NetworkAgent
+from fantan_agents.network.checkpoint import load_model
 from fantan_agents.statistics import estimate
 from fantan_env import Rules
 from fantan_env.game.keys import Stream
@@ -59,6 +63,35 @@ def variants() -> None:
             show("heuristic", "heuristic", 10_000, metric, variant=variant)
 
 
+def rivals(special: str, deals: int, **settings: object) -> None:
+    """A special network and the standard one, against `heuristic` and at a table of each other."""
+    rules = Rules(**settings)
+    games = special, settings.get("variant", f"{rules.players}p")
+    one, other = (NetworkAgent(rules, load_model(file_of("v2", game))) for game in games)
+    tables = (one, "heuristic"), (other, "heuristic"), (one, other), (other, one)
+    results = (fantan_agents.evaluate(*two, deals=deals, seed=SEED, rules=rules) for two in tables)
+    figures = "; ".join(str(getattr(result, headline(rules))) for result in results)
+    print(f"{rules}, {' and '.join(games)}: {figures}", flush=True)
+
+
+def other_fines() -> None:
+    for players, tried in {4: (4, 15, 30, 40), 5: (3, 10, 15), 6: (1, 3), 3: (1,), 7: (1,)}.items():
+        for fine in tried:
+            rivals("fines", 1500, voluntary_pass=True, players=players, fine=fine)
+    for players in (4, 5, 6):
+        for other in ({"seven_fine": 100}, {"reward": "win"}, {"reward": "points"}):
+            rivals("fines", 1000, voluntary_pass=True, players=players, **other)
+    for variant in ("sevens", "badam_satti"):
+        rivals("fines", 1000, voluntary_pass=True, variant=variant)
+
+
+def other_series() -> None:
+    for series_to, deals in {10: 3000, 30: 1500, 60: 800, 300: 200}.items():
+        rivals("series", deals, series_to=series_to)
+    for other in ({"reward": "chips"}, {"reward": "points"}, {"players": 3}, {"players": 5}):
+        rivals("series", 500, series_to=100, **other)
+
+
 def search() -> None:
     """The luck-free gain over `expert-v1`, whose own result at its table is exactly 0."""
     agent, v1, gains = fantan_agents.load("search-v2"), fantan_agents.load("expert-v1"), []
@@ -76,6 +109,6 @@ def search_against_heuristic() -> None:
 
 if __name__ == "__main__":
     parts = [four_players, other_sizes, fines, fresh_run_with_fines, series, variants]
-    parts += [search, search_against_heuristic]
+    parts += [other_fines, other_series, search, search_against_heuristic]
     for name in sys.argv[1:] or [part.__name__ for part in parts]:
         {part.__name__: part for part in parts}[name]()
