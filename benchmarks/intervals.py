@@ -28,7 +28,7 @@ SEEDS, SHUFFLES, DEALS = 1000, 500, 40_000
 FEW_SEEDS, FEW_SHUFFLES = 200, 50
 RULES, SMALL = Rules(), Rules(players=3, suits=2)
 RATES = (0.001, 0.004, 0.01, 0.03, 0.1, 0.3)
-SAMPLES, POOL = 4000, 200_000
+SAMPLES = 4000
 
 
 class Straying:
@@ -108,20 +108,20 @@ def coverage(intervals: list[Estimate], truth: float) -> str:
     return f"{held:.1%}, ± {np.median([one.margin for one in intervals]):.3f}"
 
 
-def rare_values() -> None:
+def rare_values(samples: int = 2000) -> None:
     """Plain intervals for `Slipping`, on samples from one long match, whose mean is the truth."""
     draws = np.random.default_rng(0)
     print(
-        f"Of {SAMPLES:,} samples: the share whose interval holds the truth, and the median margin"
+        f"Of {samples:,} samples: the share whose interval holds the truth, and the median margin"
     )
     for rules in (RULES, Rules(players=2), Rules(variant="mini")):
         bounds = bounds_of(rules, "chips")
         for rate in (0.001, 0.003, 0.01, 0.03, 0.1):
-            pool = fantan_agents.evaluate(Slipping(rate, rules), deals=POOL, rules=rules).values
+            pool = fantan_agents.evaluate(Slipping(rate, rules), deals=DEALS, rules=rules).values
             for size in (20, 50, 200, 1000):
-                samples = draws.choice(pool, (SAMPLES, size))
+                drawn = draws.choice(pool, (samples, size))
                 ours, plain = (
-                    coverage([way(one, bounds) for one in samples], pool.mean())
+                    coverage([way(one, bounds) for one in drawn], pool.mean())
                     for way in (estimate, student)
                 )
                 print(f"{rules}, {rate:.1%}, {size}: {ours}; Student's {plain}", flush=True)
@@ -147,12 +147,12 @@ def methods(runs: int = 5, shuffles: int = 200, trained: int = 20) -> None:
         tell_methods(name, samples, own[0].mean() - sum(one.mean() for one in own[1:]))
 
 
-def methods_simulated(shuffles: int = 200) -> None:
+def methods_simulated(shuffles: int = 200, samples: int = 2000) -> None:
     """Normal results, with a standard deviation for the run, the shuffle and the single result."""
     normal = np.random.default_rng(0).normal
-    for runs in (2, 3, 5, 10):
+    for runs in (2, 5):
         for spreads in ((0, 1, 0.3), (0, 0, 1), (0.07, 1, 1), (0.2, 1, 1), (1, 1, 1), (0.07, 0, 1)):
-            shapes = (SAMPLES, 2, runs, 1), (SAMPLES, 2, 1, shuffles), (SAMPLES, 2, runs, shuffles)
+            shapes = (samples, 2, runs, 1), (samples, 2, 1, shuffles), (samples, 2, runs, shuffles)
             pairs = sum(map(normal, (0, 0, 0), spreads, shapes))
             tell_methods(f"{runs} runs, {spreads}, one method", pairs[:, :1], 0)
             tell_methods(f"{runs} runs, {spreads}, a difference", pairs, 0)
