@@ -92,7 +92,7 @@ class Source:
             return True
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, folder=Path(located(state["folder"])))
         self.shadowed = self._already_imported()
 
 
@@ -195,7 +195,7 @@ class Namespace:
             self.source.modules[name] = _Module(file, text, None if folders is None else [*folders])
         file, _, folders = self.source.modules[name]
         spec = ModuleSpec(name, self, origin=file)  # type: ignore[arg-type]
-        spec.submodule_search_locations = folders and list(folders)
+        spec.submodule_search_locations = folders and [*map(located, folders)]
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:

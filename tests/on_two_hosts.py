@@ -33,6 +33,8 @@ WATCHED = """
 import time
 from bot import act as usual
 
+version = "1"
+
 def act(seen):
     with open("/tmp/moves", "ab") as file:
         file.write(b".")

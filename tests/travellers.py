@@ -12,7 +12,8 @@ FILES = {
 from pathlib import Path
 import helper
 
-PLACE = int((Path(__file__).parent / "data" / "place.txt").read_text())
+version = "1"  # so that its moves are saved
+PLACE = int(next(Path(__file__).parent.glob("*/*.txt")).read_text())
 
 def act(seen):
     import late
@@ -58,10 +59,7 @@ class Net(torch.nn.Module):
     def forward(self, seen):
         return self.layer(seen)
 """,
-    # Nothing names these, so they stay behind.
-    "bots/unused.py": "",
-    "bots/data/diary.txt": "",
-    "entry/.token": "",
+    "entry/.token": "",  # It stays behind.
 }
 
 

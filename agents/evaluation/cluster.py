@@ -1,6 +1,5 @@
 """Playing chunks on Ray, whose workers may be on hosts that share no folder with this one."""
 
-import atexit
 import contextlib
 import dataclasses
 import importlib
@@ -10,7 +9,7 @@ import shutil
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -20,10 +19,12 @@ from ray.util.queue import Queue
 
 from fantan_env.errors import FanTanError
 
+from ..agent import Agent
 from ..hosts import version_check
 from ..loading.luggage import Luggage
 from ..local_ray import connect, last_line, on_each_node, on_node
 from ..pickling import pickled
+from ..population import Population
 from ..user_code import described
 from .match import Match
 from .progress import SavedMoves
@@ -42,10 +43,9 @@ def on_ray(
 
     `save` is given the workers' lines of progress. A Ray that the user has joined is left so.
     """
-    entrants = [one for match in matches for one in (match.entrant, *match.opponents)]
-    names = [one.source for one in entrants if one.goes_by_name]
     is_local = address == "local" and not ray.is_initialized()
-    luggage = Luggage.of(matches, names, with_files=not is_local)
+    luggage = Luggage(matches, _names_to_load(matches))
+    contents = {} if is_local else luggage.contents()
     job = f"fantan-{secrets.token_hex(8)}"
     with contextlib.ExitStack() as ending:
         task = ray.remote(name="fantan evaluate")(_checked_task())
@@ -58,7 +58,9 @@ def on_ray(
             if not is_local:
                 ending.callback(_remove_copies, job)
             mailbox = save and ending.enter_context(_collecting(save))
-            packed, begun = [ray.put(pickle.dumps(luggage))], set()  # In a list, it is not fetched.
+            # In a list, a worker fetches them only when it asks to.
+            packed, begun = [ray.put(pickle.dumps(luggage)), ray.put(contents)], set()
+            del contents
 
             def submit(*call: Any) -> "Future[Any]":
                 post = mailbox and mailbox()
@@ -81,6 +83,22 @@ def on_ray(
             raise FanTanError(f"a Ray worker failed: {last_line(error)}") from error
 
 
+def _names_to_load(matches: Sequence[Match]) -> Iterator[str]:
+    """What a worker loads by name: some entrants, their networks, and their members."""
+    for entrant in {one for match in matches for one in (match.entrant, *match.opponents)}:
+        if entrant.goes_by_name:
+            network = entrant.options.get("network")
+            yield from [entrant.source, network] if isinstance(network, str) else [entrant.source]
+            yield from _names_within(entrant.loaded.values())
+
+
+def _names_within(agents: Iterable[Agent]) -> Iterator[str]:
+    for agent in agents:
+        if isinstance(agent, Population):
+            yield from (member.name for member in agent.members)
+            yield from _names_within(agent.members)
+
+
 def _checked_task() -> Callable[..., Any]:
     """Pickled whole, so that a host with other code says so before it unpickles any of ours."""
     complaint, module = version_check(), __name__
@@ -92,10 +110,7 @@ def work(job: str, packed: list[Any], post: Queue | None, call: bytes) -> Any:
     root = Path(tempfile.gettempdir(), job)
     try:
         if job not in _unpacked:
-            stay = contextlib.ExitStack()
-            stay.enter_context(contextlib.suppress(OSError))  # Its first folder may be deleted.
-            stay.enter_context(pickle.loads(ray.get(packed[0])).unpacked(root))
-            atexit.register(stay.close)  # Any later, and `sys.path` would be gone.
+            pickle.loads(ray.get(packed[0])).unpack(root, lambda: ray.get(packed[1]))
             _unpacked.add(job)
         function, task, match, shuffles, saved = pickle.loads(call)
     except FanTanError as error:
@@ -106,7 +121,7 @@ def work(job: str, packed: list[Any], post: Queue | None, call: bytes) -> Any:
         with _posting(saved, post) as saved:
             found = function(task, match, shuffles, saved)
     if isinstance(found, FanTanError) and root.exists():
-        where = f"on {socket.gethostname()}, which has only the files that travelled with the job"
+        where = f"on {socket.gethostname()}, which has only the folders of the files that you named"
         found.args = (f"{str(found).replace(str(root), '')}; that was {where}",)
     return found
 

@@ -1,149 +1,171 @@
-"""What travels to a worker: a job's objects as a pickle, and the user's files that they need."""
+"""The user's files that a worker on another host needs: each named file, with its whole folder."""
 
-import ast
 import contextlib
-import dataclasses
-import dis
 import functools
-import importlib.util
-import itertools
 import os
 import socket
 import sys
-import sysconfig
 import types
 from collections.abc import Callable, Iterable, Iterator
-from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
+from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import filelock
 import psutil
 
 from fantan_env.errors import FanTanError
 
-from ..files import sha256
-from ..importing import MOVED, is_users_file
-from ..network.checkpoint import BEST, SUFFIX
+from ..importing import MOVED, Source, is_reference, is_users_file
+from ..locks import locked
+from ..network.checkpoint import BEST
 from ..pickling import pickled
-from ..population import Population
-from ..user_code import is_installed
+from ..user_code import is_library
 from .entries import is_entry_folder
-from .names import built_in, parts_of, split_agents
+from .names import built_in, parts_of
 from .program import Program
 
-MOST_BYTES = 1_000_000_000
-_LONGEST_NAME, _MOST_NAMES = 1000, 1000  # A longer text or list is data.
+MOST_BYTES, MOST_FILES = 1_000_000_000, 50_000
+
+# A file's bytes and permissions, or None for a folder.
+Contents = dict[str, tuple[bytes, int] | None]
 
 
-class _File(NamedTuple):
-    data: bytes | None  # None if it is too large to send
-    sha256: str
-    mode: int
-
-
-def _process(pid: int) -> tuple[int, float, str] | None:
-    """What tells a process of this host from any of another's."""
-    with contextlib.suppress(psutil.Error):
-        return pid, psutil.Process(pid).create_time(), socket.gethostname()
-    return None
-
-
-@dataclasses.dataclass(frozen=True)
 class Luggage:
-    """Files by their absolute paths where they were packed. Paths are text, to suit any system."""
+    """For some `objects` that will be pickled, and `names` that a worker will load for itself.
 
-    files: dict[str, _File]
-    folder: str  # the working one
-    imported_first: list[str]  # the folders that come before Python's library on `sys.path`
-    imported_last: list[str]
-    moved: dict[str, str]  # the file or folder for each name that would not lead to its copy
-    packed_by: tuple[int, float, str] | None
+    It holds only paths, which are text to suit any system. The files are its `contents`.
+    """
 
-    @classmethod
-    def of(cls, objects: Any, agents: Iterable[Any], with_files: bool = True) -> "Luggage":
-        """For some `objects` that will be pickled, and `agents` that a worker loads for itself."""
-        packer = _Packer()
-        pickled(objects, packer.notice)
-        for name in _names_in(agents):
-            packer.add_named(name, Path())
-        files, room = {}, MOST_BYTES
-        for path in sorted(packer.files if with_files else (), key=os.path.getsize):
-            status = path.stat()
-            room -= status.st_size
-            data = path.read_bytes() if room >= 0 else None
-            files[path.as_posix()] = _File(data, sha256(path), status.st_mode & 0o700)
-        known = [_absolute(Path(one)) for one in sys.path]
-        library = Path(sysconfig.get_path("stdlib"))
-        early = {*itertools.takewhile(lambda one: one != library, known)}
-        needed = [*packer.roots, Path.cwd()]
-        roots = [one for one in dict.fromkeys([*known, *needed]) if one in needed]
-        first = [one.as_posix() for one in roots if one in early]
-        last = [one.as_posix() for one in roots if one not in early]
-        return cls(files, Path.cwd().as_posix(), first, last, packer.moved, _process(os.getpid()))
+    def __init__(self, objects: Any, names: Iterable[str]) -> None:
+        self.packed_by = _process(os.getpid())
+        self._working_folder = Path.cwd().as_posix()
+        self._import_path = [_real(one) for one in sys.path if not is_library(_real(one))]
+        self._sent: set[str] = set()  # files, and folders that go whole
+        self._moved: dict[str, str] = {}  # the real path for each that would not lead to its copy
+        pickled(objects, self._notice)
+        for name in names:
+            self._add_named(name)
 
-    @contextlib.contextmanager
-    def unpacked(self, root: Path) -> Iterator[None]:
-        """Work among the files: where they are if this host has the same, or else under `root`."""
-        place: Callable[[str], Path] = Path
-        if not self._is_here():
-            place = functools.partial(_copy_of, root)
-            self._write(root)
-        moved = dict(MOVED)
-        for name, path in self.moved.items():
-            MOVED.pop(name, None)  # Earlier luggage may have had an older copy.
-            if place is not Path:
-                MOVED[name] = str(place(path))
-        try:
-            with self._importing_from(place, root), contextlib.chdir(place(self.folder)):
-                yield
-        finally:
-            MOVED.clear()
-            MOVED.update(moved)
+    def _notice(self, thing: Any) -> None:
+        """A pickle holds the user's code, and needs no file, unless that was loaded by name."""
+        if isinstance(thing, Program):
+            self._add_named(str(thing.folder))
+        elif isinstance(thing, Source):
+            self._add_source(thing)
+        elif isinstance(thing, type | types.FunctionType) and is_users_file(str(thing.__module__)):
+            self._add_code(str(sys.modules[thing.__module__].__file__))
 
-    @contextlib.contextmanager
-    def _importing_from(self, place: Callable[[str], Path], root: Path) -> Iterator[None]:
-        """In the packer's order, so that a bot's `torch.py` hides no library here either."""
-        before = list(sys.path)
-        first = [str(place(one)) for one in self.imported_first]
-        last = [str(place(one)) for one in self.imported_last]
-        # This host may have older files at the packer's paths, so those come after the copies.
-        originals = {*map(Path, self.imported_first + self.imported_last)}
-        others = [one for one in before if Path(one) not in originals]
-        sys.path[:] = during = list(dict.fromkeys([*first, *others, *last, *before]))
-        try:
-            yield
-        finally:
-            added = [one for one in sys.path if one not in during]
-            sys.path[:] = before + [one for one in added if not Path(one).is_relative_to(root)]
+    def _add_source(self, source: Source) -> None:
+        """Its text is in the pickle, but it may import or open more as it plays."""
+        is_file = source.name.lower().endswith(".py")
+        self._add_code(str(source.modules[source.main].file) if is_file else source.name)
+        places = [one for it in source.modules.values() for one in (it.file, *(it.folders or ()))]
+        self._moved |= {one: Path(one).as_posix() for one in (str(source.folder), *places) if one}
 
-    def _is_here(self) -> bool:
-        """The packer's own host keeps to the originals, even if a bot has since written to one."""
-        if self.packed_by and self.packed_by == _process(self.packed_by[0]):
-            return True
-        try:
-            return os.path.isdir(self.folder) and all(
-                sha256(Path(path)) == file.sha256 for path, file in self.files.items()
-            )
-        except OSError:
-            return False
+    def _add_named(self, name: str) -> None:
+        base, network, _ = parts_of(name)
+        if network:
+            self._add_named(network)
+        if built_in(base):
+            return
+        if is_entry_folder(base) or os.path.isfile(base):
+            self._sent.add(self._found(base))
+        elif os.path.isfile(Path(base, BEST)):
+            self._sent.add(f"{self._found(base)}/{BEST}")
+        elif is_reference(base):
+            self._add_code(base.rpartition(":")[0])
 
-    def _write(self, root: Path) -> None:
-        """The workers of one host share the copies."""
-        root.mkdir(0o700, exist_ok=True)
-        with filelock.FileLock(root / ".lock"):
-            _copy_of(root, self.folder).mkdir(parents=True, exist_ok=True)
-            for path, file in self.files.items():
-                if file.data is None:
+    def _add_code(self, name: str) -> None:
+        """A file or a module, with its folder. That of a package is the package."""
+        if name.lower().endswith(".py") and os.path.isfile(name):
+            file = self._found(name)
+            self._moved[str(Path(file))] = file
+            self._sent |= {file, Path(file).parent.as_posix()}  # The file may be a hidden one.
+        elif spec := PathFinder.find_spec(name.partition(".")[0], [*map(_real, ["", *sys.path])]):
+            for folder in spec.submodule_search_locations or [os.path.dirname(str(spec.origin))]:
+                if not is_library(folder):
+                    self._sent.add(Path(folder).as_posix())
+
+    def _found(self, spelled: str) -> str:
+        real = _real(spelled)
+        if os.path.isabs(spelled) or Path(real) != Path.cwd() / spelled:
+            self._moved[spelled] = real
+        return real
+
+    def contents(self) -> Contents:
+        """No file is read until all are known to be within the limits."""
+        sizes: dict[str, int] = {}
+        total = 0
+        for sent in sorted(self._sent):
+            for path in _tree(Path(sent)):
+                if path.as_posix() not in sizes:
+                    size = sizes[path.as_posix()] = path.stat().st_size if path.is_file() else 0
+                    total += size
+                if total > MOST_BYTES or len(sizes) > MOST_FILES:
                     raise FanTanError(
-                        f"{path} takes your files over the {MOST_BYTES:,} bytes that can be sent "
-                        "to a worker; put them at the same paths on every host"
+                        f"{sent} takes your files over the {MOST_BYTES:,} bytes or {MOST_FILES:,} "
+                        "files that can be sent to a cluster. A file travels with its whole "
+                        "folder, so put the player in a folder of its own, and any large data at "
+                        "one absolute path on every host"
                     )
-                copy = _copy_of(root, path)
-                if not copy.is_file() or copy.read_bytes() != file.data:
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    copy.write_bytes(file.data)
-                    copy.chmod(file.mode | 0o600)
+        return {path: _read(Path(path)) for path in sizes}
+
+    def unpack(self, root: Path, fetch: Callable[[], Contents]) -> None:
+        """Put a worker among the files for good: the originals on their host, and else copies."""
+        if self.packed_by and self.packed_by == _process(self.packed_by[0]):
+            sys.path += [str(Path(one)) for one in self._import_path]
+            os.chdir(self._working_folder)
+        else:
+            self._move_to_copies(root, fetch)
+
+    def _move_to_copies(self, root: Path, fetch: Callable[[], Contents]) -> None:
+        copy_of = functools.partial(_copy_of, root)
+        root.mkdir(0o700, exist_ok=True)
+        with locked(root / ".lock"):  # The workers of one host share the copies.
+            if not (written := root / ".written").exists():
+                for path, file in ({self._working_folder: None} | fetch()).items():
+                    _write(copy_of(path), file)
+                written.touch()
+        MOVED.update({spelled: str(copy_of(real)) for spelled, real in self._moved.items()})
+        # Ray adds the asker's folders, where this host may have older files. Those come last.
+        stale = {*map(Path, [self._working_folder, *self._import_path])}
+        first = [one for one in sys.path if Path(one) not in stale]
+        copies = [str(copy_of(one)) for one in self._import_path]
+        sys.path[:] = dict.fromkeys([*first, *copies, *sys.path])
+        os.chdir(copy_of(self._working_folder))
+
+
+def _tree(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """A file, or a folder and all in it but hidden files and virtual environments."""
+    yield path
+    if path.is_dir():
+        real = path.resolve()
+        above = (*above, real, *real.parents)  # A link to one would never end.
+        for inner in path.iterdir():
+            is_hidden = inner.name.startswith(".") or inner.name == "__pycache__"
+            if is_hidden or not os.access(inner, os.R_OK) or _is_environment(inner):
+                continue
+            if inner.is_file() or (inner.is_dir() and inner.resolve() not in above):
+                yield from _tree(inner, above)
+
+
+def _is_environment(path: Path) -> bool:
+    return any(os.path.exists(path / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _read(path: Path) -> tuple[bytes, int] | None:
+    return (path.read_bytes(), path.stat().st_mode & 0o700) if path.is_file() else None
+
+
+def _write(path: Path, file: tuple[bytes, int] | None) -> None:
+    (path.parent if file else path).mkdir(parents=True, exist_ok=True)
+    if file:
+        path.write_bytes(file[0])
+        path.chmod(file[1] | 0o600)
+
+
+def _real(path: str | Path) -> str:
+    return Path(path).resolve().as_posix()
 
 
 def _copy_of(root: Path, path: str) -> Path:
@@ -152,221 +174,8 @@ def _copy_of(root: Path, path: str) -> Path:
     return root.joinpath(first.removesuffix(":"), *rest)
 
 
-def _names_in(agents: Iterable[Any]) -> Iterator[str]:
-    for one in agents:
-        if isinstance(one, str | os.PathLike):
-            yield from dict.fromkeys([os.fspath(one), *split_agents(os.fspath(one))])
-        elif isinstance(one, Population | list | tuple):
-            yield from _names_in(one.members if isinstance(one, Population) else one)
-
-
-class _Packer:
-    """Finds the user's files that some code imports or spells out, however indirectly.
-
-    It takes no whole working folder, which may hold anything.
-    """
-
-    def __init__(self) -> None:
-        self.files: set[Path] = set()
-        self.roots: list[Path] = []  # from which modules are imported
-        self.moved: dict[str, str] = {}
-        self._seen: set[object] = set()
-
-    def notice(self, thing: Any) -> None:
-        """Take what a part of a pickle needs."""
-        if type(thing) is Program:
-            self.add_named(str(thing.folder), Path())
-        elif isinstance(thing, types.ModuleType):
-            self._add_loaded(thing.__name__)
-        elif isinstance(thing, type | types.FunctionType):
-            self._add_loaded(str(thing.__module__))
-            if isinstance(thing, types.FunctionType) and thing.__module__ == "__main__":
-                self._add_code(thing.__code__, thing.__defaults__, thing.__kwdefaults__)
-        elif isinstance(thing, types.CodeType) and not is_installed(thing.co_filename):
-            self._add_code(thing)
-
-    def add_named(self, text: str, folder: Path) -> None:
-        """Take what an agent's name stands for, if it is one, as seen from a folder."""
-        try:
-            base, network, _ = parts_of(text)
-        except FanTanError:
-            return
-        if built_in(base) or not base:
-            return
-        if network:
-            self.add_named(network, folder)
-        source, path = base.rpartition(":")[0], folder / base
-        if is_entry_folder(path):
-            self._add_tree(path)
-        elif os.path.isfile(path / BEST):
-            self._add_file(path / BEST)
-        elif os.path.isfile(path) and (path.suffix in (SUFFIX, ".zip") or _is_plain_data(base)):
-            self._add_file(path)
-        elif source.lower().endswith(".py") and os.path.isfile(folder / source):
-            base, path = source, folder / source
-            self._add_file(path)
-            self._add_script(path.resolve())
-            if not folder.parts:  # Through a link, its neighbours are elsewhere.
-                self.moved[source] = path.resolve().as_posix()
-            return
-        else:
-            if all(map(str.isidentifier, base.replace(":", ".").split("."))) and source:
-                self._add_module(source.partition(".")[0], Path.cwd())
-            return
-        if os.path.isabs(base):
-            self.moved[base] = _absolute(path).as_posix()
-
-    def _add_loaded(self, name: str) -> None:
-        if is_users_file(name):
-            self._add_script(Path(str(sys.modules[name].__file__)))
-        elif name != "__main__":  # whose functions are pickled whole
-            self._add_module(name.partition(".")[0], None)
-
-    def _add_script(self, file: Path) -> None:
-        self.moved[str(file)] = file.as_posix()
-        self.roots.append(file.parent)
-        self._add_file(file)
-
-    def _add_module(self, name: str, beside: Path | None) -> None:
-        if self._is_new((name, beside)):
-            for place in modules_named(name, beside):
-                self.roots.append(place.parent)
-                if place.is_dir():  # Any folder can be imported, even one of logs or of data.
-                    self._add_tree(place, only_code=True)
-                else:
-                    self._add_file(place)
-
-    def _add_tree(
-        self, folder: Path, only_code: bool = False, above: tuple[Path, ...] = ()
-    ) -> None:
-        only_code = only_code and not os.path.isfile(folder / "__init__.py")
-        endings = tuple(all_suffixes()) if only_code else ""
-        is_wanted = os.access(folder, os.R_OK) and not os.path.isfile(folder / "pyvenv.cfg")
-        if is_wanted and self._is_new((_absolute(folder), only_code)):
-            real = folder.resolve()
-            above = (*above, real, *real.parents)  # A link back to one of these would never end.
-            for path in folder.iterdir():
-                if _is_hidden(path.name) or path.name == "__pycache__":
-                    continue
-                if os.path.isfile(path) and path.name.endswith(endings):
-                    self._add_file(path)
-                elif os.path.isdir(path) and path.resolve() not in above:
-                    self._add_tree(path, only_code, above)
-
-    def _add_file(self, path: Path) -> None:
-        path = _absolute(path)
-        if path in self.files or not os.access(path, os.R_OK):
-            return
-        self.files.add(path)
-        if path.suffix.lower() == ".py":
-            with contextlib.suppress(SyntaxError, ValueError):  # If it is ever run, that says so.
-                tree = ast.parse(path.read_bytes())
-                constants = [one.value for one in ast.walk(tree) if isinstance(one, ast.Constant)]
-                self._add_needs(path.parent, [name for name, _ in imports_in(tree)], constants)
-
-    def _add_code(self, code: types.CodeType, *defaults: Any) -> None:
-        """A function of a script or a notebook, which travels without its file."""
-        steps = list(dis.get_instructions(code))
-        imports = [one.argval.partition(".")[0] for one in steps if one.opname == "IMPORT_NAME"]
-        named = map(vars(sys.modules["__main__"]).get, code.co_names)
-        folder = _absolute(Path(code.co_filename)).parent
-        self._add_needs(folder, imports, [*code.co_consts, *defaults, *named])
-        for inner in code.co_consts:
-            if isinstance(inner, types.CodeType):
-                self._add_code(inner)
-
-    def _add_needs(self, beside: Path, imports: list[str], constants: list[Any]) -> None:
-        for name in filter(None, imports):
-            self._add_module(name, beside)
-        texts = sorted(filter(_may_be_a_name, {*_texts_in(constants)}))
-        # A path may be spelled in parts, as in `Path(__file__).parent / "models" / "best.npy"`.
-        parts = [one for one in texts if _is_plain_data(one) and ".." not in one]
-        folders, searched = [beside, Path()], set()
-        while folders:
-            folder = folders.pop()
-            for text in texts:
-                if not Path.cwd().is_relative_to(_absolute(folder / text)):
-                    self.add_named(text, folder)
-            searched.add(folder.resolve())
-            inner = (folder / one for one in parts if os.path.isdir(folder / one))
-            folders += [one for one in inner if one.resolve() not in searched]
-
-    def _is_new(self, thing: object) -> bool:
-        is_new = thing not in self._seen
-        self._seen.add(thing)
-        return is_new
-
-
-def _texts_in(values: Iterable[Any], depth: int = 2) -> Iterator[str]:
-    for one in values:
-        if isinstance(one, str | Path):
-            yield os.fspath(one)
-        elif depth and type(one) in (tuple, list, dict) and len(one) <= _MOST_NAMES:
-            yield from _texts_in(one.values() if type(one) is dict else one, depth - 1)
-
-
-def _may_be_a_name(text: str) -> bool:
-    """The dot in `split(".")` does not ask for the whole folder of a `bot.py`."""
-    return bool(text.strip("./\\ ")) and len(text) < _LONGEST_NAME and text.isprintable()
-
-
-def _is_plain_data(name: str) -> bool:
-    """Code would not find the copy of an absolute path, and a hidden folder may hold secrets."""
-    return not os.path.isabs(name) and not any(map(_is_hidden, Path(name).parts))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") and name != ".."
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))
-
-
-def modules_named(name: str, beside: Path | None) -> set[Path]:
-    """The user's own files and packages that a top-level name may mean, to code in a folder."""
-    usual = _spec_of(name)
-    own = PathFinder.find_spec(name, [str(beside)]) if beside else None
-    # A folder with no `__init__.py` gives way to any other module of its name.
-    specs = [usual, own] if own and (own.origin or not usual) else [usual]
-    places = (place for spec in specs if (place := _place(spec, resolve=False)))
-    return {
-        place
-        for place in places
-        if place.exists() and not is_installed(place) and not any(place.parent.glob("*.dist-info"))
-    }
-
-
-def imports_in(node: ast.AST, when_called: bool = False) -> Iterator[tuple[str, bool]]:
-    """The top-level name of each absolute import, and whether it is inside a function."""
-    match node:
-        case ast.Import(names=aliases):
-            yield from ((alias.name.partition(".")[0], when_called) for alias in aliases)
-        case (
-            ast.ImportFrom(module=str(name), level=0)
-            | ast.Call(
-                func=ast.Attribute(attr="import_module") | ast.Name("import_module" | "__import__"),
-                args=[ast.Constant(str(name))],
-            )
-        ):
-            yield name.partition(".")[0], when_called
-    when_called |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
-    for child in ast.iter_child_nodes(node):
-        yield from imports_in(child, when_called)
-
-
-def _spec_of(name: str) -> ModuleSpec | None:
-    with contextlib.suppress(ValueError):  # as for `__main__`, which may have no spec
-        return importlib.util.find_spec(name)
+def _process(pid: int) -> tuple[int, float, str] | None:
+    """What tells a process of this host from any of another's."""
+    with contextlib.suppress(psutil.Error):
+        return pid, psutil.Process(pid).create_time(), socket.gethostname()
     return None
-
-
-def _place(spec: ModuleSpec | None, resolve: bool = True) -> Path | None:
-    """A module's file, or a package's folder. One that is built into Python has neither."""
-    if spec and spec.submodule_search_locations:
-        place = next(iter(spec.submodule_search_locations))
-    elif spec and spec.origin and spec.has_location:
-        place = spec.origin
-    else:
-        return None
-    return Path(os.path.realpath(place) if resolve else os.path.abspath(place))

@@ -1,6 +1,5 @@
 """What a worker on another host is sent. `make cluster` tries the same across two hosts."""
 
-import dataclasses
 import os
 import pickle
 import socket
@@ -11,10 +10,10 @@ from pathlib import Path
 
 import pytest
 from helpers import NEEDS_LINKS, WINDOWS, python
-from travellers import AGENTS, write_project
+from travellers import AGENTS, NETWORK, write_project
 
 from fantan_agents import hosts, load
-from fantan_agents.importing import located
+from fantan_agents.importing import MOVED, imported_class, located
 from fantan_agents.loading import luggage
 from fantan_agents.loading.luggage import Luggage
 from fantan_agents.pickling import pickled
@@ -24,37 +23,37 @@ from fantan_env import FanTanError
 ON_LOOPBACK = {"RAY_AUTH_TOKEN": "0" * 64, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # The user's folder is gone once it is packed, so that a worker can only have what was sent.
 ON_RAY = f"""
-import dataclasses, os, time
+import os, time
 import pytest
 import ray
 import fantan_agents
-from fantan_agents.evaluation import cluster
+from fantan_agents.evaluation import api, cluster
 from fantan_agents.local_ray import join_ray, start_local_ray
 from fantan_env import FanTanError
 
 start_local_ray(1)
+api.require_games_apart = lambda *given: None  # It would play here, from the files that are gone.
 os.chdir("project")
 from toolkit.players import highest as in_a_module
 
 def in_a_script(seen):
-    import toolkit.players
-    return toolkit.players.highest(seen)
+    return in_a_module(seen)
 
 objects = [in_a_module, in_a_script, fantan_agents.Population(["program", "bots/bot.py:act"])]
 agents = [*{AGENTS}, os.path.abspath("entry"), *objects]
-usual = cluster.Luggage.of
+usual = cluster.Luggage.contents
 
-def pack_and_hide(*given, **keywords):
-    packed = dataclasses.replace(usual(*given, **keywords), packed_by=None)
-    for name in ("bots", "toolkit", "entry", "run"):
+def pack_and_hide(luggage):
+    luggage.packed_by, contents = None, usual(luggage)
+    for name in ("bots", "toolkit", "entry", "program", "run"):
         os.rename(name, f"../{{name}}")
-    return packed
+    return contents
 
 def play(**keywords):
     return fantan_agents.compare(agents, "bots/rivals.py:rivals", deals=4, **keywords).rows()
 
 alone = play(progress="../alone.jsonl")
-cluster.Luggage.of = pack_and_hide
+cluster.Luggage.contents = pack_and_hide
 assert play(progress="../sent.jsonl", ray="auto") == alone
 
 with pytest.raises(FanTanError, match="already joined"):
@@ -81,19 +80,6 @@ subprocess.run([sys.executable, "-c", join, ray.get_runtime_context().gcs_addres
 print(len(jobs()), ray.experimental.internal_kv._internal_kv_list("gcs://"))
 ray.shutdown()
 """
-A_WORKERS_LIFE = """
-import os, pickle
-import ray
-from fantan_agents.evaluation import cluster
-
-os.dup2(1, 2)
-ray.get = lambda packed: packed
-luggage = pickle.dumps(cluster.Luggage.of(None, []))
-os.mkdir("first")
-os.chdir("first")
-print(cluster.work("job", [luggage], None, pickle.dumps(("{}{}{}".format, 1, 2, 3, None))))
-os.rmdir("first")
-"""
 
 
 @pytest.fixture
@@ -103,18 +89,28 @@ def project(tmp_path, monkeypatch):
     return folder
 
 
-def from_elsewhere(*agents, objects=None):
-    """Luggage, as a host that did not pack it finds it."""
-    return dataclasses.replace(Luggage.of(objects, agents), packed_by=None)
+@pytest.fixture
+def unpack(tmp_path, monkeypatch):
+    """As a worker on another host does it. Gives the folder of its copies."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def elsewhere(packed, contents):
+        packed.packed_by = None
+        packed.unpack(copies := tmp_path.resolve() / "copies", lambda: contents)
+        return copies
+
+    yield elsewhere
+    MOVED.clear()
 
 
-def sent(*agents, objects=None):
-    files = Luggage.of(objects, agents).files
+def sent(*names, objects=None):
+    files = (path for path, file in Luggage(objects, names).contents().items() if file)
     return sorted(Path(one).relative_to(Path.cwd()).as_posix() for one in files)
 
 
-def test_a_worker_ends_with_no_traceback(tmp_path):
-    assert python("-c", A_WORKERS_LIFE, cwd=tmp_path) == "123\n"
+def all_in(*folders):
+    files = (one for folder in folders for one in Path(folder).rglob("[!.]*") if one.is_file())
+    return sorted(one.as_posix() for one in files if one.suffix != ".pyc")
 
 
 def test_agents_play_alike_from_what_was_sent_and_their_moves_come_home(project):
@@ -126,65 +122,83 @@ def test_agents_play_alike_from_what_was_sent_and_their_moves_come_home(project)
     assert posted == alone
 
 
-def test_only_the_files_that_are_named_or_imported_travel(project):
-    assert sent("bots/rivals.py:rivals", "entry", "greedy", "nowhere.py:act") == [
-        "bots/bot.py",
-        "bots/data/place.txt",
-        "bots/helper.py",
-        "bots/late.py",
-        "bots/rivals.py",
-        "entry/any.cfg",
-        "entry/bot.py",
-        "run/best.safetensors",
-    ]
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [
+        ("bots/bot.py:act", "bots"),
+        ("bots.bot:act", "bots"),
+        ("toolkit.players:highest", "toolkit"),
+        ("entry", "entry"),
+        ("program", "program"),
+    ],
+)
+def test_a_file_travels_with_its_whole_folder_and_no_other(project, name, folder):
+    Path(folder, "weights-4.npy").touch()
+    assert sent(name, "greedy", "json:loads", "nowhere.py:act") == all_in(folder)
 
 
-def test_no_folder_travels_whole_by_chance(project):
-    with open("bots/bot.py", "a") as file:
-        file.write("\nSEPARATOR, LABEL = '.', 'notes:today'\n")
-    Path("notes").mkdir()
-    Path("notes/diary.txt").touch()
-    assert not [one for one in sent("bots/bot.py:act") if "diary" in one or "unused" in one]
+@pytest.mark.parametrize("name", ["mine.py:act", "mine:act"])
+def test_hidden_files_and_environments_stay_but_what_git_ignores_travels(project, name):
+    for file in ("mine.py", "weights.npy"):
+        Path(file).touch()
+    expected = all_in(".")
+    for file in (".env", ".git/config", "venv/pyvenv.cfg", "conda/conda-meta/a", "__pycache__/a"):
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        Path(file).touch()
+    Path(".gitignore").write_text("*.npy")
+    assert sent(name) == expected
 
 
-def test_a_package_travels_with_its_data(project):
-    Path("toolkit/weights-4.npy").touch()
-    assert "toolkit/weights-4.npy" in sent("toolkit.players:highest")
+def test_a_run_sends_the_file_that_plays_and_the_folder_of_its_network(project):
+    Path("run/state.safetensors").touch()
+    assert sent("run@200") == sent("run/best.safetensors") == ["run/best.safetensors"]
+    assert sent(f"run+{NETWORK}") == [*all_in("nets"), "run/best.safetensors"]
 
 
-def test_a_scripts_function_may_name_files_in_a_list_or_a_default(project):
-    script, names = {"__name__": "__main__"}, ["a.npy", "b.npy", "c.npy"]
-    exec("def act(seen, a='a.npy'):\n    return [open(one) for one in ('b.npy', 'c.npy')]", script)
-    for name in names:
-        Path(name).touch()
-    assert sent(objects=script["act"]) == names
+def test_an_object_needs_files_only_if_it_was_loaded_by_name(project):
+    assert sent(objects=[lambda seen: 0, load("run")]) == []
+    assert sent(objects=load("bots/bot.py:act")) == all_in("bots")
+    assert sent(objects=load("program")) == all_in("program")
+    assert sent(objects=imported_class(NETWORK)) == all_in("nets")
 
 
-def test_a_bots_neighbours_hide_no_library_on_a_worker(project, tmp_path):
-    Path("bots/colorsys.py").touch()
-    with from_elsewhere("bots/colorsys.py:act").unpacked(tmp_path / "copies"):
-        found = PathFinder.find_spec("colorsys")
-    assert Path(found.origin).parent == Path(os.__file__).parent
+@pytest.mark.parametrize(("limit", "most"), [("MOST_BYTES", 100), ("MOST_FILES", 3)])
+def test_a_folder_that_is_too_large_is_refused_unread(project, monkeypatch, limit, most):
+    monkeypatch.setattr(luggage, limit, most)
+    monkeypatch.setattr(luggage, "_read", None)
+    with pytest.raises(FanTanError, match=r"/bots takes your files over .* a folder of its own"):
+        sent("bots/bot.py:act")
 
 
-def test_a_hosts_older_modules_and_earlier_copies_give_way(project, tmp_path, monkeypatch):
-    name, copies = f"{project / 'bots/bot.py'}:act", tmp_path.resolve() / "copies"
-    older = from_elsewhere(name)
-    Path("bots/late.py").write_text("SIGN = 0")
-    newer = from_elsewhere(name)
-    monkeypatch.syspath_prepend(project / "bots")  # as Ray does for the folder of a script
-    with older.unpacked(copies):
-        assert Path(PathFinder.find_spec("late").origin).is_relative_to(copies)
-        assert located(name) != name
-        with newer.unpacked(copies):
-            assert located(name) == name
+def test_a_hosts_older_files_give_way_to_the_copies(project, unpack):
+    sys.path.insert(0, str(project))  # as Ray does on a worker
+    packed = Luggage(None, [name := f"{project / 'bots/bot.py'}:act", "toolkit.players:highest"])
+    copies = unpack(packed, packed.contents())
+    for path in (Path.cwd(), located(name), PathFinder.find_spec("toolkit").origin):
+        assert Path(path).is_relative_to(copies)
 
 
-def test_the_host_that_packed_keeps_to_files_that_a_bot_has_written_to(project, tmp_path):
-    packed = Luggage.of(None, ["bots/bot.py:act"])
-    Path("bots/data/place.txt").write_text("0")
-    with packed.unpacked(tmp_path / "copies"):
-        assert Path.cwd() == project
+def test_a_bots_neighbours_hide_no_library_on_a_worker(project, unpack):
+    Path("colorsys.py").touch()
+    sys.path.append(str(project))
+    packed = Luggage(None, ["colorsys.py:act"])
+    unpack(packed, packed.contents())
+    assert Path(PathFinder.find_spec("colorsys").origin).parent == Path(os.__file__).parent
+
+
+def test_the_workers_of_a_host_share_one_copy(project, unpack):
+    packed = Luggage(None, ["bots/bot.py:act"])
+    unpack(packed, packed.contents())
+    Path("bots/data/place.txt").write_text("a bot wrote this")
+    unpack(packed, None)
+    assert Path("bots/data/place.txt").read_text() == "a bot wrote this"
+
+
+def test_the_host_that_packed_keeps_to_the_originals(project, tmp_path, unpack):
+    packed = Luggage(None, ["bots/bot.py:act"])
+    os.chdir(tmp_path)
+    packed.unpack(tmp_path / "copies", None)
+    assert (Path.cwd(), (tmp_path / "copies").exists()) == (project, False)
 
 
 def test_a_program_is_sent_as_itself_whatever_its_name_now_means(project, monkeypatch):
@@ -193,27 +207,6 @@ def test_a_program_is_sent_as_itself_whatever_its_name_now_means(project, monkey
     monkeypatch.chdir("bots")
     twin = pickle.loads(pickled(program))
     assert (twin.folder, twin.name, twin.salt) == (project / "program", "program", program.salt)
-
-
-def test_a_host_uses_its_own_files_only_if_they_are_the_same(project, tmp_path):
-    packed, before = from_elsewhere("bots/bot.py:act"), list(sys.path)
-    with packed.unpacked(copies := tmp_path.resolve() / "copies"):
-        assert (Path.cwd(), copies.exists()) == (project, False)
-    Path("bots/late.py").write_text("SIGN = 0")
-    with packed.unpacked(copies):
-        assert Path.cwd().is_relative_to(copies)
-        assert Path("bots/late.py").read_text() == "SIGN = -1"
-    assert (Path.cwd(), sys.path) == (project, before)
-
-
-def test_files_that_are_too_large_must_be_there_already(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(luggage, "MOST_BYTES", 1000)
-    packed = from_elsewhere("run")
-    with packed.unpacked(tmp_path / "copies"):  # Retraining leaves a checkpoint's size as it was.
-        Path("run/best.safetensors").write_bytes(bytes(os.path.getsize("run/best.safetensors")))
-    refusal = pytest.raises(FanTanError, match=r"best\.safetensors takes .* on every host")
-    with refusal, packed.unpacked(tmp_path / "copies"):
-        pass
 
 
 @pytest.mark.skipif(WINDOWS, reason="it needs a shell that can pose as uv")
@@ -257,5 +250,14 @@ def test_folders_that_link_to_each_other_are_followed_once(tmp_path, monkeypatch
         (tmp_path / "entry" / name / "data").write_text(name)
         (tmp_path / "entry" / name / "link").symlink_to(f"../{other}")
     (tmp_path / "entry" / "bot.py").write_text("act = None")
-    sent = {Path(one).relative_to(tmp_path / "entry") for one in Luggage.of(None, ["entry"]).files}
-    assert {*map(str, sent)} == {"bot.py", "a/data", "b/data", "a/link/data", "b/link/data"}
+    files = {one.removeprefix("entry/") for one in sent("entry")}
+    assert files == {"bot.py", "a/data", "b/data", "a/link/data", "b/link/data"}
+
+
+@NEEDS_LINKS
+def test_a_link_to_a_file_leads_to_its_copy_among_its_own_neighbours(project, unpack):
+    Path("latest.py").symlink_to("bots/bot.py")
+    assert sent("latest.py:act") == all_in("bots")
+    packed = Luggage(None, ["latest.py:act"])
+    unpack(packed, packed.contents())
+    assert located("latest.py:act") == f"{Path.cwd() / 'bots/bot.py'}:act"
