@@ -9,7 +9,8 @@ from fantan_env.errors import FanTanError, MalformedError
 from .network.checkpoint import SUFFIX
 
 # Formats 1 and 2 lack the later settings, and `early` and `expert` in each validation score.
-RUN_FORMAT_VERSION = 3
+# Formats 1 to 3 lack what hooks remember and what callbacks changed.
+RUN_FORMAT_VERSION = 4
 CONFIG, METRICS, SUMMARY = "config.toml", "metrics.csv", "run.json"
 
 
@@ -25,7 +26,7 @@ def read_summary(run: Path) -> dict[str, Any]:
         raise MalformedError(
             f"{path} is damaged; fantan train --resume would write it again"
         ) from None
-    if version not in (1, 2, RUN_FORMAT_VERSION):
+    if version not in range(1, RUN_FORMAT_VERSION + 1):
         raise FanTanError(f"{run} has run format {version}, which this release cannot read")
     return summary
 

@@ -53,6 +53,9 @@ class Progress:
     best_steps: int | None = None
     # For each checkpoint: steps, seconds, metric, against, mean, low and high.
     validation: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    changed_settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # by callbacks
+    # If a callback changed them: the `first` and the `latest`, as `written_down` gives them.
+    opponents: dict[str, list[Any]] | None = None
 
 
 class RunFolder:
@@ -91,19 +94,24 @@ class RunFolder:
         # Format 1 had one learner, and no setting for it.
         return {"every_move": False} | read_settings(self.path / CONFIG)
 
+    def has_changed_opponents(self) -> bool:
+        return (self.path / STATE).exists() and bool(self._read_state()[0].opponents)
+
+    def _read_state(self) -> tuple[Progress, dict[str, Tensor]]:
+        try:
+            with safetensors.safe_open(self.path / STATE, "pt") as file:
+                progress = Progress(**json.loads(file.metadata()["progress"]))
+                # Copies: Windows cannot replace a file that a tensor keeps mapped.
+                return progress, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise FanTanError(f"{self.path / STATE} is damaged: {error}") from None
+
     def recover(self) -> tuple[Progress, dict[str, Tensor]]:
         """The last state saved, if any. Whatever was written after it is dropped."""
-        progress, tensors = Progress(), {}
-        if (self.path / STATE).exists():
-            try:
-                with safetensors.safe_open(self.path / STATE, "pt") as file:
-                    progress = Progress(**json.loads(file.metadata()["progress"]))
-                    # Copies: Windows cannot replace a file that a tensor keeps mapped.
-                    tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-                raise FanTanError(f"{self.path / STATE} is damaged: {error}") from None
-        elif (self.path / BEST).exists():
+        is_saved = (self.path / STATE).exists()
+        if not is_saved and (self.path / BEST).exists():
             raise FanTanError(f"{self.path} cannot be resumed without its {STATE}")
+        progress, tensors = self._read_state() if is_saved else (Progress(), {})
 
         newest_kept = checkpoint_path(self.path, progress.steps)
         newest_kept.parent.mkdir(exist_ok=True)

@@ -62,12 +62,16 @@ def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
     return plan
 
 
-def resumed_plan(stored: dict[str, Any], given: dict[str, Any]) -> Plan:
+def resumed_plan(stored: dict[str, Any], given: dict[str, Any], any_opponents: bool) -> Plan:
+    """It takes `any_opponents` once a callback has changed those that it began with."""
     texts, objects = _sorted_out(given)
     stored = _on_this_machine(stored, texts)
     texts = {name: text for name, text in texts.items() if name not in _OF_THE_MACHINE}
     if texts.get("opponents") == stored.get("opponents"):
         texts.pop("opponents", None)
+    elif any_opponents and "opponents" in texts:
+        objects["opponents"] = given["opponents"]
+        del texts["opponents"]
     if any(name not in objects or not _is_code(name, stored.get(name)) for name in texts):
         raise FanTanError(
             "--resume takes no other settings: a run keeps those in its config.toml. Only "

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import io
 import time
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -43,6 +44,7 @@ _EVERY_OUTPUT = ("stdout", "log", "json", "csv", "tensorboard")
 # The attributes that every worker takes from the leader, where a callback may have changed them.
 _ORDERS = ("ent_coef", "vf_coef", "max_grad_norm", "clip_range", "clip_range_vf", "target_kl",
            "batch_size", "n_epochs", "normalize_advantage")  # fmt: skip
+_A_FUNCTION = "<function>"
 
 
 class SeatPPO(MaskablePPO):
@@ -100,6 +102,7 @@ class SeatPPO(MaskablePPO):
             device=device,
         )
         self.set_logger(Logger(None, []))
+        self._first_learning, self._first_options = self._learning(), self._options()
         self._set_by_hand: set[str] = set()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -232,8 +235,9 @@ class SeatPPO(MaskablePPO):
         settings = {name: self._now(getattr(self, name)) for name in _ORDERS}
         options = [{k: v for k, v in group.items() if k != "params"} for group in groups]
         weights, buffer = list(self.policy.parameters()), self.rollout_buffer
-        learning = [one.requires_grad for one in weights]
-        if (orders := team.shared((settings, options, learning, buffer.gae_lambda))) is None:
+        if (
+            orders := team.shared((settings, options, self._learning(), buffer.gae_lambda))
+        ) is None:
             self._going_on = False
             return False
         if not team.leads:
@@ -245,6 +249,47 @@ class SeatPPO(MaskablePPO):
                 one.requires_grad_(learns)
         team.copy_leaders(self.policy.state_dict().values())
         return True
+
+    def changed_settings(self) -> dict[str, Any]:
+        """What callbacks have set, as JSON. A function is only marked as one."""
+        names = sorted(self._set_by_hand & {*_ORDERS, "lr_schedule"})
+        changed = {name: _as_json(getattr(self, name)) for name in names}
+        if self.rollout_buffer.gae_lambda != self.config.gae_lambda:
+            changed["gae_lambda"] = float(self.rollout_buffer.gae_lambda)
+        if (learning := self._learning()) != self._first_learning:
+            changed["requires_grad"] = learning
+        if (options := self._options()) != self._first_options:
+            changed["optimizer"] = options
+        return changed
+
+    def change_settings(self, changed: dict[str, Any]) -> None:
+        for name, value in changed.items():
+            if value == _A_FUNCTION:
+                warnings.warn(
+                    f"a callback had set model.{name} to a function, which is not saved; have it "
+                    "set that in _on_training_start",
+                    stacklevel=2,
+                )
+            elif name == "gae_lambda":
+                self.rollout_buffer.gae_lambda = value
+            elif name == "requires_grad":
+                for one, learns in zip(self.policy.parameters(), value, strict=True):
+                    one.requires_grad_(learns)
+            elif name == "optimizer":
+                for group, options in zip(self.policy.optimizer.param_groups, value, strict=True):
+                    group.update(options)
+            elif name in _ORDERS:
+                setattr(self, name, value)
+
+    def _learning(self) -> list[bool]:
+        return [one.requires_grad for one in self.policy.parameters()]
+
+    def _options(self) -> list[dict[str, Any]]:
+        """The optimiser's, but for those that each update or each device sets."""
+        return [
+            {k: _as_json(v) for k, v in group.items() if k not in ("params", "lr", "fused")}
+            for group in self.policy.optimizer.param_groups
+        ]
 
     def dismiss_workers(self) -> None:
         """Answer their next `_follow_leader` by ending the run."""
@@ -411,3 +456,9 @@ class SeatPPO(MaskablePPO):
         start = time.perf_counter()
         yield
         self._seconds[part] += time.perf_counter() - start
+
+
+def _as_json(setting: Any) -> Any:
+    if callable(setting):
+        return _A_FUNCTION
+    return setting.tolist() if isinstance(setting, Tensor) else np.asarray(setting).tolist()

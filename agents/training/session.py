@@ -119,12 +119,11 @@ def train(
             plan = new_plan(settings, rules)
             if folder:
                 folder.refuse_if_used()
+        elif resume:
+            any_opponents = team.shared(folder and folder.has_changed_opponents())
+            plan = resumed_plan(stored, settings, any_opponents)
         else:
-            plan = (
-                resumed_plan(stored, settings)
-                if resume
-                else restarted_plan(stored, settings, rules)
-            )
+            plan = restarted_plan(stored, settings, rules)
         if team.is_launched:
             sources = [plan.source()] if plan.config.init and not resume else []
             check_same_files(team, sources, *[Path(config)] if config else [])
@@ -137,7 +136,7 @@ def train(
             stack.enter_context(made_current(plan.config.device, team.turn))
 
         stack.enter_context(_working(plan, team))
-        trainer = Trainer(plan, team, is_saved=bool(folder))
+        trainer = Trainer(plan, team, [*callbacks, *watchers], is_saved=bool(folder))
         if stored is None:
             trainer.start()
         if folder:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import monotonic as clock
 from typing import Any
 
@@ -14,18 +14,22 @@ from fantan_env.errors import FanTanError
 
 from ..agent import Agent
 from ..network.checkpoint import check_rules, read_checkpoint
-from ..network.custom import ModuleActor, ModuleAgent
+from ..network.custom import ModuleActor, ModuleAgent, UserModule
 from ..network.seeding import seeded_torch
+from ..population import Population
 from ..runs import checkpoint_path, checkpoints_of
 from .actor import Actor
 from .callbacks import TimedCallbacks
+from .config import HOOKS
 from .critic import Critic
 from .folder import Progress, RunFolder
 from .hooks import hooks_of
+from .memory import Memory
 from .own_critic import OwnCritic
 from .plan import Plan
 from .ppo import SeatPPO
 from .practice import PracticeTables
+from .saved_opponents import read_back, written_down
 from .starting import start_from
 from .team import Team
 from .torchrun import check_same_files
@@ -43,21 +47,27 @@ class Trainer:
     Next comes `start` or `restore` for the team's leader, and `follow` for any other worker.
     """
 
-    def __init__(self, plan: Plan, team: Team, *, is_saved: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, team: Team, callbacks: Sequence[Any] = (), *, is_saved: bool = False
+    ) -> None:
         self._plan, self.config, self._team = plan, plan.config, team
         self._others_episodes = 0  # the most that any other worker's table has had
         self.folder: RunFolder | None = None
         self.progress = Progress()
         self.metrics: list[Row] = []
+        own = {name: plan.objects[name] for name in HOOKS if name in plan.objects}
+        self._memory = Memory(own, callbacks) if is_saved or not team.leads else None
         self._hooks = hooks_of(self.config, plan.objects)
         self._opponents = plan.opponents()
         self._lineup = self._opponents.lineup()
+        self._first_opponents, self._must_seat = written_down(self._opponents.members()), False
         check_same_files(team, self._lineup.seated)
         self._validation = Validation(self.config, self._hooks.payoff, team)
         self._validation.face(self._lineup)
         self._pool: list[Any] = []
         self._best: Any = None
         self._is_saved = is_saved
+        self._as_saved: object = None  # what the user's code had remembered and changed
         self._build(self.config.seed)
 
     def _build(self, network_seed: int) -> None:
@@ -83,6 +93,11 @@ class Trainer:
                 critic = Critic(config)
         self.model = SeatPPO(config, self._tables, self._actor, critic, self._hooks, self._team)
         self.model.opponents = self._opponents.given
+        if self._memory:
+            parts = self._actor, critic
+            self._memory.networks = [
+                one.module if isinstance(one, UserModule) else one for one in parts
+            ]
         if "critic" in own:
             critic.trial_answers()  # Now on the device, which a plain attribute did not move to.
 
@@ -116,13 +131,31 @@ class Trainer:
         steps = self.progress.best_steps
         best = None if steps is None else read_checkpoint(checkpoint_path(folder.path, steps))[0]
         self._take_up(tensors, pool, best)
-        return self._warm_up()
+        self._warm_up({name: one for name, one in tensors.items() if name.startswith("memory/")})
+        if not self.progress.finished:
+            self.model.change_settings(self.progress.changed_settings)
+            self._restore_opponents()
+        return None
+
+    def _restore_opponents(self) -> None:
+        """Those that a callback had seated, unless others than the first are given."""
+        if not (saved := self.progress.opponents):
+            return
+        given, members = self._opponents.given, self._opponents.members()
+        if written_down(members) == saved["first"]:
+            members = read_back(saved["latest"], members)
+            if isinstance(given, list):  # The callback may go on changing it.
+                given[:] = members
+            else:
+                is_one = len(members) == 1 and isinstance(members[0], Population)
+                self.model.opponents = members[0] if is_one else members
+        self._first_opponents, self._must_seat = saved["first"], True
 
     def follow(self) -> None:
         """Take up the run where the leader stands."""
-        self.progress, *state = self._team.shared()
+        self.progress, *state, remembered = self._team.shared()
         self._take_up(*state)
-        self._warm_up()
+        self._warm_up(remembered)
 
     def _take_up(self, tensors: dict[str, torch.Tensor], pool: list[Any], best: Any) -> None:
         if (seed := int(tensors.pop("network_seed", self.config.seed))) != self.config.seed:
@@ -178,20 +211,26 @@ class Trainer:
         self._stop_early()
         return self._draw()
 
-    def _warm_up(self) -> None:
-        """Compile while the clock is stopped, and score the network that the run begins with."""
+    def _warm_up(self, remembered: dict[str, torch.Tensor] | None = None) -> None:
+        """Compile while the clock is stopped, and score the network that the run begins with.
+
+        The hooks are called as at the start of a run, and then get back what they `remembered`.
+        """
         if self._team.leads and self._team.size > 1:  # for `follow`
             pool, best = [one.model for one in self._pool], self._best and self._best.model
-            self._team.shared((self.progress, self._tensors(), pool, best))
+            self._team.shared((self.progress, self._tensors(), pool, best, remembered))
         if not self.progress.finished:
             self._score = self._validation.warm_up(self._actor.agent())
-            self.model.set_progress(self._done())
+            self.model.set_progress(0)
             self.model.try_extra_loss()
+            if self._memory and remembered is not None and self.progress.updates:
+                self._memory.restore(remembered)
 
     def _follow_opponents(self) -> None:
         opponents = self._opponents
         opponents.given = self.model.opponents
-        if self._team.shared(self._team.leads and opponents.have_changed()):
+        if self._team.shared(self._team.leads and (self._must_seat or opponents.have_changed())):
+            self._must_seat = False
             opponents.given = self._team.shared(opponents.members())
             self._lineup = self._opponents.lineup()
             check_same_files(self._team, self._lineup.seated)
@@ -226,7 +265,7 @@ class Trainer:
         self.metrics.append(row)
         if self.folder:
             self.folder.append_metrics(row)
-        if is_due or progress.seconds - self._saved_at > _SECONDS_BETWEEN_SAVES:
+        if is_saving := is_due or progress.seconds - self._saved_at > _SECONDS_BETWEEN_SAVES:
             self._save()
         model.settled = True
         if is_due and progress.seconds - self._drawn_at > _SECONDS_BETWEEN_CURVES:
@@ -239,6 +278,8 @@ class Trainer:
         if any(signalled) and not self._must_stop() and not progress.finished:
             raise FanTanError(f"worker {signalled.index(True)} was told to stop; the run is saved")
         answers = [watch(dict(row)) for watch in watchers]
+        if is_saving and watchers:  # They can read the saved run, and it must hold what they did.
+            self._save(unless_as_saved=True)
         return not progress.finished and all(one is None or bool(one) for one in answers)
 
     def _stop_early(self) -> None:
@@ -272,10 +313,22 @@ class Trainer:
         self._score = point["mean"]
         self.model.logger.record(f"validation/{point['metric']}", self._score)
 
-    def _save(self) -> None:
-        self._saved_at = self.progress.seconds
-        if self.folder:
-            self.folder.save(self.progress, self._tensors())
+    def _save(self, *, unless_as_saved: bool = False) -> None:
+        progress = self.progress
+        self._saved_at = progress.seconds
+        if not self.folder or not self._memory:
+            return
+        progress.changed_settings = self.model.changed_settings()
+        self._opponents.given = self.model.opponents
+        with contextlib.suppress(FanTanError, TypeError, ValueError):  # Seating them will say why.
+            first, latest = self._first_opponents, written_down(self._opponents.members())
+            if progress.opponents or latest != first:
+                progress.opponents = {"first": first, "latest": latest}
+        index, memory = self._memory.tensors()
+        theirs = index, progress.changed_settings, progress.opponents
+        if not unless_as_saved or theirs != self._as_saved:
+            self.folder.save(progress, self._tensors() | memory)
+        self._as_saved = theirs
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         episodes = np.maximum(self._tables.episodes, self._others_episodes)
