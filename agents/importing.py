@@ -218,6 +218,12 @@ def imported(reference: str) -> tuple[Any, Path | None]:
     return known.get(attribute), known.file
 
 
+def files_imported() -> list[Path]:
+    """The user's files that `imported` has run, with their neighbours."""
+    modules = (one for known in _LATEST.values() for one in known.source.modules.values())
+    return [Path(one.file) for one in modules if one.file]
+
+
 def is_reference(text: str) -> bool:
     """Whether it ends with `:attribute`. The colon of a Windows drive comes before a slash."""
     return bool(re.search(r":[^/\\]*$", text))

@@ -21,6 +21,7 @@ from fantan_env.errors import FanTanError, whole_number
 from ..agent import Agent
 from ..files import sha256
 from ..hosts import code_version, other_version
+from ..importing import files_imported
 from ..population import Population
 from ..user_code import is_installed
 from .team import INTERFACE, PATIENCE, LostWorkerError, Team, fault_of
@@ -71,7 +72,8 @@ def check_same_files(team: Team, agents: Iterable[Agent], *others: Path) -> None
         return
     modules = (getattr(one, "__dict__", {}).get("__file__") for one in list(sys.modules.values()))
     own = [Path(file) for file in modules if isinstance(file, str) and not is_installed(file)]
-    digests = {_spelled(path): sha256(path) for path in [*own, *others] if path.is_file()}
+    paths = [*own, *files_imported(), *others]
+    digests = {_spelled(path): sha256(path) for path in paths if path.is_file()}
     leaders, *rest = team.gathered(digests | dict(_digests_of(agents)))
     for rank, theirs in enumerate(rest, 1):
         for name, digest in theirs.items():

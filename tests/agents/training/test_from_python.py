@@ -191,6 +191,7 @@ def test_a_second_ctrl_c_stops_a_slow_opponent_at_once():
             signal.raise_signal(signal.SIGINT)
         return observation["action_mask"].argmax()
 
+    slow.stateless = True  # So it is not copied, with the lists that it reads.
     with pytest.raises(KeyboardInterrupt):
         train(**SHORT, opponents=slow, callback=rows.append, out="run")
     assert len(asked) == 2

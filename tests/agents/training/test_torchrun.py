@@ -135,15 +135,13 @@ def test_a_job_whose_leader_is_killed_goes_on_in_the_folder_that_it_chose():
 
 
 @pytest.mark.parametrize("changed", ["bot.py", "neighbour.py", "rival/best.safetensors"])
-def test_a_file_that_differs_between_hosts_is_named(changed, monkeypatch):
+def test_a_file_that_differs_between_hosts_is_named(changed):
     def digests():
         found = []
         host = SimpleNamespace(is_launched=True, gathered=lambda own: found.append(own) or [own])
         torchrun.check_same_files(host, [load(Population(["greedy", "rival"]), variant="mini")])
         return found[0]
 
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.delitem(sys.modules, "neighbour", raising=False)
     Path("bot.py").write_text("from neighbour import loss")
     Path("neighbour.py").write_text("def loss(batch): ...")
     shutil.copytree(FIXTURES / "run-2", "rival")
