@@ -10,6 +10,8 @@ from measuring import fantan, machine
 ENTRY = """
 import fantan_env
 
+stateless = {}
+
 def act(observation, rules):
     playable = fantan_env.decode(observation, rules).playable
     return max(playable, key=lambda card: card * {} % 53, default=fantan_env.PASS)
@@ -22,13 +24,14 @@ def main() -> None:
     parser.add_argument("--deals", type=int, default=2000)
     parser.add_argument("--against", help="by default, they play each other")
     parser.add_argument("--workers", help="by default, one a core")
+    parser.add_argument("--stateless", action="store_true", help="spares them forced turns")
     flags = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
         entries, out = Path(folder, "entries"), Path(folder, "standings")
         entries.mkdir()
         for number in range(1, flags.entries + 1):
-            (entries / f"entry-{number}.py").write_text(ENTRY.format(number))
+            (entries / f"entry-{number}.py").write_text(ENTRY.format(flags.stateless, number))
         given = {"against": flags.against, "workers": flags.workers}
         options = [f"--{name}={value}" for name, value in given.items() if value]
         usage = fantan("contest", entries, "--deals", flags.deals, "--out", out, *options)

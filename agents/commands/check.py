@@ -33,7 +33,7 @@ _ADVICE = {
         "anything else to stderr.",
     ),
     "crashed": (
-        "Mend the line that is named, and do not call exit.",
+        "Mend the line that is named, and do not call exit. It is asked even if it must pass.",
         "Keep reading lines until the input ends, and pass over types that you do not need.",
     ),
     "memory": ("Look for a list or a cache that keeps growing.",) * 2,

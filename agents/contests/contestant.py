@@ -6,12 +6,14 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fantan_env import Game, Rules
 from fantan_env.arrays import Array
 
 from ..agent import Agent, trusted
 from ..loading.process import Fault, Limits, Process
-from ..loading.program import Conversation
+from ..loading.program import Conversation, Turn
 from .entries import Entry
 
 _CUT = b"\n[The log is full, so the rest is dropped.]\n"
@@ -35,6 +37,7 @@ class Contestant(Agent):
         self.is_out = False
         self._limits, self._cancelled = limits, cancelled
         self._untold: list[Game] = []
+        self._earlier: list[Turn] | None = None  # of this deal, until it is first asked in it
         self._conversation: Conversation | None = None
         self._started_in: float | None = None
         self._running = contextlib.ExitStack()
@@ -45,15 +48,31 @@ class Contestant(Agent):
     def may_learn(self) -> bool:
         return not self._conversation or self._conversation.learns
 
+    @property
+    def is_stateless(self) -> bool:
+        return bool(self._conversation and not self._conversation.keeps_notes)
+
+    def deal_begins(self) -> None:
+        self._earlier = []
+
     def deal_over(self, deal: Game) -> None:
-        """It goes with the next question, which saves waking the process."""
         self._untold.append(deal)
 
+    def recall(self, turn: Turn) -> None:
+        """Take a turn from the journal, which its new process has not seen."""
+        if self._earlier is not None and self.sees_forced_turns:
+            self._earlier.append(turn)
+
     def answer(self, observation: Array, mask: Array, key: int) -> int | Fault:
-        deals, self._untold = self._untold, []
         try:
-            self._conversation = self._conversation or self._start()
-            return self._conversation.move(observation, mask, key, deals)
+            talk = self._conversation = self._conversation or self._start()
+            if self._earlier is not None:
+                self._tell(talk)
+                earlier, self._earlier = self._earlier, None
+                talk.deal_begins(key, earlier)
+            if not talk.keeps_notes and np.count_nonzero(mask) == 1:
+                return int(mask.argmax())
+            return talk.move(observation, mask, key)
         except Fault as fault:
             return fault
 
@@ -71,7 +90,8 @@ class Contestant(Agent):
     def leave(self) -> None:
         """After its last deal."""
         if self._conversation:
-            self._conversation.end(self._untold)
+            self._tell(self._conversation)
+            self._conversation.end()
         self._untold.clear()
         self.stop()
 
@@ -81,6 +101,11 @@ class Contestant(Agent):
         self._conversation = None
         self._running.close()
 
+    def _tell(self, talk: Conversation) -> None:
+        for deal in self._untold:
+            talk.deal_over(deal)
+        self._untold.clear()
+
     def _start(self) -> Conversation:
         entry, limits = self.entry, self._limits
         folder = entry.folder or self._running.enter_context(
@@ -88,7 +113,8 @@ class Contestant(Agent):
         )
         process = Process(entry.command, Path(folder), limits.memory, self._keep, self._cancelled)
         self._running.callback(process.stop)
-        return Conversation(process, self.rules, limits, entry.hosted, self._started_in)
+        traits = {"hosted": entry.hosted, "stateless": entry.stateless}
+        return Conversation(process, self.rules, limits, started_in=self._started_in, **traits)
 
     def _keep(self, printed: bytes) -> None:
         with contextlib.suppress(OSError), open(self.log, "ab") as log:

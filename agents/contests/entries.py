@@ -10,7 +10,7 @@ import platformdirs
 
 from fantan_env.errors import FanTanError
 
-from ..loading.entries import PROGRAM, PYTHON, command_in
+from ..loading.entries import PROGRAM, PYTHON, command_in, settings_in
 from ..network.checkpoint import BEST
 from ..text import printable
 from .copying import shown_in
@@ -37,6 +37,7 @@ class Entry:
     path: Path
     command: tuple[str, ...] = ()
     folder: Path | None = None  # where it runs; a lone file is given an empty one
+    stateless: bool = False  # as a `bot.toml` says
     problem: str = ""  # why it cannot play at all
 
     @property
@@ -82,7 +83,7 @@ def entry_at(path: Path) -> Entry:
             raise FanTanError(f"{path} {_what_to_change(path)}")
         return Entry(name, path, (*_HOST, str(whole)))
     if command := command_in(path):
-        return Entry(name, path, tuple(command), whole)
+        return Entry(name, path, tuple(command), whole, settings_in(path)["stateless"])
     if (path / PYTHON).is_file():
         return Entry(name, path, (*_HOST, str(whole / PYTHON)), whole)
     if (path / BEST).is_file():

@@ -1,18 +1,17 @@
 """The program that plays a Python entry or a run folder, by the line protocol."""
 
+import gc
 import json
 import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from numba.core import event
 
 from fantan_env import FanTanError, Game, Rules
-from fantan_env.arrays import Array
 from fantan_env.errors import MalformedError
 from fantan_env.observation.layout import layout_of
 
@@ -20,12 +19,14 @@ from ..agent import Agent
 from ..hosts import take_standard_input
 from ..loading import load_player
 from ..loading.adapter import PolicyAdapter
-from ..loading.entries import names_in
-from ..loading.program import COMPILED, COMPILING, FAULT, HERE, READY, READY_TO_LEARN, turn_in
+from ..loading.entries import reference_to
+from ..loading.instances import Instance
+from ..loading.program import COMPILED, COMPILING, FAULT, HERE, KEEPS_NOTES, LEARNS, READY, turn_in
 from ..text import printable
 from ..user_code import borrowed_generators
 
 _LONGEST_MESSAGE = 500
+_LARGE = 2**22  # bytes of an instance, above which it is worth collecting the last one at once
 
 
 class _Compiling(event.Listener):
@@ -45,35 +46,54 @@ class _Compiling(event.Listener):
             self._say(COMPILED)
 
 
-def _player(path: Path, rules: Rules) -> Agent:
-    if path.is_dir():
-        return load_player(path, rules=rules)
+def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Agent:
     if path.parent == Path.cwd():
         sys.path.insert(0, str(path.parent))  # Its own modules come before any library's.
-    names = names_in(path)
-    policy = names.get("Bot")
-    if not isinstance(policy, type):
-        policy = SimpleNamespace(act=names["act"], deal_over=names.get("deal_over"))
-    player = load_player(policy, rules=rules)
+    name = path if path.is_dir() else reference_to(path)
+    say(READY)
+    player = load_player(name, rules=rules)
     player.name = "it"
+    if isinstance(player, PolicyAdapter) and _is_made_for_each_deal(player) and player.footprint:
+        first = player.instance  # It never plays, so the entry must not be charged its memory.
+        first.policy = None
+        if first.namespace:
+            first.namespace.close()
+    say(" ".join([READY, LEARNS * player.learns, KEEPS_NOTES * player.keeps_notes]))
     return player
 
 
+def _is_made_for_each_deal(player: Agent) -> bool:
+    return player.keeps_notes and not player.learns
+
+
+def _seated(instance: Instance) -> Instance:
+    """The process is all its own, so `multiprocessing` may find its functions by their names."""
+    if instance.namespace:
+        sys.modules.update(instance.namespace.modules)
+    return instance
+
+
 def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -> None:
-    dtype = layout_of(player.rules).dtype
-
-    def in_a_batch(observation: Array, mask: Array, key: int) -> int:
-        return player.decide(observation[None], mask[None], np.array([key])).item()
-
-    # A batch of one costs more than a simple bot's move, and the contest checks each move anyway.
-    ask: Callable[[Array, Array, int], int] = in_a_batch
+    dtype, seat = layout_of(player.rules).dtype, None
     if isinstance(player, PolicyAdapter) and player.takes_one_turn:
-        ask = player.instance.move
+        seat = _seated(player.instance)
     for line in lines:
-        if line.startswith(b"{"):
-            player.deal_over(Game.from_record(json.loads(line)["record"], seed=0))
-        else:
-            say(str(ask(*turn_in(line, dtype))))
+        if not line.startswith(b"{"):
+            observation, mask, key = turn_in(line, dtype)
+            if seat:
+                say(str(seat.move(observation, mask, key)))
+            else:
+                say(str(player.decide(observation[None], mask[None], np.array([key])).item()))
+        elif (message := json.loads(line))["type"] == "deal_over":
+            player.deal_over(Game.from_record(message["record"], seed=0))
+        elif isinstance(player, PolicyAdapter) and seat:
+            if _is_made_for_each_deal(player):
+                del seat
+                if player.footprint > _LARGE:
+                    gc.collect()
+                seat = _seated(player.take_seat(message["random"]))
+                say(READY)
+            seat.deal_begins(message["random"] ^ 1)
 
 
 def _kind_of(error: FanTanError) -> str:
@@ -95,8 +115,7 @@ def main(entry: str) -> None:
     path, player = Path(entry), None
     with borrowed_generators(0):
         try:
-            player = _player(path, Rules(**json.loads(next(questions))["rules"]))
-            say(READY_TO_LEARN if player.learns else READY)
+            player = _player(path, Rules(**json.loads(next(questions))["rules"]), say)
             _play(player, questions, say)
         except FanTanError as error:
             traceback.print_exception(error.__cause__ or error)

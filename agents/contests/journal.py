@@ -1,7 +1,8 @@
 """A contest's saved progress: a line for its seed and terms, then one for each answer as it comes.
 
 A contest goes on by playing these answers again without asking for them. So no entry gets a second
-try at a deal, however far that deal had got.
+try at a deal, however far that deal had got. A line `[entry, deal]` with no answer says that from
+that deal on, a stateless entry's forced turns are neither asked nor saved.
 """
 
 import collections
@@ -50,12 +51,13 @@ class Journal:
         entries: Sequence[Entry],
         hashes: dict[str, str] | None,
     ) -> None:
-        self.path, self.hashes, self.version = path, hashes or {}, JOURNAL_FORMAT_VERSION
+        self.path, self.hashes, self._version = path, hashes or {}, JOURNAL_FORMAT_VERSION
         self.seed = secrets.randbits(_SEED_BITS) if seed is None else seed
         playing = [one for one in entries if not one.problem]
         names = [one.name for one in playing]
         self._numbers = {name: number for number, name in enumerate(names)}
         self._saved: dict[int, collections.deque[list[Any]]] = {}
+        self._spared_from: dict[int, int] = {}
         data = path.read_bytes() if path.exists() else b""
         whole = data[: data.rfind(b"\n") + 1]  # A crash may have torn the last line.
         self.is_resumed = bool(whole)
@@ -71,25 +73,30 @@ class Journal:
         self._file = open(path, "ab", buffering=0, opener=_private)  # noqa: SIM115
         self._file.truncate(len(whole))
         if not whole:
-            first = {"fantan_contest": self.version, "seed": self.seed} | terms
+            first = {"fantan_contest": self._version, "seed": self.seed} | terms
             self._write(json.dumps(first | {"entries": names, "hashes": self.hashes}))
             os.fsync(self._file.fileno())
 
     def _read(self, lines: list[bytes]) -> dict[str, Any]:
         first: dict[str, Any] = json.loads(lines[0])
-        self.version, self.seed = first["fantan_contest"], first["seed"]
-        if self.version not in (1, JOURNAL_FORMAT_VERSION):
+        self._version, self.seed = first["fantan_contest"], first["seed"]
+        if self._version not in (1, JOURNAL_FORMAT_VERSION):
             raise FanTanError(
-                f"{self.path} has format {self.version}, which this release cannot read"
+                f"{self.path} has format {self._version}, which this release cannot read"
             )
         for entry, *answer in map(json.loads, lines[1:]):
-            self._saved.setdefault(entry, collections.deque()).append(answer)
+            if len(answer) == 1:
+                self._spared_from[entry] = int(answer[0])
+            else:
+                self._saved.setdefault(entry, collections.deque()).append(answer)
+        if self._version == 1:  # Nobody was asked a forced turn.
+            self._spared_from = dict.fromkeys(range(len(first["entries"])), 0)
         return first
 
     def _check_entries(
         self, first: dict[str, Any], playing: Sequence[Entry], hashes: dict[str, str] | None
     ) -> None:
-        if self.version == 1:  # It lists those that cannot play too, with no hash.
+        if self._version == 1:  # It lists those that cannot play too, with no hash.
             names = [name for name, _ in first["entries"]]
             then = {name: digest for name, digest in first["entries"] if digest}
             now = {one.name: _hash_in_format_1(one) for one in playing}
@@ -104,7 +111,7 @@ class Journal:
                 "another folder to hold a new one. To finish this one with the entries as they "
                 f"were, {f'give {copy} as the entries' if copy.exists() else 'put them back'}"
             )
-        if self.version != 1:
+        if self._version != 1:
             self._check_terms(first, {"entries": [one.name for one in playing]})
 
     def _check_terms(self, first: dict[str, Any], given: dict[str, Any]) -> None:
@@ -113,6 +120,14 @@ class Journal:
                 f"{self.path.parent} holds a contest that differs in its {' and '.join(changed)}. "
                 "Go on with it as it was begun, or give another folder for this one"
             )
+
+    def has_forced_turns(self, entry: str, deal: int, is_stateless: bool) -> bool:
+        """Whether an entry is asked them in a deal. Only a running one is known to be stateless."""
+        number = self._numbers[entry]
+        if is_stateless and number not in self._spared_from:
+            self._spared_from[number] = deal
+            self._write(f"[{number}, {deal}]")
+        return deal < self._spared_from.get(number, deal + 1)
 
     def saved(self, entry: str, deal: int) -> int | Fault | None:
         """An entry's next answer, if it has given it already."""

@@ -19,6 +19,7 @@ from fantan_env.game.driver import Driver
 from ..agent import Agent
 from ..evaluation.metrics import PER_DEAL, direction, headline
 from ..loading.process import Fault
+from ..loading.program import Turn
 from .contestant import Contestant
 from .journal import Journal
 
@@ -59,7 +60,9 @@ class Contest:
     def __post_init__(self) -> None:
         self.metrics = scored(self.rules)
         self._left = {one: self.deals for one in self.contestants if not one.is_out}
-        safe = all(one.thread_safe and not one.learns for one in self.opponents)
+        safe = all(
+            one.thread_safe and not (one.learns or one.keeps_notes) for one in self.opponents
+        )
         self.opponents_turn: Any = contextlib.nullcontext() if safe else threading.Lock()
 
     def play(self, workers: int, show: Callable[[float], None]) -> None:
@@ -124,8 +127,13 @@ class _Table(Driver):
         self._at_fault: set[Contestant] = set()
 
     def play(self, lineup: Sequence[Agent]) -> None:
+        journal, deal = self._contest.journal, self._deal
         # A key of each deal's own, by a hash: one deal's cards say nothing of another's.
-        keys = np.array([hashed(self._contest.journal.seed, "shuffle", self._deal, bits=63)])
+        keys = np.array([hashed(journal.seed, "shuffle", deal, bits=63)])
+        for one in lineup:
+            if isinstance(one, Contestant):
+                one.sees_forced_turns = journal.has_forced_turns(one.name, deal, one.is_stateless)
+                one.deal_begins()
         with self._contest.opponents_turn:
             self.seat(lineup, keys=keys)
         self.salts[0] = np.arange(len(lineup))
@@ -134,8 +142,8 @@ class _Table(Driver):
         for seat, one in enumerate(lineup):
             if not isinstance(one, Contestant):
                 continue
-            if one.may_learn and (deal := self.last_deal(0, seat)):
-                one.deal_over(deal)
+            if one.may_learn and (finished := self.last_deal(0, seat)):
+                one.deal_over(finished)
             if one not in self._at_fault:
                 self._score(one, seat)
 
@@ -143,7 +151,7 @@ class _Table(Driver):
         contest = self._contest
         if not isinstance(player, Contestant):
             with contest.opponents_turn:
-                return player.decide(seen, masks, keys)
+                return super().ask(player, rows, seen, masks, keys)
         if player not in self._at_fault:
             answer = self._answer(player, seen[0], masks[0], keys.item())
             if not isinstance(answer, Fault):
@@ -162,8 +170,10 @@ class _Table(Driver):
         if answer is None:
             answer = one.answer(seen, mask, key)
             journal.save(one.name, self._deal, answer)
-        elif not isinstance(answer, Fault) and answer not in mask.nonzero()[0].tolist():
-            raise journal.damaged()
+        elif not isinstance(answer, Fault):
+            if answer not in mask.nonzero()[0].tolist():
+                raise journal.damaged()
+            one.recall(Turn(seen, key, answer))
         return answer
 
     def _score(self, one: Contestant, seat: int) -> None:

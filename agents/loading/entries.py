@@ -1,5 +1,6 @@
 """Reading an entry: a Python file, or a folder with a `bot.py` or a `bot.toml`."""
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -11,9 +12,11 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.settings import read_text
 
 from ..files import sha256
-from ..importing import imported
+from ..importing import Namespace, Source
+from ..user_code import borrowed_generators
 
 PYTHON, PROGRAM = "bot.py", "bot.toml"
+_SETTINGS = {"command": None, "stateless": False, "version": None}  # with their defaults
 _EXAMPLE = 'command = ["node", "bot.js"]'
 
 
@@ -21,18 +24,30 @@ def is_entry_folder(path: str | Path) -> bool:
     return any(os.path.isfile(Path(path, name)) for name in (PYTHON, PROGRAM))
 
 
+def settings_in(folder: Path) -> dict[str, Any]:
+    """Those of a folder's `bot.toml`."""
+    file = folder / PROGRAM
+    try:
+        settings = _SETTINGS | tomllib.loads(read_text(file))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FanTanError(
+            f"{file} is malformed: {error}. Write it as {_EXAMPLE}, and true in lower case"
+        ) from None
+    for name in settings.keys() - _SETTINGS.keys():
+        raise FanTanError(f"{file} has an {unknown('setting', name, list(_SETTINGS))}")
+    if not isinstance(settings["stateless"], bool):
+        raise FanTanError(f"in {file}, stateless must be true or false, with no quotes")
+    if not isinstance(settings["version"], str | None):
+        raise FanTanError(f"in {file}, the version must be in quotes")
+    return settings
+
+
 def command_in(folder: Path) -> list[str] | None:
     """What a folder's `bot.toml` says to run there, if it has one."""
     file = folder / PROGRAM
     if not file.is_file():
         return None
-    try:
-        settings = tomllib.loads(read_text(file))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FanTanError(f"{file} is malformed: {error}. Write it as {_EXAMPLE}") from None
-    for name in settings.keys() - {"command"}:
-        raise FanTanError(f"{file} has an {unknown('setting', name, ['command'])}")
-    command = settings.get("command")
+    command = settings_in(folder)["command"]
     is_words = isinstance(command, list) and all(isinstance(word, str) for word in command)
     if not command or not is_words or "\0" in "".join(command):
         raise FanTanError(f"{file} needs a list of words in quotes, as in {_EXAMPLE}")
@@ -46,29 +61,19 @@ def command_in(folder: Path) -> list[str] | None:
     return [os.path.abspath(found), *arguments]
 
 
-def names_in(file: Path) -> dict[str, Any]:
-    """What a Python entry defines, which includes `Bot` or `act`."""
-    names: dict[str, Any] = imported(f"{file}:__dict__")[0]
-    if not (isinstance(names.get("Bot"), type) or callable(names.get("act"))):
-        raise FanTanError(f"{file} needs a function act(observation), or a class Bot that has one")
-    return names
-
-
 def reference_to(file: Path) -> str:
-    """A Python entry as `file.py:name`, to be played in this process."""
-    names = names_in(file)
-    if isinstance(names.get("Bot"), type):
-        return f"{file}:Bot"
-    if "deal_over" in names:
-        raise FanTanError(
-            f"outside a contest, all seats would share the deal_over of {file}; make it and act "
-            "the methods of a class Bot"
-        )
-    return f"{file}:act"
+    """A Python entry as `file.py:Bot` or `file.py:act`. It is run once to find out which."""
+    with borrowed_generators(0), contextlib.closing(Namespace(Source(str(file)))) as namespace:
+        names = vars(namespace.main)
+        if isinstance(names.get("Bot"), type):
+            return f"{file}:Bot"
+        if callable(names.get("act")):
+            return f"{file}:act"
+    raise FanTanError(f"{file} needs a function act(observation), or a class Bot that has one")
 
 
 def digest_of(folder: Path, *named: str) -> str:
-    """A hash of an entry's code, with any `named` files. Notes that it keeps are no part of it."""
+    """A hash of an entry's main files, which labels it in a result or a saved game."""
     files = {folder / PROGRAM, *folder.glob("*.py"), *(folder / name for name in named)}
     own = sorted(one for one in files if os.path.isfile(one) and one.is_relative_to(folder))
     return hashlib.sha256(" ".join(map(sha256, own)).encode()).hexdigest()

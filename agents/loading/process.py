@@ -102,7 +102,7 @@ class Process:
         self.clock: Clock | None = None  # while an answer is awaited
         self._memory, self._cancelled, self._owner = memory, cancelled, os.getpid()
         self._verdict: Exception | None = None
-        self._stopped, self._dismissal = threading.Event(), threading.Lock()
+        self._stopped, self._dismissal = threading.Event(), threading.RLock()
         self._heard = b""
         self._threads: list[threading.Thread] = []
         self._warden = Warden()

@@ -7,6 +7,9 @@ class Bot:
     def __init__(self, rules):
         self.rules = rules
 
+    def deal_begins(self):
+        """Clear your notes on the last deal here. You are then asked at every turn, in order."""
+
     def act(self, observation):
         """Play in the suit of which I hold the most. Cards are numbers, 13 to a suit."""
         view = fantan_env.decode(observation, self.rules)
@@ -14,4 +17,4 @@ class Bot:
         return max(view.playable, key=lambda card: suits.count(card // 13), default=fantan_env.PASS)
 
     def deal_over(self, deal):
-        """Take notes here, if you like: `deal.moves` has every turn, and you were seat 0."""
+        """Learn here, if you like: `deal.moves` has every turn, and you were seat 0."""

@@ -286,7 +286,7 @@ def test_everyone_plays_alike_and_nobody_sits_twice(entries):
 def test_it_goes_on_after_being_killed(tmp_path, fantan):
     entries, hang = tmp_path / "entries", tmp_path / "hang"
     waits = f"""
-    while len(told) >= 3 and len(message["moves"]) > 9 and os.path.exists({str(hang)!r}):
+    while len(told) >= 3 and len(message["moves"]) > 9 and legal[1:] and os.path.exists({str(hang)!r}):
         open("waiting", "w"); time.sleep(0.1)
     """
     program(entries / "learner", f"\n    {LEARNER}{waits}")
@@ -311,7 +311,9 @@ def test_it_goes_on_after_being_killed(tmp_path, fantan):
         torn.write("[0, ")
     assert "differs in its deals" in fantan(*words, "--deals", 9, fails=True)
     fantan(*words)
-    asked = Counter(json.dumps(message) for message in heard(learner, "move"))
+    asked = Counter(
+        json.dumps(message) for message in heard(learner, "move") if message["legal"][1:]
+    )
     assert [times for times in asked.values() if times > 1] == [3]  # the one it had not answered
 
     resumed = json.loads((tmp_path / "standings" / "standings.json").read_text())
@@ -463,8 +465,9 @@ def test_an_opponent_that_remembers_is_refused(tmp_path):
         known = len(shown) > 2 and any(shown <= hand and not hand & dealt for hand in hands)
         return (max if known else min)(view.playable, default=PASS)
 
+    remembering.stateless = True
     program(tmp_path / "entries" / "ann")
-    with pytest.raises(FanTanError, match=r"remembers cards.*choose another"):
+    with pytest.raises(FanTanError, match="remembers cards"):
         fantan_agents.contest(tmp_path / "entries", against=remembering, deals=2)
 
 
@@ -528,13 +531,3 @@ def test_an_entrys_folder_is_an_agent(tmp_path):
     del agent, ours
     gc.collect()
     assert not running_in(tmp_path)
-
-
-def test_stored_progress_gives_the_stored_standings(tmp_path):
-    stored = FIXTURES / "contest-1"
-    shutil.copy(stored / "progress.jsonl", tmp_path)
-    found = fantan_agents.contest(stored / "entries", deals=3, out=tmp_path)
-    standings = fantan_agents.Standings(json.loads((stored / "standings.json").read_text()))
-    assert found.rows() == standings.rows()
-    assert found.seed == standings.seed
-    assert "Deal 1: it raised" in standings.html()

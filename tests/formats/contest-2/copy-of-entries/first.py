@@ -1,0 +1,2 @@
+def act(observation):
+    return observation["action_mask"].argmax()
