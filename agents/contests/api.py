@@ -106,6 +106,7 @@ def hold(
         "deals": deals,
         "limits": dataclasses.asdict(limits),
         "opponents": [[one.name, one.sha256] for one in opponents],
+        "opponents' modules": [one.source and one.source.sha256 for one in members_of(*opponents)],
     }
     out.mkdir(parents=True, exist_ok=True)
     copy = out / COPY

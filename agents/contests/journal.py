@@ -115,7 +115,7 @@ class Journal:
             self._check_terms(first, {"entries": [one.name for one in playing]})
 
     def _check_terms(self, first: dict[str, Any], given: dict[str, Any]) -> None:
-        if changed := [name for name, value in given.items() if first.get(name) != value]:
+        if changed := [name for name, value in given.items() if first.get(name, value) != value]:
             raise FanTanError(
                 f"{self.path.parent} holds a contest that differs in its {' and '.join(changed)}. "
                 "Go on with it as it was begun, or give another folder for this one"

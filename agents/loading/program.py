@@ -30,7 +30,8 @@ PROTOCOL = 1
 HERE, READY, LEARNS, KEEPS_NOTES = "!here", "!ready", "learns", "notes"
 COMPILING, COMPILED, FAULT = "!jit", "!done", "!fault"
 
-_COMPILE_TIME = 120  # seconds in all, for each start
+_COMPILE_TIME = 120  # seconds in all, each time that an entry is loaded
+_COMPILED_TOO_LONG = "it spent too long compiling"
 _AT_LEISURE = Limits(move_time=60, start_time=60)
 _PROCESS_BYTES = 2**26  # a guess, by which an evaluation runs eight processes at once
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -71,7 +72,7 @@ class Conversation:
         self.process, self._rules, self._limits, self._hosted = process, rules, limits, hosted
         self._names = _names(rules)
         self._actions = {str(one) if hosted else name: one for one, name in self._names.items()}
-        self._compiling = Clock(_COMPILE_TIME, Fault("late", "it spent too long compiling"))
+        self._compiling = Clock(_COMPILE_TIME, Fault("late", _COMPILED_TOO_LONG))
         self._late = Fault("late", f"it took more than {limits.move_time:g} s over a move")
         self._slow = Fault("start", f"it did not start and answer within {limits.start_time:g} s")
         self._has_started = hosted  # Another program shows it only by its first answer.
@@ -94,6 +95,7 @@ class Conversation:
         self._unsent += _line("deal_begins", random=_random(earlier[0].key if earlier else key))
         if self._hosted and not self.learns:  # A new instance is made, as at its start.
             seconds = self._limits.start_time
+            self._compiling = Clock(_COMPILE_TIME, Fault("late", _COMPILED_TOO_LONG))
             self._reply("", Clock(seconds, Fault("late", f"it took over {seconds:g} s to load")))
         for turn in earlier:
             self._ask(turn.observation, np.eye(ACTIONS, dtype=np.int8)[turn.action], turn.key)

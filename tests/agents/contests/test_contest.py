@@ -286,7 +286,8 @@ def test_everyone_plays_alike_and_nobody_sits_twice(entries):
 def test_it_goes_on_after_being_killed(tmp_path, fantan):
     entries, hang = tmp_path / "entries", tmp_path / "hang"
     waits = f"""
-    while len(told) >= 3 and len(message["moves"]) > 9 and legal[1:] and os.path.exists({str(hang)!r}):
+    while len(told) >= 3 and len(message["moves"]) > 9 and os.path.exists({str(hang)!r}):
+        if not legal[1:]: break
         open("waiting", "w"); time.sleep(0.1)
     """
     program(entries / "learner", f"\n    {LEARNER}{waits}")

@@ -152,6 +152,20 @@ def test_an_opponent_that_keeps_notes_marks_alike_whatever_the_workers(tmp_path,
     assert len({mark for each in found for mark in each.values()}) == 1
 
 
+def test_it_does_not_go_on_against_an_opponent_whose_module_was_edited(tmp_path):
+    program(tmp_path / "entries" / "ann")
+    (tmp_path / "side.py").write_text("place = 0")
+    (tmp_path / "rival.py").write_text(
+        "import side\ndef act(seen): return seen['action_mask'].nonzero()[0][side.place]"
+    )
+    options = {"against": f"{tmp_path / 'rival.py'}:act", "deals": 2, "out": tmp_path / "out"}
+    fantan_agents.contest(tmp_path / "entries", **options)
+    cut_short(tmp_path / "out", 5)
+    (tmp_path / "side.py").write_text("place = -1")
+    with pytest.raises(FanTanError, match="differs in its opponents' modules"):
+        fantan_agents.contest(tmp_path / "entries", **options)
+
+
 @pytest.mark.parametrize(("stateless", "most"), [("false", 9), ("true", 1)])
 def test_a_program_holds_one_seat_at_a_time_outside_a_contest(tmp_path, stateless, most):
     folder = program(tmp_path / "ann", stateless)
