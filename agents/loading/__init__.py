@@ -1,5 +1,6 @@
 """`load`: from a name, a path or an object to an agent."""
 
+import dataclasses
 import os
 import warnings
 from pathlib import Path
@@ -27,6 +28,7 @@ from ..network.checkpoint import (
 from ..network.model import Model
 from ..population import Population, name_of
 from ..populations import POPULATIONS, built_in_population
+from ..runs import seed_beside
 from ..search.adaptive import Adaptive
 from ..search.pimc import Search
 from ..search.v1 import SearchV1
@@ -238,7 +240,9 @@ def _network(
     else:
         from ..network.custom import ModuleAgent  # Only this needs torch.
 
-        made = ModuleAgent(rules, model, imported_class(network))
+        if model.seed is None:
+            model = dataclasses.replace(model, seed=seed_beside(file))
+        made = ModuleAgent(rules, model, imported_class(network)).as_trained()
     made.sha256 = digest
     return _sampling(made, sample)
 

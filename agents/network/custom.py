@@ -275,8 +275,10 @@ class ModuleActor(UserModule):
 
     def agent(self, model: Any = None, *, sample: bool = False) -> "ModuleAgent":
         """A player with a copy of the present weights, or with a checkpoint's from this run."""
-        model = dataclasses.replace(model, seed=self.seed) if model else self.export()
-        return ModuleAgent(self.rules, model, *self._maker, sample=sample)
+        if model:
+            model = dataclasses.replace(model, seed=self.seed)
+            return ModuleAgent(self.rules, model, *self._maker, sample=sample).as_trained()
+        return ModuleAgent(self.rules, self.export(), *self._maker, sample=sample)
 
 
 @trusted
@@ -287,24 +289,28 @@ class ModuleAgent(TorchAgent):
         self, rules: Rules, model: OwnModel, network: Maker, *, sample: bool = False
     ) -> None:
         actor = _rebuilt(model, network, model.seed or 0)
+        super().__init__(rules, actor, sample=sample or model.samples)
+        self.model, self.network = model, network
+
+    def as_trained(self) -> Self:
+        """Refuse a network that is not the one whose weights were stored."""
+        actor, model, network = self._actor, self.model, self.network
         if model.answers and not _alike(actor.trial_answers(), model.answers, _ANY_MACHINE):
-            warnings.warn(
+            raise FanTanError(
                 f"{actor.name} does not answer as {model.name} did when its weights were saved, "
-                "so it is not the network that was trained. If its code is the same, "
-                + AS_A_BUFFER,
-                stacklevel=2,
+                "so it is not the network that was trained. Give the code that it had then; or, "
+                f"if that is the same, train it again and {AS_A_BUFFER}"
             )
         if model.seed is None:
             other = _rebuilt(model, network, 1).trial_answers()
             if not _alike(actor.trial_answers(), other, _SAME_MACHINE):
                 warnings.warn(
                     f"{actor.name} draws values that this older checkpoint lacks, so it is the "
-                    "network that was trained only if the run's seed was 0. For another seed, "
-                    "take the agent of train(resume=RUN, network=...)",
+                    "network that was trained only if the run's seed was 0. Load it from its "
+                    "run folder, which has the seed",
                     stacklevel=2,
                 )
-        super().__init__(rules, actor, sample=sample or model.samples)
-        self.model, self.network = model, network
+        return self
 
     @property
     def module(self) -> nn.Module:

@@ -161,6 +161,9 @@ class OneSeat(OwnsArrays):
         if any(deals):
             dealing.deal_each(self.rules, self.driver.tables, rows, self._next_keys(rows), deals)
             orders[rows] = SIT
+            given = rows[np.broadcast_to([bool(one.hands) for one in deals], len(rows))]
+            if any(one.learns for one in self.driver.players):  # They may know those very cards.
+                self.driver.begin_sitting(given, self._next_keys(given))
         return self.carry_out(orders)
 
     def seed_the_rest(self, seed: int) -> None:

@@ -1,7 +1,6 @@
 """Checking what callers give a game: seats, actions, ready-made deals and attributes."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..core.deal import cards_due, open_cards
 from ..core.state import NOBODY, Table, pack
-from ..errors import FanTanError, IllegalMoveError, MalformedError, whole_number
+from ..errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
 from ..notation import CARDS, PASS, cards_in, words
 from ..rules import RULE_TYPES, Rules
 
@@ -92,20 +91,18 @@ class GivenDeal:
 
 
 def checked_options(rules: Rules, options: Mapping[str, Any] | None, *others: str) -> GivenDeal:
-    """Read the deal in reset options. Unknown keys pass, as other libraries' checks require."""
+    """Read the deal in reset options. Other keys pass, as other libraries' checks require."""
     if options is None:
         return GivenDeal()
     if not isinstance(options, Mapping):
         raise MalformedError(f"options must be a dict, not {type(options).__name__}")
     known = ("dealer", "hands", *others)
     for key in options.keys() - known:
-        if nearest := get_close_matches(str(key).lower(), known, n=1):
-            warnings.warn(
-                f"the option {key!r} is ignored; did you mean {nearest[0]!r}?", stacklevel=3
-            )
-        elif key == "seed" or key in RULE_TYPES or key in ("seat", "opponents"):
+        if key in ("seed", "seat", "opponents", *RULE_TYPES):
             where = "to reset" if key == "seed" else "when the environment is made"
-            warnings.warn(f"the option {key!r} is ignored; pass {key}= {where}", stacklevel=3)
+            raise MalformedError(f"{key!r} is not an option; pass {key}= {where}")
+        if get_close_matches(str(key).lower(), known, n=1, cutoff=0.8):
+            raise MalformedError(unknown("option", key, known))
     return checked_deal(rules, options.get("dealer"), options.get("hands"))
 
 

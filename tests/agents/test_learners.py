@@ -229,12 +229,12 @@ def test_our_learners_refuse_a_deal_that_they_would_misread(name):
     assert pickle.dumps(learner) == before
 
 
-def test_hands_that_are_given_twice_meet_the_same_learners_unless_there_is_a_seed():
+def test_hands_that_are_given_twice_never_meet_a_learner_that_has_seen_them():
     env = gymnasium.make(GYM, opponents=Noting(Rules()))
     options = {"hands": dealt_hands(Game(seed=0)), "dealer": 3}
     for seed in (0, None, 1):
         finish(env, env.reset(seed=seed, options=options)[1])
-    assert [len(one.deals) for one in learners()] == [2] * 3 + [1] * 3
+    assert [len(one.deals) for one in learners()] == [1] * 9
 
 
 def test_a_populations_learners_learn_without_a_sitting_too():

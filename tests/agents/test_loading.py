@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import FIXTURES, positions, python
 
-from fantan_agents import Agent, load
+from fantan_agents import Agent, compare, evaluate, load
 from fantan_env import FanTanError, Rules
 
 BOTS = """
@@ -48,6 +48,39 @@ def test_sample_takes_effect_on_an_object_or_is_refused():
     assert drawn.max(1).min() < agent.probabilities(*seen).max(1).min() == 1
     with pytest.raises(FanTanError, match="sample=True is for a network"):
         load(lambda observation: 0, sample=True)
+
+
+@pytest.mark.parametrize(("sample", "draws"), [(None, True), (True, True), (False, False)])
+def test_sample_overrules_how_a_network_was_trained_and_the_report_is_true(sample, draws):
+    agent = load("expert", variant="mini", sample=sample)  # It was trained to draw its moves.
+    seen = positions(agent.rules, tables=8, turns=4)
+    for one in (agent, load(load("expert", variant="mini"), sample=sample)):
+        assert (one.probabilities(*seen).max(1) < 1).any() == draws
+    report = compare(["expert", "greedy"], "random", variant="mini", deals=50, sample=sample)
+    assert (report.results[0].values == evaluate(agent, "random", deals=50).values).all()
+    rows = report.document["agents"]
+    assert [row["sample"] for row in rows.values()] == [draws, False, False]
+    assert rows["expert-v2"]["networks"] == {"3": "expert-v2-mini"}
+
+
+class Mine(Agent):
+    def act(self, observation):
+        legal = observation["action_mask"].nonzero()[0]
+        return legal[-1 if self.rules.reward_mode == "win" else 0]
+
+
+def by_its_rules(observation, rules):
+    return Mine(rules).act(observation)
+
+
+@pytest.mark.parametrize("given", [Mine, by_its_rules, "expert", "search", "adaptive"])
+def test_another_reward_takes_effect_on_an_object_and_leaves_it_as_it_was(given):
+    first = load(given)
+    second, seen = load(first, reward="win"), positions(Rules(), tables=2, turns=6)
+    assert (first.rules.reward_mode, second.rules.reward_mode) == ("chips", "win")
+    if not isinstance(given, str):
+        assert (second.act_batch(*seen) == 52 - seen[1][:, ::-1].argmax(1)).all()
+        assert (first.act_batch(*seen) == seen[1].argmax(1)).all()
 
 
 def test_other_stakes_must_be_asked_for():

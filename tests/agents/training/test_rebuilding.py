@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import shutil
 import warnings
 from pathlib import Path
 
@@ -173,18 +174,19 @@ def test_a_critic_that_could_not_be_resumed_is_warned_of():
         train(network=Plain, critic=critic, out="run", **TINY)
 
 
-def test_loading_another_network_than_was_trained_is_warned_of():
+def test_loading_another_network_than_was_trained_is_refused():
     train(network=Projecting(Rules()), out="run", **TINY)
-    with pytest.warns(UserWarning, match="not the network that was trained"):
+    with pytest.raises(FanTanError, match="not the network that was trained"):
         load("run", network=Projecting)
 
 
-def test_a_checkpoint_without_its_seed_is_warned_of_and_its_run_still_gives_the_network():
+def test_a_checkpoint_without_its_seed_takes_its_runs():
     trained = train(network=Projecting, out="run", **TINY).agent.module
     for path in (Path("run/best.safetensors"), *Path("run/checkpoints").iterdir()):
         save_model(path, dataclasses.replace(read_checkpoint(path)[0], seed=None, answers=None), 0)
     with pytest.warns(UserWarning, match="only if the run's seed was 0"):
-        load("run", network=Projecting)
+        load(shutil.copy("run/best.safetensors", "alone.safetensors"), network=Projecting)
+    assert torch.equal(load("run", network=Projecting).module(INPUTS), trained(INPUTS))
     resumed = train(resume="run", network=Projecting).agent.module
     assert torch.equal(resumed(INPUTS), trained(INPUTS))
 

@@ -82,10 +82,10 @@ def test_what_is_fixed_when_it_is_made_cannot_be_set(make):
 
 
 @each_env
-def test_a_near_miss_of_an_option_warns(make):
-    with pytest.warns(UserWarning, match="'hand' is ignored; did you mean 'hands'"):
+def test_a_near_miss_of_an_option_is_refused(make):
+    with pytest.raises(FanTanError, match="option 'hand'; did you mean 'hands'"):
         make().reset(options={"hand": SUITED})
-    with pytest.warns(UserWarning, match="pass players= when the environment is made"):
+    with pytest.raises(FanTanError, match="pass players= when the environment is made"):
         make().reset(options={"players": 3})
 
 
