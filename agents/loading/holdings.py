@@ -1,15 +1,17 @@
 """What a user's policy holds, and so what each seat's copy of it must hold for itself."""
 
+import collections
 import dis
 import enum
 import functools
 import gc
 import inspect
+import itertools
 import random
 import sys
 import types
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from ..user_code import is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
 
-_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
+_LOGS = list, set, collections.deque
 _SCALARS = int, float, str, bytes, bool, type(None)
 _UNCHANGING = type, types.ModuleType, Globals, types.FunctionType, types.BuiltinFunctionType
 
@@ -31,7 +33,8 @@ class Holdings:
     The classes and methods in `common` are not looked into: all instances share what those hold.
 
     Attributes:
-        variables: Where the user's functions can keep something from one call to the next.
+        variables: Where the user's functions can keep something from one call to the next. A list
+            or a set that they only add to is not among them: it is a log, and stays shared.
         shared: By id, what a copy shares with the original. That includes each generator, since a
             copy of one would draw the same numbers in every game.
         generators: Those of random numbers, and agents that have been seeded.
@@ -43,6 +46,7 @@ class Holdings:
         self.generators: list[Any] = []
         self.size = 0
         self._variables: dict[tuple[int, str], Variable] = {}
+        self._logs: dict[tuple[int, str], Variable] = {}
         self._homes: list[Any] = []  # the user's modules and classes
         self._attributes = {"act", "probabilities", "deal_begins", "deal_over"}  # that code names
         self._met: dict[object, Any] = {id(one): one for one in common}
@@ -58,7 +62,10 @@ class Holdings:
                 waiting += self._parts(thing)
             if not waiting:
                 waiting += self._named_parts()
-        self.variables = list(self._variables.values())
+        read_elsewhere = {
+            at: log for at, log in self._logs.items() if id(getattr(*log)) in self._met
+        }
+        self.variables = list((self._variables | read_elsewhere).values())
         del self._met
 
     def _parts(self, thing: Any) -> Iterable[Any]:
@@ -82,23 +89,29 @@ class Holdings:
         return () if isinstance(thing, types.FrameType) else gc.get_referents(thing)
 
     def _of_function(self, function: types.FunctionType) -> Iterator[Any]:
-        cells = [cell for cell in function.__closure__ or () if cell != types.CellType()]
+        closure = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        cells = {name: cell for name, cell in closure if cell != types.CellType()}
         is_own = any(function.__globals__ is own for own in self._own)
         if is_installed(function.__code__.co_filename) and not is_own:
-            inner = (cell.cell_contents for cell in cells)  # It may be a decorator's.
+            inner = (cell.cell_contents for cell in cells.values())  # It may be a decorator's.
             yield from (one for one in inner if isinstance(one, types.FunctionType))
             return
-        names, written, attributes = _names_in(function.__code__)
-        self._attributes |= attributes
-        for cell in cells:
-            yield self._note(id(cell), cell, "cell_contents")
+        code, home = function.__code__, Globals(function.__globals__)
+        names = _names_in(code)
+        self._attributes |= names.all
         for name in ("__defaults__", "__kwdefaults__", "__dict__"):
-            if getattr(function, name) or (name == "__dict__" and "STORE_ATTR" in written):
+            if getattr(function, name) or (name == "__dict__" and names.sets_attributes):
                 yield self._note(id(function), function, name)
-        home = Globals(function.__globals__)
-        for name in names:
-            if name in written or name in function.__globals__:
-                yield self._note(id(function.__globals__), home, name, name in written)
+        used: list[tuple[str, int, Any, str]] = []
+        used += [(name, id(cell), cell, "cell_contents") for name, cell in cells.items()]
+        used += [(name, id(vars(home)), home, name) for name in names.globals]
+        for name, place, holder, attribute in used:
+            is_written = name in names.written
+            is_log = type(getattr(holder, attribute, None)) in _LOGS and name not in names.read
+            if is_log and not is_written:
+                self._logs[place, attribute] = holder, attribute
+            elif is_written or hasattr(holder, attribute):
+                yield self._note(place, holder, attribute, is_written)
 
     def _of_home(self, home: type | types.ModuleType | Globals) -> Iterable[Any]:
         if not isinstance(home, type):
@@ -162,15 +175,40 @@ def _torch(name: str) -> tuple[type, ...]:
     return (kind,) if kind else ()
 
 
+class _Names(NamedTuple):
+    """Those in a function, and in the functions within it."""
+
+    all: set[str]  # any of which may be a module's or a class's attribute
+    globals: set[str]
+    read: set[str]  # of its globals and cells; adding to one does not read it
+    written: set[str]
+    sets_attributes: set[str]
+
+
 @functools.lru_cache(1024)
-def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str]]:
-    """The globals that it names; those that it writes, with `STORE_ATTR` if it writes an
-    attribute; and every name in it, which may be a module's or a class's attribute."""
-    steps = list(dis.get_instructions(code))
-    names = {one.argval for one in steps if one.opname in _GLOBAL and one.argval[:2] != "__"}
-    written = {one.argval for one in steps if one.opname in _GLOBAL[2:]}
-    written |= {one.opname for one in steps if one.opname == "STORE_ATTR"}
-    inner = [_names_in(one) for one in code.co_consts if isinstance(one, types.CodeType)]
-    own = names, written, set(code.co_names)
-    first, second, third = (set().union(*sets) for sets in zip(own, *inner, strict=True))
-    return first, second, third
+def _names_in(code: types.CodeType) -> _Names:
+    steps = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+    names = _Names(set(code.co_names), set(), set(), set(), set())
+    for step, following in itertools.pairwise(steps):
+        verb, _, place = step.opname.partition("_")
+        if place in ("GLOBAL", "NAME") and step.argval[:2] != "__":
+            names.globals.add(step.argval)
+        if place.endswith(("GLOBAL", "NAME", "DEREF")) and verb != "LOAD":
+            names.written.add(step.argval)
+        elif place.endswith(("GLOBAL", "NAME", "DEREF")) and not _adds(following):
+            names.read.add(step.argval)
+        elif step.opname == "STORE_ATTR":
+            names.sets_attributes.add(step.argval)
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            for own, more in zip(names, _names_in(inner), strict=True):
+                own |= more
+    return names
+
+
+def _adds(step: dis.Instruction) -> bool:
+    return step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in (
+        "append",
+        "add",
+        "extend",
+    )

@@ -54,7 +54,7 @@ class Instance:
         maker: Named | type | None = None,
         namespace: Namespace | None = None,
     ) -> None:
-        if isinstance(policy, Agent) and not hasattr(policy, "rules"):
+        if isinstance(policy, Agent) and not (hasattr(policy, "rules") or policy.is_population):
             policy.rules = rules  # Its `__init__` did not call ours.
         self.policy, self.rules, self.name = policy, rules, name
         self.maker, self.namespace = maker, namespace

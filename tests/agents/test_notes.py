@@ -186,6 +186,21 @@ def test_a_twin_that_keeps_notes_plays_as_heuristic_does(twins, seated):
     assert "held" not in twins
 
 
+def test_a_list_that_a_function_only_adds_to_is_a_log_unless_it_is_read_by_another_name():
+    log, turns = [], []
+    same = {"turns": turns}
+
+    def act(observation, rules):
+        turns.append(None)
+        own = sum(not seat for seat, _ in decode(observation, rules).moves)
+        log.append(len(same["turns"]) == own + 1)
+        return observation["action_mask"].argmax()
+
+    games = Games(3, seed=0)
+    games.play_out(act)
+    assert (log, turns) == ([True] * games.turn.sum(), [])
+
+
 def test_notes_may_be_in_a_neighbour_and_on_workers():
     Path("bot.py").write_text(
         "def act(seen, rules):\n import twins\n return twins.rebinding(seen, rules)"

@@ -123,9 +123,10 @@ def test_a_full_disk_still_leaves_the_printed_report(fantan, monkeypatch, capsys
 
 
 def test_an_agent_that_cannot_travel_is_refused():
-    lock = threading.Lock()
+    agent = Slow(Rules())
+    agent.lock = threading.Lock()
     with pytest.raises(FanTanError, match="cannot be sent to a worker"):
-        evaluate(lambda seen: lock, deals=5, workers=2)
+        evaluate(agent, deals=5, workers=2)
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("Alloc: can't allocate memory")])
@@ -173,7 +174,7 @@ def test_processes_and_ray_change_no_figure_and_leave_the_process_as_it_was():
 class Slow(Agent):
     """Its moves are saved as they come."""
 
-    slow = True
+    slow, version = True, "1"
 
     def choose(self, observations, masks, keys):
         return masks.argmax(1)

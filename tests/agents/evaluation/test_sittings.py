@@ -26,7 +26,7 @@ from fantan_env import FanTanError, Game, Rules
 
 SMALL = Rules(players=3, suits=2)
 MIXED = Population(["random", "greedy", "heuristic"])
-EVENTS = deque()  # A list would count as part of a player that names it.
+EVENTS = deque()
 
 
 class Turning:
@@ -46,6 +46,8 @@ class Turning:
 
 
 class Noting:
+    stateless, version = True, "1"
+
     def act(self, seen):
         EVENTS.append((self, None))
         return seen["action_mask"].argmax()

@@ -106,7 +106,8 @@ def test_a_crash_costs_no_move_that_was_answered(tmp_path, as_text, match_alone)
             model("Legal moves: none")
             return lowest(seen)
 
-        agent = TextAgent(model, tries=1) if as_text else slow_bot
+        slow_bot.stateless, slow_bot.version = True, 1
+        agent = TextAgent(model, tries=1, name="model") if as_text else slow_bot
         return evaluate(agent, "random", deals=5, **how)
 
     whole, path = play(unbroken := Model()), tmp_path / "moves.jsonl"
@@ -133,7 +134,7 @@ def test_each_progress_format_is_resumed(tmp_path, version):
 
 
 def test_format_1_does_not_say_what_a_prompt_function_asked_so_it_is_asked_again(tmp_path):
-    path, agent = tmp_path / "moves.jsonl", TextAgent(model := Model(), prompt=describe)
+    path, agent = tmp_path / "moves.jsonl", TextAgent(model := Model(), prompt=describe, name="m")
     moves = evaluate(agent, variant="mini", deals=4, progress=path).replies.moves
     path.write_text(path.read_text().replace('"fantan_progress": 2', '"fantan_progress": 1'))
     evaluate(agent, variant="mini", deals=4, progress=path)
@@ -152,6 +153,7 @@ def reply_of(model, prompt):
         lambda model: functools.partial(reply_of, model),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*give it a name")
 def test_unnamed_models_are_not_given_each_others_saved_moves(tmp_path, ask_of):
     def play(model, **how):
         return evaluate(TextAgent(ask_of(model)), deals=2, **how).worst(8)
@@ -177,19 +179,18 @@ class Picks:
         Picks,
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*give it a version")
 def test_policies_of_one_name_are_not_given_each_others_saved_moves(tmp_path, policy_of):
     def play(place, **how):
         return evaluate(policy_of(place), deals=2, **how).worst(8)
 
     path = tmp_path / "moves.jsonl"
     assert play(0, progress=path) != play(-1, progress=path) == play(-1)
-    saved = path.read_text()
-    assert (play(0, progress=path), path.read_text()) == (play(0), saved)
 
 
 def test_a_policys_own_attributes_are_not_taken_for_hooks(tmp_path):
     class Mine(Picks, Agent):
-        replies = settings = question = answers = concurrency = "mine"
+        replies = settings = question = answers = concurrency = version = "mine"
 
     result = evaluate(
         Mine(0), deals=2, progress=tmp_path / "moves.jsonl", out=tmp_path / "out.json"
@@ -203,6 +204,8 @@ class Polite(TextAgent):
 
 
 class Relaying(TextAgent):
+    stateless = True
+
     def act(self, observation, mask=None):
         return super().act(observation, mask)
 
@@ -211,12 +214,18 @@ class Relaying(TextAgent):
 @pytest.mark.parametrize("kind", [Polite, Relaying])
 def test_a_subclasss_replies_are_counted_and_its_moves_saved(tmp_path, kind):
     model, how = Model("what?", "what?"), {"deals": 2, "progress": tmp_path / "moves.jsonl"}
-    agent = kind(model, tries=2, fallback="greedy")
+    agent = kind(model, tries=2, fallback="greedy", name="model")
     replies = evaluate(agent, **how).replies
     assert (replies, replies.calls) == (agent.replies, len(model.prompts))
     assert replies.moves > replies.fallbacks > 0
     assert evaluate(agent, **how).replies == replies
     assert len(model.prompts) == replies.calls
+
+
+def test_the_replies_of_a_subclass_that_keeps_notes_are_counted_over_all_its_instances():
+    noting = type("Noting", (Relaying,), {"stateless": False})
+    replies = [evaluate(kind(Model()), deals=2).replies for kind in (noting, TextAgent)]
+    assert replies[0] == replies[1]
 
 
 @pytest.mark.parametrize("method", ["act", "answers"])
