@@ -9,7 +9,7 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
-from ..experts import file_of
+from ..experts import file_of, trained_on
 from ..files import check_outputs, target_of, versions, write_atomically
 from ..runs import SUMMARY, read_summary, validated_against
 from ..tables import Block, Displayed, as_paragraphs, template
@@ -188,6 +188,8 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
                 row["sha256"][size] = agent.sha256
             if agent.expert:
                 row.setdefault("networks", {})[size] = file_of(*agent.expert).stem
+                if trained := trained_on(*agent.expert, match.rules):
+                    row.setdefault("trained_on", {})[size] = str(trained)
     return agents
 
 

@@ -34,11 +34,18 @@ def test_each_plays_its_own_rules_without_a_warning_and_has_a_recipe(game):
 @pytest.mark.parametrize(
     ("settings", "game"),
     [
-        ({"players": 6, "voluntary_pass": True}, "6p"),
+        ({"players": 3, "voluntary_pass": True}, "3p"),
+        ({"players": 5, "voluntary_pass": True}, "fines"),
+        ({"players": 5, "voluntary_pass": True, "fine": 15}, "5p"),
+        ({"players": 7, "voluntary_pass": True}, "7p"),
+        ({"voluntary_pass": True, "fine": 4, "seven_fine": 100}, "fines"),
+        ({"voluntary_pass": True, "fine": 50, "reward": "win"}, "fines"),
+        ({"voluntary_pass": True, "variant": "sevens"}, "fines"),
+        ({"voluntary_pass": True, "variant": "cinquillo"}, "cinquillo"),
         ({"voluntary_pass": True, "series_to": 100}, "fines"),
         ({"voluntary_pass": True, "seven_fine": 0}, "fines"),
         ({"voluntary_pass": True, "fine": 50}, "4p"),
-        ({"series_to": 1000}, "4p"),
+        ({"series_to": 1000}, "series"),
         ({"series_to": 100, "reward": "chips"}, "4p"),
         ({"reward": "win"}, "4p"),
         ({"variant": "sevens", "players": 5}, "5p"),
@@ -81,6 +88,24 @@ def test_with_fines_it_passes_by_choice_and_v1_never_does():
     v1, v2 = (fantan_agents.load(name, rules=rules) for name in ("expert-v1", "expert-v2"))
     assert ((v1.act_batch(seen, masks) == PASS) == forced).all()
     assert fantan_agents.evaluate(v2, v1, deals=150).chips.low > 15
+
+
+@pytest.mark.filterwarnings("ignore:expert never trained")
+def test_a_fine_of_one_chip_more_does_not_undo_it():
+    assert fantan_agents.evaluate("expert", voluntary_pass=True, fine=4, deals=100).chips.low > 25
+
+
+@pytest.mark.filterwarnings("ignore:expert never trained")
+def test_a_saved_report_names_a_network_that_trained_on_other_rules(tmp_path):
+    out = tmp_path / "r.json"
+    fantan_agents.compare(["expert"], voluntary_pass=True, fine=4, deals=2, out=out)
+    saved = fantan_agents.Report.open(out)
+    assert saved.document["agents"]["expert-v2"]["trained_on"] == {"4": str(V2["fines"])}
+    for form in (saved.text(), saved.html()):
+        assert "the network expert-v2-fines, which was trained on other rules: Rules(" in form
+    usual = fantan_agents.compare(["expert"], voluntary_pass=True, deals=2)
+    assert "other rules" not in usual.text() + usual.html()
+    assert "expert-v2-fines" in usual.html()
 
 
 def test_v1_plays_a_series_as_it_would_single_deals():
