@@ -27,7 +27,7 @@ _MAY_DIFFER = ("reward", "series_to", "voluntary_pass", *_FINES)
 _SPECIALISTS = ("fines", "series")
 # By table size, the highest fine, in pass stakes, at which the network for fines is the stronger.
 # `benchmarks/experts.py` measures it. It seldom withholds a seven, so that fine does not count.
-_HIGHEST_FINE = {4: 25, 5: 9, 6: 3}
+_HIGHEST_FINE = {4: 25, 5: 9}
 
 
 class UntrainedRulesWarning(UserWarning):

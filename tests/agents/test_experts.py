@@ -37,7 +37,7 @@ def test_each_plays_its_own_rules_without_a_warning_and_has_a_recipe(game):
         ({"players": 3, "voluntary_pass": True}, "3p"),
         ({"players": 5, "voluntary_pass": True}, "fines"),
         ({"players": 5, "voluntary_pass": True, "fine": 15}, "5p"),
-        ({"players": 7, "voluntary_pass": True}, "7p"),
+        ({"players": 6, "voluntary_pass": True}, "6p"),
         ({"voluntary_pass": True, "fine": 4, "seven_fine": 100}, "fines"),
         ({"voluntary_pass": True, "fine": 50, "reward": "win"}, "fines"),
         ({"voluntary_pass": True, "variant": "sevens"}, "fines"),
