@@ -39,7 +39,7 @@ def analyse(
     `then` makes the viewer's later moves, and is by default the first opponent. `stray` is the
     share of the opponents' past choices that may have been any legal move; 0.1 suits people. More
     `worlds` narrow the intervals: a clear choice takes a quarter of them, and a close one up to
-    twice as many. A position with much left to play takes fewer.
+    four times as many. A position with much left to play takes fewer.
     """
     rules = resolve_rules(rules, rule_keywords)
     check_settings(stray, worlds)

@@ -14,6 +14,7 @@ from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed
 
+from ..agent import Agent
 from ..bots import BOTS
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import par, unit_of
@@ -26,7 +27,7 @@ from .judgement import Advice, Judgement
 from .wording import review_blocks, review_text
 
 REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
-REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 2
+REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 3
 
 _PAR_DEALS = 256
 
@@ -40,9 +41,9 @@ class ReviewedMove:
     seat: int
     played: int
     best: int
-    loss: Estimate  # how far the move played falls short of the best, in fresh worlds
-    mistake: bool  # whether that is clearly more than noise, and more than a trifle
-    skill: Estimate  # what it gains over the judge's own choice
+    loss: Estimate  # the best move's value, less that of the move played
+    mistake: bool  # whether the move played is neither the best nor close to it
+    skill: Estimate  # the value of the move played, less that of the judge's own choice
     values: dict[int, Estimate]  # the deal's reward after each legal move, best first
     beliefs: Array = dataclasses.field(repr=False)  # [seat, 52], with seats as in the record
     close: tuple[int, ...] = ()  # the moves that the advice could not tell from the best
@@ -154,7 +155,7 @@ def review(
         judge: Who makes a seat's later moves, and against whose choices its skill is measured. By
             default it is `expert`, or `heuristic` where `expert` does not play.
         stray: The share of the others' past choices that may have been any legal move.
-        worlds: For a move that is clear. A close one gets up to eight times as many, and one with
+        worlds: For a move that is clear. A close one gets up to 16 times as many, and one with
             much left to play gets fewer.
         seed: The same seed gives the same review.
         on_progress: Is given the share done.
@@ -185,7 +186,7 @@ def review(
         judgement = Judgement(
             turn.before.observe(mover), rules, models[mover], policy, worlds, seed
         )
-        moves.append(_judged(turn, judgement))
+        moves.append(_judged(turn, judgement.advice, policy))
         if on_progress:
             on_progress(len(moves) / len(choices))
 
@@ -263,18 +264,20 @@ def _turns(text: str) -> Iterator[tuple[_RecordedTurn, bool]]:
         yield _RecordedTurn(number, before, after.moves[-1][1]), after.winner is not None
 
 
-def _judged(turn: _RecordedTurn, judgement: Judgement) -> ReviewedMove:
-    game, advice = turn.before, judgement.advice
-    loss, skill = judgement.measure(turn.action)
+def _judged(turn: _RecordedTurn, advice: Advice, judge: Agent) -> ReviewedMove:
+    game, outcomes = turn.before, advice.outcomes
+    seen = game.observe(game.seat)
+    chances = judge.chances(seen["observation"][None], seen["action_mask"][None])[0]
+    usual = sum(chances[move] * outcome for move, outcome in outcomes.items())
     return ReviewedMove(
         turn=turn.number,
         deal=game.deal,
         seat=game.seat,
         played=turn.action,
         best=advice.best,
-        loss=loss,
-        mistake=judgement.is_mistake(turn.action, loss),
-        skill=skill,
+        loss=advice.losses[turn.action],
+        mistake=turn.action not in (advice.best, *advice.close),
+        skill=advice.worlds.estimate(outcomes[turn.action] - usual),
         values=advice.values,
         beliefs=np.roll(advice.beliefs, game.seat, axis=0),
         close=advice.close,

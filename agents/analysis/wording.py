@@ -32,6 +32,9 @@ class _Scale(NamedTuple):
     def level(self, value: Estimate) -> str:
         return written(scaled(value, self.factor, self.shift), self.digits, self.sign, self.mark)
 
+    def mean(self, reward: float) -> str:
+        return self.plain(self.factor * reward + self.shift, self.sign)
+
     def size(self, loss: Estimate) -> str:
         return written(scaled(loss, abs(self.factor)), self.digits, "", self.mark)
 
@@ -95,23 +98,15 @@ def review_blocks(review: "Review") -> list[Block]:
     if move := review.costliest:
         turns = (game for game in Game.replay(review.record) if game.winner is None)
         seen = draw(next(itertools.islice(turns, move.turn, None)), move.seat)
-        folded.insert(0, Folded(f"What seat {move.seat} saw before the costliest move", seen))
+        folded.insert(0, Folded(f"What seat {move.seat} saw before the costliest mistake", seen))
     return [opening, verdict, totals, note, *folded]
 
 
 def _parts_of(review: "Review") -> tuple[str, str, Section, Section, str]:
     rules, scale = review.rules, _scale_of(review.unit, review.rules)
-    name, series = rules.name, bool(rules.series_to)
-    moves = [
-        (
-            *[str(move.deal)] * series,
-            *(str(move.turn_of_deal), str(move.seat), name(move.played)),
-            *(("", "") if move.played == move.best else (name(move.best), scale.size(move.loss))),
-            _verdict(move),
-        )
-        for move in review.moves
-    ]
-    heads = (*["deal"] * series, "turn", "seat", "played", "best", "loss", "")
+    series = bool(rules.series_to)
+    moves = [(*[str(move.deal)] * series, *_row(move, rules, scale)) for move in review.moves]
+    heads = (*["deal"] * series, "turn", "seat", "played", "value", "best", "value", "loss", "")
     totals = ("seat", "choices", "mistakes", "mean loss", "result", "par", "skill", "luck")
     shades = [[-0.5 * move.mistake] * len(heads) for move in review.moves]
     return (
@@ -126,10 +121,15 @@ def _parts_of(review: "Review") -> tuple[str, str, Section, Section, str]:
     )
 
 
-def _verdict(move: "ReviewedMove") -> str:
+def _row(move: "ReviewedMove", rules: Rules, scale: _Scale) -> tuple[str, ...]:
+    def valued(action: int) -> tuple[str, str]:
+        return rules.name(action), scale.mean(move.values[action].mean)
+
+    played = (str(move.turn_of_deal), str(move.seat), *valued(move.played))
     if move.played == move.best:
-        return ""
-    return "mistake" if move.mistake else "slip" if move.loss.low > 0 else "too close to call"
+        return (*played, "", "", "", "")
+    verdict = "mistake" if move.mistake else "too close to call"
+    return (*played, *valued(move.best), scale.size(move.loss), verdict)
 
 
 def _costliest(review: "Review", scale: _Scale) -> str:
@@ -137,7 +137,7 @@ def _costliest(review: "Review", scale: _Scale) -> str:
         return "No move was a clear mistake."
     name, deal = review.rules.name, f" of deal {move.deal}" * bool(review.rules.series_to)
     return (
-        f"The costliest move was seat {move.seat}'s {name(move.played)} at turn "
+        f"The costliest mistake was seat {move.seat}'s {name(move.played)} at turn "
         f"{move.turn_of_deal}{deal}. Against {name(move.best)}, it cost "
         f"{scale.size(move.loss)}{scale.noun}."
     )
@@ -157,9 +157,7 @@ def _opponents(review: "Review") -> str:
 
 def _totals(seat: "ReviewedSeat", scale: _Scale) -> tuple[str, ...]:
     def level(reward: float | None) -> str:
-        return (
-            "" if reward is None else scale.plain(scale.factor * reward + scale.shift, scale.sign)
-        )
+        return "" if reward is None else scale.mean(reward)
 
     size = abs(scale.factor)
     margin = scale.plain(size * seat.skill_margin, "")

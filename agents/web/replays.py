@@ -56,7 +56,8 @@ _IMPORT = re.compile(r'^import [^;]+ from "\./[\w-]+\.js";\n', re.MULTILINE)
 def review_page(review: Json) -> str:
     """The page for `Review.to_dict()`. It fetches nothing, and runs no script but its own."""
     replay = replay_of(review["record"], review.get("deal"))
-    data = {"replay": replay, "review": review | {"record": None}}
+    moves = review["moves"] if review["version"] >= 3 else [*map(_migrated, review["moves"])]
+    data = {"replay": replay, "review": review | {"record": None, "moves": moves}}
     script = "".join(_IMPORT.sub("", _text_of(f"{name}.js")) for name in _MODULES)
     style = "".join(_text_of(f"{name}.css") for name in _STYLES)
     return _text_of("review.html").format(
@@ -65,6 +66,20 @@ def review_page(review: Json) -> str:
         script=script,
         data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
     )
+
+
+def _migrated(move: Json) -> Json:
+    """A move of version 1 or 2, with the loss and the verdict that its values give.
+
+    Version 1 has no `close`. Version 2 has no interval for that loss.
+    """
+    played, best, values = move["played"], move["best"], move["values"]
+    if "close" in move:
+        move = move | {"loss_low": None, "loss_high": None}
+    else:
+        move = move | {"close": [played] * (played != best and move["loss_low"] <= 0)}
+    loss = values[best]["mean"] - values[played]["mean"]
+    return move | {"loss": loss, "mistake": played not in (best, *move["close"])}
 
 
 def _text_of(name: str) -> str:

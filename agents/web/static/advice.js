@@ -49,9 +49,9 @@ export function valuesTable(advice, scale) {
   const rows = values.map(([move, value]) => {
     const { mean, low, high } = value;
     const notes = [
-      move === advice.best && (advice.close?.length ? "★" : "★ best"),
+      move === advice.best && (advice.close.length ? "★" : "★ best"),
       move === advice.played && "played",
-      advice.close?.includes(move) && !(move === advice.played && advice.loss_low > 0) && "close",
+      advice.close.includes(move) && "close",
     ];
     const range = { "--low": along(low), "--mean": along(mean), "--high": along(high) };
     return html(

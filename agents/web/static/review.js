@@ -18,12 +18,6 @@ function withinDeal(review, deal) {
 export const costliestOf = (choices) =>
   choices.filter((one) => one.mistake).sort((a, b) => b.loss - a.loss)[0];
 
-/** What is known of a move that was not the starred one. */
-function gradeOf({ mistake, loss_low: least }) {
-  if (mistake) return "Mistake";
-  return least > 0 ? "Slip" : "Too close to call";
-}
-
 export class Review {
   /**
    * `source.replay(deal)` gives a replay of one deal, and `source.review(deal, seat)` a review
@@ -55,7 +49,7 @@ export class Review {
     await this.judgeSeat();
   }
 
-  /** Go to the seat's costliest move when its review comes, unless the reader has moved on. */
+  /** Go to the seat's costliest mistake when its review comes, unless the reader has moved on. */
   async judgeSeat() {
     const { deal, seat, turn } = this;
     Object.assign(this, { review: null, trouble: null });
@@ -187,18 +181,25 @@ export class Review {
     return [
       html("p", {}, who, did),
       choice
-        ? valuesTable(choice, this.scale)
+        ? [valuesTable(choice, this.scale), this.aboutLoss(choice)]
         : judged && html("p.note", {}, "It was the only legal move."),
     ];
+  }
+
+  /** The interval that decides the verdict. It is narrower than those of the values. */
+  aboutLoss({ played, best, loss, loss_low: low, loss_high: high }) {
+    if (played === best || low === null) return null;
+    const { cost, size, least } = this.scale;
+    const gap = `${cost(loss)} (±${size(Math.max((high - low) / 2, least))})`;
+    return html("p.note", {}, `Compared on the same hidden cards, the move played loses ${gap}.`);
   }
 
   judgement(choice) {
     const { seat, played, best, loss, mistake, close } = choice;
     const chose = [`${seatName(this.replay.players, seat)} chose `, moveTag(played)];
-    if (played === best) return [chose, close?.length ? " (★, in a close call)" : " (★ best)"];
-    if (choice.loss_low <= 0) return [chose, " (too close to call)"];
-    const worst = choice === costliestOf(this.choices);
-    const kind = mistake ? (worst ? "the costliest mistake" : "a mistake") : "a slip";
+    if (played === best) return [chose, close.length ? " (★, in a close call)" : " (★ best)"];
+    if (!mistake) return [chose, " (too close to call)"];
+    const kind = choice === costliestOf(this.choices) ? "the costliest mistake" : "a mistake";
     return [chose, ` (${kind}, costing ${this.scale.cost(loss)})`];
   }
 
@@ -208,7 +209,7 @@ export class Review {
     return html(
       "p.headline",
       {},
-      "The costliest move was ",
+      "The costliest mistake was ",
       moveTag(worst.played),
       ` at turn ${worst.turn + 1}. Against `,
       moveTag(worst.best),
@@ -274,14 +275,14 @@ export class Review {
 
   choiceRow(choice) {
     const { turn, played, best, loss, mistake } = choice;
-    const grade = [html(mistake ? "b" : "span", {}, `${gradeOf(choice)}. `), "★ ", moveTag(best)];
+    const verdict = mistake ? html("b", {}, "Mistake. ") : "Too close to call. ";
     return html(
       mistake ? "button.mistake" : "button",
       { type: "button", "data-turn": turn, onclick: () => this.goTo(turn) },
       html("span.turn", {}, turn + 1),
       moveTag(played),
-      html("span", {}, played === best ? "★" : grade),
-      html("span.loss", {}, choice.loss_low > 0 && this.scale.cost(loss)),
+      html("span", {}, played === best ? "★" : [verdict, "★ ", moveTag(best)]),
+      html("span.loss", {}, mistake && this.scale.cost(loss)),
     );
   }
 }
