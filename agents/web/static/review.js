@@ -190,8 +190,8 @@ export class Review {
   aboutLoss({ played, best, loss, loss_low: low, loss_high: high }) {
     if (played === best || low === null) return null;
     const { cost, size, least } = this.scale;
-    const gap = `${cost(loss)} (±${size(Math.max((high - low) / 2, least))})`;
-    return html("p.note", {}, `Compared on the same hidden cards, the move played loses ${gap}.`);
+    const gap = `${cost(Math.abs(loss))} (±${size(Math.max((high - low) / 2, least))})`;
+    return html("p.note", {}, `On the same hidden cards, this move and ★ differ by ${gap}.`);
   }
 
   judgement(choice) {
@@ -261,7 +261,7 @@ export class Review {
         {},
         figure(deals > 1 ? `${deals} deals` : "Result", scale.level(result)),
         figure("Par", scale.level(par)),
-        figure("Skill", [scale.change(skill), html("small", {}, ` ±${scale.size(margin)}`)]),
+        figure("Skill", [scale.change(skill), " ", html("small", {}, `±${scale.size(margin)}`)]),
         figure("Luck", scale.change(luck)),
       ),
       html(

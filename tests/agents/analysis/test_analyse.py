@@ -120,7 +120,7 @@ def test_worlds_are_spent_where_it_is_close():
             spent[bool(advice.close)].append(len(advice.worlds.games))
         assert ("too close to call" in str(advice)) == bool(advice.close)
     assert min(spent[False]) <= 64 < min(spent[True])
-    assert 256 < max(spent[True]) <= 512
+    assert 512 < max(spent[True]) <= 1024
 
 
 def test_a_tie_never_goes_to_a_fined_pass():

@@ -1,10 +1,11 @@
 import json
+import re
 
 import numpy as np
 import pytest
 from helpers import FIXTURES, ROOT
 
-from fantan_agents import analyse, review
+from fantan_agents import analyse, load, review
 from fantan_agents.web.replays import review_page
 from fantan_env import Game, Games, Rules
 
@@ -22,6 +23,13 @@ def played(agent, seed=0):
 
 def figures(found, seat):
     return [move for move in found.to_dict()["moves"] if move["seat"] == seat]
+
+
+def assert_follows_from_its_values(move):
+    values, played, best = move["values"], move["played"], move["best"]
+    assert move["loss"] == values[best]["mean"] - values[played]["mean"]
+    assert move["mistake"] == (played not in (best, *move["close"]))
+    assert move["loss_low"] is None or move["mistake"] == (move["loss_low"] > 0)
 
 
 def test_it_uses_neither_hidden_cards_nor_hindsight():
@@ -43,9 +51,7 @@ def test_every_choice_is_reviewed_and_the_result_is_split(name):
     assert [move.turn for move in found.moves] == offered
     for move in found.moves:
         assert (move.seat, move.played) == positions[-1].moves[move.turn]
-        assert move.played != move.best or move.loss.high == 0
         assert move.beliefs[move.seat].nonzero()[0].tolist() == positions[move.turn].hand(move.seat)
-        assert not move.mistake or move.loss.low > 0
     assert [seat.result for seat in found.seats] == positions[-1].returns()
     for seat in found.seats:
         assert seat.par + seat.skill + seat.luck == pytest.approx(seat.result)
@@ -115,14 +121,18 @@ def test_advice_takes_its_opponents_from_the_record_as_a_review_does(fantan, tmp
     assert "play like random-v1:" in fantan(*asked, "--opponents", "random")
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_review_keeps_its_keys_and_is_drawn(version):
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_stored_review_keeps_its_keys_and_is_drawn_from_its_values(version):
     stored = json.loads((FIXTURES / f"review-{version}.json").read_text())
     fresh = review(stored["record"], **QUICK).to_dict()
     assert stored.keys() <= fresh.keys()
     for part in ("moves", "seats"):
         assert stored[part][0].keys() <= fresh[part][0].keys()
-    assert '"mean_loss"' in review_page(stored)
+    drawn = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', review_page(stored))[1])
+    assert drawn["review"]["seats"] == stored["seats"]
+    for move, was in zip(drawn["review"]["moves"], stored["moves"], strict=True):
+        assert (move["values"], move["best"]) == (was["values"], was["best"])
+        assert_follows_from_its_values(move)
 
 
 @pytest.mark.parametrize("fines", [False, True])
@@ -141,11 +151,44 @@ def test_following_the_advice_is_never_a_mistake(fines):
     assert (found.seats[0].mistakes, found.seats[0].total_loss) == (0, 0)
 
 
-def test_a_loss_is_measured_in_other_worlds_than_picked_the_best():
-    moves = [one for one in review(played("random")[0], seat=0, **QUICK).moves if one.loss.mean]
-    seen = [one.values[one.best].mean - one.values[one.played].mean for one in moves]
-    assert len(moves) > 1
-    assert not np.isclose(seen, [one.loss.mean for one in moves]).all()
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(),
+        Rules(players=3, suits=2, voluntary_pass=True),
+        Rules(variant="mini", voluntary_pass=True, series_to=3),
+        *(Rules(variant=name) for name in ("badam_satti", "cinquillo", "sevens")),
+    ],
+    ids=str,
+)
+def test_every_figure_and_verdict_follows_from_the_values_that_the_coach_gives(rules, seed):
+    games, judge = Games(1, rules=rules, seed=seed), load("heuristic", rules=rules)
+    games.play_out("random")
+    found = review(games[0], seat=0, **QUICK)
+    turns = [game for game in Game.replay(found.record) if game.winner is None]
+    rows = [line for line in str(found).splitlines() if line.startswith("  ")][1:-2]
+    coach = {"opponents": judge, "stray": 0.1, "worlds": 64, "seed": 0}
+    assert found.moves
+    for move, stored, row in zip(found.moves, found.to_dict()["moves"], rows, strict=True):
+        seen = turns[move.turn].observe(0)
+        advice = analyse(seen, rules, **coach)
+        assert (move.values, move.best, move.close) == (advice.values, advice.best, advice.close)
+        assert move.loss == advice.losses[move.played]
+        assert_follows_from_its_values(stored)
+        own, usual = (move.values[one].mean for one in (move.played, judge.act(seen)))
+        assert move.skill.mean == pytest.approx(own - usual)
+        assert row.endswith("mistake") == move.mistake
+        assert row.endswith("too close to call") == (move.played in move.close)
+        if move.played != move.best:
+            _, own, _, best, loss = row.replace("%", "").split()[2 + bool(rules.series_to) :][:5]
+            last_digit = 1 if found.unit == "win" else 0.01
+            assert abs(float(best) - float(own)) == pytest.approx(
+                abs(float(loss)), abs=1.01 * last_digit
+            )
+    mistakes = [move.loss.mean for move in found.moves if move.mistake]
+    assert (found.costliest and found.costliest.loss.mean) == max(mistakes, default=None)
+    assert found.seats[0].total_loss == sum(move.loss.mean for move in found.moves)
 
 
 def test_a_record_names_only_bots_and_experts_and_runs_no_code(tmp_path, monkeypatch):

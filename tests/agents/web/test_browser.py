@@ -5,10 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import FIXTURES, ROOT
 from needs import installed
 from playwright.sync_api import expect, sync_playwright
 
+from fantan_agents.web.replays import review_page
 from fantan_env import Game
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -408,7 +409,7 @@ def test_an_opened_record_stays_text_and_a_bad_one_is_explained(serve, visit):
 )
 def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
     Path("game.txt").write_text(marked_up("series.txt"))
-    bots = ["--opponents", "heuristic", "--judge", "heuristic"]
+    bots = ["--opponents", "heuristic", "--judge", "heuristic", "--worlds", 16]
     outputs = ["--html", "a.html", "--json", "a.json"]
     fantan("review", "game.txt", "--seat", 1, *bots, *flags, *outputs)
     choices = [one for one in json.loads(Path("a.json").read_text())["moves"] if one["deal"] == 2]
@@ -429,6 +430,28 @@ def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
     expect(page.locator(".near .agent")).to_have_text(MARKUP)
     assert page.locator("img").count() == 0
     assert fits(page)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_stored_reviews_verdicts_and_costs_are_those_of_the_values_shown(
+    visit, tmp_path, version
+):
+    stored = json.loads((FIXTURES / f"review-{version}.json").read_text())
+    (tmp_path / "a.html").write_text(review_page(stored), encoding="utf-8")
+    page = visit((tmp_path / "a.html").as_uri(), DESKTOP)
+    for move in stored["moves"]:
+        page.get_by_role("combobox", name="Seat").select_option(str(move["seat"]))
+        row = page.locator(f"[data-turn='{move['turn']}']")
+        row.click()
+        notes = page.locator(".values .notes", has_text="played").text_content()
+        said = page.locator(".message").text_content()
+        is_mistake = notes == "played"
+        assert ("mistake" in said) == ("Mistake" in row.text_content()) == is_mistake
+        assert ("too close to call" in said) == ("close" in notes)
+        if is_mistake:
+            best, own = (move["values"][move[one]]["mean"] for one in ("best", "played"))
+            assert f"costing {best - own:.1f} chips" in said
+            expect(row.locator(".loss")).to_have_text(f"{best - own:.1f} chips")
 
 
 def test_the_review_page_opens_at_the_move_that_the_text_names(fantan, visit):

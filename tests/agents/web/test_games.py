@@ -196,19 +196,22 @@ def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
     assert advice["beliefs"][card][3] == pytest.approx(expected.beliefs[1, hidden[0]], abs=1e-3)
 
 
-def test_the_review_agrees_with_the_coach_and_knows_the_opponents(serve):
+@pytest.mark.parametrize("place", [0, -1], ids=["best", "worst"])
+def test_the_review_agrees_with_the_coach_and_knows_the_opponents(serve, place):
     client, advised = serve(), []
     players = [None, "random", "search"]
     state = client.ok("games", {"rules": {"variant": "mini"}, "players": players, "seed": 3})
     while (state := client.until(state, "your_move", "over"))["status"] != "over":
         advice = client.do(state, "coach")
         advised += [advice] * (len(state["legal"]) > 1)
-        state = client.do(client.ok("games/1"), "move", move=advice["best"])
+        state = client.do(client.ok("games/1"), "move", move=list(advice["values"])[place])
     found = client.ok("records/review?seat=0", client.ok("games/1/record").encode())
     assert (found["opponents"][1:], found["stand_ins"]) == (["random-v1", "expert-v2"], [0, 2])
     assert advised
     for advice, move in zip(advised, found["moves"], strict=True):
-        assert (move["loss"], move["mistake"]) == (0, False)
+        values = [value["mean"] for value in advice["values"].values()]
+        assert move["loss"] == values[0] - values[place]
+        assert move["mistake"] == (move["played"] not in (advice["best"], *advice["close"]))
         assert all(advice[key] == (found | move)[key] for key in advice.keys() - {"aids"})
 
 
