@@ -78,11 +78,16 @@ export class GameView {
 
   /** Ask for a change from a state, and give the state that the game is then in. */
   async change(from, action, fields = {}) {
-    const thinking = setTimeout(() => this.table.say("Thinking…"), THINKING_MS);
+    let slow = false;
+    const thinking = setTimeout(() => {
+      slow = true;
+      this.table.say("Thinking…");
+    }, THINKING_MS);
     const state = await post(`${this.path}/${action}`, { at: from.at, ...fields }).catch((error) =>
       this.recover(from, error),
     );
     clearTimeout(thinking);
+    if (slow) this.table.say(this.table.whatNext()); // After a pause, the answer is not shown.
     return state;
   }
 

@@ -166,3 +166,5 @@ if (!location.hash && [...menu.unfinished, ...menu.damaged].includes(latest)) {
   history.replaceState(null, "", `#game/${latest}`);
 }
 await followAddress();
+// Any sooner, a click would be lost, or the first view would close the dialog that it opened.
+document.querySelector("nav").inert = false;

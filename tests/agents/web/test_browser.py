@@ -78,6 +78,15 @@ def cards(page, selector):
     return found.evaluate_all("all => all.map(one => one.dataset.card ?? one.dataset.slot).sort()")
 
 
+def watch_the_alert(page):
+    """An alert soon hides itself, so its `data-shown` keeps the last text that was in view."""
+    alert = page.get_by_role("alert", include_hidden=True)
+    alert.evaluate("""(alert) => new MutationObserver(() => {
+      if (alert.checkVisibility()) alert.dataset.shown = alert.textContent;
+    }).observe(alert, { childList: true })""")
+    return alert
+
+
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
 
@@ -94,8 +103,9 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     assert cards(page, ".held.playable") == ["7d", "7h", "7s", "8c"]
     eight, seven, six = (page.locator(f"[data-slot='{rank}c']").bounding_box() for rank in "876")
     assert eight["x"] < seven["x"] < six["x"]
+    alert = watch_the_alert(page)
     page.locator("[data-card='3c']").click(force=True)
-    expect(page.get_by_role("alert")).to_have_text(re.compile("4♣.* is not on the table yet"))
+    expect(alert).to_have_attribute("data-shown", re.compile("4♣.* is not on the table yet"))
     assert client.ok("games/1")["aids"] == ["chosen seed"]
 
     page.get_by_role("button", name="Coach").click()
@@ -145,9 +155,7 @@ def test_a_win_rate_that_is_cut_at_a_bound_shows_its_ends(serve, visit):
         client.until(client.start(variant="mini", players=2, reward="win"), "over")
         (row,) = client.ok("results")["rows"]
     page = visit(client.url, PHONE)
-    page.wait_for_load_state("networkidle")
-    page.goto(f"{client.url}#game/1")
-    page.reload()
+    page.goto(f"{client.url}?game#game/1")
     page.get_by_role("button", name="Results").tap()
     result = page.locator(".contest dd").first
     expect(result).to_have_text(re.compile(r"^\d+% \((0% to \d+%|\d+% to 100%)\)$"))
@@ -189,16 +197,17 @@ def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
     deal(page, against="greedy-v1", variant="Cinquillo", players="5")
     settled(page)
     client.step(client.ok("games/1"))  # as another tab would
+    alert = watch_the_alert(page)
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("has moved on")
+    expect(alert).to_have_attribute("data-shown", re.compile("has moved on"))
     assert ["409" in fault for fault in page.faults] == [True]
     page.faults.clear()
     while settled(page) == "your_move":
         page.keyboard.press("Enter")
     assert client.ok("results")["rows"][0]["practice_games"] == 1
 
-    page.evaluate("localStorage.setItem('pace', 1000)")
+    page.evaluate("localStorage.setItem('pace', 1e9)")  # so it moves only when it is told
     page.keyboard.press("n")
     deal(page, role=True, variant="Mini", players="3")
     page.get_by_role("button", name="Pause").click()
@@ -261,6 +270,7 @@ def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
     page.evaluate("localStorage.setItem('pace', 120)")  # so a move comes during each click
     deal(page, role=True, series="100")
     moves = page.locator(".log .tag")
+    moves.first.wait_for()
     for _ in range(2):
         hold(page, "Pause")
         shown = moves.count()
@@ -268,6 +278,7 @@ def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
         assert moves.count() == shown
         hold(page, "Play on")
     hold(page, "Pause")
+    page.wait_for_selector(".felt:not([data-status=busy])")
     shown = page.locator(".message").text_content()
     page.reload()
     expect(page.locator(".message")).to_have_text(shown)
@@ -285,13 +296,28 @@ def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
     assert page.evaluate("localStorage.getItem('pace')") == "120"
 
 
+def test_a_slow_move_that_comes_in_a_pause_leaves_the_table_as_it_was(serve, visit):
+    client, late = serve(), []
+    client.ok("games", {"rules": {"players": 2}, "players": ["greedy"] * 2})
+    page = visit(client.url, DESKTOP)
+    page.route("**/go-on", lambda route: late.append(route))
+    page.goto(f"{client.url}?game#game/1")
+    expect(page.locator(".message")).to_contain_text("Thinking")
+    page.get_by_role("button", name="Pause").click()
+    late[0].continue_()
+    page.wait_for_selector(".felt[data-status=waiting]")
+    assert "Thinking" not in page.locator(".message").text_content()
+    assert page.locator(".log .tag").count() == 0
+
+
 def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve, visit):
     client = serve()
     page = visit(client.url, DESKTOP)
     form, note = page.locator("#new-game"), page.locator("form .trouble")
-    page.route("**/api/offer", lambda route: route.abort(), times=1)
+    page.route("**/api/offer", lambda route: route.abort())
     page.reload()
     expect(note).to_contain_text("not answering")
+    page.unroute("**/api/offer")
     form.get_by_label("Opponents").select_option("expert-v2")
     form.get_by_label("Players", exact=False).first.select_option("2")
     form.get_by_label("Variant").first.select_option("Cinquillo")
@@ -343,6 +369,7 @@ def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, vis
     client.until(client.start(seed=4, variant="mini"), "over")
     page = visit(client.url, DESKTOP)
     page.goto(f"{client.url}?review#review/1/1")
+    page.wait_for_selector(".chart")  # The review moves the button when it comes.
     page.get_by_role("button", name="Try again from here").dblclick()
     settled(page)
     assert client.ok("menu")["unfinished"] == [2]

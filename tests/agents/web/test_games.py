@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import FIXTURES, ROOT
+from helpers import FIXTURES, ROOT, wait_until
 
 import fantan_agents
 from fantan_agents.statistics import estimate
@@ -391,10 +391,12 @@ def test_a_hung_move_costs_its_own_game_and_only_a_few_threads_may_hang(serve, p
     hangs.set()
     assert after_the_first_replies(0.2) == "failed"
     assert "made no move in 0.2 seconds" in capsys.readouterr().err
+    wait_until(lambda: hung)
     hangs.clear()
     assert after_the_first_replies(60) == "your_move"
     hangs.set()
     assert {after_the_first_replies(0.2) for _ in range(MOST_OVERDUE + 1)} == {"failed"}
+    wait_until(lambda: len(hung) >= MOST_OVERDUE)
     assert len(hung) == MOST_OVERDUE
     assert "overdue moves; restart" in capsys.readouterr().err
     may_answer.set()
