@@ -447,7 +447,7 @@ def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
     expect(page.locator(".progress")).to_contain_text("Deal 2")
     expect(page.locator(".chart circle")).to_have_count(len(choices))
     page.locator("h1").click()
-    page.keyboard.press("Home")  # It opens at the costliest move.
+    page.keyboard.press("Home")  # It opens at the costliest mistake.
     for choice in choices[:3]:
         page.keyboard.press("ArrowDown")
         assert cards(page, ".held:has(.mark)") == sorted(choice["values"])

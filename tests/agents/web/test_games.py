@@ -353,7 +353,7 @@ def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
         may_answer.wait()
         return int(np.argmax(observation["action_mask"]))
 
-    policies.slow = slow
+    policies.slow, slow.stateless = slow, True
     monkeypatch.setattr(room, "_MOST_IN_MEMORY", 10)
     client = serve("policies:slow")
     stuck = client.start("policies:slow", seed=4)
@@ -385,7 +385,7 @@ def test_a_hung_move_costs_its_own_game_and_only_a_few_threads_may_hang(serve, p
         client.room._patience = patience
         return client.step(client.start("policies:hanging", seed=4))["status"]
 
-    policies.hanging = hanging
+    policies.hanging, hanging.stateless = hanging, True
     client = serve("policies:hanging")
     assert after_the_first_replies(60) == "your_move"
     hangs.set()

@@ -18,6 +18,7 @@ def everything_heard(serve, policies, monkeypatch):
     def run(game, folder):
         rules, script = game.rules, iter(action for seat, action in game.moves if seat)
         policies.scripted = lambda observation: next(script)
+        policies.scripted.stateless = True  # so that the seats share the script
         dealt = functools.partial(Game, dealer=game.dealer, hands=dealt_hands(game))
         monkeypatch.setattr("fantan_agents.session.Game", dealt)
         client = serve("policies:scripted", folder=folder)
