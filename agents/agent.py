@@ -154,16 +154,16 @@ class Agent:
 
     def decide_with(self, notes: Iterable[Notes | Seat], *turns: Array) -> Array:
         """`decide`, with each row put to an instance of its own."""
-        observations, masks, keys = turns
+        *arrays, keys = turns
         actions: list[int] = []
         with borrowed_generators(0):
             try:
-                for seat, *turn in zip(notes, observations, masks, keys.tolist(), strict=True):
-                    actions.append(seat.move(*turn))
+                for seat, seen, mask, key in zip(notes, *arrays, keys.tolist(), strict=True):
+                    actions.append(seat.move(seen, mask, key))
             except PolicyError as error:
                 error.row = len(actions)
                 raise
-        return self._if_legal(masks, np.array(actions, np.int64))
+        return self._if_legal(arrays[1], np.array(actions, np.int64))
 
     def _if_legal(self, masks: Array, actions: Array) -> Array:
         if (row := first_illegal(masks, actions)) >= 0:

@@ -63,17 +63,17 @@ def borrowed_generators(key: int) -> Iterator[None]:
 def seed_generators(key: int) -> None:
     """Within `borrowed_generators`, make the next draws depend on this key alone."""
     if _Loan.borrowers:
-        random.seed(int(key))
+        random.seed(key := int(key))
         np.random.seed(key % 2**32)
-        if torch := _torch_generator():
-            torch.manual_seed(int(key))
+        if "torch" in sys.modules and (torch := _torch_generator()):
+            torch.manual_seed(key)
 
 
 def _torch_generator() -> Any:
     return getattr(sys.modules.get("torch"), "default_generator", None)
 
 
-class blamed:  # A class, since a generator would cost as much as a quick policy's move.
+class blamed:
     """Turn a policy's exception, or a complaint about its answer, into a `PolicyError`."""
 
     def __init__(self, name: str, row: int, bad_action: bool = False) -> None:

@@ -138,10 +138,13 @@ class Instance:
         self.in_deal = True
         seed_generators(key)
         seen = {"observation": observation.copy(), "action_mask": mask.copy()}
-        with blamed(self.name, 0):
-            answer = self.call("act", seen)
-        with blamed(self.name, 0, bad_action=True):
+        answered = False
+        try:  # Entering `blamed` on every turn would cost as much as a quick policy's move.
+            answer, answered = self.call("act", seen), True
             return checked_action(answer)
+        except BaseException:
+            with blamed(self.name, 0, bad_action=answered):
+                raise
 
     @functools.cached_property
     def holdings(self) -> Holdings:

@@ -305,20 +305,27 @@ class Driver(OwnsArrays):
         """
         found, players = [], self.rules.players
         fields = (self.tables[name][rows] for name in ("seat", "key", "deals_finished", "turn"))
-        for row, seat, game, deal, turn in np.column_stack([rows, *fields]).tolist():
+        columns = (one.tolist() for one in (rows, *fields))
+        for row, seat, game, deal, turn in zip(*columns, strict=True):
             notes = self._notes.get((row, seat))
-            latest = notes.latest if notes and notes.player is player else None
-            if notes and latest and latest[0] == game and latest[1] < deal and turn < players:
-                notes.begins_deal = True
-            elif not notes or latest != (game, deal, turn - players):
-                stays = player.learns and not self._imagined
-                notes = Notes(player, player.keep_seat if stays else player.take_seat)
-                self._notes[row, seat] = notes
-                for earlier in self._turns_before(row, turn) if turn >= players else ():
-                    notes.add(*earlier)
+            if not notes or notes.player is not player:
+                notes = self._new_notes(player, row, seat, turn)
+            elif notes.latest != (game, deal, turn - players):
+                if notes.latest[0] == game and notes.latest[1] < deal and turn < players:
+                    notes.begins_deal = True
+                else:
+                    notes = self._new_notes(player, row, seat, turn)
             notes.latest = game, deal, turn
             found.append(notes)
         return found
+
+    def _new_notes(self, player: Player, row: int, seat: int, turn: int) -> Notes:
+        stays = player.learns and not self._imagined
+        notes = Notes(player, player.keep_seat if stays else player.take_seat)
+        for earlier in self._turns_before(row, turn) if turn >= self.rules.players else ():
+            notes.add(*earlier)
+        self._notes[row, seat] = notes
+        return notes
 
     def _turns_before(self, row: int, turn: int) -> Iterable[tuple[Array, int, int]]:
         """What the seat to move saw at each of its earlier turns, with the key and its action."""

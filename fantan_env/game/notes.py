@@ -1,7 +1,7 @@
 """The rule for a player that keeps notes: it sees every turn of one seat of one game, in order."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import psutil
@@ -26,13 +26,6 @@ class Seat(Protocol):
         """An action from 0 to 52, or a `PolicyError`. It leaves the arrays as they are."""
 
 
-class _Turn(NamedTuple):
-    begins_deal: bool
-    observation: Array
-    key: int
-    action: int
-
-
 class Notes:
     """One seat's turns of one game, and the instance that is shown them.
 
@@ -45,26 +38,26 @@ class Notes:
         self.latest = 0, -1, 0  # the game's key, the deal and the turn at which it last moved
         self.begins_deal = True  # said of the next turn
         self._seat: Seat | None = None
-        self._turns: list[_Turn] = []
+        self._turns: list[tuple[bool, Array, int, int]] = []  # whether it began a deal, and so on
         self._shown = 0  # of those turns
 
     def move(self, observation: Array, mask: Array, key: int) -> int:
         if self._shown < len(self._turns):
             self.catch_up()
-        action = self._ask(self.begins_deal, observation, mask, key)
+        action = self._ready(self.begins_deal, key).move(observation, mask, key)
         self.add(observation, key, action)
         self._shown += 1
         return action
 
     def add(self, observation: Array, key: int, action: int) -> None:
-        self._turns.append(_Turn(self.begins_deal, observation.copy(), key, action))
+        self._turns.append((self.begins_deal, observation.copy(), key, action))
         self.begins_deal = False
 
     def catch_up(self) -> None:
         for begins_deal, observation, key, action in self._turns[self._shown :]:
             mask = np.zeros(ACTIONS, np.int8)
             mask[action] = 1
-            if (answer := self._ask(begins_deal, observation, mask, key)) != action:
+            if (answer := self._ready(begins_deal, key).move(observation, mask, key)) != action:
                 raise PolicyError(
                     f"{self.player.name} was shown an earlier turn whose mask allowed only "
                     f"{action}, the move that was made, but it chose {answer}, so its notes would "
@@ -72,11 +65,11 @@ class Notes:
                 )
             self._shown += 1
 
-    def _ask(self, begins_deal: bool, observation: Array, mask: Array, key: int) -> int:
+    def _ready(self, begins_deal: bool, key: int) -> Seat:
         seat = self._seat = self._seat or self._take_seat(key)
         if begins_deal:
             seat.deal_begins(key ^ 1)
-        return seat.move(observation, mask, key)
+        return seat
 
     def __getstate__(self) -> dict[str, Any]:
         """In a copy, a new instance catches up. One that learns goes with its player anyway."""

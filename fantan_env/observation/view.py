@@ -58,12 +58,8 @@ def decode(observation: Observation, rules: Rules) -> View:
     players = rules.players
     lists = tuple(map(tuple, text[:size].split(_BETWEEN)))
     hand, on_table, open_, playable, seats, actions, (dealer, *movers) = lists[:7]
-    mask = observation.get("action_mask") if len(playable) and type(observation) is dict else None
-    if type(mask) is np.ndarray and mask.shape == (ACTIONS,):
-        allowed = tuple([card for card in playable if mask[card]])
-        playable = (
-            allowed if allowed or mask[PASS] else playable
-        )  # A waiting seat's allows nothing.
+    if playable and type(observation) is dict:
+        playable = _allowed(playable, observation.get("action_mask"))
     counts = seen[layout.slices["hand_sizes"].start :].tolist()
     view = View.__new__(View)  # A frozen class's own `__init__` would take as long as the rest.
     vars(view).update(
@@ -82,6 +78,15 @@ def decode(observation: Observation, rules: Rules) -> View:
         pot=counts[-1],
     )
     return view
+
+
+def _allowed(cards: tuple[int, ...], mask: Any) -> tuple[int, ...]:
+    """A waiting seat's mask allows nothing, so it leaves out no card."""
+    if type(mask) is not np.ndarray or mask.shape != (ACTIONS,):
+        return cards
+    flags = mask.tolist()
+    allowed = tuple(filter(flags.__getitem__, cards))
+    return allowed if allowed or flags[PASS] else cards
 
 
 def slices(rules: Rules) -> dict[str, slice]:
