@@ -7,16 +7,18 @@ treatment alike, and only one at fault changes them more with it.
 """
 
 import contextlib
+import operator
 from collections.abc import Iterable
 
 import numpy as np
 from scipy.special import bdtrc
 
-from fantan_env import FanTanError, Games, Rules
+from fantan_env import FanTanError, Games
 from fantan_env.arrays import Array
 from fantan_env.errors import PolicyError
 from fantan_env.game.keys import child_keys
 from fantan_env.game.play_outs import deal_values
+from fantan_env.notation import ACTIONS
 
 from ..agent import Agent
 from ..bots import Bot
@@ -80,19 +82,19 @@ def _mixes(player: Agent, most: int) -> bool:
         together = _played(player, games)
     except PolicyError:
         return usual == again
-    treated, control = (np.not_equal(usual, one) for one in (together, again))
+    treated, control = (np.array([*map(operator.ne, usual, one)]) for one in (together, again))
     return _is_clear((treated > control).sum(), (treated != control).sum())
 
 
-def _played(player: Agent, games: Games) -> list[int]:
-    """A number for how each deal goes, with the player in seat 0 among bots."""
+def _played(player: Agent, games: Games) -> list[bytes]:
+    """The moves of each deal, with the player in seat 0 among bots."""
     rules, games = player.rules, games.copy()
     others = [Bot(rules, "heuristic")] * (rules.players - 1)
     deal_values(rules, games._tables, [player, *others], imagined=False)
-    return [hash(tuple(game.moves)) for game in games]
+    return [bytes(move for _, move in game.moves) for game in games]
 
 
-def _each_played(player: Agent, games: Games) -> list[int]:
+def _each_played(player: Agent, games: Games) -> list[bytes]:
     return [_played(player, games[[row]])[0] for row in range(len(games))]
 
 
@@ -110,7 +112,8 @@ def _changes(player: Agent, games: int) -> Array:
     Every second game is shown from the other seats. A game stops at a random choice of seat 0, so
     that its last answer cannot owe anything to later moves.
     """
-    seats, choosing, seen, masks = _fresh_games(player.rules, games)
+    seats, made, seen, masks = _fresh_games(player, games)
+    choosing = masks.sum(axis=2) > 1
     draws, turn = np.random.default_rng(), np.arange(len(seats))[:, None]
     last = (((seats == 0) & choosing) * draws.random(seats.shape)).argmax(axis=0)
     asked = (turn <= last) & (seats >= 0) & (choosing | player.sees_forced_turns)
@@ -130,16 +133,19 @@ def _changes(player: Agent, games: int) -> Array:
         return moves
 
     def seat_by_seat(wanted: Array) -> Array:
-        """The same for one that keeps notes. The bots' moves stand, which may confuse it."""
+        """The same for one that keeps notes, as far as each game goes as it went."""
         moves, keys = np.full(seats.shape, -1), child_keys(turn, every).tolist()
+        offered = np.where(seats[..., None] == 0, masks, np.eye(ACTIONS, dtype=np.int8)[made])
         with borrowed_generators(0):
             for game, seat in np.argwhere(wanted).tolist():
                 with contextlib.suppress(PolicyError):
                     instance = player.take_seat(game)
                     instance.deal_begins(game)
                     for number in np.flatnonzero(asked[:, game] & (seats[:, game] == seat)):
-                        position = seen[number, game], masks[number, game], keys[number][game]
+                        position = seen[number, game], offered[number, game], keys[number][game]
                         moves[number, game] = instance.move(*position)
+                        if not seat and moves[number, game] != made[number, game]:
+                            break
         return moves
 
     answers = seat_by_seat if player.keeps_notes else at_once
@@ -149,14 +155,17 @@ def _changes(player: Agent, games: int) -> Array:
     return np.stack([changed.any(axis=0), changed[last, every]], axis=1)
 
 
-def _fresh_games(rules: Rules, number: int) -> list[Array]:
-    """The first deals of unseeded games between bots, which no policy can have met before.
+def _fresh_games(player: Agent, number: int) -> list[Array]:
+    """The first deals of unseeded games, which no policy can have met before.
 
-    As [turn, game]: the mover, or -1 after the deal; whether it has a choice; and what it sees.
+    Bots play them, but one that keeps notes holds seat 0, since its notes may hold its own moves.
+    As [turn, game]: the mover, or -1 after the deal; its move; and what it sees.
     """
-    games, bot, turns = Games(number, rules=rules), Bot(rules, "heuristic"), []
+    games, bot, turns = Games(number, rules=player.rules), Bot(player.rules, "heuristic"), []
+    scripts = list(map(iter, _played(player, games) if player.keeps_notes else [b""] * number))
     while (going := ~games.scores.any(axis=1) & ~games.over).any():
         seen, masks = games.observe()
-        turns.append((np.where(going, games.seat, -1), masks.sum(axis=1) > 1, seen, masks))
-        games.play(bot.act_batch(seen, masks))
+        made = list(map(next, scripts, bot.act_batch(seen, masks).tolist()))
+        turns.append((np.where(going, games.seat, -1), made, seen, masks))
+        games.play(made)
     return [np.array(part) for part in zip(*turns, strict=True)]
