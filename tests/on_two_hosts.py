@@ -285,9 +285,10 @@ def test_torchrun_says_what_is_wrong_with_the_other_host(hosts):
         (host.tmp / "names").write_text(f"127.0.1.1 {host.name}\n{other.address} {other.name}\n")
         host.run("mount", "--bind", "/tmp/names", "/etc/hosts")
     assert "set GLOO_SOCKET_IFNAME" in complaint()
-    jobs = torchrun(head, *words), torchrun(worker, *words, GLOO_SOCKET_IFNAME="nosuch0")
-    for job in jobs:
-        assert "Unable to find address for: nosuch0" in job.ended(fails=True)
+    waiting = torchrun(head, *words, FANTAN_JOIN_SECONDS="30")
+    mistaken = torchrun(worker, *words, GLOO_SOCKET_IFNAME="nosuch0")
+    assert "Unable to find address for: nosuch0" in mistaken.ended(fails=True)
+    assert "did not connect within 30 seconds" in waiting.ended(fails=True)
     change_the_code(worker)
     assert "error: worker 1 has fantan-env" in complaint()
     assert not (head.home / "never").exists()

@@ -196,7 +196,10 @@ def _call_the_roll(store: Any, rank: int, size: int, call: int) -> Any:
 
 
 def _connected(store: Any, rank: int, size: int) -> Team:
-    """On a thread, since gloo would wait as long for a connection as for a slow update."""
+    """On a thread, since gloo would wait as long for a connection as for a slow update.
+
+    The store cannot be asked for another's fault meanwhile: gloo's wait holds up all its calls.
+    """
     found: queue.SimpleQueue[Team | FanTanError] = queue.SimpleQueue()
     hint = f"; on each host, set {INTERFACE} to the network interface that reaches the others"
     hint = "" if os.environ.get(INTERFACE) else hint
@@ -209,15 +212,14 @@ def _connected(store: Any, rank: int, size: int) -> Team:
 
     threading.Thread(target=connect, daemon=True).start()
     seconds = _time_to_join().total_seconds()
-    ends = time.monotonic() + seconds
-    while time.monotonic() < ends:
-        with contextlib.suppress(queue.Empty):
-            if isinstance(team := found.get(timeout=0.2), Team):
-                return team
-            raise FanTanError(f"{team}{hint}") from team
-        if fault := _fault_in(store):
-            raise LostWorkerError(fault)
-    raise LostWorkerError(f"the workers did not connect within {seconds:.0f} seconds{hint}")
+    with contextlib.suppress(queue.Empty):
+        if isinstance(team := found.get(timeout=seconds), Team):
+            return team
+        raise FanTanError(f"{team}{hint}") from team
+    raise LostWorkerError(
+        f"the workers did not connect within {seconds:.0f} seconds; see what the other hosts "
+        f"printed{hint}"
+    )
 
 
 def _fault_in(store: Any) -> str | None:

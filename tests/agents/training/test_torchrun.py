@@ -76,13 +76,12 @@ def test_a_workers_rank_on_its_host_is_its_turn_for_a_gpu(store, elsewhere):
         assert (other.result().rank, team.turn) == (1, 3)
 
 
-def test_a_bad_interface_shows_torchs_own_error_on_every_host(store, elsewhere, monkeypatch):
+def test_a_bad_interface_shows_torchs_own_error(store, elsewhere, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "nosuch0")
-    roll = elsewhere(torchrun._call_the_roll, store, 1, 2, 0)
+    elsewhere(torchrun._call_the_roll, store, 1, 2, 0)
     with pytest.raises(FanTanError, match=r"cannot connect the workers: .*nosuch0") as caught:
         train(**SHORT)
     assert "set GLOO" not in str(caught.value)
-    assert torchrun._fault_in(roll.result()) == f"worker 0 stopped: {caught.value}"
 
 
 def test_workers_meet_afresh_whatever_was_left_before_a_restart(store, elsewhere):
