@@ -43,7 +43,7 @@ class Source:
     def __init__(self, name: str) -> None:
         self.name, self.folder, self.main = name, Path.cwd(), name
         self.modules: dict[str, _Module] = {}
-        self.sha256 = ""  # of the text that its first run read
+        self.sha256: str | None = None  # of all that its first run read; "" if that is one file
         self.libraries: set[str] = set()  # top-level names that are known not to be the user's
         if name.lower().endswith(".py"):
             if not os.path.isfile(name):
@@ -114,9 +114,9 @@ class Namespace:
                 self.main = self._run()
         except (Exception, SystemExit) as error:
             raise FanTanError(f"cannot import {source.name}: {described(error)}") from error
-        if not source.sha256:
-            texts = (one.text for one in source.modules.values())
-            source.sha256 = hashlib.sha256(b"".join(texts)).hexdigest()
+        if source.sha256 is None:
+            texts = [one.text for one in source.modules.values()]
+            source.sha256 = hashlib.sha256(b"".join(texts)).hexdigest() if texts[1:] else ""
 
     def _run(self) -> ModuleType:
         if not self.source.name.lower().endswith(".py"):

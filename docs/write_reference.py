@@ -21,14 +21,17 @@ its library is in that library's own reference."""
 AGENT = "fantan_agents.agent.Agent"
 # What a user needs of an agent. The rest is how a table asks it. A field's words are given here.
 AGENT_METHODS = ("act", "act_batch", "probabilities", "knows_probabilities", "seed")
+AGENT_METHODS += ("deal_begins", "deal_over")
 AGENT_FIELDS = {
     "name: str": "Its name in results and errors.",
     "rules: Rules": "The rules that it plays.",
     "slow: bool": "Whether a move takes milliseconds, so that fewer games are played by default.",
+    "stateless: bool": "Whether its `act` keeps no notes, so that one instance serves every seat.",
+    "version: str | None": "With it, an evaluation reuses the moves that it has saved.",
     "thread_safe: bool": "Whether several threads may ask it at once.",
     "sha256: str | None": "The hash of the file that it came from.",
 }
-TEXT_AGENT_METHODS = ("prompt_for", "under")
+TEXT_AGENT_METHODS = ("prompt_for",)
 
 
 def public_modules() -> Iterator[Any]:

@@ -15,7 +15,7 @@ from fantan_env.compile.threads import using_threads
 from fantan_env.observation.layout import FIELDS, layout_of
 from fantan_env.settings import setting_types
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def text_of(page):
@@ -71,10 +71,10 @@ def test_no_public_name_is_missing_from_the_reference(module):
     [
         (
             "Agent",
-            "name rules slow thread_safe sha256 "
-            "act act_batch probabilities knows_probabilities seed",
+            "name rules slow stateless version thread_safe sha256 "
+            "act act_batch probabilities knows_probabilities seed deal_begins deal_over",
         ),
-        ("TextAgent", "prompt_for under"),
+        ("TextAgent", "prompt_for"),
         ("EndpointAgent", ""),
     ],
 )

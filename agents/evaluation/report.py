@@ -188,6 +188,8 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
                 row["sha256"][size] = agent.sha256
             if agent.expert:
                 row.setdefault("networks", {})[size] = file_of(*agent.expert).stem
+            if agent.expert and (trained := trained_on(*agent.expert, match.rules)):
+                row.setdefault("trained_on", {})[size] = str(trained)
                 if trained := trained_on(*agent.expert, match.rules):
                     row.setdefault("trained_on", {})[size] = str(trained)
     return agents

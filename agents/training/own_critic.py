@@ -1,6 +1,5 @@
 """A user's module as the critic, and the shapes that users' modules are given."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Self, overload
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fantan_env.arrays import Array
+from fantan_env.errors import FanTanError
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import layout_of
 from fantan_env.observation.reading import observed
@@ -66,10 +66,9 @@ class OwnCritic(UserModule):
 
     def check_saving(self) -> None:
         if not self.rehearse()[0]:
-            warnings.warn(
+            raise FanTanError(
                 f"{self.name} answers differently when it is rebuilt from its weights, so resuming "
-                f"would not give the critic that was trained: {AS_A_BUFFER}",
-                stacklevel=2,
+                f"would not give the critic that was trained: {AS_A_BUFFER}"
             )
 
     def read(self, positions: Positions) -> Array:

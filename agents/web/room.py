@@ -86,7 +86,8 @@ class Room:
         digests: dict[str | None, str | None] = {}
         for name in filter(None, session.players):
             agent = (await self.roster.loaded(name, session.rules)).agent
-            digests[name] = None if is_built_in(name) else agent.sha256
+            with_neighbours = agent.source and agent.source.sha256
+            digests[name] = None if is_built_in(name) else with_neighbours or agent.sha256
         return tuple(map(digests.get, session.players))
 
     async def table(self, number: int) -> SavedGame:

@@ -166,11 +166,11 @@ def test_what_no_checkpoint_could_hold_is_refused_before_training(network, compl
     assert not Path("run").exists()
 
 
-def test_a_critic_that_could_not_be_resumed_is_warned_of():
+def test_a_critic_that_could_not_be_resumed_is_refused():
     def critic(rules):
         return Unseeded(rules, *input_shape(rules, critic=True), rules.players)
 
-    with pytest.warns(UserWarning, match="resuming would not give the critic"):
+    with pytest.raises(FanTanError, match="resuming would not give the critic"):
         train(network=Plain, critic=critic, out="run", **TINY)
 
 
