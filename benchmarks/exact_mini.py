@@ -3,10 +3,10 @@
 import copy
 from types import SimpleNamespace
 
+import numpy as np
 import pyspiel
 
 import fantan_agents
-from fantan_agents.agent import one_hot
 from fantan_agents.openspiel import GameTree
 
 CFR_ITERATIONS = 200
@@ -20,11 +20,14 @@ def exact_gain(tree: GameTree, response: object, target: object) -> float:
     figure for the search itself, since a seat meets no state twice.
     """
     search = fantan_agents.load(response, rules=tree.rules, seed=0)
-    drawn = SimpleNamespace(
-        act_batch=search.act_batch, probabilities=lambda *seen: one_hot(search.act_batch(*seen))
-    )
+    moves: dict[bytes, int] = {}
+
+    def drawn(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        pairs = zip(observations, search.act_batch(observations, masks), strict=True)
+        return np.array([moves.setdefault(seen.tobytes(), move) for seen, move in pairs])
+
     root, seats = tree.game.new_initial_state(), range(tree.rules.players)
-    ours, theirs = tree.policy(drawn), tree.policy(target)
+    ours, theirs = tree.policy(SimpleNamespace(act_batch=drawn)), tree.policy(target)
     tables = [[ours if other == seat else theirs for other in seats] for seat in seats]
     # The game is zero-sum, so the target's own mean is 0.
     return sum(
