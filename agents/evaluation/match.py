@@ -27,6 +27,7 @@ from fantan_env.rules import ENV_VERSION, Rules
 from ..agent import Agent
 from ..answers import Answer
 from ..bots import BOTS, Bot
+from ..user_code import borrowed_generators
 from .entrants import Entrant, members_of
 from .metrics import TALLIES, direction, headline, tallies_at
 from .progress import SavedMoves, digest
@@ -215,7 +216,7 @@ class Match:
         for now in by_step:
             driver.games, rows = now, now - games[0]
             dealing.deal(driver, now)
-            with self._placing_faults(driver):
+            with self._placing_faults(driver), self._lending():
                 driver.advance(driver.rows)
             tallies[rows] = tallies_at(rules, driver.tables, driver.first_seats)
             styles[rows] = driver.ways[driver.seating]
@@ -235,6 +236,11 @@ class Match:
             tables if keeps else None,
             meter.measured() if meter else None,
         )
+
+    def _lending(self) -> contextlib.AbstractContextManager[None]:
+        """Instances play a few games at a time, and a loan within this one costs far less."""
+        keeps_notes = any(agent.keeps_notes for agent in self.lineup())
+        return borrowed_generators(0) if keeps_notes else contextlib.nullcontext()
 
     @contextlib.contextmanager
     def _placing_faults(self, driver: "_NotingDriver") -> Iterator[None]:

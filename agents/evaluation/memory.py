@@ -39,7 +39,9 @@ _MIXES = "mixes up the notes of games that are played at once"
 def require_games_apart(players: Iterable[Agent], deals: int) -> None:
     """Refuse the first of these that fails a test. A longer match repays a keener one."""
     for player in players:
-        if fault := _fault_of(player, deals):
+        with borrowed_generators(0):  # once, since a loan within this one costs far less
+            fault = _fault_of(player, deals)
+        if fault:
             raise FanTanError(
                 f"{player.name} {fault}, and no figure is given. Keep its notes on self and give "
                 "it act, with neither act_batch nor stateless, so that each seat of each game has "
@@ -136,16 +138,15 @@ def _changes(player: Agent, games: int) -> Array:
         """The same for one that keeps notes, as far as each game goes as it went."""
         moves, keys = np.full(seats.shape, -1), child_keys(turn, every).tolist()
         offered = np.where(seats[..., None] == 0, masks, np.eye(ACTIONS, dtype=np.int8)[made])
-        with borrowed_generators(0):
-            for game, seat in np.argwhere(wanted).tolist():
-                with contextlib.suppress(PolicyError):
-                    instance = player.take_seat(game)
-                    instance.deal_begins(game)
-                    for number in np.flatnonzero(asked[:, game] & (seats[:, game] == seat)):
-                        position = seen[number, game], offered[number, game], keys[number][game]
-                        moves[number, game] = instance.move(*position)
-                        if not seat and moves[number, game] != made[number, game]:
-                            break
+        for game, seat in np.argwhere(wanted).tolist():
+            with contextlib.suppress(PolicyError):
+                instance = player.take_seat(game)
+                instance.deal_begins(game)
+                for number in np.flatnonzero(asked[:, game] & (seats[:, game] == seat)):
+                    position = seen[number, game], offered[number, game], keys[number][game]
+                    moves[number, game] = instance.move(*position)
+                    if not seat and moves[number, game] != made[number, game]:
+                        break
         return moves
 
     answers = seat_by_seat if player.keeps_notes else at_once

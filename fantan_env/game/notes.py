@@ -13,7 +13,7 @@ from ..notation import ACTIONS
 IF_STATELESS = "if its act keeps no notes, set stateless = True"
 
 # Where nobody waits for the games, no more instances than this are held at once.
-_MOST_SEATS, _MOST_BYTES = 256, 2**29
+_MOST_SEATS, _MOST_BYTES = 64, 2**29
 
 
 class Seat(Protocol):
