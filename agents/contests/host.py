@@ -26,7 +26,6 @@ from ..text import printable
 from ..user_code import borrowed_generators
 
 _LONGEST_MESSAGE = 500
-_LARGE = 2**22  # bytes of an instance, above which it is worth collecting the last one at once
 
 
 class _Compiling(event.Listener):
@@ -58,6 +57,8 @@ def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Agent:
         first.policy = None
         if first.namespace:
             first.namespace.close()
+        gc.collect()
+        gc.freeze()  # Its libraries stay, so no later collection need look through them.
     say(" ".join([READY, LEARNS * player.learns, KEEPS_NOTES * player.keeps_notes]))
     return player
 
@@ -89,8 +90,7 @@ def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -
         elif isinstance(player, PolicyAdapter) and seat:
             if _is_made_for_each_deal(player):
                 del seat
-                if player.footprint > _LARGE:
-                    gc.collect()
+                gc.collect()  # The last deal's instance must not count against its memory.
                 seat = _seated(player.take_seat(message["random"]))
                 say(READY)
             seat.deal_begins(message["random"] ^ 1)

@@ -123,6 +123,19 @@ def test_an_entry_holds_the_memory_of_one_instance_and_is_made_on_its_start_time
     assert marks(fantan_agents.contest(tmp_path, deals=2, memory=700, move_time=0.2))
 
 
+def test_what_an_entry_made_in_an_earlier_deal_is_freed(tmp_path):
+    (tmp_path / "ann.py").write_text(
+        "import gc, sys, weakref\n"
+        "gc.disable()\n"
+        "assert not getattr(sys, 'last_tree', bool)()\n"
+        "class Bot:\n"
+        "    def act(self, observation):\n"
+        "        self.parent, sys.last_tree = self, weakref.ref(self)\n"
+        "        return observation['action_mask'].argmax()"
+    )
+    assert marks(fantan_agents.contest(tmp_path, deals=3))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="its workers are forked only here")
 def test_an_entry_may_hand_its_functions_to_a_pool(tmp_path):
     (tmp_path / "ann").mkdir()
