@@ -53,9 +53,8 @@ def run(arguments: argparse.Namespace) -> int:
     entry, rules = entry_at(arguments.entry), Rules(**flags.given_rules(arguments))
     limits = Limits(max_faults=1, **flags.given(arguments, setting_types(Limits)))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        standings = hold(
-            [entry], rules, limits, arguments.deals, Path(folder), None, STAND_IN, arguments.seed
-        )
+        options = {"against": STAND_IN, "seed": arguments.seed}
+        standings = hold([entry], rules, limits, arguments.deals, Path(folder), **options)
         printed = b"".join(log.read_bytes() for log in Path(folder, LOGS).iterdir())
     (row,), lines = standings.document["standings"], []
     if printed:

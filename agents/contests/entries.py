@@ -93,6 +93,8 @@ def entry_at(path: Path) -> Entry:
 
 def _what_to_change(file: Path) -> str:
     suffix = file.suffix.lower()
+    if file.name == PROGRAM:
+        return "is outside any entry; put it in a folder of its own, with its program"
     if suffix in _PACKED:
         return "is an archive; unpack it, and remove the archive"
     if suffix == ".ipynb":

@@ -13,6 +13,7 @@ from numba.core import event
 
 from fantan_env import FanTanError, Game, Rules
 from fantan_env.errors import MalformedError
+from fantan_env.game.notes import IF_STATELESS
 from fantan_env.observation.layout import layout_of
 
 from ..agent import Agent
@@ -67,6 +68,15 @@ def _is_made_for_each_deal(player: Agent) -> bool:
     return player.keeps_notes and not player.learns
 
 
+def _loaded_again(player: PolicyAdapter, key: int) -> Instance:
+    try:
+        return player.take_seat(key)
+    except FanTanError as error:  # Some of its code may work only once in a process.
+        raise FanTanError(
+            f"{error}. It is loaded again for each deal; define deal_over, or {IF_STATELESS}"
+        ) from error.__cause__
+
+
 def _seated(instance: Instance) -> Instance:
     """The process is all its own, so `multiprocessing` may find its functions by their names."""
     if instance.namespace:
@@ -91,7 +101,7 @@ def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -
             if _is_made_for_each_deal(player):
                 del seat
                 gc.collect()  # The last deal's instance must not count against its memory.
-                seat = _seated(player.take_seat(message["random"]))
+                seat = _seated(_loaded_again(player, message["random"]))
                 say(READY)
             seat.deal_begins(message["random"] ^ 1)
 

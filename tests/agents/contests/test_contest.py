@@ -398,6 +398,7 @@ def test_every_file_is_listed_with_what_to_change(tmp_path):
         "bob.py.txt": "rename it bob.py",
         "carol.ipynb": "save its code as carol.py",
         "dave.js": "in a folder with a bot.toml",
+        "bot.toml": "a folder of its own",
         "ann.zip": "remove the archive",
         "README": "or else remove it",
         "__eve.py": "begins with __",

@@ -123,6 +123,15 @@ def test_an_entry_holds_the_memory_of_one_instance_and_is_made_on_its_start_time
     assert marks(fantan_agents.contest(tmp_path, deals=2, memory=700, move_time=0.2))
 
 
+def test_an_entry_that_can_be_loaded_only_once_is_told_what_to_change(tmp_path):
+    (tmp_path / "ann.py").write_text(
+        "import sys\nsys.loads = getattr(sys, 'loads', 0) + 1\nassert sys.loads < 3\n"
+        "def act(observation): return observation['action_mask'].argmax()"
+    )
+    (row,) = fantan_agents.contest(tmp_path, deals=2, max_faults=1).rows()
+    assert "line 3). It is loaded again for each deal" in row["first_fault"]
+
+
 def test_what_an_entry_made_in_an_earlier_deal_is_freed(tmp_path):
     (tmp_path / "ann.py").write_text(
         "import gc, sys, weakref\n"
