@@ -54,6 +54,8 @@ class Contestant(Agent):
 
     def deal_begins(self) -> None:
         self._earlier = []
+        if self._conversation and self._conversation.is_bloated:
+            self.stop()
 
     def deal_over(self, deal: Game) -> None:
         self._untold.append(deal)

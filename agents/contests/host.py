@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
+import psutil
 from numba.core import event
 
 from fantan_env import FanTanError, Game, Rules
@@ -22,11 +23,22 @@ from ..loading import load_player
 from ..loading.adapter import PolicyAdapter
 from ..loading.entries import reference_to
 from ..loading.instances import Instance
-from ..loading.program import COMPILED, COMPILING, FAULT, HERE, KEEPS_NOTES, LEARNS, READY, turn_in
+from ..loading.program import (
+    BLOATED,
+    COMPILED,
+    COMPILING,
+    FAULT,
+    HERE,
+    KEEPS_NOTES,
+    LEARNS,
+    READY,
+    turn_in,
+)
 from ..text import printable
 from ..user_code import borrowed_generators
 
 _LONGEST_MESSAGE = 500
+_MOST_GROWTH = 100 << 20  # Libraries such as Numba keep some bytes of every load for good.
 
 
 class _Compiling(event.Listener):
@@ -85,7 +97,7 @@ def _seated(instance: Instance) -> Instance:
 
 
 def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -> None:
-    dtype, seat = layout_of(player.rules).dtype, None
+    dtype, seat, first_held = layout_of(player.rules).dtype, None, 0
     if isinstance(player, PolicyAdapter) and player.takes_one_turn:
         seat = _seated(player.instance)
     for line in lines:
@@ -102,7 +114,9 @@ def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -
                 del seat
                 gc.collect()  # The last deal's instance must not count against its memory.
                 seat = _seated(_loaded_again(player, message["random"]))
-                say(READY)
+                held = psutil.Process().memory_info().rss
+                first_held = first_held or held
+                say(BLOATED if held > first_held + _MOST_GROWTH else READY)
             seat.deal_begins(message["random"] ^ 1)
 
 

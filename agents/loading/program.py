@@ -29,6 +29,7 @@ PROTOCOL = 1
 # and the one that says it is ready with the entry's traits. It gives its moves as numbers.
 HERE, READY, LEARNS, KEEPS_NOTES = "!here", "!ready", "learns", "notes"
 COMPILING, COMPILED, FAULT = "!jit", "!done", "!fault"
+BLOATED = "!bloated"  # in place of `READY`: it will play this deal, and then needs a new process
 
 _COMPILE_TIME = 120  # seconds in all, each time that an entry is loaded
 _COMPILED_TOO_LONG = "it spent too long compiling"
@@ -75,6 +76,7 @@ class Conversation:
         self._compiling = Clock(_COMPILE_TIME, Fault("late", _COMPILED_TOO_LONG))
         self._late = Fault("late", f"it took more than {limits.move_time:g} s over a move")
         self._slow = Fault("start", f"it did not start and answer within {limits.start_time:g} s")
+        self.is_bloated = False
         self._has_started = hosted  # Another program shows it only by its first answer.
         # What needs no reply goes with the next question, which saves waking the process.
         self._unsent, self._deals_unsent = "", 0
@@ -96,7 +98,8 @@ class Conversation:
         if self._hosted and not self.learns:  # A new instance is made, as at its start.
             seconds = self._limits.start_time
             self._compiling = Clock(_COMPILE_TIME, Fault("late", _COMPILED_TOO_LONG))
-            self._reply("", Clock(seconds, Fault("late", f"it took over {seconds:g} s to load")))
+            clock = Clock(seconds, Fault("late", f"it took over {seconds:g} s to load"))
+            self.is_bloated = self._reply("", clock) == BLOATED
         for turn in earlier:
             self._ask(turn.observation, np.eye(ACTIONS, dtype=np.int8)[turn.action], turn.key)
 

@@ -145,6 +145,14 @@ def test_what_an_entry_made_in_an_earlier_deal_is_freed(tmp_path):
     assert marks(fantan_agents.contest(tmp_path, deals=3))
 
 
+def test_what_a_library_keeps_of_earlier_loads_is_no_fault(tmp_path):
+    (tmp_path / "ann.py").write_text(
+        "import atexit\natexit.register(len, b'x' * 60_000_000)\n"
+        "def act(observation): return observation['action_mask'].argmax()"
+    )
+    assert marks(fantan_agents.contest(tmp_path, deals=9, memory=580))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="its workers are forked only here")
 def test_an_entry_may_hand_its_functions_to_a_pool(tmp_path):
     (tmp_path / "ann").mkdir()
