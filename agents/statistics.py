@@ -16,6 +16,7 @@ Z = 1.96  # the normal distribution's margin, in standard errors
 _TAIL = 0.025
 _ROUNDING = 1e-12
 _ALIKE = 0.1  # standard deviations from the median, within which a value is a usual one
+_UNUSUAL_PER_DEGREE = 2.5  # chosen by coverage, which `benchmarks/intervals.py` measures
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,12 +89,11 @@ def _freedom(values: Array) -> float:
     """The degrees of freedom that a sample's spread is worth.
 
     Where most values are alike, it rests on the few that are not, and a sample with too few large
-    ones understates both its mean and its spread. So each unusual value is worth half a degree
-    while they are rare, and the usual number returns as they near half of the sample. That weight
-    was chosen by coverage, which `benchmarks/intervals.py` measures.
+    ones understates both its mean and its spread. So each unusual value is worth less than a
+    degree while they are rare, and the usual number returns as they near half of the sample.
     """
     rarity = max(0, 1 / unusual_share(values) - 2) / len(values)
-    return max(1, 1 / (1 / (len(values) - 1) + 2 * rarity))
+    return max(1, 1 / (1 / (len(values) - 1) + _UNUSUAL_PER_DEGREE * rarity))
 
 
 def _margin_at_worst(mean: float, size: int, bounds: Bounds) -> float:

@@ -114,7 +114,7 @@ def rare_values(samples: int = 2000) -> None:
     print(
         f"Of {samples:,} samples: the share whose interval holds the truth, and the median margin"
     )
-    for rules in (RULES, Rules(players=2), Rules(variant="mini")):
+    for rules in (RULES, Rules(players=2), SMALL, Rules(variant="mini")):
         bounds = bounds_of(rules, "chips")
         for rate in (0.001, 0.003, 0.01, 0.03, 0.1):
             pool = fantan_agents.evaluate(Slipping(rate, rules), deals=DEALS, rules=rules).values

@@ -13,8 +13,8 @@ WIDE = (-100, 100)
 class Slipping:
     """`heuristic`, but for a random move in a hundred."""
 
-    def __init__(self):
-        self.usual, self.draws = load("heuristic"), np.random.default_rng(0)
+    def __init__(self, **rules):
+        self.usual, self.draws = load("heuristic", **rules), np.random.default_rng(0)
 
     def act_batch(self, observations, masks):
         at_random = (masks * self.draws.random(masks.shape)).argmax(axis=1)
@@ -37,6 +37,13 @@ def test_a_bot_that_seldom_differs_from_its_opponents(slips, size, widest):
     found = [estimate(one, WIDE) for one in samples]
     assert held(found, slips.mean()) >= 0.94
     assert np.median([one.margin for one in found]) < widest * 1.96 * slips.std() / size**0.5
+
+
+@pytest.mark.parametrize("rules", [{"players": 3, "suits": 2}, {"variant": "mini"}], ids=str)
+def test_the_same_bot_with_a_small_deck_where_often_no_shuffle_differs(rules):
+    values = evaluate(Slipping(**rules), deals=20_000, **rules).values
+    samples = np.random.default_rng(0).choice(values, (3000, 200))
+    assert held([estimate(one, WIDE) for one in samples], values.mean()) >= 0.95
 
 
 def test_values_that_are_nearly_alike_count_as_alike():
