@@ -45,7 +45,7 @@ class Entrant:
         """Equal for entrants that are sure to play alike."""
         agent = self.agent(rules)
         if _runs_users_code(agent) or not (agent.sha256 or agent.bot_style is not None):
-            return agent.name if isinstance(self.source, str) else id(self.source)
+            return self.origin, agent.samples
         return agent.name, agent.sha256, agent.samples
 
     @property

@@ -46,6 +46,22 @@ def test_the_same_bot_with_a_small_deck_where_often_no_shuffle_differs(rules):
     assert held([estimate(one, WIDE) for one in samples], values.mean()) >= 0.95
 
 
+def test_a_name_that_is_shared_makes_no_figure_exact_unless_the_play_is_too(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from fantan_agents import load\n"
+        "expert = load('expert', variant='mini')\n"
+        "class Mine(type(expert)): ...\n"
+        "agent = Mine(expert.rules, expert.model)\n"
+    )
+    name = f"{tmp_path}/mine.py:agent"
+    found = [
+        evaluate(name, name, variant="mini", deals=2, seed=seed, sample=False).chips
+        for seed in range(4)
+    ]
+    assert any(one.mean == 0 for one in found)
+    assert all(one.margin > 0 for one in found)
+
+
 def test_values_that_are_nearly_alike_count_as_alike():
     values = np.r_[np.zeros(197), -3, -1, 2]
     jittered = values + np.random.default_rng(0).normal(0, 0.002, 200)
