@@ -23,8 +23,8 @@ from .callbacks import TimedCallbacks
 from .config import HOOKS
 from .critic import Critic
 from .folder import Progress, RunFolder
+from .hook_state import HookState
 from .hooks import hooks_of
-from .memory import Memory
 from .own_critic import OwnCritic
 from .plan import Plan
 from .ppo import SeatPPO
@@ -56,7 +56,7 @@ class Trainer:
         self.progress = Progress()
         self.metrics: list[Row] = []
         own = {name: plan.objects[name] for name in HOOKS if name in plan.objects}
-        self._memory = Memory(own, callbacks) if is_saved or not team.leads else None
+        self._hook_state = HookState(own, callbacks) if is_saved or not team.leads else None
         self._hooks = hooks_of(self.config, plan.objects)
         self._opponents = plan.opponents()
         self._lineup = self._opponents.lineup()
@@ -93,9 +93,9 @@ class Trainer:
                 critic = Critic(config)
         self.model = SeatPPO(config, self._tables, self._actor, critic, self._hooks, self._team)
         self.model.opponents = self._opponents.given
-        if self._memory:
+        if self._hook_state:
             parts = self._actor, critic
-            self._memory.networks = [
+            self._hook_state.networks = [
                 one.module if isinstance(one, UserModule) else one for one in parts
             ]
         if "critic" in own:
@@ -223,8 +223,8 @@ class Trainer:
             self._score = self._validation.warm_up(self._actor.agent())
             self.model.set_progress(0)
             self.model.try_extra_loss()
-            if self._memory and remembered is not None and self.progress.updates:
-                self._memory.restore(remembered)
+            if self._hook_state and remembered is not None and self.progress.updates:
+                self._hook_state.restore(remembered)
 
     def _follow_opponents(self) -> None:
         opponents = self._opponents
@@ -316,7 +316,7 @@ class Trainer:
     def _save(self, *, unless_as_saved: bool = False) -> None:
         progress = self.progress
         self._saved_at = progress.seconds
-        if not self.folder or not self._memory:
+        if not self.folder or not self._hook_state:
             return
         progress.changed_settings = self.model.changed_settings()
         self._opponents.given = self.model.opponents
@@ -324,7 +324,7 @@ class Trainer:
             first, latest = self._first_opponents, written_down(self._opponents.members())
             if progress.opponents or latest != first:
                 progress.opponents = {"first": first, "latest": latest}
-        index, memory = self._memory.tensors()
+        index, memory = self._hook_state.tensors()
         theirs = index, progress.changed_settings, progress.opponents
         if not unless_as_saved or theirs != self._as_saved:
             self.folder.save(progress, self._tensors() | memory)

@@ -47,7 +47,7 @@ class _Keeper:
         }
 
 
-class Memory:
+class HookState:
     """Make it before any hook is called. `networks` are those that a hook may hold or copy."""
 
     def __init__(self, hooks: Mapping[str, Any], callbacks: Iterable[Any]) -> None:

@@ -19,7 +19,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 
 from fantan_agents import Population, load, train
 from fantan_agents.importing import imported
-from fantan_agents.training.memory import Memory
+from fantan_agents.training.hook_state import HookState
 from fantan_env import FanTanError
 
 SHORT = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 4, "threads": 1}
@@ -211,11 +211,11 @@ def of_every_kind():
 
 
 def test_every_kind_of_variable_comes_back_and_what_never_changed_may_be_edited():
-    memory = Memory({"hook": (hook := of_every_kind()())}, [])
+    memory = HookState({"hook": (hook := of_every_kind()())}, [])
     for _ in range(3):
         hook()
     _, saved = memory.tensors()
-    Memory({"hook": (fresh := of_every_kind()(weight=2))}, []).restore(saved)
+    HookState({"hook": (fresh := of_every_kind()(weight=2))}, []).restore(saved)
     assert (fresh.weight, fresh.phase, Phase.EARLY.name) == (2, Phase.LATE, "EARLY")
     assert [fresh(), fresh()] == [hook(), hook()]
 
