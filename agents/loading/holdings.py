@@ -97,7 +97,7 @@ class Holdings:
             yield from (one for one in inner if isinstance(one, types.FunctionType))
             return
         code, home = function.__code__, Globals(function.__globals__)
-        names = _names_in(code)
+        names = names_in(code)
         self._attributes |= names.all
         for name in ("__defaults__", "__kwdefaults__", "__dict__"):
             if getattr(function, name) or (name == "__dict__" and names.sets_attributes):
@@ -119,10 +119,7 @@ class Holdings:
             is_users = not is_installed(file) if file else _is_users_without_a_file(home)
             self._homes += [home] * is_users
             return ()
-        package = str(home.__module__).partition(".")[0]
-        file = getattr(sys.modules.get(package), "__file__", None)
-        is_library = package in sys.stdlib_module_names or (file and is_installed(file))
-        if (is_library and not is_from_a_file(home)) or issubclass(home, enum.Enum):
+        if not is_users_class(home) or issubclass(home, enum.Enum):
             return ()
         self._homes.append(home)
         return [*home.__bases__, *(one for one in vars(home).values() if hasattr(one, "__get__"))]
@@ -143,6 +140,17 @@ class Holdings:
         if is_written or not isinstance(value, _UNCHANGING):
             self._variables[place, name] = home, name
         return value
+
+
+def is_users_class(kind: type) -> bool:
+    """`__main__` is theirs even in a worker, where that module's file is ours."""
+    name = str(kind.__module__)
+    if name == "__main__" or is_from_a_file(kind):
+        return True
+    package = name.partition(".")[0]
+    files = (getattr(sys.modules.get(one), "__file__", None) for one in (package, name))
+    is_library = any(map(is_installed, filter(None, files)))
+    return not is_library and package not in sys.stdlib_module_names
 
 
 def _is_users_without_a_file(module: Any) -> bool:
@@ -186,7 +194,7 @@ class _Names(NamedTuple):
 
 
 @functools.lru_cache(1024)
-def _names_in(code: types.CodeType) -> _Names:
+def names_in(code: types.CodeType) -> _Names:
     steps = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
     names = _Names(set(code.co_names), set(), set(), set(), set())
     for step, following in itertools.pairwise(steps):
@@ -201,7 +209,7 @@ def _names_in(code: types.CodeType) -> _Names:
             names.sets_attributes.add(step.argval)
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            for own, more in zip(names, _names_in(inner), strict=True):
+            for own, more in zip(names, names_in(inner), strict=True):
                 own |= more
     return names
 

@@ -5,18 +5,16 @@ stops at a library's objects, and at anything that says for itself what it keeps
 """
 
 import contextlib
-import dis
 import functools
 import inspect
-import sys
 import types
 from argparse import Namespace
-from collections.abc import Iterator
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from torch import nn
 
+from ..loading.holdings import is_users_class, names_in
 from ..user_code import is_installed
 
 # `learn` sets these anew.
@@ -41,10 +39,10 @@ def variables_of(owner: Any) -> dict[str, Any] | None:
         file = vars(owner).get("__file__")
         return _plain(vars(owner)) if file and not is_installed(file) else {}
     if inspect.isclass(owner):
-        if not _is_users(owner):
+        if not is_users_class(owner):
             return {}
         return _plain(vars(owner), "__call__") | {"__bases__": owner.__bases__}
-    if _is_users(type(owner)) or isinstance(
+    if is_users_class(type(owner)) or isinstance(
         owner, BaseCallback | Namespace | types.SimpleNamespace
     ):
         return _of_object(owner)
@@ -56,7 +54,7 @@ def variables_of(owner: Any) -> dict[str, Any] | None:
 def set_variable(owner: Any, name: str, value: Any) -> None:
     if inspect.isfunction(owner) and name in owner.__code__.co_freevars:
         _cells(owner)[name].cell_contents = value
-    elif inspect.isfunction(owner) and name in _globals_named(owner.__code__):
+    elif inspect.isfunction(owner) and name in names_in(owner.__code__).globals:
         owner.__globals__[name] = value
     elif inspect.isclass(owner):
         setattr(owner, name, value)
@@ -69,13 +67,13 @@ def can_have(owner: Any, name: str) -> bool:
     if not inspect.isfunction(owner):
         return True
     code = owner.__code__
-    return name in (*code.co_freevars, *_globals_named(code), *_of_function(owner))
+    return name in (*code.co_freevars, *names_in(code).globals, *_of_function(owner))
 
 
 def _of_function(function: types.FunctionType) -> dict[str, Any]:
     found = {name: getattr(function, name) for name in ("__defaults__", "__kwdefaults__")}
     found |= vars(function)
-    for name in _globals_named(function.__code__):
+    for name in sorted(names_in(function.__code__).globals):
         if name in function.__globals__:
             found[name] = function.__globals__[name]
     for name, cell in _cells(function).items():
@@ -98,21 +96,5 @@ def _cells(function: types.FunctionType) -> dict[str, types.CellType]:
     return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
 
 
-def _globals_named(code: types.CodeType) -> Iterator[str]:
-    for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL"):
-            yield step.argval
-    for inner in filter(inspect.iscode, code.co_consts):
-        yield from _globals_named(inner)
-
-
 def _plain(variables: Any, *also: str) -> dict[str, Any]:
     return {name: v for name, v in variables.items() if name in also or not name.startswith("__")}
-
-
-def _is_users(kind: type) -> bool:
-    if kind.__module__ == "__main__":  # In a worker, that module's file is ours.
-        return True
-    if file := getattr(sys.modules.get(kind.__module__), "__file__", None):
-        return not is_installed(file)
-    return any(map(inspect.isfunction, vars(kind).values()))  # Python's own have none.

@@ -18,7 +18,7 @@ from helpers import FIXTURES, ROOT
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 
 from fantan_agents import Population, load, train
-from fantan_agents.importing import imported
+from fantan_agents.importing import Namespace, Source, imported
 from fantan_agents.training.hook_state import HookState
 from fantan_env import FanTanError
 
@@ -121,6 +121,23 @@ def test_every_worker_gets_back_the_globals_of_a_hook_in_a_file():
     train(resume="run", extra_loss="ideas.py:loss", workers=2)
     after = [path.read_text().split() for path in Path().glob("worker-*")]
     assert after == [[str(int(calls) + 2), anchor]] * 2
+
+
+def test_an_object_of_a_bare_class_in_a_neighbouring_file_is_filled_in():
+    Path("ideas").mkdir()
+    Path("ideas/boxes.py").write_text("class Box: ...\n")
+    Path("ideas/main.py").write_text(
+        "from boxes import Box\n"
+        "box = Box()\n"
+        "def count():\n"
+        "    box.calls = getattr(box, 'calls', 0) + 1\n"
+        "    return box.calls\n"
+    )
+    first, again = (Namespace(Source("ideas/main.py")).get("count") for _ in range(2))
+    state = HookState({"hook": first}, [])
+    first(), first()
+    HookState({"hook": again}, []).restore(state.tensors()[1])
+    assert again() == 3
 
 
 def test_a_payoff_and_a_schedule_remember_too():
