@@ -190,8 +190,6 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
                 row.setdefault("networks", {})[size] = file_of(*agent.expert).stem
             if agent.expert and (trained := trained_on(*agent.expert, match.rules)):
                 row.setdefault("trained_on", {})[size] = str(trained)
-                if trained := trained_on(*agent.expert, match.rules):
-                    row.setdefault("trained_on", {})[size] = str(trained)
     return agents
 
 
