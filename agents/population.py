@@ -99,9 +99,10 @@ class Population(Agent):
         return f"<{self.name}>"
 
 
-def check_copies(players: Iterable[Agent]) -> int:
-    """The largest instance. One that cannot be made is refused now, not when it is seated."""
-    return max((player.footprint for player in players), default=0)
+def check_copies(players: Iterable[Agent]) -> None:
+    """Refuse now, and not when it is to be seated, a player whose instances cannot be made."""
+    for player in players:
+        _ = player.footprint
 
 
 def name_of(given: Any) -> str:

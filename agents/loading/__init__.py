@@ -122,6 +122,11 @@ def load_player(
                 f"sample=True is for a network, which {made.name} is not; it can draw for itself"
             )
         made = _sampling(made, sample)
+        if sample is False and any(one.samples for one in getattr(made, "members", [made])):
+            raise FanTanError(
+                f"{made.name} was made to draw its moves; load it, or each of its members, by name "
+                "with sample=False"
+            )
     if seed is not None:
         made.seed(seed)
     return made
@@ -198,7 +203,7 @@ def _from_text(
         made.sha256 = digest_of(Path(base), *command or ())
     elif base.lower().endswith(".zip"):
         made = _unpickled(Path(base), rules, bool(sample), allow_pickle)
-        made.sha256 = sha256(Path(base))
+        made.sha256 = made.version = sha256(Path(base))
     elif "+" in base and not os.path.exists(base.rpartition(":")[0]):
         raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
     elif is_reference(base):

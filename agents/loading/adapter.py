@@ -27,6 +27,7 @@ from fantan_env.rules import Rules
 from ..agent import Agent, arrays_of, as_rows, is_trusted, trusted
 from ..answers import Answer
 from ..language.agent import TextAgent
+from ..network.agent import SoftmaxAgent
 from ..user_code import blamed, borrowed_generators
 from .agreement import require_one_policy
 from .instances import Instance
@@ -63,9 +64,8 @@ class PolicyAdapter(Agent):
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
         self.version = str(version) if isinstance(version, str | int | float) else None
         self.learns = instance.method("deal_over") is not None
-        if inspect.ismethod(policy) and Instance.of(policy.__self__, *self._who).method(
-            "deal_over"
-        ):
+        owner = inspect.ismethod(policy) and Instance(policy.__self__, self.rules, self.name)
+        if owner and owner.method("deal_over"):
             raise FanTanError(
                 f"{self.name} is a method of a player that learns; give the player itself"
             )
@@ -79,8 +79,9 @@ class PolicyAdapter(Agent):
         is_stateless = instance.member("stateless") is True and not begins
         self.keeps_notes = self._method == "act" and not is_stateless
         if isinstance(policy, Agent):
-            for setting in ("sha256", "thread_safe", "salt", "_seed", "samples"):
+            for setting in ("sha256", "thread_safe", "salt", "_seed"):
                 setattr(self, setting, getattr(policy, setting))
+            self.samples = isinstance(policy, SoftmaxAgent) and policy.samples
             self.sees_forced_turns = policy.sees_forced_turns or self.keeps_notes
             # Ours are safe on threads, but a subclass of one must say so for itself.
             said = policy, *(kind for kind in _kinds_of(policy) if not is_trusted(kind))
@@ -114,10 +115,6 @@ class PolicyAdapter(Agent):
     @property
     def policy(self) -> Any:
         return self.instance.policy
-
-    @property
-    def _who(self) -> tuple[Rules, str]:
-        return self.rules, self.name
 
     @property
     def takes_one_turn(self) -> bool:

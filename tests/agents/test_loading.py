@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import FIXTURES, positions, python
 
-from fantan_agents import Agent, compare, evaluate, load
+from fantan_agents import Agent, Population, compare, evaluate, load
 from fantan_env import FanTanError, Rules
 
 BOTS = """
@@ -48,6 +48,21 @@ def test_sample_takes_effect_on_an_object_or_is_refused():
     assert drawn.max(1).min() < agent.probabilities(*seen).max(1).min() == 1
     with pytest.raises(FanTanError, match="sample=True is for a network"):
         load(lambda observation: 0, sample=True)
+    drawing = load("expert", sample=True)
+    for holder in (load("search", sample=True), Population([drawing])):
+        with pytest.raises(FanTanError, match="by name with sample=False"):
+            load(holder, sample=False)
+
+
+def test_an_attribute_called_samples_does_not_make_a_network_of_a_subclass():
+    class Rollouts(Agent):
+        samples = 100
+
+        def act_batch(self, observations, masks):
+            return masks.argmax(1)
+
+    report = compare([Rollouts], deals=2, sample=False)
+    assert report.document["agents"]["agent"]["sample"] is False
 
 
 @pytest.mark.parametrize(("sample", "draws"), [(None, True), (True, True), (False, False)])
