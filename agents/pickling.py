@@ -14,7 +14,7 @@ import cloudpickle
 from fantan_env.errors import FanTanError
 
 from .importing import is_users_file
-from .user_code import is_library
+from .user_code import GLOBAL_GENERATORS, is_library
 
 CANNOT_TRAVEL = (
     "something of yours cannot be sent to a worker{}; use one worker, or name it as file.py:name"
@@ -36,6 +36,9 @@ class _Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, thing: Any) -> Any:
         self.notice(thing)
+        for number, generator in enumerate(GLOBAL_GENERATORS):
+            if thing is generator:
+                return _global_generator, (number,)
         if isinstance(thing, types.CodeType):  # Cloudpickle drops the file that a fault must name.
             return marshal.loads, (marshal.dumps(thing),)
         if isinstance(thing, types.ModuleType) and _is_users(thing):
@@ -48,6 +51,10 @@ class _Pickler(cloudpickle.Pickler):
                 cloudpickle.register_pickle_by_value(module)
                 self.undoing.callback(cloudpickle.unregister_pickle_by_value, module)
         return super().reducer_override(thing)
+
+
+def _global_generator(number: int) -> Any:
+    return GLOBAL_GENERATORS[number]
 
 
 def _is_users(module: types.ModuleType) -> bool:

@@ -11,7 +11,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,35 +25,39 @@ _NOT_THEIRS = (
     *site.getsitepackages(),
     site.getusersitepackages(),
 )
+# `from random import choice` holds on to one of these. A copy of it would never be seeded.
+GLOBAL_GENERATORS: list[Any] = [vars(one)["choice"].__self__ for one in (random, np.random)]
 
 
 class _Loan:
     """The global generators' states, from when the first thread borrows until the last ends."""
 
     lock = threading.Lock()
-    borrowers = 0
+    borrowers: ClassVar[set[object]] = set()
     states: tuple[Any, Any, Any]
 
 
 @contextlib.contextmanager
 def borrowed_generators(key: int) -> Iterator[None]:
     """Seed `random`, NumPy and torch for a block, and then put them back as they were."""
-    with _Loan.lock:
-        if not _Loan.borrowers:
-            torch = _torch_generator()
-            _Loan.states = (
-                random.getstate(),
-                np.random.get_state(False),
-                torch and torch.get_state(),
-            )
-        _Loan.borrowers += 1
-    try:
+    borrower = object()
+    try:  # Ctrl-C may come at any step, and must not leave the loan open for good.
+        with _Loan.lock:
+            if not _Loan.borrowers:
+                torch = _torch_generator()
+                _Loan.states = (
+                    random.getstate(),
+                    np.random.get_state(False),
+                    torch and torch.get_state(),
+                )
+            _Loan.borrowers.add(borrower)
         seed_generators(key)
         yield
     finally:
         with _Loan.lock:
-            _Loan.borrowers -= 1
-            if not _Loan.borrowers:
+            is_last = _Loan.borrowers == {borrower}
+            _Loan.borrowers.discard(borrower)
+            if is_last:
                 random.setstate(_Loan.states[0])
                 np.random.set_state(_Loan.states[1])
                 if _Loan.states[2] is not None:

@@ -18,7 +18,7 @@ import numpy as np
 from ..agent import Agent, is_trusted
 from ..importing import is_from_a_file
 from ..pickling import Globals
-from ..user_code import is_installed
+from ..user_code import GLOBAL_GENERATORS, is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
 
@@ -49,7 +49,7 @@ class Holdings:
         self._logs: dict[tuple[int, str], Variable] = {}
         self._homes: list[Any] = []  # the user's modules and classes
         self._attributes = {"act", "probabilities", "deal_begins", "deal_over"}  # that code names
-        self._met: dict[object, Any] = {id(one): one for one in common}
+        self._met: dict[object, Any] = {id(one): one for one in (*common, *GLOBAL_GENERATORS)}
         waiting = list(roots)
         # A policy that was installed as a package has globals too.
         self._own = [getattr(inspect.unwrap(one), "__globals__", None) for one in waiting[:1]]

@@ -23,7 +23,7 @@ from fantan_env.rules import Rules
 from ..agent import Agent, is_trusted
 from ..importing import Namespace, Source, is_from_a_file
 from ..pickling import Globals, pickled
-from ..user_code import blamed, borrowed_generators, seed_generators
+from ..user_code import GLOBAL_GENERATORS, blamed, borrowed_generators, seed_generators
 from .holdings import Holdings, Variable, reseed
 
 _HOOKS, _CLAIMS = ("deal_begins", "deal_over"), ("stateless", "version")
@@ -63,7 +63,7 @@ class Instance:
         self._takes_rules: dict[str, bool] = {}  # for each method; all instances share it
         self._methods: dict[str, Any] = {}
         self._variables: list[Variable] = []
-        self._values: list[Any] = []  # its own while it rests, and the original's while it runs
+        self._values: list[Any] = []  # of those variables, which are swapped in for each call
         self._copied_from: Instance | None = None  # whose namespace must stay open
 
     @classmethod
@@ -125,8 +125,7 @@ class Instance:
         method: Any = self._methods.get(name) or self.method(name)
         if not self._variables:
             return method(*arguments)
-        with self:
-            return method(*arguments)
+        return self._with_own_values(method, *arguments)
 
     def deal_begins(self, key: int) -> None:
         if self.method("deal_begins"):
@@ -154,11 +153,11 @@ class Instance:
         is_named = self.namespace or is_from_a_file(kinds[0])
         roots = [policy, self._beside]
         roots += [value for one in modules for key, value in vars(one).items() if key[:2] != "__"]
-        with self:
-            if is_named or isinstance(policy, types.FunctionType):
-                return Holdings(roots)
+        common: list[Any] = []
+        if not is_named and not isinstance(policy, types.FunctionType):
             methods = [getattr(one, "__func__", one) for it in kinds for one in vars(it).values()]
-            return Holdings(roots, [*kinds, *filter(inspect.isfunction, methods)])
+            common = [*kinds, *filter(inspect.isfunction, methods)]
+        return self._with_own_values(Holdings, roots, common)
 
     def another(self, key: int) -> "Instance":
         """A new one for a seat. Each generator that is made for it gets a stream of its own."""
@@ -181,13 +180,13 @@ class Instance:
 
     def _copy(self, memo: dict[int, Any]) -> "Instance":
         variables = self.holdings.variables
-        with self:
-            values = [getattr(home, name, _UNSET) for home, name in variables]
-            try:
-                parts = copy.deepcopy((self.policy, self._beside, values), memo)
-            except Exception as error:
-                raise self._uncopyable(error) from error
-        policy, beside, values = parts
+        memo |= {id(one): one for one in GLOBAL_GENERATORS}
+        try:
+            policy, beside, values = self._with_own_values(
+                lambda: copy.deepcopy((self.policy, self._beside, _values_of(variables)), memo)
+            )
+        except Exception as error:
+            raise self._uncopyable(error) from error
         other = Instance(policy, self.rules, self.name, None, self.namespace)
         other._beside, other._takes_rules, other._copied_from = beside, self._takes_rules, self
         other._variables, other._values = variables, values
@@ -199,23 +198,19 @@ class Instance:
             f"its class or file.py:name, which is made anew for each seat, or {IF_STATELESS}"
         )
 
-    def __enter__(self) -> None:
-        if self._variables:
-            _SWAPPING.acquire()
-            self._swap()
-
-    def __exit__(self, *_: object) -> None:
-        if self._variables:
-            self._swap()
-            _SWAPPING.release()
-
-    def _swap(self) -> None:
-        for index, (home, name) in enumerate(self._variables):
-            value, self._values[index] = self._values[index], getattr(home, name, _UNSET)
-            if value is not _UNSET:
-                setattr(home, name, value)
-            elif self._values[index] is not _UNSET:
-                delattr(home, name)
+    def _with_own_values(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The original waits for the lock too, or it would be read with a copy's values."""
+        with _SWAPPING:
+            outer = _values_of(self._variables)
+            try:
+                _assign(self._variables, self._values)
+                answer = function(*arguments)
+                self._values = _values_of(self._variables)
+                _assign(self._variables, outer)
+            except BaseException:  # Ctrl-C may come at any of those steps, even the last.
+                _assign(self._variables, outer)
+                raise
+            return answer
 
     def __del__(self) -> None:
         if self._is_last_user and (namespace := self.namespace):
@@ -241,8 +236,21 @@ class Instance:
         state = {"in_deal": self.in_deal}
         if not self.namespace and not self._variables:
             return Instance, (self.policy, self.rules, self.name, self.maker), state
-        with self:  # No other process can import its code, or see the values that are swapped in.
-            return _unpickled, (pickled((self.policy, self._beside)), self.rules, self.name), state
+        # No other process can import its code, or see the values that are swapped in.
+        data = self._with_own_values(pickled, (self.policy, self._beside))
+        return _unpickled, (data, self.rules, self.name), state
+
+
+def _values_of(variables: list[Variable]) -> list[Any]:
+    return [getattr(home, name, _UNSET) for home, name in variables]
+
+
+def _assign(variables: list[Variable], values: list[Any]) -> None:
+    for (home, name), value in zip(variables, values, strict=True):
+        if value is not _UNSET:
+            setattr(home, name, value)
+        elif hasattr(home, name):
+            delattr(home, name)
 
 
 def _unpickled(data: bytes, rules: Rules, name: str) -> Instance:

@@ -1,9 +1,12 @@
 """A player with `act` sees every turn of one seat of one game, in order, and no other."""
 
+import contextlib
 import copy
+import itertools
 import pickle
 import random
 import runpy
+import sys
 import threading
 import types
 from pathlib import Path
@@ -330,6 +333,78 @@ def test_a_generator_of_its_own_does_not_draw_alike_in_every_game(generator):
     assert played("bot.py:Bot") == played(names["Bot"])
     as_one = type("AsOne", (names["Bot"],), {"stateless": True})
     assert played(names["Bot"]()) == played(as_one)
+
+
+def test_a_function_imported_from_a_global_generator_is_seeded_in_workers_and_in_copies():
+    choice, draw = random.choice, np.random.random
+
+    def act(observation):
+        legal = observation["action_mask"].nonzero()[0]
+        return choice(legal) if draw() < 0.5 else legal[0]
+
+    here = evaluate(act, deals=8).values
+    np.testing.assert_equal(evaluate(act, deals=8, workers=2, batch_size=3).values, here)
+    np.testing.assert_equal(evaluate(copy.deepcopy(load(act)), deals=8).values, here)
+
+
+def test_a_function_is_not_copied_while_another_thread_has_its_notes_swapped_in():
+    inside, copied, turns = threading.Event(), threading.Event(), 0
+
+    def act(events):
+        nonlocal turns
+        turns += 1
+        if events:
+            events[0].set()
+            events[1].wait(0.2)  # Only a copy that failed to wait can end this early.
+        return turns
+
+    player = load_player(act)
+    thread = threading.Thread(target=player.take_seat(0).call, args=("act", (inside, copied)))
+    thread.start()
+    inside.wait()
+    other = player.take_seat(1)
+    copied.set()
+    thread.join()
+    assert other.call("act", None) == 1
+
+
+@pytest.mark.parametrize("step", range(5, 27, 2))
+def test_ctrl_c_in_mid_swap_leaves_a_functions_variables_as_they_were(step):
+    hand, turns, steps = (original := []), 0, itertools.count()
+
+    def act(observation):
+        nonlocal turns
+        turns += 1 + len(hand)
+
+    def interrupt(frame, event, _):
+        if event == "line" and next(steps) == step:
+            raise KeyboardInterrupt
+        return interrupt
+
+    seat, tracer = load_player(act).take_seat(0), sys.gettrace()
+    seat.call("act", None)
+    with contextlib.suppress(KeyboardInterrupt):
+        sys.settrace(interrupt)
+        seat.call("act", None)
+    sys.settrace(tracer)
+    assert hand is original
+    assert not turns
+
+
+def test_ctrl_c_as_the_generators_are_borrowed_does_not_leave_them_on_loan(monkeypatch):
+    class Interrupted(contextlib.nullcontext):
+        def __exit__(self, *_):
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+
+    player = load(Locked)
+    seen = Game(seed=0).observe(Game(seed=0).seat)
+    monkeypatch.setattr("fantan_agents.user_code._Loan.lock", Interrupted())
+    with pytest.raises(KeyboardInterrupt):
+        player.act(seen)
+    before = random.getstate()
+    player.act(seen)
+    assert random.getstate() == before
 
 
 def test_an_agent_that_it_holds_does_not_draw_alike_either():
