@@ -61,9 +61,7 @@ class _Compiling(event.Listener):
 def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Agent:
     if path.parent == Path.cwd():
         sys.path.insert(0, str(path.parent))  # Its own modules come before any library's.
-    name = path if path.is_dir() else reference_to(path)
-    say(READY)
-    player = load_player(name, rules=rules)
+    player = load_player(path if path.is_dir() else reference_to(path), rules=rules)
     player.name = "it"
     if isinstance(player, PolicyAdapter) and _is_made_for_each_deal(player) and player.footprint:
         first = player.instance  # It never plays, so the entry must not be charged its memory.

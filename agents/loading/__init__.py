@@ -208,7 +208,7 @@ def _from_text(
         raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
     elif is_reference(base):
         module, _, attribute = base.rpartition(":")
-        instance = Instance.of(Named(source := Source(module), attribute), rules, base)
+        instance = Instance.of(Named(source := Source(module), attribute), rules, base.rstrip(":"))
         made = _sampling(_from_object(instance, ignoring, allow_pickle), sample)
         made.sha256, made.source = source.sha256_of_main(), source
     elif base.lower().endswith(".py"):

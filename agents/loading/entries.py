@@ -1,6 +1,5 @@
 """Reading an entry: a Python file, or a folder with a `bot.py` or a `bot.toml`."""
 
-import contextlib
 import hashlib
 import os
 import shutil
@@ -12,8 +11,7 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.settings import read_text
 
 from ..files import sha256
-from ..importing import Namespace, Source
-from ..user_code import borrowed_generators
+from ..importing import Namespace
 
 PYTHON, PROGRAM = "bot.py", "bot.toml"
 _SETTINGS = {"command": None, "stateless": False, "version": None}  # with their defaults
@@ -62,14 +60,19 @@ def command_in(folder: Path) -> list[str] | None:
 
 
 def reference_to(file: Path) -> str:
-    """A Python entry as `file.py:Bot` or `file.py:act`. It is run once to find out which."""
-    with borrowed_generators(0), contextlib.closing(Namespace(Source(str(file)))) as namespace:
-        names = vars(namespace.main)
-        if isinstance(names.get("Bot"), type):
-            return f"{file}:Bot"
-        if callable(names.get("act")):
-            return f"{file}:act"
-    raise FanTanError(f"{file} needs a function act(observation), or a class Bot that has one")
+    """A Python entry's reference names no attribute, since only running it shows which it has."""
+    return f"{file}:"
+
+
+def player_in(entry: Namespace) -> Any:
+    names = vars(entry.main)
+    if isinstance(names.get("Bot"), type):
+        return names["Bot"]
+    if callable(names.get("act")):
+        return names["act"]
+    raise FanTanError(
+        f"{entry.source.name} needs a function act(observation), or a class Bot that has one"
+    )
 
 
 def digest_of(folder: Path, *named: str) -> str:

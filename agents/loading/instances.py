@@ -24,6 +24,7 @@ from ..agent import Agent, is_trusted
 from ..importing import Namespace, Source, is_from_a_file
 from ..pickling import Globals, pickled
 from ..user_code import GLOBAL_GENERATORS, blamed, borrowed_generators, seed_generators
+from .entries import player_in
 from .holdings import Holdings, Variable, reseed
 
 _HOOKS, _CLAIMS = ("deal_begins", "deal_over"), ("stateless", "version")
@@ -79,7 +80,7 @@ class Instance:
         namespace, policy = None, maker
         if isinstance(maker, Named):
             namespace = Namespace(maker.source)
-            policy = namespace.get(maker.attribute)
+            policy = namespace.get(maker.attribute) if maker.attribute else player_in(namespace)
             if not namespace.modules:  # It is a library's, which is imported only once.
                 return cls.of(policy, rules, name)
         if isinstance(policy, type):

@@ -169,8 +169,7 @@ class Conversation:
             if fault.kind == "memory":
                 raise
             raise ChildProcessError(f"Python could not be started for an entry: {fault}") from None
-        for _ in range(2):  # It runs the file to find the player, and again to make it.
-            traits = self._reply("", Clock(self._limits.start_time, self._slow)).split()
+        traits = self._reply("", Clock(self._limits.start_time, self._slow)).split()
         self.learns, self.keeps_notes = LEARNS in traits, KEEPS_NOTES in traits
 
     def _reply(self, question: str, clock: Clock) -> str:

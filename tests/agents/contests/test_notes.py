@@ -37,7 +37,8 @@ def deal_over(deal):
     print("deal", deals)
 """
 STATELESS = """
-import fantan_agents
+import multiprocessing, fantan_agents
+multiprocessing.set_start_method("spawn")  # which fails if the file is run twice
 stateless, heuristic = True, fantan_agents.load("heuristic")
 def act(observation):
     assert observation["action_mask"].sum() > 1
@@ -125,11 +126,11 @@ def test_an_entry_holds_the_memory_of_one_instance_and_is_made_on_its_start_time
 
 def test_an_entry_that_can_be_loaded_only_once_is_told_what_to_change(tmp_path):
     (tmp_path / "ann.py").write_text(
-        "import sys\nsys.loads = getattr(sys, 'loads', 0) + 1\nassert sys.loads < 3\n"
+        "import multiprocessing\nmultiprocessing.set_start_method('spawn')\n"
         "def act(observation): return observation['action_mask'].argmax()"
     )
     (row,) = fantan_agents.contest(tmp_path, deals=2, max_faults=1).rows()
-    assert "line 3). It is loaded again for each deal" in row["first_fault"]
+    assert "line 2). It is loaded again for each deal" in row["first_fault"]
 
 
 def test_what_an_entry_made_in_an_earlier_deal_is_freed(tmp_path):
@@ -244,6 +245,12 @@ def test_a_seat_goes_on_in_a_fork_with_a_process_of_its_own(tmp_path):
 def test_a_folder_with_a_deal_over_of_its_own_is_an_agent(tmp_path):
     (tmp_path / "bot.py").write_text(LEARNING_TWIN)
     assert fantan_agents.evaluate(tmp_path, "heuristic", deals=4, sitting=2).chips.mean == 0
+
+
+def test_loading_a_folder_runs_its_file_once(tmp_path, capsys):
+    (tmp_path / "bot.py").write_text("print('run')\ndef act(observation): return 52")
+    fantan_agents.load(tmp_path)
+    assert capsys.readouterr().out == "run\n"
 
 
 @pytest.mark.parametrize("line", ["stateless = True", 'stateless = "yes"', "version = 3"])
