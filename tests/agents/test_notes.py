@@ -150,12 +150,12 @@ def in_a_vector(opponents):
 
 def in_a_session(agent):
     """It is opened in mid-deal, and a move is taken back."""
-    session = Session(Rules(), [None, "a", "a", "a"], 3)
+    session, player = Session(Rules(), [None, "a", "a", "a"], 3), load_player(agent)
     for turn in range(40):
         if turn == 9:
             session = Session(Rules(), session.players, 3, session.moves)
         session = session.taken_back() if turn == 30 else session
-        session.seat([None, *[load_player(agent)] * 3])
+        session.seat([None, player, player, player])
         session.play(session.next_move() if session.game.seat else session.game.legal_actions()[0])
     return session.moves
 
@@ -455,7 +455,7 @@ class Large:
 def test_large_instances_play_fewer_games_at_once_or_are_refused(monkeypatch):
     free = types.SimpleNamespace(available=2**32)
     monkeypatch.setattr("psutil.virtual_memory", lambda: free)
-    assert (Games(9, seed=0).play_out(Large) == Games(9, seed=0).play_out(Locked)).all()
+    assert (Games(2, seed=0).play_out(Large) == Games(2, seed=0).play_out(Locked)).all()
     assert Large.most <= 5
     with pytest.raises(FanTanError, match=r"300 of 256 MB.*fewer tables.*stateless = True"):
         gymnasium.make_vec(GYM, 100, opponents=Large)

@@ -84,6 +84,7 @@ def test_gymnasium(rules, vector):
     def opponent(seen):
         return move(seen["observation"], seen["action_mask"])
 
+    opponent.stateless = True  # Every seat follows the one oracle.
     make = gymnasium.make_vec if vector else gymnasium.make
     env = make("fantan_env:FanTan-v0", rules=rules, opponents=opponent, on_illegal="raise")
     tables = games_at(rules, env.unwrapped._tables.driver.tables)
