@@ -68,8 +68,6 @@ def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Agent:
         first.policy = None
         if first.namespace:
             first.namespace.close()
-        gc.collect()
-        gc.freeze()  # Its libraries stay, so no later collection need look through them.
     say(" ".join([READY, LEARNS * player.learns, KEEPS_NOTES * player.keeps_notes]))
     return player
 
@@ -111,6 +109,7 @@ def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -
             if _is_made_for_each_deal(player):
                 del seat
                 gc.collect()  # The last deal's instance must not count against its memory.
+                gc.freeze()  # What is left is its libraries', some of which load only in play.
                 seat = _seated(_loaded_again(player, message["random"]))
                 held = psutil.Process().memory_info().rss
                 first_held = first_held or held
