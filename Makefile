@@ -28,7 +28,7 @@ floors-short: .venv-floors-short/has-libraries
 
 # A whole game at the browser table. It needs firefox-esr or firefox on the PATH.
 firefox: .venv/has-dev
-	$(BIN)/pytest --quiet tests/agents/web/in_firefox.py
+	$(BIN)/pytest --quiet tests/agents/apps/browser/in_firefox.py
 
 # The tests of fantan_env.jax, fully compiled. `make test` runs them with little optimisation.
 jax: .venv/has-dev

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .agent import Agent, PolicyError
     from .analysis import analyse, review
-    from .contests.api import contest
-    from .contests.standings import Standings
+    from .apps.contests.api import contest
+    from .apps.contests.standings import Standings
     from .evaluation import Report, compare, evaluate, league, suite
-    from .experts import UntrainedRulesWarning
-    from .exploiting import Exploit, exploit
-    from .language.agent import TextAgent
-    from .language.endpoint import EndpointAgent
     from .loading import load
     from .network.feature_kinds import arm_actions, features
-    from .population import Population
+    from .players.experts import UntrainedRulesWarning
+    from .players.language.agent import TextAgent
+    from .players.language.endpoint import EndpointAgent
+    from .players.populations.population import Population
+    from .training.api import Run, train
+    from .training.exploit import Exploit, exploit
     from .training.own_critic import input_shape
-    from .training.session import Run, train
 
 __all__ = [
     "Agent",
@@ -50,25 +50,25 @@ _HOMES = {
     "review": "analysis",
     "Agent": "agent",
     "PolicyError": "agent",
-    "contest": "contests.api",
-    "Standings": "contests.standings",
+    "contest": "apps.contests.api",
+    "Standings": "apps.contests.standings",
     "compare": "evaluation",
     "evaluate": "evaluation",
     "league": "evaluation",
     "Report": "evaluation",
     "suite": "evaluation",
-    "UntrainedRulesWarning": "experts",
-    "Exploit": "exploiting",
-    "exploit": "exploiting",
-    "EndpointAgent": "language.endpoint",
-    "TextAgent": "language.agent",
+    "UntrainedRulesWarning": "players.experts",
+    "Exploit": "training.exploit",
+    "exploit": "training.exploit",
+    "EndpointAgent": "players.language.endpoint",
+    "TextAgent": "players.language.agent",
     "input_shape": "training.own_critic",
     "load": "loading",
     "arm_actions": "network.feature_kinds",
     "features": "network.feature_kinds",
-    "Population": "population",
-    "Run": "training.session",
-    "train": "training.session",
+    "Population": "players.populations.population",
+    "Run": "training.api",
+    "train": "training.api",
 }
 
 

@@ -16,9 +16,9 @@ from fantan_env.observation.layout import Observation, layout_of
 from fantan_env.observation.turns import checked_turns, first_illegal, plain_turn
 from fantan_env.rules import Rules
 
-from .answers import Answer, Replies
-from .importing import Source
-from .user_code import borrowed_generators
+from .support.answers import Answer, Replies
+from .support.importing import Source
+from .support.user_code import borrowed_generators
 
 Kind = TypeVar("Kind", bound=type)
 

@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError, whole_number
 
-from .hosts import environment_kept, version_check
+from .support.hosts import environment_kept, version_check
 
 __all__ = ["join_ray", "start_local_ray"]
 

@@ -19,7 +19,7 @@ from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 from fantan_env.rules import ENV_VERSION, resolve_rules
 
-from .language.stated_move import move_in
+from .players.language.stated_move import move_in
 
 __all__ = ["FanTanArena"]
 

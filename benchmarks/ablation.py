@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from measuring import new_folder
 
 import fantan_agents
-from fantan_agents.statistics import estimate
+from fantan_agents.support.statistics import estimate
 from fantan_agents.training import trainer
 
 SEEDS, DEALS = 3, 20_000

@@ -13,7 +13,7 @@ import numpy as np
 import fantan_agents
 from fantan_agents import Agent, Population
 from fantan_agents.agent import trusted
-from fantan_agents.statistics import estimate
+from fantan_agents.support.statistics import estimate
 from fantan_env import Game, Rules
 
 RULES, SEED = Rules(), 0  # `adaptive` was tuned on seeds from 1,000

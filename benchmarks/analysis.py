@@ -7,7 +7,7 @@ import numpy as np
 
 import fantan_agents
 from fantan_agents.analysis import sample_worlds
-from fantan_agents.statistics import estimate
+from fantan_agents.support.statistics import estimate
 from fantan_env import Games
 
 

@@ -14,7 +14,7 @@ from fantan_agents.analysis import Advice, Review, ReviewedMove
 from fantan_agents.inference.opponent_model import OpponentModel
 from fantan_agents.inference.rollouts import action_values
 from fantan_agents.inference.worlds import resampled_worlds
-from fantan_agents.statistics import Estimate, estimate
+from fantan_agents.support.statistics import Estimate, estimate
 from fantan_env import Game, Games, Rules
 
 LADDER = ("random", "greedy", "heuristic", "expert")

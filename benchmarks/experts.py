@@ -7,11 +7,11 @@ import numpy as np
 
 import fantan_agents
 from fantan_agents.evaluation.metrics import headline
-from fantan_agents.experts import file_of
-from fantan_agents.exploiting import Trial
 from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.network.checkpoint import load_model
-from fantan_agents.statistics import estimate
+from fantan_agents.players.experts import file_of
+from fantan_agents.support.statistics import estimate
+from fantan_agents.training.exploit import Trial
 from fantan_env import Rules
 from fantan_env.game.keys import Stream
 

@@ -14,7 +14,7 @@ from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.metrics import bounds_of
 from fantan_agents.evaluation.runner import Runner
-from fantan_agents.statistics import (
+from fantan_agents.support.statistics import (
     Estimate,
     estimate,
     over_runs,

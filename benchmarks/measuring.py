@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from fantan_agents.files import versions
+from fantan_agents.support.files import versions
 
 _MAIN = "import sys; from fantan_agents.commands import main; sys.exit(main())"
 

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fantan_agents import load
-from fantan_agents.populations import POPULATIONS
-from fantan_agents.statistics import estimate
+from fantan_agents.players.populations import POPULATIONS
+from fantan_agents.support.statistics import estimate
 from fantan_env import Games
 
 SHARED_DEALS, READERS, LESSONS = 300, 24, (2, 10, 50)

@@ -7,8 +7,8 @@ import numpy as np
 from measuring import fantan, machine, new_folder
 
 import fantan_agents
-from fantan_agents.runs import METRICS, read_summary
-from fantan_agents.statistics import estimate
+from fantan_agents.network.runs import METRICS, read_summary
+from fantan_agents.support.statistics import estimate
 
 DEALS = 20_000
 

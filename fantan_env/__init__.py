@@ -16,6 +16,8 @@ from .render.describe import describe, describe_rules
 from .render.ledger import ledger
 from .rules import ENV_VERSION, Rules
 
+__version__ = "0.4.0"
+
 __all__ = [
     "PASS",
     "POT",

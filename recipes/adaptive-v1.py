@@ -5,7 +5,7 @@ from safetensors.numpy import save_file
 
 import fantan_agents
 from fantan_agents.inference.styles import Evidence, Prior, fitted
-from fantan_agents.search.adaptive import PRIOR
+from fantan_agents.players.adaptive import PRIOR
 from fantan_env import Games
 
 SEED, DEALS = 1000, 100  # for each member, at a table of its own kind

@@ -199,7 +199,7 @@ def test_under_torchrun_a_file_that_a_host_lacks_or_has_changed_is_named(hosts):
     (worker.home / "nets/layers.py").write_text("from torch.nn import LazyLinear  # older")
     assert "nets/layers.py is not the same for worker 1" in complaint()
     copy_the_files(head, worker)
-    other = ROOT / "agents/experts/expert-v2-4p.safetensors"
+    other = ROOT / "agents/players/experts/expert-v2-4p.safetensors"
     shutil.copy(other, worker.home / "run/best.safetensors")
     assert "run is not the same for worker 1" in complaint()
     assert not (head.home / "no").exists()

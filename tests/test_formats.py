@@ -9,7 +9,7 @@ import pytest
 from helpers import FIXTURES, positions
 
 import fantan_agents
-from fantan_agents.experts import EXPERTS
+from fantan_agents.players.experts import EXPERTS
 from fantan_env import Rules
 
 BUILT_IN_PRINTS = [

@@ -69,4 +69,6 @@ def write_project(folder, seen_as=None):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text.replace("HOME", (seen_as or folder).as_posix()))
     (folder / "run").mkdir()
-    shutil.copy(ROOT / "agents/experts/expert-v1-4p.safetensors", folder / "run/best.safetensors")
+    shutil.copy(
+        ROOT / "agents/players/experts/expert-v1-4p.safetensors", folder / "run/best.safetensors"
+    )

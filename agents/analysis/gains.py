@@ -26,7 +26,7 @@ from ..agent import Agent
 from ..inference.chains import Chains
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values, par
-from ..statistics import Estimate, unseen
+from ..support.statistics import Estimate, unseen
 from .advice import assumed, require_probabilities
 
 STAGES = ("early", "middle", "late")  # by thirds of the deck on the table

@@ -20,8 +20,8 @@ from ..agent import Agent
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values, unit_of
 from ..inference.worlds import Worlds, joined, resampled_worlds
-from ..statistics import Estimate, gaps, within
-from ..tables import Block, Displayed
+from ..support.sections import Block, Displayed
+from ..support.statistics import Estimate, gaps, within
 from .wording import advice_blocks
 
 FEWEST_WORLDS = 16

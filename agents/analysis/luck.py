@@ -23,7 +23,7 @@ from fantan_env.game.keys import checked_seed, child_key
 from ..agent import Agent
 from ..inference.choice_model import fit_choices
 from ..loading import load
-from ..statistics import Estimate, estimate, skewed_estimate, within
+from ..support.statistics import Estimate, estimate, skewed_estimate, within
 from .advice import strongest
 from .gains import KINDS, STAGES, Departures, LuckFree, missed_departures
 

@@ -15,13 +15,13 @@ from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed
 
 from ..agent import Agent
-from ..bots import BOTS
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import par, unit_of
 from ..loading import load
 from ..loading.names import FULL_NAMES, built_in
-from ..statistics import Estimate
-from ..tables import Block, Displayed
+from ..players.bots import BOTS
+from ..support.sections import Block, Displayed
+from ..support.statistics import Estimate
 from .advice import check_settings, players_or_strongest, require_probabilities
 from .judgement import Advice, Judgement
 from .wording import review_blocks, review_text

@@ -10,8 +10,8 @@ from fantan_env.arrays import Array
 from fantan_env.notation import ROW, counted
 from fantan_env.render.ledger import listed_seats
 
-from ..statistics import Estimate, scaled, written
-from ..tables import Block, Folded, Section, as_paragraphs
+from ..support.sections import Block, Folded, Section, as_paragraphs
+from ..support.statistics import Estimate, scaled, written
 
 if TYPE_CHECKING:
     from .judgement import Advice

@@ -11,7 +11,7 @@ import importlib
 import sys
 from collections.abc import Iterator, Sequence
 
-from ..text import printable
+from ..support.console import printable
 from .streams import is_closed_pipe, plain_streams
 
 COMMANDS = {

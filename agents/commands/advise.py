@@ -14,7 +14,7 @@ from ..analysis import analyse, sample_worlds
 from ..analysis.advice import USUAL_WORLDS, players_or_strongest
 from ..analysis.reviews import leftward, modelled, players_in
 from ..analysis.wording import beliefs_text
-from ..text import printable
+from ..support.console import printable
 from .assumptions import add_assumptions, assumptions
 from .flags import add_rules, given_rules
 

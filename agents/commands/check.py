@@ -7,11 +7,11 @@ from pathlib import Path
 from fantan_env import Rules
 from fantan_env.settings import setting_types
 
-from ..contests.api import LOGS, hold
-from ..contests.entries import entry_at
-from ..contests.playing import STAND_IN
-from ..loading.process import Limits
-from ..text import printable
+from ..apps.contests.api import LOGS, hold
+from ..apps.contests.entries import entry_at
+from ..apps.contests.playing import STAND_IN
+from ..players.programs.process import Limits
+from ..support.console import printable
 from . import flags
 
 _LINES_SHOWN, _WIDEST = 15, 200

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fantan_env.settings import setting_types
 
-from ..contests.api import USUAL_DEALS, contest
+from ..apps.contests.api import USUAL_DEALS, contest
 from ..loading.names import split_agents
-from ..loading.process import Limits
+from ..players.programs.process import Limits
 from . import flags
 
 

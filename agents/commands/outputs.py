@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..agent import PolicyError
-from ..files import check_outputs, claim_numbered, write_atomically
+from ..support.files import check_outputs, claim_numbered, write_atomically
 
 _REPORTS = {
     "json": "everything, as JSON",

@@ -11,12 +11,12 @@ from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed, child_key
 
 from ..agent import Agent
-from ..files import check_outputs, claim_numbered, patiently
+from ..apps.hosted_game import Session
+from ..apps.terminal import Terminal
 from ..loading import load_player
 from ..loading.names import split_agents
-from ..session import Session
+from ..support.files import check_outputs, claim_numbered, patiently
 from . import flags
-from .terminal import Terminal
 
 _SHORT_SEEDS = 1_000_000  # A drawn seed is shown, to be typed again.
 

@@ -10,9 +10,9 @@ from fantan_env.render.ledger import ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
-from ..files import check_outputs, read_record, replacing, target_of
+from ..apps.hosted_game import move_of
 from ..loading import load_player
-from ..session import move_of
+from ..support.files import check_outputs, read_record, replacing, target_of
 
 _PNG_SCALE = 2
 

@@ -9,8 +9,8 @@ from fantan_env.game.records.writing import MOST_RECORD_BYTES
 from fantan_env.settings import read_text
 
 from ..analysis.reviews import REVIEW_WORLDS, review
-from ..files import check_outputs, target_of, write_atomically
-from ..text import printable, progress_bar
+from ..support.console import printable, progress_bar
+from ..support.files import check_outputs, target_of, write_atomically
 from .assumptions import add_assumptions, assumptions
 
 
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
         document = json.dumps(found.to_dict(), indent=2)
         write_atomically(target_of(arguments.json), f"{document}\n".encode())
     if arguments.html:
-        from ..web.replays import review_page
+        from ..apps.browser.replays import review_page
 
         write_atomically(target_of(arguments.html), review_page(found.to_dict()).encode())
     print(*map(printable, str(found).split("\n")), sep="\n")

@@ -8,15 +8,15 @@ from pathlib import Path
 from fantan_env import FanTanError, Rules
 from fantan_env.errors import whole_number
 
+from ..apps.browser.coach import warm_up
+from ..apps.browser.room import PATIENCE, Room
+from ..apps.browser.roster import Roster
+from ..apps.browser.routes import Routes
+from ..apps.browser.saving import Folder
+from ..apps.browser.server import Server
 from ..loading import load
 from ..loading.names import split_agents, stored_rules
-from ..text import printable
-from ..web.coach import warm_up
-from ..web.room import PATIENCE, Room
-from ..web.roster import Roster
-from ..web.routes import Routes
-from ..web.saving import Folder
-from ..web.server import Server
+from ..support.console import printable
 from . import flags
 
 

@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-from ..text import printable
+from ..support.console import printable
 
 _RESPELLED = "fantan-respelled"
 _IN_ASCII = {"±": "+/-", "−": "-", "–": "-", "×": "x", "♣": "c", "♦": "d", "♥": "h", "♠": "s"}

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..runs import CONFIG
+from ..network.runs import CONFIG
 from ..training.config import CONFIG_TYPES, HOOKS, Config, is_own, with_file
 from . import INTERRUPTED, flags
 
@@ -51,8 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
     """Call `fantan_agents.train`, and return the command's exit status."""
+    from ..training.api import train
     from ..training.process import handling_stop_signals
-    from ..training.session import train
 
     path = settings.get("resume", out)
     # What the user named is imported only if they name it again.

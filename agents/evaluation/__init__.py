@@ -1,6 +1,6 @@
 """Comparing agents. A `Match` is played and gives a `Result`; several of those make a `Report`."""
 
-from ..statistics import Estimate
+from ..support.statistics import Estimate
 from .api import compare, evaluate, league, suite
 from .report import Report
 from .result import Result

@@ -17,11 +17,11 @@ from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
-from ..files import can_write_beside, check_outputs, discard
 from ..loading import STAKES
 from ..loading.names import STANDARD_FIELD, stored_rules
-from ..population import check_copies
-from ..text import printable, progress_bar
+from ..players.populations.population import check_copies
+from ..support.console import printable, progress_bar
+from ..support.files import can_write_beside, check_outputs, discard
 from . import adaptive_suite
 from .entrants import (
     Agents,

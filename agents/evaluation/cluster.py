@@ -20,14 +20,14 @@ from ray.util.queue import Queue
 from fantan_env.errors import FanTanError
 
 from ..agent import Agent
-from ..hosts import version_check
-from ..loading.luggage import Luggage
 from ..local_ray import connect, last_line, on_each_node, on_node
-from ..pickling import pickled
-from ..population import Population
-from ..user_code import described
+from ..players.populations.population import Population
+from ..support.hosts import version_check
+from ..support.pickling import pickled
+from ..support.user_code import described
 from .match import Match
 from .progress import SavedMoves
+from .user_files import Luggage
 
 _SECONDS_BETWEEN_POSTS, _SECONDS_TO_TIDY = 0.2, 10
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
-from ..statistics import (
+from ..support.statistics import (
     Bounds,
     Estimate,
     all_alike,

@@ -14,8 +14,8 @@ from fantan_env.rules import Rules
 from ..agent import Agent
 from ..loading import load_player
 from ..loading.names import BUILT_IN, full_name, label_of, needs_network, stored_rules
-from ..population import Population
-from ..runs import checkpoint_steps
+from ..network.runs import checkpoint_steps
+from ..players.populations.population import Population
 
 Agents = Iterable[Any] | Mapping[str, Any]
 Methods = Mapping[str, Sequence[Any]]

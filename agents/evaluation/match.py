@@ -25,9 +25,9 @@ from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import ENV_VERSION, Rules
 
 from ..agent import Agent
-from ..answers import Answer
-from ..bots import BOTS, Bot
-from ..user_code import borrowed_generators
+from ..players.bots import BOTS, Bot
+from ..support.answers import Answer
+from ..support.user_code import borrowed_generators
 from .entrants import Entrant, members_of
 from .metrics import TALLIES, direction, headline, tallies_at
 from .progress import SavedMoves, digest

@@ -21,9 +21,9 @@ from fantan_env.game.play_outs import deal_values
 from fantan_env.notation import ACTIONS
 
 from ..agent import Agent
-from ..bots import Bot
 from ..loading.adapter import PolicyAdapter
-from ..user_code import borrowed_generators
+from ..players.bots import Bot
+from ..support.user_code import borrowed_generators
 
 _SCREENED, _TESTED = (32, 256), (400, 800)  # games: the fewest and the most
 _SCREENED_FOR_MIXING, _TESTED_FOR_MIXING = 16, 200

@@ -9,7 +9,7 @@ from fantan_env import limits
 from fantan_env.arrays import Array
 from fantan_env.rules import MAX_PLAYERS, Rules, resolve_rules
 
-from ..statistics import Bounds
+from ..support.statistics import Bounds
 
 # What is counted over an episode, and the field of a table that holds it for each seat.
 PER_DEAL = {

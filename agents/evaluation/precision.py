@@ -16,7 +16,7 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.game.keys import Stream
 
-from ..statistics import Bounds, Z, all_alike, unusual_share
+from ..support.statistics import Bounds, Z, all_alike, unusual_share
 from .comparison import at_each_table, difference_bounds
 from .match import MOST_DEALS, Match
 from .result import Result

@@ -20,9 +20,9 @@ from fantan_env.game.notes import Notes
 from fantan_env.notation import ACTIONS
 
 from ..agent import Agent
-from ..answers import Answer
-from ..files import patiently
-from ..locks import locked
+from ..support.answers import Answer
+from ..support.files import patiently
+from ..support.locks import locked
 
 PROGRESS_FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000_000

@@ -9,11 +9,12 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
-from ..experts import file_of, trained_on
-from ..files import check_outputs, target_of, versions, write_atomically
-from ..runs import SUMMARY, read_summary, validated_against
-from ..tables import Block, Displayed, as_paragraphs, template
-from . import comparison, sections
+from ..network.runs import SUMMARY, read_summary, validated_against
+from ..players.experts import file_of, trained_on
+from ..support.files import check_outputs, target_of, versions, write_atomically
+from ..support.sections import Block, Displayed, as_paragraphs, template
+from . import comparison
+from . import findings as sections
 from .entrants import Entrant, members_of
 from .match import Match
 from .result import Result, row_of

@@ -15,14 +15,22 @@ from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from ..answers import Replies
-from ..statistics import Bounds, Estimate, all_alike, estimate, scaled, skewed_estimate, within
-from ..tables import Block, Displayed, Folded
+from ..support.answers import Replies
+from ..support.sections import Block, Displayed, Folded
+from ..support.statistics import (
+    Bounds,
+    Estimate,
+    all_alike,
+    estimate,
+    scaled,
+    skewed_estimate,
+    within,
+)
 from .entrants import members_of
+from .findings import printed, seat_effects
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
 from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
 from .rows import FINDINGS, Row, as_plain
-from .sections import printed, seat_effects
 
 _STRETCHES = 10  # of a sitting, in a report
 MOST_GAMES = 250_000  # in a luck-free match, since each is kept until the match ends

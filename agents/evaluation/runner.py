@@ -22,8 +22,8 @@ from fantan_env.compile.threads import thread_count, using_threads
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.notes import tables_at_once
 
-from ..hosts import environment_kept
-from ..pickling import CANNOT_TRAVEL, pickled
+from ..support.hosts import environment_kept
+from ..support.pickling import CANNOT_TRAVEL, pickled
 from .entrants import members_of
 from .match import Match, Played
 from .progress import SavedMoves

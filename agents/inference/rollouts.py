@@ -12,7 +12,7 @@ from fantan_env.game.play_outs import Aim, deal_values
 from fantan_env.game.rewind import as_one_deal
 
 from ..agent import Agent
-from ..statistics import Estimate, estimate
+from ..support.statistics import Estimate, estimate
 from .opponent_model import OpponentModel
 
 _AT_ONCE = 2048  # shuffles

@@ -18,7 +18,7 @@ from fantan_env.game.keys import child_keys
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import Observation
 
-from ..statistics import Estimate, student_margin, unseen
+from ..support.statistics import Estimate, student_margin, unseen
 from .chains import Chains
 from .odds import usual_odds
 from .opponent_model import OpponentModel

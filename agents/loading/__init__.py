@@ -11,12 +11,6 @@ from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules, resolve_rules
 
 from ..agent import Agent
-from ..bots import BOTS, Bot
-from ..experts import EXPERTS, file_of, game_for
-from ..files import sha256
-from ..importing import Source, imported_class, is_reference, located
-from ..language.agent import TextAgent
-from ..language.endpoint import endpoint_named, names_an_endpoint
 from ..network.agent import NetworkAgent, SoftmaxAgent
 from ..network.checkpoint import (
     BEST,
@@ -26,15 +20,22 @@ from ..network.checkpoint import (
     read_checkpoint,
 )
 from ..network.model import Model
-from ..population import Population, name_of
-from ..populations import POPULATIONS, built_in_population
-from ..runs import seed_beside
-from ..search.adaptive import Adaptive
-from ..search.pimc import Search
-from ..search.v1 import SearchV1
-from ..user_code import borrowed_generators
+from ..network.runs import seed_beside
+from ..players.adaptive import Adaptive
+from ..players.bots import BOTS, Bot
+from ..players.experts import EXPERTS, file_of, game_for
+from ..players.language.agent import TextAgent
+from ..players.language.endpoint import endpoint_named, names_an_endpoint
+from ..players.populations import POPULATIONS, built_in_population
+from ..players.populations.population import Population, name_of
+from ..players.programs.entries import PYTHON, command_in, digest_of, is_entry_folder, reference_to
+from ..players.programs.program import Program
+from ..players.search import Search
+from ..players.search_v1 import SearchV1
+from ..support.files import sha256
+from ..support.importing import Source, imported_class, is_reference, located
+from ..support.user_code import borrowed_generators
 from .adapter import PolicyAdapter, adapted
-from .entries import PYTHON, command_in, digest_of, is_entry_folder, reference_to
 from .instances import Instance, Named
 from .names import (
     BUILT_IN,
@@ -47,7 +48,6 @@ from .names import (
     parts_of,
     stored_rules,
 )
-from .program import Program
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 

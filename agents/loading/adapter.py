@@ -25,10 +25,10 @@ from fantan_env.observation.turns import checked_turns
 from fantan_env.rules import Rules
 
 from ..agent import Agent, arrays_of, as_rows, is_trusted, trusted
-from ..answers import Answer
-from ..language.agent import TextAgent
 from ..network.agent import SoftmaxAgent
-from ..user_code import blamed, borrowed_generators
+from ..players.language.agent import TextAgent
+from ..support.answers import Answer
+from ..support.user_code import blamed, borrowed_generators
 from .agreement import require_one_policy
 from .instances import Instance
 

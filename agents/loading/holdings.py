@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..agent import Agent, is_trusted
-from ..importing import is_from_a_file
-from ..pickling import Globals
-from ..user_code import GLOBAL_GENERATORS, is_installed
+from ..support.importing import is_from_a_file
+from ..support.pickling import Globals
+from ..support.user_code import GLOBAL_GENERATORS, is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
 

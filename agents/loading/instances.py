@@ -21,10 +21,10 @@ from fantan_env.game.notes import IF_STATELESS
 from fantan_env.rules import Rules
 
 from ..agent import Agent, is_trusted
-from ..importing import Namespace, Source, is_from_a_file
-from ..pickling import Globals, pickled
-from ..user_code import GLOBAL_GENERATORS, blamed, borrowed_generators, seed_generators
-from .entries import player_in
+from ..players.programs.entries import player_in
+from ..support.importing import Namespace, Source, is_from_a_file
+from ..support.pickling import Globals, pickled
+from ..support.user_code import GLOBAL_GENERATORS, blamed, borrowed_generators, seed_generators
 from .holdings import Holdings, Variable, reseed
 
 _HOOKS, _CLAIMS = ("deal_begins", "deal_over"), ("stateless", "version")

@@ -9,13 +9,13 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..bots import BOTS
-from ..experts import EXPERTS
-from ..language.endpoint import label_in
 from ..network.checkpoint import BEST, is_our_archive, read_checkpoint
 from ..network.model import Model, OwnModel
-from ..populations import POPULATIONS
-from .entries import is_entry_folder
+from ..players.bots import BOTS
+from ..players.experts import EXPERTS
+from ..players.language.endpoint import label_in
+from ..players.populations import POPULATIONS
+from ..players.programs.entries import is_entry_folder
 
 # A name without its version means the latest. A version, once released, never changes its play.
 _VERSIONS = dict.fromkeys(BOTS, ("v1",)) | dict.fromkeys(("expert", "search"), tuple(EXPERTS))

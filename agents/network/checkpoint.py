@@ -14,7 +14,7 @@ import safetensors.numpy
 from fantan_env.errors import FanTanError
 from fantan_env.rules import ENV_VERSION, Rules
 
-from ..files import patiently, write_atomically
+from ..support.files import patiently, write_atomically
 from .model import KINDS, Architecture, Model, OwnModel
 
 # 1 had no `beliefs` in the architecture, no `samples` and no users' networks. 3 added only the

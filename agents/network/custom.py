@@ -19,7 +19,7 @@ from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
 from ..agent import trusted
-from ..user_code import described
+from ..support.user_code import described
 from .feature_kinds import features_at, kinds_in, shape_of
 from .inputs import NOBODY, choices_of
 from .model import OwnModel

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import torch
 
-from ..user_code import borrowed_generators
+from ..support.user_code import borrowed_generators
 
 _in_use = threading.RLock()
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..runs import validated_against
+from ..network.runs import validated_against
 
 _MEANINGS = {
     "chips": "net chips a deal",

@@ -23,11 +23,9 @@ from torch import Tensor
 from fantan_env.errors import FanTanError, MalformedError
 from fantan_env.rules import ENV_VERSION
 
-from ..files import patiently, versions, write_atomically
-from ..locks import locked
 from ..network.checkpoint import BEST, save_model
 from ..network.model import Model, OwnModel
-from ..runs import (
+from ..network.runs import (
     CONFIG,
     METRICS,
     RUN_FORMAT_VERSION,
@@ -36,6 +34,8 @@ from ..runs import (
     checkpoints_of,
     read_summary,
 )
+from ..support.files import patiently, versions, write_atomically
+from ..support.locks import locked
 from .config import Config, read_settings
 from .curve import draw_curve
 

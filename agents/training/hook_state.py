@@ -18,8 +18,8 @@ from torch import Tensor, nn
 
 from fantan_env.errors import FanTanError
 
-from ..population import name_of
-from ..user_code import described
+from ..players.populations.population import name_of
+from ..support.user_code import described
 from .snapshot import UNREADABLE, CannotRestoreError, Restorer, Snapshot, is_stateless
 from .variables import can_have, set_variable
 

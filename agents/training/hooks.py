@@ -18,8 +18,8 @@ from fantan_env.game.games import Games
 from ..network.custom import ModuleActor
 from ..network.inputs import NOBODY
 from ..network.seeding import seeded_torch
-from ..population import name_of
-from ..user_code import described
+from ..players.populations.population import name_of
+from ..support.user_code import described
 from .config import HIGHEST, Config
 from .positions import Positions
 

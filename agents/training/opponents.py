@@ -12,10 +12,10 @@ from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..importing import imported
-from ..language.endpoint import names_an_endpoint
 from ..loading.names import parts_of, split_agents
-from ..population import Population, name_of
+from ..players.language.endpoint import names_an_endpoint
+from ..players.populations.population import Population, name_of
+from ..support.importing import imported
 from .config import SELF_PLAY
 
 

@@ -11,12 +11,12 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
 from ..agent import Agent
-from ..importing import imported, imported_class
 from ..loading import load_player
 from ..loading.names import needs_network, stored_rules
 from ..network.agent import NetworkAgent
 from ..network.custom import ModuleAgent
-from ..population import name_of
+from ..players.populations.population import name_of
+from ..support.importing import imported, imported_class
 from .config import CONFIG_TYPES, HOOKS, SCHEDULES, SELF_PLAY, Config, is_own, make_config
 from .opponents import Opponents
 

@@ -24,9 +24,9 @@ from fantan_env.arrays import Array
 from fantan_env.compile.threads import thread_count
 from fantan_env.observation.layout import layout_of
 
-from ..files import write_atomically
 from ..network.checkpoint import MEMBER, checkpoint_bytes
 from ..network.seeding import seeded_torch
+from ..support.files import write_atomically
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
 from .callbacks import FIXED, ONE_WORKER, PlayedBuffer, refuse
 from .config import Config, is_own

@@ -11,7 +11,7 @@ from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import Rules
 
-from ..bots import Bot
+from ..players.bots import Bot
 from .hooks import Payoff
 from .positions import Positions
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fantan_env.errors import FanTanError
 
-from ..population import Population, name_of
+from ..players.populations.population import Population, name_of
 
 
 def written_down(members: list[Any]) -> list[Any]:

@@ -23,7 +23,7 @@ from torch import Tensor, nn
 
 from fantan_env.arrays import Array
 
-from ..user_code import is_installed
+from ..support.user_code import is_installed
 from .variables import variables_of
 
 UNREADABLE = "unreadable"

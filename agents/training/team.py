@@ -26,9 +26,9 @@ from torch import Tensor
 from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError
 
-from ..hosts import environment_kept
-from ..pickling import pickled
-from ..user_code import described
+from ..support.hosts import environment_kept
+from ..support.pickling import pickled
+from ..support.user_code import described
 
 PATIENCE = datetime.timedelta(minutes=30)
 INTERFACE = "GLOO_SOCKET_IFNAME"

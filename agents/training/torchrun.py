@@ -19,11 +19,11 @@ import torch.distributed as distributed
 from fantan_env.errors import FanTanError, whole_number
 
 from ..agent import Agent
-from ..files import sha256
-from ..hosts import code_version, other_version
-from ..importing import files_imported
-from ..population import Population
-from ..user_code import is_installed
+from ..players.populations.population import Population
+from ..support.files import sha256
+from ..support.hosts import code_version, other_version
+from ..support.importing import files_imported
+from ..support.user_code import is_installed
 from .team import INTERFACE, PATIENCE, LostWorkerError, Team, fault_of
 
 _JOIN_SECONDS = "FANTAN_JOIN_SECONDS"

@@ -15,9 +15,9 @@ from fantan_env.errors import FanTanError
 from ..agent import Agent
 from ..network.checkpoint import check_rules, read_checkpoint
 from ..network.custom import ModuleActor, ModuleAgent, UserModule
+from ..network.runs import checkpoint_path, checkpoints_of
 from ..network.seeding import seeded_torch
-from ..population import Population
-from ..runs import checkpoint_path, checkpoints_of
+from ..players.populations.population import Population
 from .actor import Actor
 from .callbacks import TimedCallbacks
 from .config import HOOKS

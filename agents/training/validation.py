@@ -19,12 +19,12 @@ from ..evaluation.entrants import Entrant
 from ..evaluation.match import Match, Played, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
-from ..experts import UntrainedRulesWarning
 from ..loading import load
 from ..network.agent import NetworkAgent
 from ..network.seeding import seeded_torch
 from ..network.torch_agent import TorchAgent
-from ..statistics import estimate
+from ..players.experts import UntrainedRulesWarning
+from ..support.statistics import estimate
 from .actor import Actor
 from .config import DEFAULT_MINUTES, MOST_VALIDATION_DEALS, Config
 from .hooks import Payoff

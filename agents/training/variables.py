@@ -15,7 +15,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import nn
 
 from ..loading.holdings import is_users_class, names_in
-from ..user_code import is_installed
+from ..support.user_code import is_installed
 
 # `learn` sets these anew.
 _OF_ANY_CALLBACK = ("model", "locals", "globals", "parent", "num_timesteps")

@@ -9,8 +9,8 @@ from typing import Any
 from stable_baselines3.common.logger import TensorBoardOutputFormat
 from torch.utils.tensorboard import SummaryWriter
 
-from ..evaluation.sections import figure
-from ..text import printable, progress_bar
+from ..evaluation.findings import figure
+from ..support.console import printable, progress_bar
 from .config import Config
 from .curve import meaning
 from .folder import Progress

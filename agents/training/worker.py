@@ -6,9 +6,9 @@ import sys
 import threading
 import warnings
 
-from ..hosts import take_standard_input
+from ..support.hosts import take_standard_input
+from .api import follow
 from .devices import made_current
-from .session import follow
 from .team import LostWorkerError, Meeting, fault_of
 
 

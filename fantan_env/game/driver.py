@@ -5,9 +5,11 @@ it. A *lineup* has a player for each *place*, and places count leftward from a t
 A *sitting* is a run of deals among the same players.
 """
 
+import functools
+import importlib.metadata
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -88,13 +90,19 @@ def for_each_place(given: Any, places: int) -> list[Any]:
 
 def lineup_of(given: Any, rules: Rules, places: int) -> list[Any]:
     """The player for each place. An agent that is given twice is loaded once."""
-    from fantan_agents.loading import load_player  # The agents are built on this package.
-
     listed = for_each_place(given, places)
     names = [one if isinstance(one, str | os.PathLike) else id(one) for one in listed]
     distinct = dict(zip(names, listed, strict=True))
-    players = {name: load_player(one, rules=rules) for name, one in distinct.items()}
+    players = {name: _loader()(one, rules=rules) for name, one in distinct.items()}
     return [players[name] for name in names]
+
+
+@functools.cache
+def _loader() -> Callable[..., Player]:
+    """The agents are built on this package, so they offer their `load` as an entry point."""
+    for found in importlib.metadata.entry_points(group="fantan_env", name="load_player"):
+        return found.load()
+    raise FanTanError("the agents are not installed; in the project's folder, run: pip install .")
 
 
 class Driver(OwnsArrays):

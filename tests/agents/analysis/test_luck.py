@@ -6,7 +6,7 @@ import pytest
 from fantan_agents import load
 from fantan_agents.analysis import luck_free
 from fantan_agents.analysis.gains import KINDS, STAGES, LuckFree, missed_departures
-from fantan_agents.statistics import estimate, skewed_estimate
+from fantan_agents.support.statistics import estimate, skewed_estimate
 from fantan_env import FanTanError, Game, Games, Rules
 
 SMALL = {"players": 3, "suits": 2, "ranks": "3456789TJ"}

@@ -6,7 +6,7 @@ import pytest
 from helpers import FIXTURES, ROOT
 
 from fantan_agents import analyse, load, review
-from fantan_agents.web.replays import review_page
+from fantan_agents.apps.browser.replays import review_page
 from fantan_env import Game, Games, Rules
 
 GAMES = ROOT / "tests" / "games"

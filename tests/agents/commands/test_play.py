@@ -8,7 +8,7 @@ import pytest
 import fantan_agents
 import fantan_env
 from fantan_agents.commands import INTERRUPTED, main
-from fantan_agents.files import read_record
+from fantan_agents.support.files import read_record
 from fantan_env import PASS
 from fantan_env.render.ledger import deal_ledger
 

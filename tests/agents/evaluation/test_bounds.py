@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fantan_agents import analyse, compare, evaluate
-from fantan_agents.statistics import Estimate, estimate, independent_difference, within
+from fantan_agents.support.statistics import Estimate, estimate, independent_difference, within
 from fantan_env import Games, limits
 
 BOUNDS = {"win_rate": (0, 1), "series_won": (0, 1), "cards_left": (0, 5), "passes": (0, np.inf)}

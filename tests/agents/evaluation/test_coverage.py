@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from fantan_agents import compare, evaluate, load
-from fantan_agents.statistics import estimate, over_runs, student_margin
+from fantan_agents.support.statistics import estimate, over_runs, student_margin
 
 WIDE = (-100, 100)
 

@@ -17,7 +17,7 @@ from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.metrics import bounds_of
 from fantan_agents.evaluation.runner import Runner
-from fantan_agents.statistics import estimate, unpaired_difference
+from fantan_agents.support.statistics import estimate, unpaired_difference
 from fantan_env import Rules, decode
 from fantan_env.game.keys import Stream, episode_keys
 

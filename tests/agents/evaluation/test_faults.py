@@ -190,7 +190,7 @@ def test_saved_moves_that_another_program_holds_do_not_cost_the_result(tmp_path,
         usual(path, missing_ok)
 
     monkeypatch.setattr(Path, "unlink", as_on_windows)
-    monkeypatch.setattr("fantan_agents.files._PATIENCE", 0)
+    monkeypatch.setattr("fantan_agents.support.files._PATIENCE", 0)
     assert evaluate(Slow(Rules()), deals=2, progress=True).deals == 2
     assert len(list(Path().glob("fantan-progress-*.jsonl"))) == 1
 

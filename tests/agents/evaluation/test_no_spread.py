@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from fantan_agents import compare, evaluate, league, load
-from fantan_agents.statistics import estimate
+from fantan_agents.support.statistics import estimate
 
 
 def test_no_win_gives_clopper_and_pearsons_limit():

@@ -21,7 +21,7 @@ from fantan_agents import (
     suite,
 )
 from fantan_agents.evaluation import adaptive_suite
-from fantan_agents.statistics import estimate
+from fantan_agents.support.statistics import estimate
 from fantan_env import FanTanError, Game, Rules
 
 SMALL = Rules(players=3, suits=2)

@@ -12,11 +12,12 @@ import pytest
 from helpers import NEEDS_LINKS, WINDOWS, python
 from travellers import AGENTS, NETWORK, write_project
 
-from fantan_agents import hosts, load
-from fantan_agents.importing import MOVED, imported_class, located
-from fantan_agents.loading import luggage
-from fantan_agents.loading.luggage import Luggage
-from fantan_agents.pickling import pickled
+from fantan_agents import load
+from fantan_agents.evaluation import user_files as luggage
+from fantan_agents.evaluation.user_files import Luggage
+from fantan_agents.support import hosts
+from fantan_agents.support.importing import MOVED, imported_class, located
+from fantan_agents.support.pickling import pickled
 from fantan_env import FanTanError
 
 # Without the second, Ray would put this machine's outward address in place of the loopback one.

@@ -18,7 +18,7 @@ from helpers import FIXTURES, ROOT
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 
 from fantan_agents import Population, load, train
-from fantan_agents.importing import Namespace, Source, imported
+from fantan_agents.support.importing import Namespace, Source, imported
 from fantan_agents.training.hook_state import HookState
 from fantan_env import FanTanError
 

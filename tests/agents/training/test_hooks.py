@@ -183,7 +183,9 @@ def test_hooks_come_from_the_command_line_and_are_named_again_to_resume(fantan):
     train(**SHORT, **hooks, opponents=rivals, out="run", callback=lambda row: False)
 
     Path("imported").unlink()
-    for name in [name for name in sys.modules if name.startswith("fantan_agents.importing.")]:
+    for name in [
+        name for name in sys.modules if name.startswith("fantan_agents.support.importing.")
+    ]:
         del sys.modules[name]
     refusal = fantan("train", "--resume", "run", fails=True)
     assert all(f"{flag.partition('=')[0]} file.py:name" in refusal for flag in flags)

@@ -14,7 +14,7 @@ import torch
 from helpers import FIXTURES, ROOT, WINDOWS
 
 from fantan_agents import Population, load, train
-from fantan_agents.importing import imported
+from fantan_agents.support.importing import imported
 from fantan_agents.training import torchrun
 from fantan_agents.training.team import LostWorkerError, Team, loopback_interface
 from fantan_env import FanTanError

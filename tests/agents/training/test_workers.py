@@ -15,7 +15,7 @@ from helpers import WINDOWS, python
 from stable_baselines3.common.callbacks import ConvertCallback
 
 from fantan_agents import load, train
-from fantan_agents.importing import imported
+from fantan_agents.support.importing import imported
 from fantan_agents.training.config import Config
 from fantan_agents.training.opponents import Lineup
 from fantan_agents.training.team import Team, loopback_interface

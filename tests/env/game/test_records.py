@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fantan_agents.commands import main
-from fantan_agents.files import read_record
+from fantan_agents.support.files import read_record
 from fantan_env import (
     POT,
     FanTanError,

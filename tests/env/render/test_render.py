@@ -14,7 +14,7 @@ from helpers import ROOT
 from pettingzoo.test import render_test
 
 import fantan_env
-from fantan_agents.files import read_record
+from fantan_agents.support.files import read_record
 from fantan_env import PASS, FanTanError, Rules
 from fantan_env.game import Game
 from fantan_env.render import Renderer, cards

@@ -1,0 +1,1 @@
+"""Where people meet the players: the browser, the terminal and contests."""

@@ -1,0 +1,207 @@
+"""`Standings`: who came where, as text, JSON, CSV and a page."""
+
+import dataclasses
+import itertools
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fantan_env import Rules
+from fantan_env.notation import counted
+from fantan_env.rules import ENV_VERSION
+
+from ...evaluation.findings import figure, spaced
+from ...evaluation.metrics import bounds_of, direction
+from ...evaluation.rows import Document, Row, csv_of
+from ...support.console import printable
+from ...support.files import versions, write_atomically
+from ...support.sections import Block, Displayed, Section, template
+from ...support.statistics import Estimate, estimate, gaps
+from .contestant import Contestant
+from .playing import Contest, scored
+
+STANDINGS_FORMAT_VERSION = 1
+KINDS = ("csv", "html", "json")  # The last to be written marks a contest as finished.
+
+
+class Standings(Displayed):
+    """What `contest` returns. Print it to see its tables.
+
+    Attributes:
+        document: Everything, as the plain values that `standings.json` holds.
+    """
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats the contest."""
+        return int(self.document["seed"])
+
+    def rows(self) -> list[Row]:
+        """A flat dict for each entry, best first. One that is not ranked has no figures."""
+        rows = []
+        for one in self.document["standings"]:
+            row = {key: one[key] for key in ("rank", "name", "ranked", "best_rank", "worst_rank")}
+            for name in scored(Rules(**self.document["rules"])):
+                for part, value in one[name].items():
+                    row[name if part == "mean" else f"{name}_{part}"] = (
+                        value if one["ranked"] else None
+                    )
+            first = one["fault_details"][0]["message"] if one["faults"] else ""
+            row |= {key: one[key] for key in ("clear_of_next", "deals", "faults")}
+            rows.append(row | {"first_fault": first})
+        return rows
+
+    def text(self) -> str:
+        """What the command prints."""
+        return str(self)
+
+    def json(self) -> str:
+        """Everything, as JSON."""
+        return json.dumps(self.document, indent=2) + "\n"
+
+    def csv(self) -> str:
+        """The `rows`, for a spreadsheet."""
+        return csv_of(self.rows())
+
+    def html(self) -> str:
+        """One page, which has no script and fetches nothing."""
+        page = template("apps/contests/standings.html", faults_of=_faults_of, spaced=spaced)
+        return page.render(self.document, table=self._table())
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `standings.json`, `standings.csv` and `standings.html` in a folder."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for kind in KINDS:
+            text = getattr(self, kind)()
+            write_atomically(Path(folder, f"standings.{kind}"), text.encode(errors="replace"))
+
+    __repr__ = Displayed.__str__
+
+    def _blocks(self) -> list[Block]:
+        faults = [
+            printable(f"{one['name']}: {_faults_of(one)}. The first: {details[0]['message']}")
+            for one in self.document["standings"]
+            if (details := one["fault_details"])
+        ]
+        ending = f"Figures are means with 95% intervals. The seed was {self.seed}."
+        return [self._table(), *["\n".join(faults)] * bool(faults), ending]
+
+    def _table(self) -> Section:
+        metric, against = self.document["metric"], self.document["against"]
+        ranked = [one for one in self.document["standings"] if one["ranked"]]
+        cells = [
+            [
+                f"{one['rank']}. {one['name']}",
+                figure(one[metric], metric),
+                " to ".join(map(str, dict.fromkeys([one["best_rank"], one["worst_rank"]]))),
+                {True: "clearly", False: "too close to tell", None: ""}[one["clear_of_next"]],
+                str(one["faults"]),
+            ]
+            for one in ranked
+        ]
+        where = f"against {', '.join(against)}" if against else "at mixed tables"
+        title = f"Standings: {self.document['deals']:,} deals each, {where}"
+        header = ["entry", spaced(metric), "could rank", "ahead of the next", "faults"]
+        bars = [one[metric] for one in ranked]
+        return Section("standings", title, header, cells, words=(0, 3), estimates=bars)
+
+
+def _faults_of(row: Row) -> str:
+    kinds = ", ".join(dict.fromkeys(fault["kind"] for fault in row["fault_details"]))
+    return f"{counted(row['faults'], 'fault')} ({kinds})" + (
+        "" if row["ranked"] else ", not ranked"
+    )
+
+
+def standings_of(contest: Contest, terms: dict[str, Any]) -> Standings:
+    metric = scored(contest.rules)[0]
+    rows = {one: _row(one, contest) for one in contest.contestants}
+    merit = {one: direction(metric) * row[metric]["mean"] for one, row in rows.items()}
+    order = sorted(rows, key=lambda one: (one.is_out, -merit[one]))
+    ranked = [one for one in order if not one.is_out]
+    values = {one: _values(one, contest.deals)[:, 0] * direction(metric) for one in ranked}
+    clear = {
+        (upper, lower)
+        for upper, lower in itertools.combinations(ranked, 2)
+        if _lead(upper, lower, values).low > 0
+    }
+    for one, below in itertools.zip_longest(ranked, ranked[1:]):
+        rows[one] |= {
+            "rank": 1 + sum(merit[other] > merit[one] for other in ranked),
+            "best_rank": 1 + sum((other, one) in clear for other in ranked),
+            "worst_rank": len(ranked) - sum((one, other) in clear for other in ranked),
+            "clear_of_next": below and (one, below) in clear,
+        }
+    return Standings(
+        {
+            "format_version": STANDINGS_FORMAT_VERSION,
+            "env_version": ENV_VERSION,
+            "versions": versions(),
+            "seed": contest.journal.seed,
+            **{name: terms[name] for name in ("rules", "deals", "limits")},
+            "against": list(dict.fromkeys(one.name for one in contest.opponents))
+            if len(set(contest.opponents)) == 1
+            else [one.name for one in contest.opponents],
+            "metric": metric,
+            "forfeit": forfeit(contest.rules, metric),
+            "standings": [rows[one] for one in order],
+        }
+    )
+
+
+def forfeit(rules: Rules, metric: str) -> float:
+    """What a deal with a fault counts for. No way of playing on could have done worse."""
+    return float(bounds_of(rules, metric)[direction(metric) < 0])
+
+
+def _values(one: Contestant, deals: int) -> Any:
+    """Its scores as [deal, metric]. A deal that it did not finish is forfeited."""
+    lost = [forfeit(one.rules, name) for name in scored(one.rules)]
+    return np.array([one.scores.get(deal, lost) for deal in one.dealt or range(deals)], float)
+
+
+def _row(one: Contestant, contest: Contest) -> Row:
+    names = scored(one.rules)
+    figures = {
+        name: dataclasses.asdict(estimate(values, bounds_of(one.rules, name)))
+        for name, values in zip(names, _values(one, contest.deals).T, strict=True)
+    }
+    worst = [
+        {
+            "deal": deal + 1,
+            names[0]: one.scores[deal][0],
+            "record": game.record(f"{one.name} is seat 0."),
+        }
+        for _, deal, game in one.worst
+    ]
+    return {
+        "name": one.name,
+        "ranked": not one.is_out,
+        **dict.fromkeys(("rank", "best_rank", "worst_rank", "clear_of_next")),
+        **figures,
+        "deals": len(one.scores),
+        "faults": len(one.faults),
+        "fault_details": one.faults,
+        "worst_deals": worst,
+        "sha256": None if one.entry.problem else contest.journal.hashes.get(one.entry.path.name),
+    }
+
+
+def _lead(ours: Contestant, theirs: Contestant, values: dict[Contestant, Any]) -> Estimate:
+    """The difference of two means, paired in those deals that both had, which may be all or none.
+
+    Each deal adds its pull on the one mean less its pull on the other, and deals are independent.
+    """
+    deals = np.union1d(ours.dealt, theirs.dealt)
+    pulls = np.zeros(len(deals))
+    for sign, one in ((1, ours), (-1, theirs)):
+        own = values[one]
+        pulls += sign * own.mean()
+        pulls[deals.searchsorted(one.dealt)] += sign * (own - own.mean()) * len(deals) / len(own)
+    return estimate(pulls, gaps(bounds_of(ours.rules, scored(ours.rules)[0])))

@@ -1,0 +1,64 @@
+"""The layout of a run folder, and reading one without the training libraries."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fantan_env.errors import FanTanError, MalformedError
+from fantan_env.settings import read_text
+
+from .checkpoint import SUFFIX
+
+# Formats 1 and 2 lack the later settings, and `early` and `expert` in each validation score.
+# Formats 1 to 3 lack what hooks remember and what callbacks changed.
+RUN_FORMAT_VERSION = 4
+CONFIG, METRICS, SUMMARY = "config.toml", "metrics.csv", "run.json"
+
+
+def read_summary(run: Path) -> dict[str, Any]:
+    """A run's versions, progress and validation scores."""
+    path = run / SUMMARY
+    if not path.is_file():
+        raise FanTanError(f"{run} is not a run folder: it has no {SUMMARY}")
+    try:
+        summary: dict[str, Any] = json.loads(path.read_bytes())
+        version = summary["format_version"]
+    except (KeyError, TypeError, ValueError):
+        raise MalformedError(
+            f"{path} is damaged; fantan train --resume would write it again"
+        ) from None
+    if version not in range(1, RUN_FORMAT_VERSION + 1):
+        raise FanTanError(f"{run} has run format {version}, which this release cannot read")
+    return summary
+
+
+def seed_beside(checkpoint: Path) -> int | None:
+    """The seed of the run that a checkpoint lies in, which checkpoint format 2 lacks."""
+    folder = checkpoint.absolute().parent
+    config = (folder.parent if folder.name == "checkpoints" else folder) / CONFIG
+    try:
+        seed = tomllib.loads(read_text(config)).get("seed")
+    except (FanTanError, OSError, tomllib.TOMLDecodeError):
+        return None
+    return seed if isinstance(seed, int) else None
+
+
+def validated_against(validation: list[dict[str, Any]]) -> str:
+    """Whom a run's validation scores are against. A callback may have changed them."""
+    names = {point["against"] for point in validation}
+    return names.pop() if len(names) == 1 else "the opponents of the time"
+
+
+def checkpoint_path(run: Path, steps: int) -> Path:
+    return run / "checkpoints" / f"step-{steps:012d}{SUFFIX}"
+
+
+def checkpoints_of(run: Path) -> list[Path]:
+    """Every checkpoint in the folder, oldest first."""
+    return sorted((run / "checkpoints").glob(f"step-{'[0-9]' * 12}{SUFFIX}"))
+
+
+def checkpoint_steps(run: Path) -> dict[str, int]:
+    """The path of every checkpoint, and the decisions that it had learned from."""
+    return {str(path): int(path.stem.removeprefix("step-")) for path in checkpoints_of(run)}

@@ -1,0 +1,1 @@
+"""Our own players: bots, experts, search, populations, language models and other programs."""

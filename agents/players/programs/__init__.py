@@ -1,0 +1,1 @@
+"""Players that are other programs, and speak the line protocol."""

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of players: files, statistics, terminals and users' code."""

@@ -1,0 +1,100 @@
+"""Real servers on loopback, each in a thread and with a folder of its own."""
+
+import contextlib
+import http.client
+import json
+import sys
+import threading
+import types
+
+import pytest
+
+from fantan_agents.apps.browser.room import Room
+from fantan_agents.apps.browser.roster import Roster
+from fantan_agents.apps.browser.routes import Routes
+from fantan_agents.apps.browser.saving import Folder
+from fantan_agents.apps.browser.server import Server
+from fantan_env import Rules
+
+
+class Client:
+    """Talks to one server as the page does, and keeps all that it is told in `heard`."""
+
+    def __init__(self, folder, named, **options):
+        self.server, self.heard, self.folder = (
+            Server("127.0.0.1", options.pop("port", 0)),
+            [],
+            folder,
+        )
+        self.room = Room(Folder(folder), Roster(named), **options)
+        routes = Routes(self.room, Rules(), "heuristic-v1")
+        self.thread = threading.Thread(target=self.server.run, args=(routes,), daemon=True)
+        self.thread.start()
+        self.url = self.server.url
+        self.call("/api/menu")
+
+    def stop(self):
+        self.server.stop()
+        self.thread.join()
+
+    def call(self, path, body=None, headers=None):
+        """The status, the content and the headers of a GET, or of a POST if there is a body."""
+        data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        link = http.client.HTTPConnection("127.0.0.1", self.server.port, timeout=300)
+        with contextlib.closing(link):
+            link.request("GET" if body is None else "POST", path, data, headers or {})
+            response = link.getresponse()
+            text = response.read().decode()
+        fields = {name: value for name, value in response.getheaders() if name != "date"}
+        self.heard.append((path, response.status, fields, text))
+        is_json = fields["content-type"] == "application/json"
+        return response.status, json.loads(text) if is_json else text, fields
+
+    def ok(self, path, body=None):
+        status, content, _ = self.call(f"/api/{path}", body)
+        assert status == 200, content
+        return content
+
+    def refusal(self, path, body=None, status=400):
+        found, content, _ = self.call(f"/api/{path}", body)
+        assert found == status, content
+        return content["error"]
+
+    def start(self, against="heuristic", seed=None, **rules):
+        players = [None] + [against] * (Rules(**rules).players - 1)
+        return self.ok("games", {"rules": rules, "players": players, "seed": seed})
+
+    def do(self, state, action, **fields):
+        return self.ok(f"games/{state['game']}/{action}", {"at": state["at"], **fields})
+
+    def step(self, state):
+        """The next thing that the page would do, with the first legal move for the person."""
+        if state["status"] == "your_move":
+            return self.do(state, "move", move=state["legal"][0])
+        return self.do(state, "go-on" if state["status"] == "waiting" else "next-deal")
+
+    def until(self, state, *statuses):
+        while state["status"] not in statuses:
+            state = self.step(state)
+        return state
+
+
+@pytest.fixture
+def serve(tmp_path):
+    clients = []
+
+    def start(*named, folder="games", **options):
+        clients.append(Client(tmp_path / folder, named, **options))
+        return clients[-1]
+
+    yield start
+    for client in reversed(clients):
+        client.stop()
+
+
+@pytest.fixture
+def policies(monkeypatch):
+    """A module whose attributes can be named as agents, as in `policies:slow`."""
+    module = types.ModuleType("policies")
+    monkeypatch.setitem(sys.modules, "policies", module)
+    return module
