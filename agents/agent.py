@@ -1,15 +1,15 @@
-"""The contract between a player and a table."""
+"""The contract: `Agent` is what a user defines or calls, and `Player` is what a table asks."""
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
 from fantan_env.game import Game
-from fantan_env.game.keys import call_keys, checked_seed, child_key
+from fantan_env.game.driver import notes_for
 from fantan_env.game.notes import Notes, Seat
 from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.layout import Observation, layout_of
@@ -18,24 +18,11 @@ from fantan_env.rules import Rules
 
 from .support.answers import Answer, Replies
 from .support.importing import Source
-from .support.user_code import borrowed_generators
-
-Kind = TypeVar("Kind", bound=type)
-
-_TRUSTED: set[type] = set()
+from .support.instances import Instance
+from .support.seeding import Seeded, borrowed_generators
 
 
-def trusted(kind: Kind) -> Kind:
-    """Put one of our classes on the list of those that are asked directly. No subclass follows."""
-    _TRUSTED.add(kind)
-    return kind
-
-
-def is_trusted(kind: type) -> bool:
-    return kind in _TRUSTED
-
-
-class Agent:
+class Agent(Seeded):
     """A player. It sees an observation and nothing else.
 
     A subclass defines `act` or `act_batch`, and may define `probabilities`, `deal_begins` and
@@ -43,54 +30,26 @@ class Agent:
     torch are seeded.
     """
 
-    name = "agent"
-    sha256: str | None = None  # of the file that it came from
-    stateless = False  # whether its `act` keeps no notes, so one instance may serve every seat
-    version: str | None = None  # of a user's policy; with it, an evaluation reuses saved moves
-    sees_forced_turns = False  # whether it is asked even when it has only one legal action
-    thread_safe = False
-    slow = False  # takes milliseconds for a move, so it is evaluated in small pieces
-    bot_style: int | None = None  # one of the core's bots, whose moves a kernel can make
-    salt = 0  # mixed into its keys in a play-out, if it has a seed of its own
-    learns = False  # whether `deal_over` changes it
-    is_population = False
-    keeps_notes = False  # whether each seat of each game gets an instance, from `take_seat`
-
-    # Like the hooks below, these are read only from a trusted class, so a subclass may reuse them.
-    runs_users_code = False  # so it is sent to a worker by name, and its moves are worth saving
-    concurrency = 1  # how many games it can work on at once
-    source: Source | None = None  # the user's code from which it was loaded by name
-    replies: Replies | None = None  # if it counts its `answers`, as a result then does
-    samples = False  # whether its network draws its moves
-    expert: tuple[str, str] | None = None  # the version and game of the built-in network in it
-    libraries: tuple[str, ...] = ()  # whose versions a result records
-
-    _seed: int | None = None  # drawn at the first move, so that copies made before then differ
-    _calls = 0
+    name: str = "agent"  # what results and errors call it
+    rules: Rules  # those that it plays
+    slow: bool = False  # whether a move takes milliseconds, so that fewer games are played
+    stateless: bool = False  # whether its `act` keeps no notes, so one instance serves every seat
+    version: str | None = None  # with it, an evaluation reuses the moves that it has saved
+    thread_safe: bool = False  # whether several threads may ask it at once
+    sha256: str | None = None  # the hash of the file that it came from
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
 
-    def seed(self, seed: int | None) -> None:
-        """Restart the random numbers that `act` and `act_batch` use."""
-        self._seed, self._calls = None if seed is None else checked_seed(seed), 0
-        self.salt = 0 if self._seed is None else child_key(self._seed, 0)
-
     def act(self, observation: Observation, mask: Array | None = None) -> int:
         """The action for a PettingZoo observation, or for an observation array and its mask."""
-        seen, mask = arrays_of(observation, mask)
-        legal = type(self) in _TRUSTED and plain_turn(self.rules, seen, mask)
-        if not legal:
-            return int(self.act_batch(*as_rows(seen, mask))[0])
-        if legal.bit_count() == 1 and not self.sees_forced_turns:
-            self._calls += 1
-            return legal.bit_length() - 1
-        return self.decide(seen[None], mask[None], self._next_keys(1)).item()
+        seen, masks, live = checked_turns(self.rules, *as_rows(observation, mask))
+        return int(self.act_batch(seen, masks)[0]) if live.item() else PASS
 
     def act_batch(self, observations: Observation, masks: Array | None = None) -> Array:
         """An action for each row. A finished game's is the pass."""
         observations, masks, live = checked_turns(self.rules, *arrays_of(observations, masks))
-        keys, player = self._next_keys(len(masks)), self._adapted("choose")
+        keys, player = self._next_keys(len(masks)), self._as_player()
         if live.all():
             return player.decide(observations, masks, keys)
         actions = np.full(len(masks), PASS)
@@ -102,15 +61,12 @@ class Agent:
 
         One observation gives one row, as [53]. An agent that cannot know raises `FanTanError`.
         """
-        observations, masks = arrays_of(observations, masks)
-        if layout_of(self.rules).array_in(observations).ndim == 1:
-            return self.probabilities(*as_rows(observations, masks))[0]
-        return self.chances(*self.checked(observations, masks))
+        raise _cannot_know(self.name)
 
     @property
     def knows_probabilities(self) -> bool:
         """Whether `probabilities` gives an answer."""
-        return self._defines("chances") or self._defines("probabilities")
+        return type(self).probabilities is not Agent.probabilities
 
     def deal_begins(self) -> None:
         """Called before its first turn of each deal, however the last one ended."""
@@ -121,36 +77,68 @@ class Agent:
         A player that defines this gets an instance of its own for each seat of each table.
         """
 
-    def for_seats(self, keys: Array) -> "list[Agent]":
-        """Who takes each of so many seats for a sitting. Only a population draws by the keys."""
-        return [copy.deepcopy(self) if self.learns else self for _ in keys]
+    def _as_player(self) -> "Player":
+        if type(self).act is Agent.act:
+            raise FanTanError(f"{type(self).__name__} must define act or act_batch")
+        return TurnByTurn(Instance(self, self.rules, self.name))
 
-    def under(self, rules: Rules) -> Self:
-        """The same player at a table with these rules, which it is known to suit."""
-        twin = self if rules == self.rules else copy.copy(self)
-        twin.rules = rules
-        return twin
+    def __repr__(self) -> str:
+        return f"<{self.name} under {self.rules}>"
+
+
+class Player(Agent):
+    """One of our own agents, or the adapter round a user's. It is the driver's `PlayerProtocol`.
+
+    The product asks it only through `decide` and `chances`, with arrays that have been checked. A
+    subclass defines `_decide`, and `chances` if it knows them.
+    """
+
+    sees_forced_turns = False  # whether it is asked even when it has only one legal action
+    bot_style: int | None = None  # one of the core's bots, whose moves a kernel can make
+    learns = False  # whether `deal_over` changes it
+    is_population = False
+    keeps_notes = False  # whether each seat of each game gets an instance, from `take_seat`
+    takes_one_turn = False  # at a time, so that each of its moves can be saved as it comes
+
+    # What an evaluation needs to know of it.
+    runs_users_code = False  # so it is sent to a worker by name, and its moves are worth saving
+    concurrency = 1  # how many games it can work on at once
+    source: Source | None = None  # the user's code from which it was loaded by name
+    replies: Replies | None = None  # if it counts its `answers`, as a result then does
+    samples = False  # whether its network draws its moves
+    expert: tuple[str, str] | None = None  # the version and game of the built-in network in it
+    libraries: tuple[str, ...] = ()  # whose versions a result records
+
+    def act(self, observation: Observation, mask: Array | None = None) -> int:
+        seen, mask = arrays_of(observation, mask)
+        legal = plain_turn(self.rules, seen, mask)
+        if not legal:  # It is not in the usual form, and needs every check.
+            return int(Agent.act_batch(self, *as_rows(seen, mask))[0])
+        if legal.bit_count() == 1 and not self.sees_forced_turns:
+            self._calls += 1
+            return legal.bit_length() - 1
+        return self.decide(seen[None], mask[None], self._next_keys(1)).item()
+
+    def probabilities(self, observations: Observation, masks: Array | None = None) -> Array:
+        observations, masks = arrays_of(observations, masks)
+        if layout_of(self.rules).array_in(observations).ndim == 1:
+            return self.probabilities(*as_rows(observations, masks))[0]
+        return self.chances(*checked_turns(self.rules, observations, masks)[:2])
 
     @property
-    def footprint(self) -> int:
-        """The bytes that each seat's instance takes. Ours are too small to count."""
-        return 0
-
-    def take_seat(self, key: int) -> Seat:
-        raise NotImplementedError  # Only a player that `keeps_notes` is asked.
-
-    def keep_seat(self, key: int) -> Seat:
-        raise NotImplementedError
-
-    # The product asks a player through `decide` and `chances` alone, with arrays that are checked.
+    def knows_probabilities(self) -> bool:
+        return type(self).chances is not Player.chances
 
     def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
-        """A legal action for each row, or a `PolicyError`."""
-        if type(self) not in _TRUSTED:
-            return self._adapted("choose", "act_batch", "act").decide(observations, masks, keys)
+        """A legal action for each row, or a `PolicyError`. Randomness comes from the row's key."""
         if not len(masks):
             return np.empty_like(keys)
-        return self._if_legal(masks, self.choose(observations, masks, keys))
+        if not self.keeps_notes:
+            return self._if_legal(masks, self._decide(observations, masks, keys))
+        # These are not turns at a table, so each needs those that led to it.
+        turns = zip(observations, keys.tolist(), strict=True)
+        notes = (notes_for(self, self.rules, *turn) for turn in turns)
+        return self.decide_with(notes, observations, masks, keys)
 
     def decide_with(self, notes: Iterable[Notes | Seat], *turns: Array) -> Array:
         """`decide`, with each row put to an instance of its own."""
@@ -165,47 +153,55 @@ class Agent:
                 raise
         return self._if_legal(arrays[1], np.array(actions, np.int64))
 
-    def _if_legal(self, masks: Array, actions: Array) -> Array:
-        if (row := first_illegal(masks, actions)) >= 0:
-            allowed = np.flatnonzero(masks[row]).tolist()
-            legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
-            message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
-            raise PolicyError(message, row)
-        return actions
-
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        """The moves that `decide` checks. Any randomness is taken from each row's key."""
-        if not self._defines("act"):
-            raise FanTanError(f"{type(self).__name__} must define act, act_batch or choose")
-        return self._adapted("act").choose(observations, masks, keys)
-
     def chances(self, observations: Array, masks: Array) -> Array:
         """`probabilities` on checked arrays."""
-        raise FanTanError(
-            f"{self.name} cannot know its probabilities; ask it for moves, or give it a "
-            "probabilities(observations, masks) method"
-        )
+        raise _cannot_know(self.name)
+
+    def under(self, rules: Rules) -> Self:
+        """The same player at a table with these rules, which it is known to suit."""
+        twin = self if rules == self.rules else copy.copy(self)
+        twin.rules = rules
+        return twin
+
+    # Instances for seats.
+
+    def for_seats(self, keys: Array) -> "list[Player]":
+        """Who takes each of so many seats for a sitting. Only a population draws by the keys."""
+        return [copy.deepcopy(self) if self.learns else self for _ in keys]
+
+    @property
+    def footprint(self) -> int:
+        """The bytes that each seat's instance takes. Ours are too small to count."""
+        return 0
+
+    def take_seat(self, key: int) -> Seat:
+        raise NotImplementedError  # Only a player that `keeps_notes` is asked.
+
+    def keep_seat(self, key: int) -> Seat:
+        raise NotImplementedError
 
     # An evaluation's hooks, for a player whose moves are costly.
 
     def answers(
-        self, observations: Array, masks: Array, keys: Array
+        self, observations: Array, masks: Array, keys: Array, notes: list[Notes] | None = None
     ) -> Iterator[tuple[int, Answer]]:
-        """`decide`, giving each row's move as soon as it is known."""
+        """`decide`, or `decide_with` these notes, giving each row's move as soon as it is known."""
+        if self.takes_one_turn:
+            moves = self._moves_in_turn(observations, masks, keys, notes)
+            return ((row, Answer(action)) for row, action in moves)
         return enumerate(map(Answer, self.decide(observations, masks, keys).tolist()))
 
-    def answers_with(
-        self, notes: list[Notes] | None, *turns: Array
-    ) -> Iterator[tuple[int, Answer]]:
-        """The same a row at a time, by `decide_with` if there are `notes`."""
-        for row in range(len(turns[0])):
-            turn = [part[row : row + 1] for part in turns]
+    def _moves_in_turn(
+        self, observations: Array, masks: Array, keys: Array, notes: list[Notes] | None
+    ) -> Iterator[tuple[int, int]]:
+        for row in range(len(masks)):
+            turn = [part[row : row + 1] for part in (observations, masks, keys)]
             try:
                 actions = self.decide_with([notes[row]], *turn) if notes else self.decide(*turn)
             except PolicyError as error:
                 error.row = row
                 raise
-            yield row, Answer(actions.item())
+            yield row, actions.item()
 
     def settings(self) -> dict[str, Any]:
         """What a result records of it, besides its name and file."""
@@ -215,34 +211,38 @@ class Agent:
         """Who is asked in a position, and in what words. A saved move is good only for the same."""
         return () if self.version is None else (self.version,)
 
-    @property
-    def settings_fix_questions(self) -> bool:
-        """Whether a move can be used again though it was saved without its `question`."""
-        return not self.runs_users_code
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
+        """The moves that `decide` checks."""
+        raise NotImplementedError
 
-    def checked(self, observations: Observation, masks: Array | None) -> tuple[Array, Array]:
-        """Rows of observations and masks, as arrays that compiled code may safely read."""
-        return checked_turns(self.rules, *arrays_of(observations, masks))[:2]
+    def _as_player(self) -> "Player":
+        return self
 
-    def _next_keys(self, rows: int) -> Array:
-        if self._seed is None:
-            self._seed = checked_seed(None)
-        self._calls += 1
-        return call_keys(self._seed, self._calls, rows)
+    def _if_legal(self, masks: Array, actions: Array) -> Array:
+        if (row := first_illegal(masks, actions)) >= 0:
+            allowed = np.flatnonzero(masks[row]).tolist()
+            legal = ", ".join(f"{action} ({self.rules.name(action)})" for action in allowed)
+            message = f"{self.name} chose the illegal action {actions[row]}; it could play {legal}"
+            raise PolicyError(message, row)
+        return actions
 
-    def _adapted(self, *methods: str) -> "Agent":
-        """A subclass that is called directly is checked as it would be at a table."""
-        if type(self) in _TRUSTED:
-            return self
-        from .loading.adapter import Instance, PolicyAdapter  # It is an `Agent` itself.
 
-        return PolicyAdapter(Instance(self, self.rules, self.name), methods)
+class TurnByTurn(Player):
+    """Asks a user's `act`. Each seat gets an instance of its own, unless it is `stateless`."""
 
-    def _defines(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Agent, method)
+    takes_one_turn = True
 
-    def __repr__(self) -> str:
-        return f"<{self.name} under {self.rules}>"
+    def __init__(self, instance: Instance) -> None:
+        super().__init__(instance.rules)
+        self.instance, self.name = instance, instance.name
+        is_stateless = instance.member("stateless") is True and not instance.method("deal_begins")
+        self.keeps_notes = not is_stateless
+
+    def take_seat(self, key: int) -> Instance:
+        return self.instance.another(key)
+
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
+        return self.decide_with([self.instance] * len(masks), observations, masks, keys)
 
 
 def one_hot(actions: Array) -> Array:
@@ -259,4 +259,13 @@ def arrays_of(observation: Any, mask: Any) -> tuple[Any, Any]:
 
 
 def as_rows(observation: Any, mask: Array | None) -> tuple[Array, Array | None]:
+    """One turn, as a batch of one."""
+    observation, mask = arrays_of(observation, mask)
     return np.asarray(observation)[None], None if mask is None else np.asarray(mask)[None]
+
+
+def _cannot_know(name: str) -> FanTanError:
+    return FanTanError(
+        f"{name} cannot know its probabilities; ask it for moves, or give it a "
+        "probabilities(observations, masks) method"
+    )

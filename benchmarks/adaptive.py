@@ -11,16 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fantan_agents
-from fantan_agents import Agent, Population
-from fantan_agents.agent import trusted
+from fantan_agents import Population
+from fantan_agents.agent import Player
 from fantan_agents.support.statistics import estimate
 from fantan_env import Game, Rules
 
 RULES, SEED = Rules(), 0  # `adaptive` was tuned on seeds from 1,000
 
 
-@trusted  # which only spares the time that checking it would take
-class Turncoat(Agent):
+class Turncoat(Player):
     """Plays as one agent for fifty deals, and then as another."""
 
     learns = thread_safe = True
@@ -30,8 +29,8 @@ class Turncoat(Agent):
         self.name, self._deals = f"{first}, then {then}", 0
         self._styles = [fantan_agents.load(name) for name in (first, then)]
 
-    def choose(self, observations: np.ndarray, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        return self._styles[self._deals >= 50].choose(observations, masks, keys)
+    def _decide(self, observations: np.ndarray, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return self._styles[self._deals >= 50].decide(observations, masks, keys)
 
     def chances(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return self._styles[self._deals >= 50].chances(observations, masks)

@@ -136,9 +136,8 @@ def agents() -> None:
     names = ("expert-v1", "expert-v2")
     for name, rate in zip(names, rates(*(loops.decisions(n, 4096) for n in names)), strict=True):
         print(f"{name}: {rate:,.0f} decisions a second")
-    names = ("search-v1", "search-v2")
-    for name, rate in zip(names, rates(*(loops.decisions(n, 200) for n in names)), strict=True):
-        print(f"{name}: {1000 / rate:.1f} ms a decision")
+    (rate,) = rates(loops.decisions("search-v2", 200))
+    print(f"search-v2: {1000 / rate:.1f} ms a decision")
     (rate,) = rates(loops.sitting_of("adaptive", "population", 100))
     print(f"adaptive: {1000 / rate:.1f} ms a deal against population, learning included")
     (rate,) = rates(loops.shuffles_of_a_users_bot(2000))

@@ -18,20 +18,7 @@ INTRODUCTION = """\
 Every public name, with its docstring. `make docs` writes this page. `rule_keywords` are the
 [rule settings](rules.md#settings), and an `Array` is a NumPy array. What an adapter inherits from
 its library is in that library's own reference."""
-AGENT = "fantan_agents.agent.Agent"
-# What a user needs of an agent. The rest is how a table asks it. A field's words are given here.
-AGENT_METHODS = ("act", "act_batch", "probabilities", "knows_probabilities", "seed")
-AGENT_METHODS += ("deal_begins", "deal_over")
-AGENT_FIELDS = {
-    "name: str": "Its name in results and errors.",
-    "rules: Rules": "The rules that it plays.",
-    "slow: bool": "Whether a move takes milliseconds, so that fewer games are played by default.",
-    "stateless: bool": "Whether its `act` keeps no notes, so that one instance serves every seat.",
-    "version: str | None": "With it, an evaluation reuses the moves that it has saved.",
-    "thread_safe: bool": "Whether several threads may ask it at once.",
-    "sha256: str | None": "The hash of the file that it came from.",
-}
-TEXT_AGENT_METHODS = ("prompt_for",)
+PLAYER = "fantan_agents.agent.Player"
 
 
 def public_modules() -> Iterator[Any]:
@@ -73,21 +60,18 @@ def about(thing: Any) -> str:
 
 
 def listed(owner: Any, bases: list[Any]) -> dict[str, Any]:
-    """A class's members, less those that its public `bases` list and an agent's internals."""
-    found = {
+    """A class's members, less those that its public `bases` list, and how a table asks a player."""
+    player = next((base for base in owner.mro() if base.path == PLAYER), None)
+    return {
         name: _target(member)
         for name, member in owner.all_members.items()
         if name in owner.members or not any(name in base.all_members for base in bases)
+        if not player or name not in player.all_members
     }
-    if AGENT in (one.path for one in (owner, *bases)):
-        return {name: found[name] for name in AGENT_METHODS + TEXT_AGENT_METHODS if name in found}
-    return found
 
 
 def members(owner: Any, bases: list[Any]) -> Iterator[str]:
     """Methods and properties that have a docstring, and fields."""
-    if owner.path == AGENT:
-        yield from (f"- `{field}`  \n  {words}" for field, words in AGENT_FIELDS.items())
     for name, member in listed(owner, bases).items():
         is_field = member.is_attribute and member.annotation and "property" not in member.labels
         if name.startswith("_") or not (member.docstring or is_field):

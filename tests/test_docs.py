@@ -71,8 +71,8 @@ def test_no_public_name_is_missing_from_the_reference(module):
     [
         (
             "Agent",
-            "name rules slow stateless version thread_safe sha256 "
-            "act act_batch probabilities knows_probabilities seed deal_begins deal_over",
+            "seed name rules slow stateless version thread_safe sha256 "
+            "act act_batch probabilities knows_probabilities deal_begins deal_over",
         ),
         ("TextAgent", "prompt_for"),
         ("EndpointAgent", ""),

@@ -274,7 +274,6 @@ BY_AGENT = {
     "greedy-v1": 2089202081,
     "heuristic-v1": 1122275851,
     "expert-v1": 2222269682,
-    "search-v1": 3747421668,
     "expert-v1@100": 2777941405,
     "expert-v2": 4094095443,
     "search-v2": 587324704,

@@ -10,11 +10,11 @@ from fantan_env.game.keys import checked_seed
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import resolve_rules
 
-from ..agent import Agent
+from ..agent import Player
 from ..inference.opponent_model import OpponentModel
 from ..inference.worlds import Worlds, sampled_worlds
-from ..loading import load
-from ..loading.names import full_name
+from ..loading import load_player
+from ..loading.spec import parse
 from .judgement import FEWEST_WORLDS, Advice, Judgement
 
 USUAL_WORLDS, MOST_WORLDS = 256, 20_000
@@ -75,7 +75,7 @@ def sample_worlds(
 
 def assumed(
     rules: Rules, opponents: Any, rollout_policy: Any = None, epsilon: float = 0.0
-) -> tuple[OpponentModel, Agent]:
+) -> tuple[OpponentModel, Player]:
     """The opponent model and the rollout policy, from the arguments as `analyse` takes them."""
     others = for_each_place(opponents, rules.players - 1)
     own = others[0] if rollout_policy is None else rollout_policy
@@ -84,26 +84,26 @@ def assumed(
     return OpponentModel(tuple(agents), float(epsilon)), policy
 
 
-def players_or_strongest(rules: Rules, given: list[Any]) -> list[Agent]:
+def players_or_strongest(rules: Rules, given: list[Any]) -> list[Player]:
     """These agents as a lineup, in which None stands for the strongest."""
     if any(one is None for one in given):
         default = strongest(rules)
-        named = [isinstance(one, str) and full_name(one) == default.name for one in given]
+        named = [isinstance(one, str) and parse(one).name == default.name for one in given]
         given = [
             default if same or one is None else one for one, same in zip(given, named, strict=True)
         ]
     return lineup_of(given, rules, len(given))
 
 
-def strongest(rules: Rules) -> Agent:
+def strongest(rules: Rules) -> Player:
     """The strongest built-in agent that plays these rules and knows its probabilities."""
     try:
-        return load("expert", rules=rules)
+        return load_player("expert", rules=rules)
     except FanTanError:
-        return load("heuristic", rules=rules)
+        return load_player("heuristic", rules=rules)
 
 
-def require_probabilities(*agents: Agent) -> None:
+def require_probabilities(*agents: Player) -> None:
     for agent in agents:
         if not agent.knows_probabilities:
             raise FanTanError(

@@ -22,7 +22,7 @@ from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_keys
 from fantan_env.notation import ACTIONS, CARDS, ROW
 
-from ..agent import Agent
+from ..agent import Player
 from ..inference.chains import Chains
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values, par
@@ -164,7 +164,7 @@ def departures_in(
     seats: Array,
     keys: Array,
     opponents: OpponentModel,
-    reference: Agent,
+    reference: Player,
     gain_of: Callable[[Games, Array, Array, OpponentModel], Array],
 ) -> Departures:
     """Those of each game's seat. `gain_of` values the moves that were played in some positions."""

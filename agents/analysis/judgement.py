@@ -16,7 +16,7 @@ from fantan_env.game.rewind import as_one_deal
 from fantan_env.observation.layout import Observation
 from fantan_env.rules import Rules
 
-from ..agent import Agent
+from ..agent import Player
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values, unit_of
 from ..inference.worlds import Worlds, joined, resampled_worlds
@@ -65,7 +65,7 @@ class Judgement:
         observation: Observation,
         rules: Rules,
         opponents: OpponentModel,
-        judge: Agent,
+        judge: Player,
         first_batch: float,
         seed: int,
     ) -> None:

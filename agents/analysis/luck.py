@@ -20,9 +20,9 @@ from fantan_env.arrays import Array
 from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_key
 
-from ..agent import Agent
+from ..agent import Player
 from ..inference.choice_model import fit_choices
-from ..loading import load
+from ..loading import load_player
 from ..support.statistics import Estimate, estimate, skewed_estimate, within
 from .advice import strongest
 from .gains import KINDS, STAGES, Departures, LuckFree, missed_departures
@@ -97,21 +97,21 @@ def luck_free(
     return LuckFreeResult(within(found, limits.return_bounds(rules)), losses, judge.reference.name)
 
 
-def _closest(rules: Rules, choices: Choices, preferred: Sequence[Agent]) -> tuple[Agent, float]:
+def _closest(rules: Rules, choices: Choices, preferred: Sequence[Player]) -> tuple[Player, float]:
     """The policy that would have made most of these choices, and the share that it would miss.
 
     It is one of `preferred`, a built-in agent, or a fitted one, in that order where they tie.
     """
     choices = Choices(*(field[:_MOST_CHOICES] for field in choices))
 
-    def misses(agent: Agent) -> int:
+    def misses(agent: Player) -> int:
         probabilities = agent.chances(choices.observations, choices.masks)
         return int((probabilities[np.arange(len(probabilities)), choices.action] < 1).sum())
 
     candidates = list(dict.fromkeys(preferred))
     for name in _BUILT_IN:
         with contextlib.suppress(FanTanError):  # It does not play these rules.
-            candidates.append(load(name, rules=rules))
+            candidates.append(load_player(name, rules=rules))
     missed = {agent: misses(agent) for agent in candidates}
     if min(missed.values()) > _FLATTERY:
         fitted = fit_choices(rules, choices)

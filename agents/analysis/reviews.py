@@ -1,5 +1,6 @@
 """`review`: what each choice of a recorded game lost, judged on what its seat knew."""
 
+import contextlib
 import dataclasses
 import itertools
 import re
@@ -14,11 +15,11 @@ from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed
 
-from ..agent import Agent
+from ..agent import Player
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import par, unit_of
 from ..loading import load
-from ..loading.names import FULL_NAMES, built_in
+from ..loading.spec import parse
 from ..players.bots import BOTS
 from ..support.sections import Block, Displayed
 from ..support.statistics import Estimate
@@ -223,14 +224,11 @@ def modelled(name: str, rules: Rules) -> str | None:
 
     No other name is loaded, so a record never runs code.
     """
-    full = built_in(name)
-    if full not in FULL_NAMES or str(full).partition("-")[0] not in (*BOTS, "expert"):
-        return None
-    try:
-        load(full, rules=rules)
-    except FanTanError:
-        return None
-    return full
+    with contextlib.suppress(FanTanError):
+        spec = parse(name)
+        if str(spec.built_in).partition("-")[0] in (*BOTS, "expert") and not spec.worlds:
+            return load(spec.name, rules=rules).name
+    return None
 
 
 def _given_or_recorded(given: Sequence[Any], record: str, rules: Rules) -> list[Any]:
@@ -264,7 +262,7 @@ def _turns(text: str) -> Iterator[tuple[_RecordedTurn, bool]]:
         yield _RecordedTurn(number, before, after.moves[-1][1]), after.winner is not None
 
 
-def _judged(turn: _RecordedTurn, advice: Advice, judge: Agent) -> ReviewedMove:
+def _judged(turn: _RecordedTurn, advice: Advice, judge: Player) -> ReviewedMove:
     game, outcomes = turn.before, advice.outcomes
     seen = game.observe(game.seat)
     chances = judge.chances(seen["observation"][None], seen["action_mask"][None])[0]

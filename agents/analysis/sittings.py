@@ -15,7 +15,7 @@ from fantan_env.game.driver import Driver
 from fantan_env.game.keys import child_keys
 from fantan_env.game.play_outs import deal_values
 
-from ..agent import Agent
+from ..agent import Player
 from ..inference.chains import Chains
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values
@@ -30,7 +30,7 @@ _AT_ONCE = 512  # games
 class LuckFreeTables:
     """Measures games at tables whose opponents are drawn from among `members`."""
 
-    def __init__(self, rules: Rules, members: Sequence[Agent]) -> None:
+    def __init__(self, rules: Rules, members: Sequence[Player]) -> None:
         require_single_deals(rules)
         require_probabilities(*members)
         self.rules, self.reference = rules, strongest(rules)

@@ -12,7 +12,7 @@ from fantan_env.game.driver import Driver
 from fantan_env.game.keys import call_keys, child_key
 from fantan_env.notation import counted
 
-from ..agent import Agent
+from ..agent import Player
 
 
 @dataclasses.dataclass
@@ -75,15 +75,15 @@ class Session:
         """Whether the person has made a choice in the deal on the table."""
         return self._last_choice is not None
 
-    def seat(self, lineup: Sequence[Agent | None]) -> None:
+    def seat(self, lineup: Sequence[Player | None]) -> None:
         """Give each name's agent its seat, unless that has been done."""
         if not self.sitting.driver.players:
             self.sitting.driver.seat(lineup, keys=np.array([self.seed]))
 
     @property
-    def learners(self) -> list[Agent]:
+    def learners(self) -> list[Player]:
         """The seated agents that learn."""
-        return [cast("Agent", one) for one in self.sitting.driver.players if one.learns]
+        return [cast("Player", one) for one in self.sitting.driver.players if one.learns]
 
     def tell(self) -> None:
         """Show the agents that learn each finished deal that they have yet to see."""
@@ -92,9 +92,9 @@ class Session:
             self.sitting.driver.tell_of(self._finished[told])
 
     @property
-    def thinker(self) -> Agent | None:
+    def thinker(self) -> Player | None:
         """The agent to move, if it has anything to think about."""
-        return cast("Agent | None", self.sitting.driver.mover_in(self._game))
+        return cast("Player | None", self.sitting.driver.mover_in(self._game))
 
     def next_move(self) -> int:
         """What the agent to move does. It is shown its own seat's observation alone."""
@@ -168,7 +168,7 @@ class Session:
         return ", ".join(f"seat {seat}: {name}" for seat, name in enumerate(self.names))
 
 
-def move_of(agent: Agent, game: Game) -> int:
+def move_of(agent: Player, game: Game) -> int:
     """What an agent would do in the seat to move, which it has not been holding."""
     seen = game.observe(game.seat)
     return int(agent.act_batch(seen["observation"][None], seen["action_mask"][None])[0])

@@ -12,7 +12,7 @@ from fantan_env.render.ledger import deal_ledger
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
-from ..agent import Agent
+from ..agent import Player
 from .hosted_game import Session, move_of, price_of_a_pass
 
 _HELP = (
@@ -32,7 +32,7 @@ _STYLES = {
 class Terminal:
     """Leaving, by `quit` or by the end of the input, raises `EOFError`."""
 
-    def __init__(self, session: Session, adviser: Agent | None) -> None:
+    def __init__(self, session: Session, adviser: Player | None) -> None:
         self._session, self._rules, self._adviser = session, session.rules, adviser
         self._console = Console(soft_wrap=True)
         for stream in (sys.stdin, sys.stdout):  # A stray byte is then only a mistyped card.

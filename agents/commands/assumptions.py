@@ -6,7 +6,7 @@ from typing import Any
 from fantan_env import FanTanError
 
 from ..analysis.reviews import HUMAN_STRAY
-from ..loading.names import split_agents, with_network
+from ..loading.spec import split_agents, with_network
 
 
 def add_assumptions(parser: argparse.ArgumentParser, worlds: int, listed: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from fantan_env.settings import setting_types
 
 from ..apps.contests.api import USUAL_DEALS, contest
-from ..loading.names import split_agents
+from ..loading.spec import split_agents
 from ..players.programs.process import Limits
 from . import flags
 

@@ -10,7 +10,7 @@ from fantan_env.errors import FanTanError
 
 from ..evaluation import Report, compare, league, suite
 from ..evaluation.api import SUITE, SUITES
-from ..loading.names import split_agents
+from ..loading.spec import split_agents
 from . import flags, outputs
 
 # These flags are keywords of the same name.

@@ -10,11 +10,11 @@ from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed, child_key
 
-from ..agent import Agent
+from ..agent import Player
 from ..apps.hosted_game import Session
 from ..apps.terminal import Terminal
 from ..loading import load_player
-from ..loading.names import split_agents
+from ..loading.spec import split_agents
 from ..support.files import check_outputs, claim_numbered, patiently
 from . import flags
 
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     drawn = arguments.seed is None
     seed = secrets.randbelow(_SHORT_SEEDS) if drawn else checked_seed(arguments.seed)
     names = for_each_place(split_agents(arguments.against), rules.players - 1)
-    lineup: list[Agent | None] = [None] * rules.players
+    lineup: list[Player | None] = [None] * rules.players
     for place, name in enumerate(names, 1):  # Each has an agent of its own, and so sees one hand.
         its_seat = (seat + place) % rules.players
         lineup[its_seat] = load_player(name, rules=rules, seed=child_key(seed, its_seat))

@@ -15,7 +15,7 @@ from ..apps.browser.routes import Routes
 from ..apps.browser.saving import Folder
 from ..apps.browser.server import Server
 from ..loading import load
-from ..loading.names import split_agents, stored_rules
+from ..loading.spec import split_agents, stored_rules
 from ..support.console import printable
 from . import flags
 

@@ -16,9 +16,9 @@ from fantan_env.game.keys import Stream
 from fantan_env.notation import counted
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..agent import Agent
+from ..agent import Player
 from ..loading import STAKES
-from ..loading.names import STANDARD_FIELD, stored_rules
+from ..loading.spec import STANDARD_FIELD, Spec, stored_rules
 from ..players.populations.population import check_copies
 from ..support.console import printable, progress_bar
 from ..support.files import can_write_beside, check_outputs, discard
@@ -321,7 +321,9 @@ def _played(
     check_luck_free(matches)
     _warn_of_learners(kind, matches)
     sources = [one.source for match in matches for one in (match.entrant, *match.opponents)]
-    check_outputs({**files, "progress": path}, [one for one in sources if isinstance(one, str)])
+    check_outputs(
+        {**files, "progress": path}, [one.text for one in sources if isinstance(one, Spec)]
+    )
     candidates = adaptive_suite.candidates_for(matches) if suite == adaptive_suite.NAME else {}
     if path:
         possible = [*matches, *pilot_for(matches), *candidates, *candidates.values()]
@@ -379,7 +381,7 @@ class _Finished:
 
     def __init__(self) -> None:
         self.played: list[tuple[Match, Result]] = []
-        self._passed: dict[Agent, bool] = {}
+        self._passed: dict[Player, bool] = {}
 
     @property
     def results(self) -> list[Result]:
@@ -393,7 +395,7 @@ class _Finished:
         if _to_test(match):
             self.test(but={one for later in to_come for one in _to_test(later)})
 
-    def test(self, but: Container[Agent] = ()) -> None:
+    def test(self, but: Container[Player] = ()) -> None:
         for match, _ in self.played:
             for player in _to_test(match):
                 if player not in self._passed and player not in but:
@@ -408,7 +410,7 @@ class _Finished:
                 self.test()
 
 
-def _to_test(match: Match) -> list[Agent]:
+def _to_test(match: Match) -> list[Player]:
     return list(filter(is_tested, members_of(*match.lineup())))
 
 
@@ -435,7 +437,11 @@ def _saved_moves(path: Path, matches: Sequence[Match], options: _Keywords) -> di
     saved, save = {}, functools.partial(append_lines, path.absolute())
     for name, match in by_digest.items():
         everyone = list(dict.fromkeys(members_of(*match.lineup())))
-        fixed = all(agent.settings_fix_questions for agent in everyone)
+        fixed = all(
+            "{position}" in one.settings().get("prompt", "")
+            for one in everyone
+            if one.runs_users_code
+        )
         versions = tuple(agent.version for agent in everyone if agent.runs_users_code)
         saved[name] = SavedMoves(path.absolute(), name, known.get(name, {}), fixed, save, versions)
         for agent in everyone:

@@ -19,7 +19,8 @@ from ray.util.queue import Queue
 
 from fantan_env.errors import FanTanError
 
-from ..agent import Agent
+from ..agent import Player
+from ..loading.spec import Spec, parse
 from ..local_ray import connect, last_line, on_each_node, on_node
 from ..players.populations.population import Population
 from ..support.hosts import version_check
@@ -83,19 +84,21 @@ def on_ray(
             raise FanTanError(f"a Ray worker failed: {last_line(error)}") from error
 
 
-def _names_to_load(matches: Sequence[Match]) -> Iterator[str]:
+def _names_to_load(matches: Sequence[Match]) -> Iterator[Spec]:
     """What a worker loads by name: some entrants, their networks, and their members."""
     for entrant in {one for match in matches for one in (match.entrant, *match.opponents)}:
         if entrant.goes_by_name:
             network = entrant.options.get("network")
-            yield from [entrant.source, network] if isinstance(network, str) else [entrant.source]
+            yield entrant.source
+            if isinstance(network, str):
+                yield parse(network)
             yield from _names_within(entrant.loaded.values())
 
 
-def _names_within(agents: Iterable[Agent]) -> Iterator[str]:
+def _names_within(agents: Iterable[Player]) -> Iterator[Spec]:
     for agent in agents:
         if isinstance(agent, Population):
-            yield from (member.name for member in agent.members)
+            yield from (parse(member.name) for member in agent.members)
             yield from _names_within(agent.members)
 
 

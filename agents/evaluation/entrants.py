@@ -11,9 +11,9 @@ from typing import Any
 from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
-from ..agent import Agent
-from ..loading import load_player
-from ..loading.names import BUILT_IN, full_name, label_of, needs_network, stored_rules
+from ..agent import Player
+from ..loading import is_run, load_player
+from ..loading.spec import BUILT_IN, Spec, needs_network, parsed, stored_rules
 from ..network.runs import checkpoint_steps
 from ..players.populations.population import Population
 
@@ -23,18 +23,21 @@ Methods = Mapping[str, Sequence[Any]]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Entrant:
-    source: Any  # what `load` takes
+    source: Any  # what `load` takes; a name becomes its `Spec`
     label: str = ""
     copy: int = 0  # among entrants of the same name, so that each draws its own random numbers
     options: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `load`
     method: str | None = None  # of which it is one run
     checkpoint: tuple[str, int] | None = None  # the run that it is from, and the steps behind it
     run: Any = dataclasses.field(default=None, repr=False)  # if it is what `train` returned
-    loaded: dict[Rules, Agent] = dataclasses.field(default_factory=dict, repr=False)
+    loaded: dict[Rules, Player] = dataclasses.field(default_factory=dict, repr=False)
     # In a worker: the files that it must read for itself, as they were in the main process.
     digests: dict[Rules, Hashable] = dataclasses.field(default_factory=dict, repr=False)
 
-    def agent(self, rules: Rules) -> Agent:
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "source", parsed(self.source))
+
+    def agent(self, rules: Rules) -> Player:
         if rules in self.digests:
             return _loaded_again(self.source, rules, self.digests[rules], **self.options)
         if rules not in self.loaded:
@@ -51,12 +54,12 @@ class Entrant:
     @property
     def origin(self) -> Hashable:
         """Equal for entrants that were given by the same name, or as the same object."""
-        return full_name(self.source) if isinstance(self.source, str) else id(self.source)
+        return self.source.name if isinstance(self.source, Spec) else id(self.source)
 
     @property
     def goes_by_name(self) -> bool:
         """Weights travel as they were loaded. A user's code may not pickle, so it is read again."""
-        return isinstance(self.source, str) and any(map(_runs_users_code, self.loaded.values()))
+        return isinstance(self.source, Spec) and any(map(_runs_users_code, self.loaded.values()))
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"run": None}
@@ -66,22 +69,22 @@ class Entrant:
         return state
 
 
-def members_of(*agents: Agent) -> Iterator[Agent]:
+def members_of(*agents: Player) -> Iterator[Player]:
     """These agents, with all the members of each population in its place."""
     for agent in agents:
         yield from members_of(*agent.members) if isinstance(agent, Population) else [agent]
 
 
-def _runs_users_code(agent: Agent) -> bool:
+def _runs_users_code(agent: Player) -> bool:
     return any(one.runs_users_code for one in members_of(agent))
 
 
-def _digests(agent: Agent) -> Hashable:
+def _digests(agent: Player) -> Hashable:
     return agent.sha256, agent.source and agent.source.sha256
 
 
 @functools.cache
-def _loaded_again(source: str, rules: Rules, digests: Hashable, **options: Any) -> Agent:
+def _loaded_again(source: Spec, rules: Rules, digests: Hashable, **options: Any) -> Player:
     agent = load_player(source, rules=rules, **options)
     if _digests(agent) != digests:
         raise FanTanError(f"{source} changed before a worker could read it; start again")
@@ -90,9 +93,9 @@ def _loaded_again(source: str, rules: Rules, digests: Hashable, **options: Any) 
 
 def entrant_of(given: Any, label: str = "") -> Entrant:
     """From a name, a path, a policy, or what `train` returned."""
-    if hasattr(given, "validation") and isinstance(getattr(given, "agent", None), Agent):
+    if is_run(given):
         return Entrant(given.agent, label, run=given)
-    return Entrant(os.fspath(given) if isinstance(given, os.PathLike) else given, label)
+    return Entrant(given, label)
 
 
 def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> list[Entrant]:
@@ -106,7 +109,7 @@ def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> l
         if len({run.origin for run in runs}) < max(2, len(runs)):
             raise FanTanError(f"the method {method} needs two or more different runs")
         for number, run in enumerate(runs, 1):
-            label = "" if isinstance(run.source, str) else f"{method} #{number}"
+            label = "" if isinstance(run.source, Spec) else f"{method} #{number}"
             entrants.append(dataclasses.replace(run, label=label, method=str(method)))
     if not entrants:
         raise FanTanError(f"name an agent: a run, file.py:name, or one of {', '.join(BUILT_IN)}")
@@ -118,8 +121,9 @@ def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> l
 
 
 def _folder_of(entrant: Entrant) -> str | None:
-    path = entrant.run.path if entrant.run else entrant.source
-    return os.fspath(path) if isinstance(path, str | os.PathLike) and os.path.isdir(path) else None
+    named = isinstance(entrant.source, Spec) and entrant.source.text
+    path = entrant.run.path if entrant.run else named
+    return os.fspath(path) if path and os.path.isdir(path) else None
 
 
 def _checkpoints_of(entrant: Entrant) -> list[Entrant]:
@@ -143,14 +147,14 @@ def admitted(
     """
     scored: list[Entrant] = []
     opponents: dict[Hashable, Entrant] = {}
-    shelves: dict[Hashable, dict[Rules, Agent]] = {}
+    shelves: dict[Hashable, dict[Rules, Player]] = {}
 
     def prepared(entrant: Entrant, sample: bool | None = None) -> Entrant:
         source = entrant.source
         given: dict[str, Any] = {name: on for name, on in options.items() if on}
         given |= {} if sample is None else {"sample": bool(sample)}
         one = dataclasses.replace(entrant, options=given)
-        if not isinstance(source, str):
+        if not isinstance(source, Spec):
             name = one.agent(rules or stored_rules(source) or Rules()).name
             return dataclasses.replace(one, label=name)
         if network is not None and needs_network(source):
@@ -158,7 +162,7 @@ def admitted(
         # A run that is still training must be the same in each seat that it is named for.
         shelf = shelves.setdefault((one.origin, sample), {})
         loaded = shelf if stored_rules(source) else {}
-        return dataclasses.replace(one, label=label_of(source), loaded=loaded)
+        return dataclasses.replace(one, label=source.label, loaded=loaded)
 
     def free(name: str) -> str:
         taken = {one.label for one in (*scored, *opponents.values())}

@@ -24,10 +24,10 @@ from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import ENV_VERSION, Rules
 
-from ..agent import Agent
+from ..agent import Player
 from ..players.bots import BOTS, Bot
 from ..support.answers import Answer
-from ..support.user_code import borrowed_generators
+from ..support.seeding import borrowed_generators
 from .entrants import Entrant, members_of
 from .metrics import TALLIES, direction, headline, tallies_at
 from .progress import SavedMoves, digest
@@ -170,7 +170,7 @@ class Match:
     def slow(self) -> bool:
         return any(agent.slow for agent in self.lineup())
 
-    def lineup(self) -> list[Agent]:
+    def lineup(self) -> list[Player]:
         others = for_each_place(self.opponents, self.rules.players - 1)
         return [entrant.agent(self.rules) for entrant in (self.entrant, *others)]
 
@@ -339,9 +339,10 @@ class _NotingDriver(Driver):
         return actions
 
     def _answers(
-        self, agent: Agent, rows: Array, turns: tuple[Array, ...]
+        self, agent: Player, rows: Array, turns: tuple[Array, ...]
     ) -> Iterator[tuple[int, Answer]]:
         notes = self.notes_at(agent, rows) if agent.keeps_notes else None
         if self.saved and self.saved.keeps(agent):
             return self.saved.answers(agent, notes, self.games[rows], *turns)
-        return agent.answers_with(notes, *turns) if notes else agent.answers(*turns)
+        seen, masks, keys = turns
+        return agent.answers(seen, masks, keys, notes)

@@ -20,10 +20,10 @@ from fantan_env.game.keys import child_keys
 from fantan_env.game.play_outs import deal_values
 from fantan_env.notation import ACTIONS
 
-from ..agent import Agent
+from ..agent import Player
 from ..loading.adapter import PolicyAdapter
 from ..players.bots import Bot
-from ..support.user_code import borrowed_generators
+from ..support.seeding import borrowed_generators
 
 _SCREENED, _TESTED = (32, 256), (400, 800)  # games: the fewest and the most
 _SCREENED_FOR_MIXING, _TESTED_FOR_MIXING = 16, 200
@@ -36,7 +36,7 @@ _REMEMBERS = (
 _MIXES = "mixes up the notes of games that are played at once"
 
 
-def require_games_apart(players: Iterable[Agent], deals: int) -> None:
+def require_games_apart(players: Iterable[Player], deals: int) -> None:
     """Refuse the first of these that fails a test. A longer match repays a keener one."""
     for player in players:
         with borrowed_generators(0):  # once, since a loan within this one costs far less
@@ -49,12 +49,12 @@ def require_games_apart(players: Iterable[Agent], deals: int) -> None:
             )
 
 
-def is_tested(player: Agent) -> bool:
+def is_tested(player: Player) -> bool:
     """Our own players are not, nor a model that replies in words, each at a price."""
     return player.runs_users_code and not player.replies
 
 
-def _fault_of(player: Agent, deals: int) -> str | None:
+def _fault_of(player: Player, deals: int) -> str | None:
     if not is_tested(player):
         return None
     most = 2 * deals if player.slow else _TESTED[1]  # A slow one gets none longer than its match.
@@ -72,7 +72,7 @@ def _is_clear(treated: Array, total: Array) -> bool:
     return bool(np.any(bdtrc(treated - 1, total, 0.5) < _FALSE_ALARMS / 4))
 
 
-def _mixes(player: Agent, most: int) -> bool:
+def _mixes(player: Player, most: int) -> bool:
     """Whether a game goes otherwise beside others than by itself, more than it does by chance."""
     games = Games(min(most, _SCREENED_FOR_MIXING), rules=player.rules)
     with contextlib.suppress(PolicyError):
@@ -88,7 +88,7 @@ def _mixes(player: Agent, most: int) -> bool:
     return _is_clear((treated > control).sum(), (treated != control).sum())
 
 
-def _played(player: Agent, games: Games) -> list[bytes]:
+def _played(player: Player, games: Games) -> list[bytes]:
     """The moves of each deal, with the player in seat 0 among bots."""
     rules, games = player.rules, games.copy()
     others = [Bot(rules, "heuristic")] * (rules.players - 1)
@@ -96,11 +96,11 @@ def _played(player: Agent, games: Games) -> list[bytes]:
     return [bytes(move for _, move in game.moves) for game in games]
 
 
-def _each_played(player: Agent, games: Games) -> list[bytes]:
+def _each_played(player: Player, games: Games) -> list[bytes]:
     return [_played(player, games[[row]])[0] for row in range(len(games))]
 
 
-def _remembers(player: Agent, deals: int, most: int) -> bool:
+def _remembers(player: Player, deals: int, most: int) -> bool:
     """Whether seat 0's answers change more in games of which it has been shown the other seats."""
     if not _changes(player, min(most, np.clip(deals // 32, *_SCREENED))).any():
         return False
@@ -108,7 +108,7 @@ def _remembers(player: Agent, deals: int, most: int) -> bool:
     return _is_clear(changes[::2].sum(axis=0), changes.sum(axis=0))
 
 
-def _changes(player: Agent, games: int) -> Array:
+def _changes(player: Player, games: int) -> Array:
     """For each game, whether any of seat 0's answers changed, and whether its last one did.
 
     Every second game is shown from the other seats. A game stops at a random choice of seat 0, so
@@ -156,7 +156,7 @@ def _changes(player: Agent, games: int) -> Array:
     return np.stack([changed.any(axis=0), changed[last, every]], axis=1)
 
 
-def _fresh_games(player: Agent, number: int) -> list[Array]:
+def _fresh_games(player: Player, number: int) -> list[Array]:
     """The first deals of unseeded games, which no policy can have met before.
 
     Bots play them, but one that keeps notes holds seat 0, since its notes may hold its own moves.

@@ -19,7 +19,7 @@ from fantan_env.errors import FanTanError, PolicyError
 from fantan_env.game.notes import Notes
 from fantan_env.notation import ACTIONS
 
-from ..agent import Agent
+from ..agent import Player
 from ..support.answers import Answer
 from ..support.files import patiently
 from ..support.locks import locked
@@ -44,12 +44,12 @@ class SavedMoves:
     save: Callable[[bytes], None]  # adds whole lines to the file, which may be on another host
     versions: tuple[str | None, ...] = ()  # of all the users' policies in the match
 
-    def keeps(self, agent: Agent) -> bool:
+    def keeps(self, agent: Player) -> bool:
         """Whether this player's moves are worth saving, and can be told from another's."""
         is_known = agent.version is not None if agent.runs_users_code else agent.slow
         return is_known and None not in self._company_of(agent)
 
-    def _company_of(self, agent: Agent) -> tuple[str | None, ...]:
+    def _company_of(self, agent: Player) -> tuple[str | None, ...]:
         """A move that follows from earlier deals depends on everyone who played in them."""
         return (
             self.versions if agent.learns or (agent.keeps_notes and agent.rules.series_to) else ()
@@ -60,7 +60,7 @@ class SavedMoves:
         return dataclasses.replace(self, known=known)
 
     def answers(
-        self, agent: Agent, notes: list[Notes] | None, games: Array, *asked: Array
+        self, agent: Player, notes: list[Notes] | None, games: Array, *asked: Array
     ) -> Iterator[tuple[int, Answer]]:
         """Those that were saved, and then the agent's new ones, each saved as it comes."""
         (seen, masks, keys), wanted, turns = asked, [], []
@@ -76,9 +76,9 @@ class SavedMoves:
                 yield row, answer
             else:
                 raise FanTanError(f"{self.path} is damaged: it has an illegal move in game {game}")
-        rest, own = [part[wanted] for part in asked], notes and [notes[row] for row in wanted]
+        own = notes and [notes[row] for row in wanted]
         try:
-            for index, answer in agent.answers_with(own, *rest) if own else agent.answers(*rest):
+            for index, answer in agent.answers(seen[wanted], masks[wanted], keys[wanted], own):
                 line = {"fantan_progress": PROGRESS_FORMAT_VERSION} | turns[index]
                 self.save(json.dumps(line | answer._asdict()).encode() + b"\n")
                 yield wanted[index], answer

@@ -9,6 +9,7 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
+from ..loading.spec import Spec
 from ..network.runs import SUMMARY, read_summary, validated_against
 from ..players.experts import file_of, trained_on
 from ..support.files import check_outputs, target_of, versions, write_atomically
@@ -195,7 +196,7 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
 
 
 def _agent_row(entrant: Entrant, settings: Row) -> Row:
-    source = entrant.source if isinstance(entrant.source, str) else None
+    source = entrant.source.text if isinstance(entrant.source, Spec) else None
     row: Row = {"source": source, "sample": False, "sha256": {}}
     if network := entrant.options.get("network"):
         row["network"] = network if isinstance(network, str) else getattr(network, "__name__", None)
@@ -221,7 +222,7 @@ def _checkpoint_curves(entrants: Sequence[Entrant], document: Document) -> Itera
     runs: dict[str, dict[str, int]] = {}
     for one in entrants:
         if one.checkpoint:
-            runs.setdefault(one.checkpoint[0], {})[one.source] = one.checkpoint[1]
+            runs.setdefault(one.checkpoint[0], {})[one.source.text] = one.checkpoint[1]
     ratings = document["ratings"]
     for run, steps in runs.items():
         rows = [row for row in ratings or document["leaderboard"] if row["agent"] in steps]

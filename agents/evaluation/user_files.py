@@ -15,11 +15,10 @@ import psutil
 
 from fantan_env.errors import FanTanError
 
-from ..loading.names import built_in, parts_of
+from ..loading.spec import Kind, Spec
 from ..network.checkpoint import BEST
-from ..players.programs.entries import is_entry_folder
 from ..players.programs.program import Program
-from ..support.importing import MOVED, Source, is_reference, is_users_file
+from ..support.importing import MOVED, Source, is_users_file
 from ..support.locks import locked
 from ..support.pickling import pickled
 from ..support.user_code import is_library
@@ -31,25 +30,25 @@ Contents = dict[str, tuple[bytes, int] | None]
 
 
 class Luggage:
-    """For some `objects` that will be pickled, and `names` that a worker will load for itself.
+    """For some `objects` that will be pickled, and `specs` that a worker will load for itself.
 
     It holds only paths, which are text to suit any system. The files are its `contents`.
     """
 
-    def __init__(self, objects: Any, names: Iterable[str]) -> None:
+    def __init__(self, objects: Any, specs: Iterable[Spec]) -> None:
         self.packed_by = _process(os.getpid())
         self._working_folder = Path.cwd().as_posix()
         self._import_path = [_real(one) for one in sys.path if not is_library(_real(one))]
         self._sent: set[str] = set()  # files, and folders that go whole
         self._moved: dict[str, str] = {}  # the real path for each that would not lead to its copy
         pickled(objects, self._notice)
-        for name in names:
-            self._add_named(name)
+        for spec in specs:
+            self._add_named(spec)
 
     def _notice(self, thing: Any) -> None:
         """A pickle holds the user's code, and needs no file, unless that was loaded by name."""
         if isinstance(thing, Program):
-            self._add_named(str(thing.folder))
+            self._sent.add(self._found(str(thing.folder)))
         elif isinstance(thing, Source):
             self._add_source(thing)
         elif isinstance(thing, type | types.FunctionType) and is_users_file(str(thing.__module__)):
@@ -57,23 +56,18 @@ class Luggage:
 
     def _add_source(self, source: Source) -> None:
         """Its text is in the pickle, but it may import or open more as it plays."""
-        is_file = source.name.lower().endswith(".py")
-        self._add_code(str(source.modules[source.main].file) if is_file else source.name)
+        self._add_code(str(source.modules[source.main].file) if source.is_file else source.name)
         places = [one for it in source.modules.values() for one in (it.file, *(it.folders or ()))]
         self._moved |= {one: Path(one).as_posix() for one in (str(source.folder), *places) if one}
 
-    def _add_named(self, name: str) -> None:
-        base, network, _ = parts_of(name)
-        if network:
-            self._add_named(network)
-        if built_in(base):
-            return
-        if is_entry_folder(base) or os.path.isfile(base):
-            self._sent.add(self._found(base))
-        elif os.path.isfile(Path(base, BEST)):
-            self._sent.add(f"{self._found(base)}/{BEST}")
-        elif is_reference(base):
-            self._add_code(base.rpartition(":")[0])
+    def _add_named(self, spec: Spec) -> None:
+        if spec.network:
+            self._add_code(spec.network.rpartition(":")[0])
+        if spec.kind is Kind.CODE:
+            self._add_code(spec.agent.rpartition(":")[0])
+        elif spec.kind in (Kind.CHECKPOINT, Kind.ENTRY, Kind.SB3_ARCHIVE):
+            is_run = spec.kind is Kind.CHECKPOINT and spec.path.is_dir()
+            self._sent.add(self._found(spec.agent) + f"/{BEST}" * is_run)
 
     def _add_code(self, name: str) -> None:
         """A file or a module, with its folder. That of a package is the package."""

@@ -21,7 +21,7 @@ from fantan_env.observation.encoding import read_mask
 from fantan_env.observation.layout import layout_of
 from fantan_env.observation.planes import read_cards
 
-from ..agent import Agent, one_hot, trusted
+from ..agent import Player, one_hot
 from ..network.habits import BETWEEN, FURTHEST, WORTH
 
 _HOLDINGS = 1 << ROW
@@ -42,7 +42,7 @@ def usual_worths(rules: Rules) -> Array:
     return worths
 
 
-class ScoringAgent(Agent):
+class ScoringAgent(Player):
     """Takes the legal action that scores most, and the lowest of those that tie.
 
     With a `temperature` it draws from the scores' softmax instead. With probability `epsilon` it
@@ -59,7 +59,7 @@ class ScoringAgent(Agent):
         """A new array of floats, as [row, 53]. Only the legal actions' entries are read."""
         raise NotImplementedError
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         scores, actions = self.scores(observations, masks), np.empty(len(masks), np.int64)
         _draw(self.temperature, self.epsilon, scores, masks, keys, actions)
         return actions
@@ -70,7 +70,6 @@ class ScoringAgent(Agent):
         return chances
 
 
-@trusted
 class ChoiceAgent(ScoringAgent):
     """An action's score is its entry in `worths`, if it is a card, plus its bias."""
 

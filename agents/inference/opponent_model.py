@@ -7,7 +7,7 @@ import numpy as np
 
 from fantan_env.arrays import Array
 
-from ..agent import Agent
+from ..agent import Player
 from ..network.agent import SoftmaxAgent
 
 
@@ -24,7 +24,7 @@ class OpponentModel:
             The viewer is 0, and `agents` are numbered from 1.
     """
 
-    agents: tuple[Agent, ...]
+    agents: tuple[Player, ...]
     epsilon: float = 0.0
     inverse_temperature: float = math.inf
     seatings: Array | None = dataclasses.field(default=None, compare=False)
@@ -69,7 +69,7 @@ class OpponentModel:
         epsilon = self.epsilon if epsilons is None else epsilons
         return (1 - epsilon) * found + epsilon / masks.sum(axis=1) if np.any(epsilon) else found
 
-    def _probabilities(self, agent: Agent, observations: Array, masks: Array) -> Array:
+    def _probabilities(self, agent: Player, observations: Array, masks: Array) -> Array:
         softened = self.inverse_temperature < math.inf
         if not (softened and isinstance(agent, SoftmaxAgent) and not agent.samples):
             return agent.chances(observations, masks)

@@ -11,7 +11,7 @@ from fantan_env.game.keys import checked_seed, child_key
 from fantan_env.game.play_outs import Aim, deal_values
 from fantan_env.game.rewind import as_one_deal
 
-from ..agent import Agent
+from ..agent import Player
 from ..support.statistics import Estimate, estimate
 from .opponent_model import OpponentModel
 
@@ -22,7 +22,7 @@ def action_values(
     worlds: Games,
     actions: Array | None,
     opponents: OpponentModel,
-    rollout_policy: Agent,
+    rollout_policy: Player,
     aim: Aim = "points",
 ) -> Array:
     """What each world's deal brings the seat to move, if it takes that world's action.
@@ -44,7 +44,7 @@ def action_values(
     return values
 
 
-def par(rules: Rules, opponents: OpponentModel, policy: Agent, deals: int, seed: int) -> Estimate:
+def par(rules: Rules, opponents: OpponentModel, policy: Player, deals: int, seed: int) -> Estimate:
     """What a policy expects from a deal, over so many fresh shuffles, each from every seat.
 
     Where all play alike and the rewards sum to zero, that is exactly 0 and nothing is played.

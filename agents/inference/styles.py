@@ -14,7 +14,7 @@ from fantan_env.arrays import Array
 from fantan_env.game import Choices
 from fantan_env.notation import CARDS, ROW
 
-from ..agent import Agent
+from ..agent import Player
 from ..network.checkpoint import check_rules
 from .choice_model import options_of
 from .odds import Odds
@@ -36,7 +36,7 @@ _CHANGED = 8.0  # so much surprise, in nats, shows a change of style
 _FIRST_STEPS = 18  # of Newton's method, divided by the deals seen: the first move a fit the most
 
 
-def check_deal(learner: Agent, deal: Game) -> None:
+def check_deal(learner: Player, deal: Game) -> None:
     """Refuse what a learner of ours would misread, before it has learned anything from it."""
     if not (isinstance(deal, Game) and deal.over):
         raise FanTanError(

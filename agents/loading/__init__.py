@@ -4,52 +4,37 @@ import dataclasses
 import os
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from fantan_env.errors import FanTanError, unknown
+from fantan_env.errors import FanTanError
 from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules, resolve_rules
 
-from ..agent import Agent
+from ..agent import Agent, Player
 from ..network.agent import NetworkAgent, SoftmaxAgent
-from ..network.checkpoint import (
-    BEST,
-    SUFFIX,
-    check_rules,
-    network_needed,
-    read_checkpoint,
-)
+from ..network.checkpoint import BEST, check_rules, network_needed, read_checkpoint
 from ..network.model import Model
 from ..network.runs import seed_beside
 from ..players.adaptive import Adaptive
 from ..players.bots import BOTS, Bot
 from ..players.experts import EXPERTS, file_of, game_for
 from ..players.language.agent import TextAgent
-from ..players.language.endpoint import endpoint_named, names_an_endpoint
-from ..players.populations import POPULATIONS, built_in_population
+from ..players.language.endpoint import endpoint_named
+from ..players.populations import built_in_population
 from ..players.populations.population import Population, name_of
-from ..players.programs.entries import PYTHON, command_in, digest_of, is_entry_folder, reference_to
+from ..players.programs.entries import PYTHON, command_in, digest_of
 from ..players.programs.program import Program
 from ..players.search import Search
-from ..players.search_v1 import SearchV1
 from ..support.files import sha256
-from ..support.importing import Source, imported_class, is_reference, located
-from ..support.user_code import borrowed_generators
+from ..support.importing import Source, imported_class, located
+from ..support.instances import Instance, Named
+from ..support.seeding import borrowed_generators
 from .adapter import PolicyAdapter, adapted
-from .instances import Instance, Named
-from .names import (
-    BUILT_IN,
-    FULL_NAMES,
-    SEARCH_WORLDS,
-    built_in,
-    checkpoint_at,
-    full_name,
-    needs_network,
-    parts_of,
-    stored_rules,
-)
+from .spec import Kind, Spec, needs_network, parsed, stored_rules
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
+_SEARCH_WORLDS = 384
+_P = TypeVar("_P", bound=Player)
 
 
 def load(
@@ -101,177 +86,185 @@ def load_player(
     other_stakes: bool = False,
     rules: Rules | None = None,
     **rule_keywords: Any,
-) -> Agent:
+) -> Player:
     """`load` for the product's own use: whatever is not ours comes behind the adapter."""
-    if isinstance(getattr(agent, "agent", None), Agent) and hasattr(agent, "metrics"):
-        agent = agent.agent  # the `Run` that `train` gives
+    agent = parsed(agent.agent if is_run(agent) else agent)
     if rules is None and not rule_keywords:
-        rules = stored_rules(located(agent))
+        rules = stored_rules(agent)
     rules = layout_of(resolve_rules(rules, rule_keywords)).rules  # which is then found faster
-    if network is not None and not needs_network(located(agent)):
+    if network is not None and not needs_network(agent):
         raise FanTanError(
             f"network= is for a run or checkpoint of your own network, and {agent} needs none"
         )
-    ignoring = ("reward", *(STAKES if other_stakes else ()))
-    if isinstance(agent, str | os.PathLike):
-        made = _from_text(os.fspath(agent).strip(), network, rules, ignoring, sample, allow_pickle)
-    else:
-        made = _from_object(Instance.of(agent, rules, name_of(agent)), ignoring, allow_pickle)
-        if sample and not isinstance(getattr(made, "policy", made), SoftmaxAgent):
-            raise FanTanError(
-                f"sample=True is for a network, which {made.name} is not; it can draw for itself"
-            )
-        made = _sampling(made, sample)
-        if sample is False and any(one.samples for one in getattr(made, "members", [made])):
-            raise FanTanError(
-                f"{made.name} was made to draw its moves; load it, or each of its members, by name "
-                "with sample=False"
-            )
+    loader = _Loader(rules, sample, allow_pickle, other_stakes)
+    made = loader.named(agent, network) if isinstance(agent, Spec) else loader.given(agent)
     if seed is not None:
         made.seed(seed)
     return made
 
 
-def _from_object(instance: Instance, ignoring: tuple[str, ...], allow_pickle: bool) -> Agent:
-    policy, rules = instance.policy, instance.rules
-    if isinstance(policy, Population):
-        options = {"other_stakes": set(STAKES) <= set(ignoring), "allow_pickle": allow_pickle}
-        return policy.loaded(
-            [load_player(one, rules=rules, **options) for one in policy.members], rules
-        )
-    if isinstance(policy, Agent):
-        if not isinstance(policy, TextAgent):
-            check_rules(policy.name, policy.rules, rules, ignoring=ignoring)
-        stakes = (getattr(policy.rules, one) != getattr(rules, one) for one in STAKES)
-        if isinstance(policy, Search | Adaptive) and any(stakes):  # It would misread the pot.
-            raise FanTanError(f"to search for other stakes, load {policy.name} by its name or path")
-        instance.name = policy.name
-    return adapted(instance.suited())
+def is_run(given: Any) -> bool:
+    """Whether this is what `train` returned."""
+    return isinstance(getattr(given, "agent", None), Agent) and hasattr(given, "validation")
 
 
-def _sampling(agent: Agent, sample: bool | None) -> Agent:
-    """The agent, with any network that it is drawing its moves or not. None leaves it as it is."""
-    network = getattr(agent, "policy", agent)
-    if sample is None or not isinstance(network, SoftmaxAgent):
-        return agent
-    return adapted(Instance(network.sampling(sample), agent.rules, agent.name))
+@dataclasses.dataclass(frozen=True)
+class _Loader:
+    """The options of one `load`, and how each kind of agent is made under them."""
 
+    rules: Rules
+    sample: bool | None
+    allow_pickle: bool
+    other_stakes: bool
 
-def _from_text(
-    text: str,
-    network: Any,
-    rules: Rules,
-    ignoring: tuple[str, ...],
-    sample: bool | None,
-    allow_pickle: bool,
-) -> Agent:
-    base, named_network, worlds = parts_of(located(text))
-    name, _, version = (built_in(base) or "").partition("-")
-    if name and (os.path.isfile(base) or (Path(base) / BEST).is_file()):
-        message = f"{base} means the built-in agent; for the one in this folder, write ./{base}"
-        warnings.warn(message, stacklevel=3)
-    made: Agent
-    rival = None
-    if name in BOTS:
-        made = Bot(rules, name)
-    elif name == "population":
-        made = built_in_population(f"{name}-{version}", rules, ignoring)
-    elif name == "adaptive":
-        game, anything = game_for(base, "v2", rules, ignoring), tuple(vars(rules))
-        network = _network(base, file_of("v2", game), None, rules, sample, anything)
-        made = Adaptive(network)
-        made.sha256, made.samples, made.expert = network.sha256, network.samples, ("v2", game)
-    elif name:
-        game, anything = game_for(base, version, rules, ignoring), tuple(vars(rules))
-        made = _network(base, file_of(version, game), None, rules, sample, anything)
-        made.expert = version, game
-        worlds = worlds or (SEARCH_WORLDS[version] if name == "search" else None)
-        if worlds and game in EXPERTS["v1"]:  # It plays nearly as well, in half the time.
-            rival = _network(base, file_of("v1", game), None, rules, None, anything)
-    elif names_an_endpoint(text):
-        made = endpoint_named(text).under(rules)
-    elif file := checkpoint_at(base):
-        network = named_network if network is None else network
-        made = _network(base, file, network, rules, sample, ignoring)
-    elif is_entry_folder(base):
-        if command := command_in(Path(base)):
-            made = Program(rules, command, Path(base))
-        else:
-            made = _from_text(
-                reference_to(Path(base, PYTHON)), None, rules, ignoring, sample, False
+    def named(self, spec: Spec, network: Any) -> Player:
+        match spec.kind:
+            case Kind.BUILT_IN:
+                made = self._built_in(spec)
+            case Kind.ENDPOINT:
+                made = endpoint_named(spec.text).under(self.rules)
+            case Kind.CHECKPOINT:
+                made = self._checkpoint(spec, spec.network if network is None else network)
+            case Kind.ENTRY:
+                made = self._entry(spec.path)
+            case Kind.SB3_ARCHIVE:
+                made = self._sb3_archive(spec.path)
+            case Kind.CODE:
+                module, _, attribute = spec.agent.rpartition(":")
+                made = self._code(located(module), attribute)
+            case Kind.UNKNOWN:
+                raise spec.complaint()
+        is_search = str(spec.built_in).startswith("search-")
+        if worlds := spec.worlds or _SEARCH_WORLDS * is_search:
+            made = self._searching(made, worlds, spec)
+        made.name = spec.name
+        return made
+
+    def given(self, policy: Any) -> Player:
+        made = self._sampling(self._wrapped(Instance.of(policy, self.rules, name_of(policy))))
+        if self.sample and not isinstance(made, SoftmaxAgent):
+            raise FanTanError(
+                f"sample=True is for a network, which {made.name} is not; it can draw for itself"
             )
-        made.sha256 = digest_of(Path(base), *command or ())
-    elif base.lower().endswith(".zip"):
-        made = _unpickled(Path(base), rules, bool(sample), allow_pickle)
-        made.sha256 = made.version = sha256(Path(base))
-    elif "+" in base and not os.path.exists(base.rpartition(":")[0]):
-        raise FanTanError(f"there is no run folder or checkpoint at {base.partition('+')[0]}")
-    elif is_reference(base):
-        module, _, attribute = base.rpartition(":")
-        instance = Instance.of(Named(source := Source(module), attribute), rules, base.rstrip(":"))
-        made = _sampling(_from_object(instance, ignoring, allow_pickle), sample)
+        if self.sample is False and any(one.samples for one in getattr(made, "members", [made])):
+            raise FanTanError(
+                f"{made.name} was made to draw its moves; load it, or each of its members, by name "
+                "with sample=False"
+            )
+        return made
+
+    @property
+    def _ignoring(self) -> tuple[str, ...]:
+        """The rules that may differ from those that an agent was made for."""
+        return "reward", *(STAKES if self.other_stakes else ())
+
+    def _built_in(self, spec: Spec) -> Player:
+        if os.path.isfile(text := spec.agent) or os.path.isfile(Path(text, BEST)):
+            message = f"{text} means the built-in agent; for the one in this folder, write ./{text}"
+            warnings.warn(message, stacklevel=4)
+        name, _, version = str(spec.built_in).partition("-")
+        if name in BOTS:
+            return Bot(self.rules, name)
+        if name == "population":
+            return built_in_population(str(spec.built_in), self.rules, self._ignoring)
+        version = "v2" if name == "adaptive" else version
+        game = game_for(text, version, self.rules, self._ignoring)
+        expert = self._sampling(self._expert(version, game))
+        return _built_on(expert, Adaptive(expert)) if name == "adaptive" else expert
+
+    def _expert(self, version: str, game: str) -> NetworkAgent:
+        model, digest = read_checkpoint(file_of(version, game))
+        assert isinstance(model, Model)
+        made = NetworkAgent(self.rules, model)
+        made.sha256, made.expert = digest, (version, game)
+        return made
+
+    def _checkpoint(self, spec: Spec, network: Any) -> Player:
+        model, digest = read_checkpoint(spec.checkpoint)
+        check_rules(spec.agent, model.rules, self.rules, ignoring=self._ignoring)
+        made: Player
+        if isinstance(model, Model):
+            if network is not None:
+                raise FanTanError(
+                    f"{spec.agent} holds a built-in network, so it takes no {network}"
+                )
+            made = NetworkAgent(self.rules, model)
+        elif network is None:
+            raise network_needed(spec.agent, model)
+        else:
+            from ..network.custom import ModuleAgent  # Only this needs torch.
+
+            if model.seed is None:
+                model = dataclasses.replace(model, seed=seed_beside(spec.checkpoint))
+            made = ModuleAgent(self.rules, model, imported_class(network)).as_trained()
+        made.sha256 = digest
+        return self._sampling(made)
+
+    def _entry(self, folder: Path) -> Player:
+        command = command_in(folder)
+        made = Program(self.rules, command, folder) if command else self._code(str(folder / PYTHON))
+        made.sha256 = digest_of(folder, *command or ())
+        return made
+
+    def _sb3_archive(self, file: Path) -> Player:
+        if not self.allow_pickle:
+            raise FanTanError(
+                f"{file} is a Stable-Baselines3 archive, and loading one can run code. "
+                "If you trust it, pass --allow-pickle (in Python, allow_pickle=True)"
+            )
+        from ..players.sb3_model import load_zip  # It needs torch.
+
+        with borrowed_generators(0):  # Loading reseeds them.
+            policy = load_zip(file, self.rules, bool(self.sample))
+        made = PolicyAdapter(Instance(policy, self.rules, str(file)))
+        made.samples, made.sha256 = bool(self.sample), sha256(file)
+        made.version = made.sha256
+        return made
+
+    def _code(self, module: str, attribute: str = "") -> Player:
+        """With no attribute, it is an entry, whose player only running it can show."""
+        source, name = Source(module), f"{module}:{attribute}".rstrip(":")
+        made = self._sampling(
+            self._wrapped(Instance.of(Named(source, attribute), self.rules, name))
+        )
         made.sha256, made.source = source.sha256_of_main(), source
-    elif base.lower().endswith(".py"):
-        raise FanTanError(f"name the function or object in {base}, as in {base}:act")
-    elif os.path.dirname(base) or base.endswith(SUFFIX):
-        raise FanTanError(f"there is no run folder or checkpoint at {base}")
-    else:
-        raise FanTanError(unknown("agent", base, [*BUILT_IN, *FULL_NAMES, *POPULATIONS]))
+        return made
 
-    if worlds:
-        network, made = made, _searching(made, worlds, rival)
-        made.sha256, made.samples, made.expert = network.sha256, network.samples, network.expert
-    made.name = full_name(text)
-    return made
+    def _wrapped(self, instance: Instance) -> Player:
+        policy, rules = instance.policy, self.rules
+        if isinstance(policy, Population):
+            options = {"other_stakes": self.other_stakes, "allow_pickle": self.allow_pickle}
+            members = [load_player(one, rules=rules, **options) for one in policy.members]
+            return policy.loaded(members, rules)
+        if isinstance(policy, Agent):
+            own, instance.name = getattr(policy, "rules", rules), policy.name
+            if not isinstance(policy, TextAgent):
+                check_rules(policy.name, own, rules, ignoring=self._ignoring)
+            stakes = (getattr(own, one) != getattr(rules, one) for one in STAKES)
+            if isinstance(policy, Search | Adaptive) and any(stakes):  # It would misread the pot.
+                raise FanTanError(
+                    f"to search for other stakes, load {policy.name} by its name or path"
+                )
+        return adapted(instance)
 
+    def _sampling(self, player: _P) -> _P:
+        """A network draws its moves or not, as was asked. By default it plays as it was trained."""
+        if self.sample is None or not isinstance(player, SoftmaxAgent):
+            return player
+        return player.sampling(self.sample)
 
-def _network(
-    name: str,
-    file: Path,
-    network: Any,
-    rules: Rules,
-    sample: bool | None,
-    ignoring: tuple[str, ...],
-) -> Agent:
-    model, digest = read_checkpoint(file)
-    check_rules(name, model.rules, rules, ignoring=ignoring)
-    made: Agent
-    if isinstance(model, Model):
-        if network is not None:
-            raise FanTanError(f"{name} holds a built-in network, so it takes no {network}")
-        made = NetworkAgent(rules, model)
-    elif network is None:
-        raise network_needed(name, model)
-    else:
-        from ..network.custom import ModuleAgent  # Only this needs torch.
-
-        if model.seed is None:
-            model = dataclasses.replace(model, seed=seed_beside(file))
-        made = ModuleAgent(rules, model, imported_class(network)).as_trained()
-    made.sha256 = digest
-    return _sampling(made, sample)
+    def _searching(self, network: Player, worlds: int, spec: Spec) -> Player:
+        if not isinstance(network, SoftmaxAgent):
+            raise FanTanError(
+                f"only a network can search: @{worlds} needs expert, a run or a checkpoint"
+            )
+        game = network.expert[1] if spec.built_in and network.expert else None
+        # In play-outs, the first expert does nearly as well in half the time.
+        quicker = self._expert("v1", game) if game and game in EXPERTS["v1"] else None
+        return _built_on(network, Search(network, worlds, rollout_policy=quicker))
 
 
-def _searching(agent: Agent, worlds: int, rival: Agent | None) -> Agent:
-    """`rival` stands in for the network in play-outs."""
-    if not isinstance(agent, SoftmaxAgent):
-        raise FanTanError(
-            f"only a network can search: @{worlds} needs expert, a run or a checkpoint"
-        )
-    if isinstance(agent, NetworkAgent) and not agent.model.architecture.beliefs:
-        return SearchV1(agent, worlds)
-    return Search(agent, worlds, rollout_policy=rival)
-
-
-def _unpickled(file: Path, rules: Rules, sample: bool, allow_pickle: bool) -> Agent:
-    if not allow_pickle:
-        raise FanTanError(
-            f"{file} is a Stable-Baselines3 archive, and loading one can run code. "
-            "If you trust it, pass --allow-pickle (in Python, allow_pickle=True)"
-        )
-    from ..sb3 import load_zip
-
-    with borrowed_generators(0):  # Loading reseeds them.
-        made = PolicyAdapter(Instance(load_zip(file, rules, sample), rules, str(file)))
-    made.samples = sample
-    return made
+def _built_on(network: Player, player: Player) -> Player:
+    """A report names a search by the network in it."""
+    player.sha256, player.samples, player.expert = network.sha256, network.samples, network.expert
+    return player

@@ -8,15 +8,14 @@ import inspect
 import time
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
-from fantan_env.game.checks import checked_action, checked_actions
-from fantan_env.game.driver import notes_for
+from fantan_env.game.checks import checked_actions
 from fantan_env.game.game import Game, table_of
 from fantan_env.game.notes import IF_STATELESS, Notes, require_room
 from fantan_env.notation import PASS
@@ -24,41 +23,49 @@ from fantan_env.observation.layout import Observation
 from fantan_env.observation.turns import checked_turns
 from fantan_env.rules import Rules
 
-from ..agent import Agent, arrays_of, as_rows, is_trusted, trusted
-from ..network.agent import SoftmaxAgent
-from ..players.language.agent import TextAgent
+from ..agent import Agent, Player, TurnByTurn, as_rows
 from ..support.answers import Answer
-from ..support.user_code import blamed, borrowed_generators
+from ..support.importing import is_ours
+from ..support.instances import Instance
+from ..support.seeding import borrowed_generators
+from ..support.user_code import blamed
 from .agreement import require_one_policy
-from .instances import Instance
 
-_WITH_KEYS = ("decide", "choose")  # Only a subclass of `Agent` is asked by these.
-_METHODS = (*_WITH_KEYS, "act_batch", "act")
 _COSTLY, _LONG = 0.002, 10  # seconds to make an instance, and to make them all
 _BYTES_BETWEEN_COLLECTIONS = 2**29
+_USERS_SETTINGS = {"name", "slow", "stateless", "version", "thread_safe", "libraries"}
 
 
-def adapted(instance: Instance) -> Agent:
-    """A policy as the product may ask it: itself if it is ours, or else behind the adapter."""
-    if is_trusted(type(instance.policy)):
-        return instance.policy
-    return (_TextAdapter if isinstance(instance.policy, TextAgent) else PolicyAdapter)(instance)
+def adapted(instance: Instance) -> Player:
+    """A policy as the product may ask it: itself if it is ours, or else behind the adapter.
+
+    A subclass of `TextAgent` that changes only its prompts counts as ours, which checks them.
+    """
+    if isinstance(policy := instance.policy, Player):
+        redefined = {name for name in _own_names(policy) if name[:2] != "__"} & {*dir(Player)}
+        if is_ours(type(policy)) or (policy.runs_users_code and redefined <= _USERS_SETTINGS):
+            return policy.under(instance.rules)
+    return PolicyAdapter(instance.suited())
 
 
-@trusted
-class PolicyAdapter(Agent):
+def _own_names(agent: Agent) -> list[str]:
+    """What a user's classes define, with the latest first. Within one, `act` comes last."""
+    kinds = (kind for kind in type(agent).__mro__ if not is_ours(kind))
+    return [name for kind in kinds for name in sorted(vars(kind), reverse=True)]
+
+
+class PolicyAdapter(TurnByTurn):
     """Seeds a policy's draws, gives it copies of the arrays, and checks its answers.
 
     The policy is a function of an observation, an object with `act` or `act_batch`, or a subclass
-    of `Agent`, which is asked by whichever of `methods` it defined last. If that is `act`, each
-    seat of each game gets an instance of its own, unless it is `stateless`.
+    of `Agent`.
     """
 
     sees_forced_turns = runs_users_code = True
 
-    def __init__(self, instance: Instance, methods: Sequence[str] = _METHODS) -> None:
-        super().__init__(instance.rules)
+    def __init__(self, instance: Instance) -> None:
         self.instance, policy = instance, instance.policy
+        super().__init__(instance)
         self.slow = instance.member("slow") is True
         libraries, version = instance.member("libraries"), instance.member("version")
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
@@ -69,40 +76,42 @@ class PolicyAdapter(Agent):
             raise FanTanError(
                 f"{self.name} is a method of a player that learns; give the player itself"
             )
-        begins = instance.method("deal_begins") is not None
-        self._method = self._asked_by(methods, begins)
-        if begins and self._method != "act" and methods is _METHODS:
-            raise FanTanError(
-                f"{self.name} is asked about many games at once, so its deal_begins could not be "
-                "called; give it act, or remove deal_begins"
-            )
-        is_stateless = instance.member("stateless") is True and not begins
-        self.keeps_notes = self._method == "act" and not is_stateless
+        self._method = self._asked_by()
+        self.takes_one_turn = self._method == "act"
+        self.keeps_notes &= self.takes_one_turn
         if isinstance(policy, Agent):
-            for setting in ("sha256", "thread_safe", "salt", "_seed"):
-                setattr(self, setting, getattr(policy, setting))
-            self.samples = isinstance(policy, SoftmaxAgent) and policy.samples
-            self.sees_forced_turns = policy.sees_forced_turns or self.keeps_notes
+            self.sha256, self.salt, self._seed = policy.sha256, policy.salt, policy._seed
+            self.sees_forced_turns = self.keeps_notes
             # Ours are safe on threads, but a subclass of one must say so for itself.
-            said = policy, *(kind for kind in _kinds_of(policy) if not is_trusted(kind))
-            self.thread_safe &= any("thread_safe" in vars(one) for one in said)
+            is_said = "thread_safe" in (*vars(policy), *_own_names(policy))
+            self.thread_safe = policy.thread_safe and is_said
+        if isinstance(policy, Player):
+            self.replies = policy.replies
         self._origin: PolicyAdapter | None = None  # if it was made to hold a seat for a sitting
         self._is_one_policy = False  # as far as has been checked
         self._seconds_making, self._bytes_made = 0.0, 0
 
-    def _asked_by(self, methods: Sequence[str], begins: bool) -> str:
-        if isinstance(self.policy, Agent):
-            kinds = _kinds_of(self.policy)
-            own = [method for kind in kinds for method in methods if method in vars(kind)]
-            own = own or [next(one for one in methods if one != "decide")]
+    def _asked_by(self) -> str:
+        """An `Agent` has both `act` and `act_batch`, so it is asked by the one that is its own."""
+        policy, methods = self.policy, ("act_batch", "act")
+        if isinstance(policy, Agent):
+            own = [name for name in _own_names(policy) if name in methods]
+            own += ["decide"] * isinstance(policy, Player)
         else:
-            own = [one for one in ("act_batch", "act") if self.instance.method(one)]
+            own = [name for name in methods if self.instance.method(name)]
         if not own:
             raise FanTanError(
                 f"{self.name} is not an agent: give a name, a path, a function of the observation, "
                 "or an object with act or act_batch"
             )
-        return "act" if begins and "act" in own else own[0]
+        if not self.instance.method("deal_begins"):
+            return own[0]
+        if "act" not in own:
+            raise FanTanError(
+                f"{self.name} is asked about many games at once, so its deal_begins could not be "
+                "called; give it act, or remove deal_begins"
+            )
+        return "act"
 
     @property
     def name(self) -> str:
@@ -117,18 +126,14 @@ class PolicyAdapter(Agent):
         return self.instance.policy
 
     @property
-    def takes_one_turn(self) -> bool:
-        return self._method == "act"
-
-    @property
     def knows_probabilities(self) -> bool:
-        if isinstance(self.policy, Agent):
+        if isinstance(self.policy, Player):
             return self.policy.knows_probabilities
         return self.instance.method("probabilities") is not None
 
     def seed(self, seed: int | None) -> None:
         super().seed(seed)
-        if isinstance(self.policy, Agent):
+        if isinstance(self.policy, Player):
             self.policy.seed(seed)
 
     def under(self, rules: Rules) -> Self:
@@ -142,9 +147,9 @@ class PolicyAdapter(Agent):
     def act(self, observation: Observation, mask: Array | None = None) -> int:
         if not self.keeps_notes:
             return super().act(observation, mask)
-        seen, masks, live = checked_turns(self.rules, *as_rows(*arrays_of(observation, mask)))
+        seen, masks, live = checked_turns(self.rules, *as_rows(observation, mask))
         keys = self._next_keys(1)
-        return self._ask_itself(seen, masks, keys).item() if live.item() else PASS
+        return super()._decide(seen, masks, keys).item() if live.item() else PASS
 
     def deal_begins(self) -> None:
         with borrowed_generators(0):
@@ -157,13 +162,9 @@ class PolicyAdapter(Agent):
                 self.instance.call("deal_over", deal.copy())
             self.instance.in_deal = False
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        if self.keeps_notes:  # These are not turns at a table, so each needs those that led to it.
-            turns = zip(observations, keys.tolist(), strict=True)
-            notes = (notes_for(self, self.rules, *turn) for turn in turns)
-            return self.decide_with(notes, observations, masks, keys)
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         if self.takes_one_turn:
-            return self._ask_itself(observations, masks, keys)
+            return super()._decide(observations, masks, keys)
         with borrowed_generators(keys[0]):
             try:
                 return self._ask_all(observations, masks, keys, slice(0, None))
@@ -172,22 +173,12 @@ class PolicyAdapter(Agent):
                     self._ask_all(observations, masks, keys, slice(row, row + 1))
                 raise
 
-    def _ask_itself(self, observations: Array, masks: Array, keys: Array) -> Array:
-        return self.decide_with([self.instance] * len(masks), observations, masks, keys)
-
     def _ask_all(self, observations: Array, masks: Array, keys: Array, rows: slice) -> Array:
-        arrays = [observations, masks, keys][: 3 if self._method in _WITH_KEYS else 2]
+        arrays = [observations, masks, keys][: 3 if self._method == "decide" else 2]
         with blamed(self.name, rows.start):
             answer = self.instance.call(self._method, *(array[rows].copy() for array in arrays))
         with blamed(self.name, rows.start, bad_action=True):
             return checked_actions(answer, keys[rows].shape)
-
-    def answers(
-        self, observations: Array, masks: Array, keys: Array
-    ) -> Iterator[tuple[int, Answer]]:
-        if not self.takes_one_turn:
-            return super().answers(observations, masks, keys)
-        return self.answers_with(None, observations, masks, keys)
 
     def chances(self, observations: Array, masks: Array) -> Array:
         if not self.knows_probabilities:
@@ -235,7 +226,7 @@ class PolicyAdapter(Agent):
             self.instance.another(0)
         return size
 
-    def for_seats(self, keys: Array) -> list[Agent]:
+    def for_seats(self, keys: Array) -> list[Player]:
         if not self.learns:
             return [self] * len(keys)
         require_room(self.name, self.footprint, len(keys))
@@ -257,7 +248,9 @@ class PolicyAdapter(Agent):
             self._bytes_made = 0
             gc.collect()
         began = time.perf_counter()
-        instance = self.instance.another(key)
+        instance = super().take_seat(key)
+        if self.replies:
+            instance.policy.replies = self.replies
         if (seconds := time.perf_counter() - began) > _COSTLY:
             self._seconds_making += seconds
             if self._seconds_making > _LONG:
@@ -269,64 +262,23 @@ class PolicyAdapter(Agent):
                 )
         return instance
 
-
-def _kinds_of(policy: Agent) -> tuple[type, ...]:
-    return type(policy).__mro__[: type(policy).__mro__.index(Agent)]
-
-
-@trusted
-class _TextAdapter(PolicyAdapter):
-    """The same for a subclass of `TextAgent`, whose replies are still counted."""
-
-    policy: TextAgent
-
-    def __init__(self, instance: Instance) -> None:
-        super().__init__(instance)
-        self.replies, self.concurrency = self.policy.replies, self.policy.concurrency
-        self.sees_forced_turns = self.keeps_notes
-
-    def take_seat(self, key: int) -> Instance:
-        instance = super().take_seat(key)
-        instance.policy.replies = self.replies
-        return instance
+    # A subclass of `TextAgent` still has its prompts recorded and its replies counted.
 
     def settings(self) -> dict[str, Any]:
         with blamed(self.name, 0):
-            return dict(self.policy.settings())
-
-    @property
-    def settings_fix_questions(self) -> bool:
-        return isinstance(self.policy.prompt, str)
+            return dict(self.policy.settings()) if self.replies else {}
 
     def question(self, observation: Array, mask: Array, row: int) -> tuple[str, ...]:
-        return TextAgent.question(self.policy, observation, mask, row)
+        asked = self.policy.question if self.replies else super().question
+        return asked(observation, mask, row)
 
     def answers(
-        self, observations: Array, masks: Array, keys: Array
+        self, observations: Array, masks: Array, keys: Array, notes: list[Notes] | None = None
     ) -> Iterator[tuple[int, Answer]]:
-        if getattr(self.instance.member(self._method), "__func__", None) is not TextAgent.choose:
-            yield from self.answers_with(None, observations, masks, keys)
+        if not self.replies:
+            yield from super().answers(observations, masks, keys, notes)
             return
-        wanted = set(np.flatnonzero(masks.sum(1) > 1).tolist())
-        with borrowed_generators(keys[0] if wanted else 0), blamed(self.name, 0):
-            for row, answer in self.policy.answers(observations.copy(), masks.copy(), keys.copy()):
-                with blamed(self.name, row, bad_action=True):
-                    action = checked_action(answer.action)
-                if action not in np.flatnonzero(masks[row]):
-                    raise PolicyError(f"{self.name} chose the illegal action {action}", row)
-                wanted.discard(row)
-                yield row, answer._replace(action=action)
-        if wanted:
-            raise PolicyError(f"{self.name} gave no answer", min(wanted))
-
-    def answers_with(
-        self, notes: list[Notes] | None, *turns: Array
-    ) -> Iterator[tuple[int, Answer]]:
-        """It has a method of its own for moves, so its counts are read before and after each."""
-        now = self.policy.replies
-        before = copy.copy(now)
-        for row, answer in super().answers_with(notes, *turns):
-            illegal, cut_off = now.illegal - before.illegal, now.cut_off - before.cut_off
-            fallback, example = now.fallbacks > before.fallbacks, "".join(now.examples[-1:])
-            before, limit = copy.copy(now), now.token_limit if cut_off else ""
-            yield row, Answer(answer.action, illegal, fallback, example, cut_off, limit)
+        before = copy.copy(self.replies)
+        for row, action in self._moves_in_turn(observations, masks, keys, notes):
+            yield row, self.replies.since(before, action)
+            before = copy.copy(self.replies)

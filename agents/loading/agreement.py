@@ -15,13 +15,13 @@ from fantan_env.errors import PolicyError
 from fantan_env.game import Choices
 from fantan_env.game.play_outs import deal_values
 
-from ..agent import Agent
+from ..agent import Player
 
 _CARDS, _CARDS_IF_SLOW = 4000, 200  # that are dealt for each of two trials
 _SURPRISE = math.log(5e9)  # so a policy that is honest fails about once in a billion
 
 
-def require_one_policy(player: Agent, chances: Callable[[Array, Array], Array]) -> None:
+def require_one_policy(player: Player, chances: Callable[[Array, Array], Array]) -> None:
     """The player holds every seat of some deals twice, with other random numbers each time."""
     first, second = _choices(player, 0), _choices(player, 1)
     stated, rows = chances(first.observations, first.masks), np.arange(len(first.action))
@@ -42,7 +42,7 @@ def require_one_policy(player: Agent, chances: Callable[[Array, Array], Array]) 
         )
 
 
-def _choices(player: Agent, seed: int) -> Choices:
+def _choices(player: Player, seed: int) -> Choices:
     rules = player.rules
     deals = (_CARDS_IF_SLOW if player.slow else _CARDS) // rules.deck_size
     games = Games(deals, seed=0, rules=rules)

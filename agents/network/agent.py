@@ -14,7 +14,7 @@ from fantan_env.observation.encoding import impossible_position
 from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules
 
-from ..agent import Agent, one_hot, trusted
+from ..agent import Player, one_hot
 from .choosing import choose_rows
 from .forward import Net, new_net, stacked_weights
 from .model import Model
@@ -22,7 +22,7 @@ from .model import Model
 _NO_LOGITS = np.empty((0, ACTIONS))
 
 
-class SoftmaxAgent(Agent):
+class SoftmaxAgent(Player):
     """A network, however it is run. It plays its likeliest action, or `samples` from its softmax.
 
     A network trained without voluntary passes never chooses to pass.
@@ -47,7 +47,7 @@ class SoftmaxAgent(Agent):
         twin.samples = sample
         return twin
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         logits = self.logits(observations, masks)
         if self.samples:  # The highest logit, with Gumbel noise added, is a draw from the softmax.
             bits = child_keys(keys[:, None], np.arange(ACTIONS)) >> 11
@@ -57,10 +57,9 @@ class SoftmaxAgent(Agent):
     def chances(self, observations: Array, masks: Array) -> Array:
         if self.samples:
             return self.softmax(observations, masks)
-        return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
+        return one_hot(self._decide(observations, masks, np.zeros(len(masks), np.int64)))
 
 
-@trusted
 class NetworkAgent(SoftmaxAgent):
     """A built-in network, run in compiled code."""
 
@@ -75,7 +74,7 @@ class NetworkAgent(SoftmaxAgent):
     def new_net(self) -> Net:
         return new_net(self.model, self._weights)
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         return self._run(observations, masks, keys, _NO_LOGITS)
 
     def logits(self, observations: Array, masks: Array) -> Array:

@@ -18,7 +18,6 @@ from fantan_env.notation import ACTIONS, ROW
 from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
-from ..agent import trusted
 from ..support.user_code import described
 from .feature_kinds import features_at, kinds_in, shape_of
 from .inputs import NOBODY, choices_of
@@ -281,7 +280,6 @@ class ModuleActor(UserModule):
         return ModuleAgent(self.rules, self.export(), *self._maker, sample=sample)
 
 
-@trusted
 class ModuleAgent(TorchAgent):
     """A user's network as a player."""
 

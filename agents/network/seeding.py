@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import torch
 
-from ..support.user_code import borrowed_generators
+from ..support.seeding import borrowed_generators
 
 _in_use = threading.RLock()
 

@@ -11,7 +11,6 @@ from fantan_env.notation import PASS
 from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
-from ..agent import trusted
 from .agent import SoftmaxAgent
 from .inputs import NOBODY, choices_of
 from .seeding import seeded_torch
@@ -19,7 +18,6 @@ from .seeding import seeded_torch
 _ROWS_AT_ONCE = 2048
 
 
-@trusted
 class TorchAgent(SoftmaxAgent):
     """Its actor has the `rules` that it trained under, `read(tables)`, and `log_probabilities`."""
 

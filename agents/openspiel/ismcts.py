@@ -13,8 +13,8 @@ from fantan_env.errors import whole_number
 from fantan_env.observation.layout import Observation, layout_of
 from fantan_env.rules import resolve_rules
 
-from ..agent import Agent
-from ..loading import load
+from ..agent import Player
+from ..loading import load_player
 from .game import FanTanGame, load_game
 from .state import FanTanState
 
@@ -90,8 +90,8 @@ def _spread_of_returns(rules: Rules) -> float:
 
 
 @functools.cache
-def _random(rules: Rules) -> Agent:
-    return load("random", rules=rules)
+def _random(rules: Rules) -> Player:
+    return load_player("random", rules=rules)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from fantan_env.errors import FanTanError
 from fantan_env.game import Games
 from fantan_env.rules import Rules, resolve_rules
 
-from ..agent import Agent, one_hot
+from ..agent import Player, one_hot
 from ..loading import load_player
 from .game import load_game
 from .state import FanTanState
@@ -117,7 +117,7 @@ class GameTree:
         return own[key]
 
 
-def _sure_moves(agent: Agent, observations: Array, masks: Array) -> Array:
+def _sure_moves(agent: Player, observations: Array, masks: Array) -> Array:
     """One draw for each state would pass for a pure strategy, which is far easier to exploit."""
     moves = agent.act_batch(observations, masks)
     for _ in range(1, max(_FEWEST_ASKINGS, _FEWEST_ANSWERS // len(moves))):

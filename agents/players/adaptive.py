@@ -11,7 +11,7 @@ from fantan_env import Game, Games, Rules
 from fantan_env.arrays import Array
 from fantan_env.game.keys import child_key, child_keys
 
-from ..agent import Agent, trusted
+from ..agent import Player
 from ..inference.opponent_model import OpponentModel
 from ..inference.proposals import propose
 from ..inference.quick_rollouts import QuickRollouts
@@ -32,8 +32,7 @@ _STAGES, _CLEAR = 4, 1.5  # the test stops once it is decided by so many standar
 _STREAK, _MIRROR_WORLDS = 40, 192
 
 
-@trusted
-class Adaptive(Agent):
+class Adaptive(Player):
     """Plays a network's move, unless rollouts among its models of the opponents find better.
 
     The models have no voluntary pass, so under rules with one it leaves every move to the network.
@@ -56,7 +55,7 @@ class Adaptive(Agent):
         if self.rules.voluntary_pass:
             return
         choices = Games.of([deal]).choices(np.arange(self.rules.players)[None] > 0)
-        usual = self._network.choose(choices.observations, choices.masks, choices.turn)
+        usual = self._network.decide(choices.observations, choices.masks, choices.turn)
         self._streak = self._streak + len(usual) if (usual == choices.action).all() else 0
         if self._streak < _STREAK:
             self._readings = self._readings.copy()
@@ -65,10 +64,10 @@ class Adaptive(Agent):
                 self._readings[seat - 1] = self._readings[seat - 1].after(evidence)
             self._take_readings()
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         if self._streak >= _STREAK:
-            return self._mirror.choose(observations, masks, keys)
-        actions = self._network.choose(observations, masks, keys)
+            return self._mirror.decide(observations, masks, keys)
+        actions = self._network.decide(observations, masks, keys)
         if not self.rules.voluntary_pass:
             for row, logits in enumerate(self._network.logits(observations, masks)):
                 actions[row] = self._searched(observations[row], logits, actions[row], keys[row])

@@ -12,25 +12,24 @@ from fantan_env.observation.layout import layout_of
 from fantan_env.observation.planes import read_cards
 from fantan_env.rules import Rules
 
-from ..agent import Agent, one_hot, trusted
+from ..agent import Player, one_hot
 
 
-@trusted
-class Bot(Agent):
+class Bot(Player):
     thread_safe = True
 
     def __init__(self, rules: Rules, style: str) -> None:
         super().__init__(rules)
         self.bot_style = BOTS.index(style)
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         actions, game = np.empty(len(masks), np.int64), layout_of(self.rules).packed
         spread(_choose, len(masks), *game, self.bot_style, observations, masks, keys, actions)
         return actions
 
     def chances(self, observations: Array, masks: Array) -> Array:
         if self.bot_style != RANDOM:
-            return one_hot(self.choose(observations, masks, np.zeros(len(masks), np.int64)))
+            return one_hot(self._decide(observations, masks, np.zeros(len(masks), np.int64)))
         allowed = masks.astype(float)
         allowed[allowed[:, :PASS].any(axis=1), PASS] = 0
         return allowed / allowed.sum(axis=1, keepdims=True)

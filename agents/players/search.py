@@ -11,7 +11,7 @@ from fantan_env.arrays import Array
 from fantan_env.game.keys import child_keys
 from fantan_env.notation import ACTIONS
 
-from ..agent import Agent, trusted
+from ..agent import Player
 from ..inference.opponent_model import OpponentModel
 from ..inference.rollouts import action_values
 from ..inference.worlds import weighted_worlds
@@ -26,8 +26,7 @@ _FEW_HIDDEN = 8  # until so few cards are hidden that trying it costs next to no
 _DOUBT, _TRUST = 2.0, 0.5
 
 
-@trusted
-class Search(Agent):
+class Search(Player):
     """Searches so many `worlds` with a network, which takes its likeliest move unless shown better.
 
     The `rollout_policy` is by default the network, and the `opponents` are by default taken to play
@@ -41,7 +40,7 @@ class Search(Agent):
         network: SoftmaxAgent,
         worlds: int,
         opponents: OpponentModel | None = None,
-        rollout_policy: Agent | None = None,
+        rollout_policy: Player | None = None,
         proposal_epsilon: float = 0.02,
     ) -> None:
         super().__init__(network.rules)
@@ -55,14 +54,14 @@ class Search(Agent):
         self._merge = all(isinstance(one, SoftmaxAgent) and not one.samples for one in lineup)
 
     @classmethod
-    def against(cls, target: Agent, network: SoftmaxAgent, worlds: int) -> "Search":
+    def against(cls, target: Player, network: SoftmaxAgent, worlds: int) -> "Search":
         """For a table of one known agent, whose habits may be far from the usual ones."""
         opponents = OpponentModel((target,) * (network.rules.players - 1), epsilon=1e-6)
         return cls(network, worlds, opponents, proposal_epsilon=0.1)
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         with np.errstate(divide="ignore"):
-            logits = np.log(self._network.softmax(*self.checked(observations, masks)))
+            logits = np.log(self._network.softmax(observations, masks))
         actions, gaps = logits.argmax(axis=1), logits.max(axis=1, keepdims=True) - logits
         hidden = observations[:, slices(self.rules)["hand_sizes"]][:, 1:].sum(axis=1)
         tried = np.where(hidden[:, None] <= _FEW_HIDDEN, masks != 0, gaps < _WIDEST_GAP)

@@ -50,6 +50,12 @@ class Replies:
         """Prompts that were answered."""
         return self.moves - self.fallbacks + self.illegal
 
+    def since(self, before: "Replies", action: int) -> Answer:
+        """How the one move went that has been counted since then."""
+        illegal, cut_off = self.illegal - before.illegal, self.cut_off - before.cut_off
+        fallback, example = self.fallbacks > before.fallbacks, "".join(self.examples[-1:])
+        return Answer(action, illegal, fallback, example, cut_off, self.token_limit * bool(cut_off))
+
     def count(self, answer: Answer) -> None:
         self.moves += 1
         self.illegal += answer.illegal

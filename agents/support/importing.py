@@ -13,6 +13,7 @@ import re
 import secrets
 import sys
 import threading
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -45,7 +46,8 @@ class Source:
         self.modules: dict[str, _Module] = {}
         self.sha256: str | None = None  # of all that its first run read; "" if that is one file
         self.libraries: set[str] = set()  # top-level names that are known not to be the user's
-        if name.lower().endswith(".py"):
+        self.is_file = name.lower().endswith(".py")
+        if self.is_file:
             if not os.path.isfile(name):
                 raise FanTanError(f"there is no file {name}")
             path = Path(name).resolve()
@@ -119,7 +121,7 @@ class Namespace:
             source.sha256 = hashlib.sha256(b"".join(texts)).hexdigest() if texts[1:] else ""
 
     def _run(self) -> ModuleType:
-        if not self.source.name.lower().endswith(".py"):
+        if not self.source.is_file:
             return importlib.import_module(self.source.main)
         module = sys.modules[self.source.main] = ModuleType(self.source.main)
         module.__package__ = ""
@@ -132,14 +134,20 @@ class Namespace:
         except AttributeError:
             raise FanTanError(f"{self.source.name} has no attribute {attribute!r}") from None
 
-    @property
-    def file(self) -> Path | None:
-        file = getattr(self.main, "__file__", None)
-        return Path(file) if file else None
+    def entry(self) -> Any:
+        """The player in a contest's entry."""
+        names = vars(self.main)
+        if isinstance(names.get("Bot"), type):
+            return names["Bot"]
+        if callable(names.get("act")):
+            return names["act"]
+        raise FanTanError(
+            f"{self.source.name} needs a function act(observation), or a class Bot that has one"
+        )
 
     def publish(self) -> None:
         """Keep a file's module for good, so that what it defines can be pickled by name."""
-        if self.source.name.lower().endswith(".py"):
+        if self.source.is_file:
             sys.modules[self.source.main], _PUBLISHED[self.source.main] = self.main, self
 
     def close(self) -> None:
@@ -186,9 +194,8 @@ class Namespace:
         if name not in self.source.modules:
             spec = self.source.spec_of(name, package, self._added)
             file = spec.origin if spec else None
-            if not spec or (
-                file and not file.endswith(".py")
-            ):  # An extension can be run only once.
+            # An extension can be run only once.
+            if not spec or (file and not file.endswith(".py")):
                 return spec
             folders = spec.submodule_search_locations
             text = Path(file).read_bytes() if file else b""
@@ -208,14 +215,14 @@ class Namespace:
             exec(_compiled(text, file), vars(module))
 
 
-def imported(reference: str) -> tuple[Any, Path | None]:
-    """A network, a hook or the like, and its file. Those of one file share a run of it."""
-    name, _, attribute = located(reference).rpartition(":")
-    known = _LATEST.get(key := (Path.cwd(), name))
+def imported(reference: str) -> Any:
+    """A network, a hook or the like. Those of one file share a run of it."""
+    name, _, attribute = reference.rpartition(":")
+    known = _LATEST.get(key := (Path.cwd(), name := located(name)))
     if not known or known.source.has_changed():
         known = _LATEST[key] = Namespace(Source(name))
         known.publish()
-    return known.get(attribute), known.file
+    return known.get(attribute)
 
 
 def files_imported() -> list[Path]:
@@ -233,21 +240,22 @@ def imported_class(given: Any) -> Any:
     """A user's network or critic, given as itself or as `file.py:Name`."""
     if isinstance(given, str) and not is_reference(given):
         raise FanTanError(f"name the class too, as in file.py:Name, not {given!r}")
-    return imported(given.strip())[0] if isinstance(given, str) else given
+    return imported(given.strip()) if isinstance(given, str) else given
 
 
-def located(name: Any) -> Any:
-    """An agent's or a file's name, with each path in it changed to where this host has it."""
-    if not MOVED or not isinstance(name, str | os.PathLike):
-        return name
-    paths = "|".join(map(re.escape, sorted(MOVED, key=len, reverse=True)))
-    pattern = rf"(?:^|(?<=\+))(?:{paths})(?=$|[:+@])"
-    return re.sub(pattern, lambda path: MOVED[path[0]], os.fspath(name).strip())
+def located(path: str | Path) -> str:
+    """Where this host has a file or a folder."""
+    return MOVED.get(os.fspath(path), os.fspath(path))
 
 
-def is_from_a_file(kind: type) -> bool:
-    """Whether a class was defined in a file that was named as `file.py:name`."""
-    return str(kind.__module__).startswith(f"{__name__}.")
+def is_from_a_file(code: type | Callable[..., Any]) -> bool:
+    """Whether a class or a function is from a file that was named as `file.py:name`."""
+    return str(code.__module__).startswith(f"{__name__}.")
+
+
+def is_ours(code: type | Callable[..., Any]) -> bool:
+    """Whether a class or a function is this package's own."""
+    return str(code.__module__).startswith("fantan_agents.") and not is_from_a_file(code)
 
 
 def is_users_file(module: str) -> bool:

@@ -14,7 +14,8 @@ import cloudpickle
 from fantan_env.errors import FanTanError
 
 from .importing import is_users_file
-from .user_code import GLOBAL_GENERATORS, is_library
+from .seeding import GLOBAL_GENERATORS
+from .user_code import is_library
 
 CANNOT_TRAVEL = (
     "something of yours cannot be sent to a worker{}; use one worker, or name it as file.py:name"

@@ -1,19 +1,12 @@
-"""Running other people's code: seeding what it may draw from, and saying where it failed."""
+"""Other people's code: telling it from ours and a library's, and saying where it failed."""
 
-import contextlib
 import functools
 import importlib.metadata
-import random
 import site
 import sys
 import sysconfig
-import threading
 import traceback
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
-
-import numpy as np
 
 import fantan_env
 from fantan_env.errors import MalformedError, PolicyError
@@ -25,56 +18,6 @@ _NOT_THEIRS = (
     *site.getsitepackages(),
     site.getusersitepackages(),
 )
-# `from random import choice` holds on to one of these. A copy of it would never be seeded.
-GLOBAL_GENERATORS: list[Any] = [vars(one)["choice"].__self__ for one in (random, np.random)]
-
-
-class _Loan:
-    """The global generators' states, from when the first thread borrows until the last ends."""
-
-    lock = threading.Lock()
-    borrowers: ClassVar[set[object]] = set()
-    states: tuple[Any, Any, Any]
-
-
-@contextlib.contextmanager
-def borrowed_generators(key: int) -> Iterator[None]:
-    """Seed `random`, NumPy and torch for a block, and then put them back as they were."""
-    borrower = object()
-    try:  # Ctrl-C may come at any step, and must not leave the loan open for good.
-        with _Loan.lock:
-            if not _Loan.borrowers:
-                torch = _torch_generator()
-                _Loan.states = (
-                    random.getstate(),
-                    np.random.get_state(False),
-                    torch and torch.get_state(),
-                )
-            _Loan.borrowers.add(borrower)
-        seed_generators(key)
-        yield
-    finally:
-        with _Loan.lock:
-            is_last = _Loan.borrowers == {borrower}
-            _Loan.borrowers.discard(borrower)
-            if is_last:
-                random.setstate(_Loan.states[0])
-                np.random.set_state(_Loan.states[1])
-                if _Loan.states[2] is not None:
-                    _torch_generator().set_state(_Loan.states[2])
-
-
-def seed_generators(key: int) -> None:
-    """Within `borrowed_generators`, make the next draws depend on this key alone."""
-    if _Loan.borrowers:
-        random.seed(key := int(key))
-        np.random.seed(key % 2**32)
-        if "torch" in sys.modules and (torch := _torch_generator()):
-            torch.manual_seed(key)
-
-
-def _torch_generator() -> Any:
-    return getattr(sys.modules.get("torch"), "default_generator", None)
 
 
 class blamed:

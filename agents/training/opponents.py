@@ -11,15 +11,14 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
-from ..agent import Agent
-from ..loading.names import parts_of, split_agents
-from ..players.language.endpoint import names_an_endpoint
+from ..agent import Player
+from ..loading.spec import Kind, parse, split_agents
 from ..players.populations.population import Population, name_of
 from ..support.importing import imported
 from .config import SELF_PLAY
 
 
-class _Learner(Agent):
+class _Learner(Player):
     """`self` among the opponents. Its seats are the learner's, whose decisions are learned from."""
 
     name = SELF_PLAY
@@ -31,16 +30,16 @@ class _Learner(Agent):
 @dataclasses.dataclass(frozen=True)
 class Lineup:
     name: str  # of `others`
-    seated: list[Agent]  # in training; nobody, in self-play
-    others: list[Agent]  # the same without the learner, to validate against
+    seated: list[Player]  # in training; nobody, in self-play
+    others: list[Player]  # the same without the learner, to validate against
 
 
 class Opponents:
     """Loads the opponents as they were `given`, and notices when they have been changed."""
 
-    def __init__(self, given: Any, rules: Rules, load: Callable[[Any], Agent]) -> None:
+    def __init__(self, given: Any, rules: Rules, load: Callable[[Any], Player]) -> None:
         self._rules, self._load = rules, load
-        self._players: dict[Any, tuple[Any, Agent]] = {}  # Each is kept, so its id stays its own.
+        self._players: dict[Any, tuple[Any, Player]] = {}  # Each is kept, so its id stays its own.
         self._imported: dict[str, Any] = {}
         self._state: list[Any] = []
         self.given = given
@@ -70,12 +69,12 @@ class Opponents:
 
     def _population_named(self, given: Any) -> Population | None:
         """One that is named as `file.py:name`, which `load` would refuse for its `self`."""
-        if not isinstance(given, str) or ":" not in given or names_an_endpoint(given):
+        if not isinstance(given, str):
             return None
         if given not in self._imported:
-            is_reference = parts_of(given) == (given, None, None) and "+" not in given
-            is_reference = is_reference and not os.path.exists(given)
-            self._imported[given] = imported(given)[0] if is_reference else None
+            spec = parse(given)
+            is_code = spec.kind is Kind.CODE and not spec.worlds
+            self._imported[given] = imported(spec.agent) if is_code else None
         found = self._imported[given]
         return found if isinstance(found, Population) else None
 
@@ -86,7 +85,7 @@ class Opponents:
             else:
                 yield _identity(one)
 
-    def _loaded(self, given: Any, known: dict[Any, tuple[Any, Agent]]) -> Agent:
+    def _loaded(self, given: Any, known: dict[Any, tuple[Any, Player]]) -> Player:
         if isinstance(given, Population):
             # Its members and weights may have been changed, and a name that lists them is stale.
             name = "" if given.name.startswith("population of ") else given.name
@@ -98,7 +97,7 @@ class Opponents:
         self._players[_identity(given)] = kept
         return kept[1]
 
-    def _without_learner(self, player: Agent) -> Agent | None:
+    def _without_learner(self, player: Player) -> Player | None:
         if not isinstance(player, Population):
             return None if isinstance(player, _Learner) else player
         pairs = zip(map(self._without_learner, player.members), player.weights, strict=True)

@@ -10,9 +10,9 @@ from typing import Any
 from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import RULE_TYPES, Rules, resolve_rules
 
-from ..agent import Agent
+from ..agent import Player
 from ..loading import load_player
-from ..loading.names import needs_network, stored_rules
+from ..loading.spec import needs_network, stored_rules
 from ..network.agent import NetworkAgent
 from ..network.custom import ModuleAgent
 from ..players.populations.population import name_of
@@ -35,12 +35,12 @@ class Plan:
         given, rules = self.objects.get("opponents", self.config.opponents), self.config.rules
         return Opponents(given, rules, lambda source: self._load(source, rules))
 
-    def source(self) -> Agent:
+    def source(self) -> Player:
         """The agent that `init` names, under the rules that it was made for."""
         source = self.objects.get("init") or self.config.init
         return self._load(source, stored_rules(source) or self.config.rules)
 
-    def _load(self, source: Any, rules: Rules) -> Agent:
+    def _load(self, source: Any, rules: Rules) -> Player:
         """The run's own network also serves an earlier run that is named without one."""
         network = self.objects.get("network") if needs_network(source) else None
         return load_player(source, network=network, rules=rules)
@@ -142,7 +142,7 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
 def _function(name: str, given: Any) -> Any:
     """A hook, given as itself or as `file.py:name`. A schedule may be a number, and so none."""
     is_named = isinstance(given, str) and is_own(given)
-    function = imported(given.strip())[0] if is_named else given
+    function = imported(given.strip()) if is_named else given
     if callable(function) and not isinstance(function, type):
         return function
     if name in SCHEDULES and not is_named and not callable(function):

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, IllegalMoveError
 from fantan_env.game import checks
-from fantan_env.game.driver import CALLER, FINISHED, Driver, Player
+from fantan_env.game.driver import CALLER, FINISHED, Driver, PlayerProtocol
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.notation import PASS
 
@@ -39,7 +39,7 @@ class PracticeTables(VecEnv):
         self,
         config: Config,
         actor: Any,
-        opponents: Sequence[Player],
+        opponents: Sequence[PlayerProtocol],
         payoff: Payoff | None = None,
         rank: int = 0,
     ) -> None:
@@ -57,7 +57,7 @@ class PracticeTables(VecEnv):
         }
         super().__init__(self.num_envs, Dict(spaces), Discrete(2 * self.rules.suits + 1))
 
-    def seat(self, opponents: Sequence[Player]) -> None:
+    def seat(self, opponents: Sequence[PlayerProtocol]) -> None:
         """Fill every seat but the first, from the next move on. With nobody, it is self-play."""
         picks = np.zeros_like(self.driver.seating)
         if opponents:  # The dealer is random, so seat 0 is as good as any.
@@ -65,7 +65,7 @@ class PracticeTables(VecEnv):
             picks[:, 1:] = draws.integers(len(opponents), size=picks[:, 1:].shape) + 1
         self.driver.seat([None, *opponents], picks=picks)
 
-    def seat_rival(self, rival: Player) -> None:
+    def seat_rival(self, rival: PlayerProtocol) -> None:
         """In self-play, give every second seat at the pool's share of the tables to a rival."""
         tables = slice(round(self.config.pool_share * self.num_envs))
         self.driver.seat([None, rival], tables, np.arange(self.rules.players) % 2)

@@ -8,7 +8,7 @@ import torch
 
 from fantan_env.errors import FanTanError
 
-from ..agent import Agent
+from ..agent import Player
 from ..network.agent import NetworkAgent
 from ..network.checkpoint import check_rules
 from ..network.inputs import NOBODY
@@ -19,7 +19,7 @@ _SHAPE_OF_THE_GAME = ("players", "ranks", "start_rank", "suits")
 _POSITIONS = 4096
 
 
-def start_from(source: Agent, actor: Actor, tables: PracticeTables) -> None:
+def start_from(source: Player, actor: Actor, tables: PracticeTables) -> None:
     wanted = actor.architecture
     without_beliefs = dataclasses.replace(wanted, beliefs=False)
     fitting = (wanted, without_beliefs) if wanted.kind == "arms" else (wanted,)

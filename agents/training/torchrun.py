@@ -18,7 +18,7 @@ import torch.distributed as distributed
 
 from fantan_env.errors import FanTanError, whole_number
 
-from ..agent import Agent
+from ..agent import Player
 from ..players.populations.population import Population
 from ..support.files import sha256
 from ..support.hosts import code_version, other_version
@@ -63,7 +63,7 @@ def joined_under_torchrun(workers: int | None) -> Iterator[Team]:
         team.disband()
 
 
-def check_same_files(team: Team, agents: Iterable[Agent], *others: Path) -> None:
+def check_same_files(team: Team, agents: Iterable[Player], *others: Path) -> None:
     """Compare these agents' files, some others, and the user's modules that have been imported.
 
     A host that lacks a file has already failed to load it.
@@ -90,7 +90,7 @@ def _spelled(path: Path) -> str:
     return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
 
 
-def _digests_of(agents: Iterable[Agent]) -> Iterator[tuple[str, str]]:
+def _digests_of(agents: Iterable[Player]) -> Iterator[tuple[str, str]]:
     for one in agents:
         if isinstance(one, Population):
             yield from _digests_of(one.members)

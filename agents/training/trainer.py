@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList, Conve
 
 from fantan_env.errors import FanTanError
 
-from ..agent import Agent
+from ..agent import Player
 from ..network.checkpoint import check_rules, read_checkpoint
 from ..network.custom import ModuleActor, ModuleAgent, UserModule
 from ..network.runs import checkpoint_path, checkpoints_of
@@ -102,7 +102,7 @@ class Trainer:
             critic.trial_answers()  # Now on the device, which a plain attribute did not move to.
 
     @property
-    def best(self) -> Agent:
+    def best(self) -> Player:
         return self._best or self._actor.agent()
 
     def start(self) -> None:

@@ -14,12 +14,12 @@ from fantan_env.errors import FanTanError
 from fantan_env.game.games import games_at
 from fantan_env.game.keys import Stream
 
-from ..agent import Agent
+from ..agent import Player
 from ..evaluation.entrants import Entrant
 from ..evaluation.match import Match, Played, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
-from ..loading import load
+from ..loading import load_player
 from ..network.agent import NetworkAgent
 from ..network.seeding import seeded_torch
 from ..network.torch_agent import TorchAgent
@@ -50,11 +50,11 @@ class Validation:
 
     def face(self, lineup: Lineup) -> None:
         self._self_play = not lineup.others
-        self._opponents = lineup.others or [load(YARDSTICK, rules=self._config.rules)]
+        self._opponents = lineup.others or [load_player(YARDSTICK, rules=self._config.rules)]
         self._against = YARDSTICK if self._self_play else lineup.name
-        self._known: dict[str, tuple[Agent | None, Array]] = {}  # for the expert and the best
+        self._known: dict[str, tuple[Player | None, Array]] = {}  # for the expert and the best
 
-    def warm_up(self, agent: Agent) -> float:
+    def warm_up(self, agent: Player) -> float:
         """Compile, give a rough score, and in a timed run find how many shuffles it can afford."""
         config, fewest = self._config, self._config.head_to_head_deals
         score = float(self._values(agent, self._opponents, fewest).mean())
@@ -67,7 +67,7 @@ class Validation:
             self.deals = max(fewest, min(affordable, MOST_VALIDATION_DEALS))
         return score
 
-    def judge(self, newer: Agent, best: Agent | None) -> tuple[dict[str, Any], bool]:
+    def judge(self, newer: Player, best: Player | None) -> tuple[dict[str, Any], bool]:
         """A point of the curve, and whether the newer checkpoint should replace the best.
 
         A later one is usually better by less than validation sees, so doubt favours it.
@@ -86,26 +86,26 @@ class Validation:
         return point | score | {"expert": expert}, is_best
 
     @functools.cached_property
-    def _expert(self) -> Agent | None:
+    def _expert(self) -> Player | None:
         try:
             with warnings.catch_warnings(action="ignore", category=UntrainedRulesWarning):
-                return load("expert", rules=self._config.rules)
+                return load_player("expert", rules=self._config.rules)
         except FanTanError:  # None plays these rules.
             return None
 
-    def _values_of(self, role: str, agent: Agent) -> Array:
+    def _values_of(self, role: str, agent: Player) -> Array:
         if role not in self._known or self._known[role][0] is not agent:
             self._known[role] = agent, self._values(agent, self._opponents, self.deals)
         return self._known[role][1]
 
-    def _lead_head_to_head(self, newer: Agent, best: Agent) -> Array:
+    def _lead_head_to_head(self, newer: Player, best: Player) -> Array:
         """What the newer agent makes at a table of the best, beyond what the best would make."""
         total, deals = _FAIR_SHARE.get(self.metric), self._config.head_to_head_deals
         table, players = [self._player(best)], self._config.rules.players
         usual = self._values(best, table, deals) if total is None else total / players
         return self._values(newer, table, deals) - usual
 
-    def _shuffles_a_second(self, agent: Agent) -> float:
+    def _shuffles_a_second(self, agent: Player) -> float:
         """The better of two tries, each long enough for its fixed costs to be small."""
 
         def seconds_for(deals: int) -> float:
@@ -118,7 +118,7 @@ class Validation:
                 break
         return deals / min(seconds, seconds_for(deals))
 
-    def _values(self, agent: Agent, opponents: list[Agent], deals: int) -> Array:
+    def _values(self, agent: Player, opponents: list[Player], deals: int) -> Array:
         """The agent's result on each shuffle, or each sitting if an opponent learns."""
         matches = list(self._matches(self._player(agent), opponents, deals))
         runner = Runner(batch_size=min(_CHUNK * self._team.size, MOST_IN_A_CHUNK))
@@ -148,7 +148,7 @@ class Validation:
         payoffs = self._payoff(games_at(rules, tables), self._config.seed)
         return payoffs.reshape(-1, rules.players, rules.players).diagonal(0, 1, 2).mean(axis=1)
 
-    def _matches(self, agent: Agent, opponents: list[Agent], shuffles: int) -> Iterator[Match]:
+    def _matches(self, agent: Player, opponents: list[Player], shuffles: int) -> Iterator[Match]:
         """Opponents are mixed as in training."""
         config, tables = self._config, _mixed_tables(self._config, opponents)
         deals, sitting = max(2, in_episodes(shuffles, config.rules) // len(tables)), None
@@ -168,7 +168,7 @@ class Validation:
                 keeps_tables=bool(self._payoff),
             )
 
-    def _player(self, agent: Agent) -> Agent:
+    def _player(self, agent: Player) -> Player:
         """A short run validates in torch, which is slower to play but has nothing to compile.
 
         A timed run compiles before its clock starts.
@@ -183,7 +183,7 @@ class Validation:
         return TorchAgent(agent.rules, actor, sample=agent.model.samples)
 
 
-def _mixed_tables(config: Config, opponents: list[Agent]) -> list[list[Agent]]:
+def _mixed_tables(config: Config, opponents: list[Player]) -> list[list[Player]]:
     """Random tables, over which each opponent has each seat equally often."""
     if len(opponents) == 1:
         return [opponents]

@@ -14,7 +14,7 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 from torch import nn
 
-from ..loading.holdings import is_users_class, names_in
+from ..support.holdings import is_users_class, names_in
 from ..support.user_code import is_installed
 
 # `learn` sets these anew.

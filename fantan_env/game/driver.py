@@ -43,7 +43,7 @@ from .rewind import rewound
 _ALL = slice(None)
 
 
-class Player(Protocol):
+class PlayerProtocol(Protocol):
     """What a table needs of an agent."""
 
     name: str
@@ -70,7 +70,7 @@ class Player(Protocol):
     def keep_seat(self, key: int) -> Seat:
         """The instance with which a player that learns goes on to another game of its sitting."""
 
-    def for_seats(self, keys: Array) -> "Sequence[Player]":
+    def for_seats(self, keys: Array) -> "Sequence[PlayerProtocol]":
         """Who takes each of so many seats for a sitting. Any draw comes from the seat's key."""
 
     def deal_over(self, deal: Game) -> None:
@@ -98,7 +98,7 @@ def lineup_of(given: Any, rules: Rules, places: int) -> list[Any]:
 
 
 @functools.cache
-def _loader() -> Callable[..., Player]:
+def _loader() -> Callable[..., PlayerProtocol]:
     """The agents are built on this package, so they offer their `load` as an entry point."""
     for found in importlib.metadata.entry_points(group="fantan_env", name="load_player"):
         return found.load()
@@ -126,7 +126,7 @@ class Driver(OwnsArrays):
         self.rules = rules
         self.tables = tables if isinstance(tables, np.ndarray) else new_tables(tables)
         self.rows = np.arange(len(self.tables))
-        self.players: tuple[Player, ...] = ()  # numbered from 1
+        self.players: tuple[PlayerProtocol, ...] = ()  # numbered from 1
         self.seating = np.full((len(self.tables), rules.players), CALLER)  # a number for each place
         self.first_seats = np.zeros_like(self.rows)
         # By seat. Tables with the same shuffle need different salts, or players would draw alike.
@@ -139,14 +139,14 @@ class Driver(OwnsArrays):
         self._imagined, self._pauses = imagined, False
         self._last_deals = new_tables(len(self.tables) * keeps_last_deals)
         # The same as `players` and `seating`, but as they were given to `seat`.
-        self._given: tuple[Player, ...] = ()
+        self._given: tuple[PlayerProtocol, ...] = ()
         self._given_seating = self.seating.copy()
         self._notes: dict[tuple[int, int], Notes] = {}  # by table and seat
         self._at_once = len(self.tables)
 
     def seat(
         self,
-        lineup: Sequence[Player | None],
+        lineup: Sequence[PlayerProtocol | None],
         rows: Array | slice = _ALL,
         picks: Any = _ALL,
         keys: Array | None = None,
@@ -164,7 +164,9 @@ class Driver(OwnsArrays):
             self.has_sittings = any(one.learns or one.is_population for one in self._given)
         self.begin_sitting(self.rows[rows], self.rows[rows] if keys is None else keys)
 
-    def _room_for(self, lineup: Sequence[Player | None], rows: Array | slice, picks: Any) -> int:
+    def _room_for(
+        self, lineup: Sequence[PlayerProtocol | None], rows: Array | slice, picks: Any
+    ) -> int:
         """How many tables can be played at once, with that lineup seated.
 
         They all are if the caller steps them, or if players that learn must keep in step.
@@ -203,7 +205,7 @@ class Driver(OwnsArrays):
         if self._pauses and not len(self._last_deals):
             self._last_deals = new_tables(len(self.tables))
 
-    def lineup_at(self, row: int) -> list[Player | None]:
+    def lineup_at(self, row: int) -> list[PlayerProtocol | None]:
         """Who has each place at a table."""
         return [self.players[one - 1] if one else None for one in self.seating[row].tolist()]
 
@@ -261,7 +263,7 @@ class Driver(OwnsArrays):
         observations, masks, _ = self.observe(self.rows[:1])
         return self._moves(player, self.rows[:1], observations, masks, np.array([key])).item()
 
-    def mover_in(self, game: Game) -> Player | None:
+    def mover_in(self, game: Game) -> PlayerProtocol | None:
         """The player that `move_in` would ask: None on a forced turn that it does not care for."""
         player = self.lineup_at(0)[game.seat - self.first_seats[0]]
         return player if player and (player.sees_forced_turns or game.legal_actions()[1:]) else None
@@ -298,14 +300,14 @@ class Driver(OwnsArrays):
         return deal_for(self.rules, kept, (kept["seat"].item() + place) % self.rules.players)
 
     def ask(
-        self, player: Player, rows: Array, observations: Array, masks: Array, keys: Array
+        self, player: PlayerProtocol, rows: Array, observations: Array, masks: Array, keys: Array
     ) -> Array:
         """A player's moves at these tables. A subclass may take note of them here."""
         if player.keeps_notes:
             return player.decide_with(self.notes_at(player, rows), observations, masks, keys)
         return player.decide(observations, masks, keys)
 
-    def notes_at(self, player: Player, rows: Array) -> list[Notes]:
+    def notes_at(self, player: PlayerProtocol, rows: Array) -> list[Notes]:
         """Those of the seat to move at each of these tables, which is then to be asked or told.
 
         Notes go on only to that seat's very next turn. After a forfeit, a reset or a move that was
@@ -327,7 +329,7 @@ class Driver(OwnsArrays):
             found.append(notes)
         return found
 
-    def _new_notes(self, player: Player, row: int, seat: int, turn: int) -> Notes:
+    def _new_notes(self, player: PlayerProtocol, row: int, seat: int, turn: int) -> Notes:
         stays = player.learns and not self._imagined
         notes = Notes(player, player.keep_seat if stays else player.take_seat)
         for earlier in self._turns_before(row, turn) if turn >= self.rules.players else ():
@@ -362,7 +364,7 @@ class Driver(OwnsArrays):
         """The rewards so far, as [table, seat]."""
         return kernels.returns_at(self.rules, self.tables)
 
-    def _moves(self, player: Player, rows: Array, *asked: Array) -> Array:
+    def _moves(self, player: PlayerProtocol, rows: Array, *asked: Array) -> Array:
         try:
             return self.ask(player, rows, *asked)
         except PolicyError as error:  # Its row becomes its table's.
@@ -375,19 +377,19 @@ class Driver(OwnsArrays):
         spread(play_rows, len(rows), self._layout.packed[0], rows, actions, *self.state)
 
 
-def notes_for(player: Player, rules: Rules, observation: Array, key: int) -> Notes:
+def notes_for(player: PlayerProtocol, rules: Rules, observation: Array, key: int) -> Notes:
     """A new instance's notes, holding the turns that led to an observation."""
     driver = Driver(rules, dealing.worlds_seen(rules, observation, 1, key), imagined=True)
     return driver.notes_at(player, driver.rows)[0]
 
 
 def _assign(
-    players: tuple[Player, ...],
+    players: tuple[PlayerProtocol, ...],
     seating: Array,
     where: Any,
-    lineup: Sequence[Player | None],
+    lineup: Sequence[PlayerProtocol | None],
     picks: Any = _ALL,
-) -> tuple[Player, ...]:
+) -> tuple[PlayerProtocol, ...]:
     """Write a lineup's numbers into part of a seating. Returns the players that are now in it."""
     known = {id(one): one for one in (None, *players, *lineup)}
     numbers = {name: number for number, name in enumerate(known)}
@@ -399,14 +401,14 @@ def _assign(
     return tuple(filter(None, itertools.compress(known.values(), seated)))
 
 
-def _usual_sitting(given: Player) -> int:
+def _usual_sitting(given: PlayerProtocol) -> int:
     """A learner stays for good. A population stays one episode, or longer if it learns."""
     if given.is_population:
         return 100 if given.learns else 1
     return 2**62
 
 
-def _way_to_ask(player: Player) -> int:
+def _way_to_ask(player: PlayerProtocol) -> int:
     if player.bot_style is not None:
         return player.bot_style
     return EVERY_TURN if player.sees_forced_turns else CHOICES

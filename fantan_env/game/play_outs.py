@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..rules import Rules
-from .driver import Driver, Player
+from .driver import Driver, PlayerProtocol
 from .keys import child_keys
 from .rewind import as_one_deal
 
@@ -16,7 +16,7 @@ from .rewind import as_one_deal
 Aim = Literal["points", "lead"]
 
 
-def play_out(rules: Rules, tables: Array, lineup: Sequence[Player], seed: int) -> None:
+def play_out(rules: Rules, tables: Array, lineup: Sequence[PlayerProtocol], seed: int) -> None:
     """Play these tables to their ends. Each draws random numbers of its own."""
     driver = Driver(rules, tables)
     driver.seat(lineup, keys=child_keys(seed, driver.rows))
@@ -27,7 +27,7 @@ def play_out(rules: Rules, tables: Array, lineup: Sequence[Player], seed: int) -
 def deal_values(
     rules: Rules,
     tables: Array,
-    lineup: Sequence[Player],
+    lineup: Sequence[PlayerProtocol],
     first: Array | None = None,
     seed: int = 0,
     first_seats: Array | int = 0,
@@ -54,5 +54,5 @@ def deal_values(
     return values
 
 
-def _salts(lineup: Sequence[Player], seed: int) -> Array:
+def _salts(lineup: Sequence[PlayerProtocol], seed: int) -> Array:
     return np.array([player.salt for player in lineup]) ^ seed

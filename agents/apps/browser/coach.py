@@ -9,7 +9,7 @@ import numpy as np
 from fantan_env import FanTanError, Game, Rules
 from fantan_env.observation.layout import Observation
 
-from ...agent import Agent
+from ...agent import Player
 from ...analysis import analyse, review
 from ...analysis.advice import players_or_strongest
 from ...analysis.reviews import HUMAN_STRAY, advice_as_dict, leftward, modelled
@@ -17,10 +17,10 @@ from .frames import Json, frame_of
 from .roster import Roster, is_built_in
 from .saving import Entry
 
-Model = Agent | str | None  # a player, a name from a record, or None for a stand-in
+Model = Player | str | None  # a player, a name from a record, or None for a stand-in
 
 
-async def opponents_to_model(roster: Roster, entry: Entry) -> list[Agent] | None:
+async def opponents_to_model(roster: Roster, entry: Entry) -> list[Player] | None:
     """The person's opponents, leftward, if all can be asked thousands of questions at once."""
     agents = [(await roster.loaded(name, entry.rules)).agent for name, _ in entry.opponents]
     return agents if all(map(_can_be_modelled, agents)) else None
@@ -62,7 +62,7 @@ def _resolved(models: Sequence[Model], rules: Rules) -> list[Model]:
     return [modelled(one, rules) if isinstance(one, str) else one for one in models]
 
 
-def _can_be_modelled(agent: Agent) -> bool:
+def _can_be_modelled(agent: Player) -> bool:
     return agent.knows_probabilities and agent.thread_safe and not (agent.slow or agent.learns)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fantan_env import FanTanError, Games, Rules, limits
 
-from ...agent import Agent
+from ...agent import Player
 from ...analysis import luck_free
 from ...support.statistics import Estimate, all_alike, estimate
 from .coach import opponents_to_model
@@ -106,7 +106,7 @@ class Results:
             known = self._estimates[contest] = len(games), found
         return known[1]
 
-    def _estimate(self, opponents: list[Agent], numbers: list[int]) -> Estimate:
+    def _estimate(self, opponents: list[Player], numbers: list[int]) -> Estimate:
         sessions = [self._room.folder.open(number).session for number in sorted(numbers)]
         games, seats = Games.of(one.game for one in sessions), [one.person for one in sessions]
         return luck_free(games, np.array(seats), opponents).reward

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from fantan_env import FanTanError, Rules
 
-from ...agent import Agent
+from ...agent import Player
 from ...loading import load_player
-from ...loading.names import BUILT_IN, full_name
+from ...loading.spec import BUILT_IN, parse
 from ...players.experts import EXPERTS, game_for
 from ..hosted_game import Session
 from .executor import Executor, Result
@@ -37,7 +37,7 @@ _catching_warnings = threading.Lock()
 
 
 class Loaded(NamedTuple):
-    agent: Agent
+    agent: Player
     caution: str = ""  # a warning that loading gave
     bluffs: bool = False  # known only of the built-in agents
 
@@ -47,7 +47,7 @@ class Roster:
 
     def __init__(self, named: Sequence[str] = (), allow_pickle: bool = False) -> None:
         self._spellings: dict[str, str] = {}
-        for name in map(full_name, named):
+        for name in (parse(one).name for one in named):
             self._spellings.setdefault(identity_of(name), name)
         self.named = list(self._spellings.values())
         self.names = list(dict.fromkeys([*self.named, *BUILT_IN.values(), *_STRONGEST_FIRST]))
@@ -125,7 +125,7 @@ class Roster:
         return await self._ask(name, agent, patience, session.tell)
 
     async def _ask(
-        self, name: str, agent: Agent, patience: float, work: Callable[..., Result], *given: Any
+        self, name: str, agent: Player, patience: float, work: Callable[..., Result], *given: Any
     ) -> Result:
         executor = self._executor(name, "move", _THREADS_EACH if agent.thread_safe else 1)
         try:

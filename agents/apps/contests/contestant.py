@@ -11,7 +11,7 @@ import numpy as np
 from fantan_env import Game, Rules
 from fantan_env.arrays import Array
 
-from ...agent import Agent, trusted
+from ...agent import Player
 from ...players.programs.process import Fault, Limits, Process
 from ...players.programs.program import Conversation, Turn
 from .entries import Entry
@@ -19,8 +19,7 @@ from .entries import Entry
 _CUT = b"\n[The log is full, so the rest is dropped.]\n"
 
 
-@trusted
-class Contestant(Agent):
+class Contestant(Player):
     """It sits at one table at a time, which tells it of each deal, so no driver need copy it."""
 
     def __init__(

@@ -17,10 +17,9 @@ from fantan_env.errors import MalformedError
 from fantan_env.game.notes import IF_STATELESS
 from fantan_env.observation.layout import layout_of
 
-from ...agent import Agent
+from ...agent import Player
 from ...loading import load_player
 from ...loading.adapter import PolicyAdapter
-from ...loading.instances import Instance
 from ...players.programs.entries import reference_to
 from ...players.programs.program import (
     BLOATED,
@@ -35,7 +34,8 @@ from ...players.programs.program import (
 )
 from ...support.console import printable
 from ...support.hosts import take_standard_input
-from ...support.user_code import borrowed_generators
+from ...support.instances import Instance
+from ...support.seeding import borrowed_generators
 
 _LONGEST_MESSAGE = 500
 _MOST_GROWTH = 100 << 20  # Libraries such as Numba keep some bytes of every load for good.
@@ -58,7 +58,7 @@ class _Compiling(event.Listener):
             self._say(COMPILED)
 
 
-def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Agent:
+def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Player:
     if path.parent == Path.cwd():
         sys.path.insert(0, str(path.parent))  # Its own modules come before any library's.
     player = load_player(path if path.is_dir() else reference_to(path), rules=rules)
@@ -72,7 +72,7 @@ def _player(path: Path, rules: Rules, say: Callable[[str], object]) -> Agent:
     return player
 
 
-def _is_made_for_each_deal(player: Agent) -> bool:
+def _is_made_for_each_deal(player: Player) -> bool:
     return player.keeps_notes and not player.learns
 
 
@@ -92,7 +92,7 @@ def _seated(instance: Instance) -> Instance:
     return instance
 
 
-def _play(player: Agent, lines: Iterable[bytes], say: Callable[[str], object]) -> None:
+def _play(player: Player, lines: Iterable[bytes], say: Callable[[str], object]) -> None:
     dtype, seat, first_held = layout_of(player.rules).dtype, None, 0
     if isinstance(player, PolicyAdapter) and player.takes_one_turn:
         seat = _seated(player.instance)

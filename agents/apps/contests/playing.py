@@ -16,7 +16,7 @@ from fantan_env import Rules
 from fantan_env.arrays import Array
 from fantan_env.game.driver import Driver
 
-from ...agent import Agent
+from ...agent import Player
 from ...evaluation.metrics import PER_DEAL, direction, headline
 from ...players.programs.process import Fault
 from ...players.programs.program import Turn
@@ -51,8 +51,8 @@ def mixed_tables(entries: int, seats: int, deals: int, seed: int) -> Iterator[li
 class Contest:
     rules: Rules
     contestants: Sequence[Contestant]
-    opponents: Sequence[Agent]  # for each other seat, or none at mixed tables
-    stand_in: Agent
+    opponents: Sequence[Player]  # for each other seat, or none at mixed tables
+    stand_in: Player
     deals: int
     journal: Journal
     cancelled: threading.Event
@@ -105,7 +105,7 @@ class Contest:
             job.result()
         self._deal(deal, seated, [self.stand_in] * (self.rules.players - len(seated)))
 
-    def _deal(self, deal: int, seated: Sequence[Contestant], others: Sequence[Agent]) -> None:
+    def _deal(self, deal: int, seated: Sequence[Contestant], others: Sequence[Player]) -> None:
         if self.cancelled.is_set():
             raise CancelledError
         if not all(one.is_out for one in seated):
@@ -126,7 +126,7 @@ class _Table(Driver):
         self._contest, self._deal = contest, deal
         self._at_fault: set[Contestant] = set()
 
-    def play(self, lineup: Sequence[Agent]) -> None:
+    def play(self, lineup: Sequence[Player]) -> None:
         journal, deal = self._contest.journal, self._deal
         # A key of each deal's own, by a hash: one deal's cards say nothing of another's.
         keys = np.array([hashed(journal.seed, "shuffle", deal, bits=63)])

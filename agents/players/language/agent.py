@@ -14,9 +14,10 @@ from fantan_env.observation.layout import Observation
 from fantan_env.render.describe import describe, describe_rules
 from fantan_env.rules import Rules, resolve_rules
 
-from ...agent import Agent, trusted
+from ...agent import Player
 from ...support.answers import Answer, Replies
-from ...support.user_code import blamed, borrowed_generators
+from ...support.seeding import borrowed_generators
+from ...support.user_code import blamed
 from ..bots import BOTS, Bot
 from .stated_move import move_in
 
@@ -46,8 +47,7 @@ class Unfinished(NamedTuple):
         return f"the reply was cut off by {cause}"
 
 
-@trusted
-class TextAgent(Agent):
+class TextAgent(Player):
     """A player made of `ask(prompt)`, which returns a reply. It plays under any rules.
 
     It is asked only when it has a choice. A reply must state exactly one move, as in `Move: 7h`.
@@ -103,10 +103,6 @@ class TextAgent(Agent):
         text = prompt if isinstance(prompt, str) else getattr(prompt, "__name__", "a function")
         return {"prompt": text, "tries": self.tries, "fallback": self.fallback}
 
-    @property
-    def settings_fix_questions(self) -> bool:
-        return isinstance(self.prompt, str)
-
     def prompt_for(self, observation: Observation) -> str:
         """What it is first sent in a position."""
         if callable(self.prompt):
@@ -118,7 +114,7 @@ class TextAgent(Agent):
         """Which model is asked in a position, and what. A saved move is good only for these."""
         return str(self.version), self._first_prompt(observation, mask, row)
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         """An action for each row, with a warning if the fallback has to make one."""
         actions = masks.argmax(1)
         for row, answer in self.answers(observations, masks, keys):
@@ -130,7 +126,7 @@ class TextAgent(Agent):
         return actions
 
     def answers(
-        self, observations: Array, masks: Array, keys: Array
+        self, observations: Array, masks: Array, keys: Array, notes: object = None
     ) -> Iterator[tuple[int, Answer]]:
         """Each row that offers a choice, as soon as it is answered.
 
@@ -191,7 +187,7 @@ class TextAgent(Agent):
         if self.fallback == STOP:
             raise PolicyError(f"{self.name} ran out of tries: {fault}", row)
         rows = observation[None], mask[None], np.array([key])
-        action = int(Bot(self.rules, self.fallback).choose(*rows)[0])
+        action = int(Bot(self.rules, self.fallback).decide(*rows)[0])
         return answer._replace(action=action, fallback=True)
 
 

@@ -130,7 +130,7 @@ def _client(url: str, key: str, timeout: float) -> Any:
         @property
         def default_headers(self) -> dict[str, Any]:
             kinds = dict.fromkeys(("Accept", "Content-Type"), "application/json")
-            return kinds | {"User-Agent": self.user_agent, "Authorization": f"Bearer {key}"}
+            return kinds | {"User-Player": self.user_agent, "Authorization": f"Bearer {key}"}
 
     kind = openai.OpenAI if is_openai(url) else Elsewhere
     # The library cannot retry a fault that comes with status 200, so `complete` retries them all.

@@ -10,7 +10,6 @@ from typing import Any
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.settings import read_setting
 
-from ...agent import trusted
 from .agent import TextAgent, Unfinished
 from .chat import Chat, Completion
 
@@ -24,7 +23,6 @@ _TOKEN_LIMITS = ("max_completion_tokens", "max_tokens")
 _AS_JSON = '\n\nReply in JSON, with your "reasoning" and then your "move".'
 
 
-@trusted
 class EndpointAgent(TextAgent):
     """A `TextAgent` that asks a chat model at an OpenAI-compatible address.
 

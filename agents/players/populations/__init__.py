@@ -3,7 +3,7 @@
 from fantan_env.errors import FanTanError, unknown
 from fantan_env.rules import Rules
 
-from ...agent import Agent
+from ...agent import Player
 from . import held_out, training
 from .population import Population
 from .styles import Families, Kit
@@ -15,7 +15,7 @@ POPULATIONS: dict[str, Families] = {
 }
 
 
-def built_in_population(name: str, rules: Rules, ignoring: tuple[str, ...]) -> Agent:
+def built_in_population(name: str, rules: Rules, ignoring: tuple[str, ...]) -> Player:
     """A population by its full name, or as `POPULATION/MEMBER`, one of its members."""
     population, _, wanted = name.partition("/")
     styles = {

@@ -14,7 +14,7 @@ from fantan_env import PASS, Game, Rules, slices
 from fantan_env.arrays import Array
 from fantan_env.notation import CARDS, ROW
 
-from ...agent import Agent, trusted
+from ...agent import Player
 from ...inference.choice_model import ChoiceAgent, ScoringAgent
 from ...inference.styles import check_deal
 from .styles import Arm, Families, Kit, Learner, Network, Reader, Table, table_of
@@ -156,11 +156,10 @@ class Thumb:
     weight: float = _FIRST
     base: Table | Network = dataclasses.field(default_factory=lambda: Table(lambda arm: 0))
 
-    def player(self, kit: Kit) -> Agent:
+    def player(self, kit: Kit) -> Player:
         return ThumbAgent(self.base.player(kit), self.rule, self.weight)
 
 
-@trusted
 class ThumbAgent(ScoringAgent):
     def __init__(self, base: ScoringAgent, rule: Callable[[Options], Array], weight: float) -> None:
         super().__init__(base.rules, base.temperature, base.epsilon)
@@ -180,11 +179,10 @@ class Grudge:
     table: Table
     spite: float
 
-    def player(self, kit: Kit) -> Agent:
+    def player(self, kit: Kit) -> Player:
         return GrudgeAgent(self.table.player(kit), self.spite)
 
 
-@trusted
 class GrudgeAgent(Learner):
     """Keeps shut the suits that the opponent who has lately won most is playing in."""
 

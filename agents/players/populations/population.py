@@ -13,14 +13,13 @@ from fantan_env.errors import FanTanError
 from fantan_env.game.keys import child_keys
 from fantan_env.rules import Rules
 
-from ...agent import Agent, trusted
+from ...agent import Agent, Player
 
 _NAMED = 4  # members, in a population's own name
 _NOT_LISTS = str, Mapping, Set  # They can be listed, but not as what was meant.
 
 
-@trusted
-class Population(Agent):
+class Population(Player):
     """Stands wherever an opponent can. Each seat is drawn from it for a whole sitting.
 
     Args:
@@ -49,8 +48,8 @@ class Population(Agent):
         names = [*map(name_of, self.members[:_NAMED]), *["..."] * (len(self.members) > _NAMED)]
         self.name = name or f"population of {' + '.join(names)}"
 
-    def loaded(self, players: Sequence[Agent], rules: Rules) -> "Population":
-        """The same population, with a checked player for each member."""
+    def loaded(self, players: Sequence[Player], rules: Rules) -> "Population":
+        # The same population, with a checked player for each member.
         check_copies(players)
         twin = copy.copy(self)
         twin.members, twin.rules = list(players), rules
@@ -68,7 +67,7 @@ class Population(Agent):
     def footprint(self) -> int:
         return max(one.footprint for one in self.members)
 
-    def for_seats(self, keys: Array) -> list[Agent]:
+    def for_seats(self, keys: Array) -> list[Player]:
         edges = self.weights.cumsum()
         drawn = np.searchsorted(edges, (keys >> 10) / 2**53 * edges[-1], side="right")
         seated = np.empty(len(keys), object)
@@ -86,7 +85,7 @@ class Population(Agent):
     def probabilities(self, observations: Any, masks: Array | None = None) -> Array:
         raise self._not_one_player()
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
+    def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         raise self._not_one_player()
 
     def _not_one_player(self) -> FanTanError:
@@ -99,7 +98,7 @@ class Population(Agent):
         return f"<{self.name}>"
 
 
-def check_copies(players: Iterable[Agent]) -> None:
+def check_copies(players: Iterable[Player]) -> None:
     """Refuse now, and not when it is to be seated, a player whose instances cannot be made."""
     for player in players:
         _ = player.footprint

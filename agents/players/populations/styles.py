@@ -13,7 +13,7 @@ from fantan_env import PASS, FanTanError, Game, Rules, slices
 from fantan_env.arrays import Array
 from fantan_env.notation import CARDS, ROW
 
-from ...agent import Agent, trusted
+from ...agent import Player
 from ...inference.choice_model import ChoiceAgent, ScoringAgent
 from ...inference.styles import check_deal
 from ...network.agent import NetworkAgent
@@ -105,7 +105,7 @@ class Kit:
 
 
 class Style(Protocol):
-    def player(self, kit: Kit) -> Agent: ...
+    def player(self, kit: Kit) -> Player: ...
 
 
 Families = dict[str, dict[str, Style]]  # by the family's name, then the member's
@@ -143,11 +143,10 @@ class Reader:
     table: Table
     spite: float
 
-    def player(self, kit: Kit) -> Agent:
+    def player(self, kit: Kit) -> Player:
         return ReadingAgent(self.table.player(kit), self.spite)
 
 
-@trusted
 class NoisyNetwork(ScoringAgent):
     def __init__(self, network: NetworkAgent, temperature: float, epsilon: float) -> None:
         super().__init__(network.rules, temperature, epsilon)
@@ -166,11 +165,10 @@ class Learner(ScoringAgent):
         super().__init__(table.rules, table.temperature, table.epsilon)
         self.table, self.spite = table, spite
 
-    def for_seats(self, keys: Array) -> list[Agent]:
+    def for_seats(self, keys: Array) -> list[Player]:
         return [copy.copy(self) for _ in keys]
 
 
-@trusted
 class ReadingAgent(Learner):
     """Learns each opponent's tell, and is slow to open an arm on which a leader waits.
 

@@ -11,7 +11,6 @@ from fantan_env.errors import FanTanError, unknown
 from fantan_env.settings import read_text
 
 from ...support.files import sha256
-from ...support.importing import Namespace
 
 PYTHON, PROGRAM = "bot.py", "bot.toml"
 _SETTINGS = {"command": None, "stateless": False, "version": None}  # with their defaults
@@ -62,17 +61,6 @@ def command_in(folder: Path) -> list[str] | None:
 def reference_to(file: Path) -> str:
     """A Python entry's reference names no attribute, since only running it shows which it has."""
     return f"{file}:"
-
-
-def player_in(entry: Namespace) -> Any:
-    names = vars(entry.main)
-    if isinstance(names.get("Bot"), type):
-        return names["Bot"]
-    if callable(names.get("act")):
-        return names["act"]
-    raise FanTanError(
-        f"{entry.source.name} needs a function act(observation), or a class Bot that has one"
-    )
 
 
 def digest_of(folder: Path, *named: str) -> str:

@@ -15,11 +15,10 @@ import numpy as np
 from fantan_env import Game, decode
 from fantan_env.arrays import Array
 from fantan_env.errors import MalformedError, PolicyError
-from fantan_env.game.driver import notes_for
 from fantan_env.notation import ACTIONS, PASS, SUITS
 from fantan_env.rules import Rules
 
-from ...agent import Agent, trusted
+from ...agent import Player
 from ...support.importing import located
 from .entries import command_in, settings_in
 from .process import Clock, Fault, Limits, Process
@@ -186,8 +185,7 @@ class Conversation:
         return line
 
 
-@trusted
-class Program(Agent):
+class Program(Player):
     """A program outside a contest. It is told of no finished deal.
 
     Each seat borrows a process for its game, unless the program is stateless and one serves them
@@ -211,11 +209,7 @@ class Program(Agent):
     def take_seat(self, key: int) -> "_Seat":
         return _Seat(self)
 
-    def choose(self, observations: Array, masks: Array, keys: Array) -> Array:
-        if self.keeps_notes:  # These are not turns at a table, so each needs those that led to it.
-            turns = zip(observations, keys.tolist(), strict=True)
-            notes = (notes_for(self, self.rules, *turn) for turn in turns)
-            return self.decide_with(notes, observations, masks, keys)
+    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         with self._turn:
             return self.decide_with([_Seat(self)] * len(keys), observations, masks, keys)
 

@@ -186,11 +186,11 @@ def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
 
 
 def test_slow_agents_play_a_prefix_of_the_suite():
-    entrants = [Entrant(name, name) for name in ("greedy", "search-v1")]
+    entrants = [Entrant(name, name) for name in ("greedy", "search")]
     assert [match.deals for match in suite_matches(entrants, [4], None)] == [10_000] * 4 + [200] * 4
 
 
-@pytest.mark.parametrize("agents", ["random expert-v1 search-v1@16 --sample", "bots.py:lucky"])
+@pytest.mark.parametrize("agents", ["random expert-v1 expert-v1@16 --sample", "bots.py:lucky"])
 def test_workers_and_batch_size_change_no_figure(evaluate, agents):
     scales = ["--workers 1", "--workers 2 --batch-size 7", "--workers 1 --batch-size 1"]
     first, *others = (evaluate(f"{agents} --against random --deals 20 {one}") for one in scales)

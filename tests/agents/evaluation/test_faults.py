@@ -82,7 +82,7 @@ def test_ctrl_c_keeps_a_match_that_overtook_another():
     class Stuck(Agent):
         thread_safe = True
 
-        def choose(self, observations, masks, keys):
+        def act_batch(self, observations, masks):
             overtaken.wait(60)
             return masks.argmax(1)
 
@@ -91,10 +91,10 @@ def test_ctrl_c_keeps_a_match_that_overtook_another():
 
         thread_safe = True
 
-        def choose(self, observations, masks, keys):
+        def act_batch(self, observations, masks):
             if not overtaken.is_set():
                 signal.raise_signal(signal.SIGINT)
-            return super().choose(observations, masks, keys)
+            return super().act_batch(observations, masks)
 
     try:
         with pytest.raises(KeyboardInterrupt) as stop:
@@ -176,7 +176,7 @@ class Slow(Agent):
 
     slow, version = True, "1"
 
-    def choose(self, observations, masks, keys):
+    def act_batch(self, observations, masks):
         return masks.argmax(1)
 
 

@@ -30,12 +30,11 @@ def subclass(base=Agent, *arguments, **methods):
 
 
 @each_seat
-def test_a_subclass_may_define_any_one_of_the_three_methods(seated):
+def test_a_subclass_may_define_either_method(seated):
     bot = type(fantan_agents.load("greedy"))
     agents = [
         subclass(act=lambda self, seen: int(seen["action_mask"].argmax())),
-        subclass(act_batch=lambda self, seen, masks: masks.argmax(1)),
-        subclass(choose=lambda self, seen, masks, keys: masks.argmax(1).astype(np.uint8)),
+        subclass(act_batch=lambda self, seen, masks: masks.argmax(1).astype(np.uint8)),
         subclass(bot, "greedy", act=lambda self, seen: int(seen["action_mask"].argmax())),
     ]
     for agent in agents:
@@ -55,11 +54,14 @@ def test_a_subclass_may_define_any_one_of_the_three_methods(seated):
     ],
 )
 def test_a_subclasss_bad_move_is_never_played(seated, choose, complaint):
-    agent = subclass(choose=lambda self, seen, masks, keys: choose(masks))
+    agent = subclass(act_batch=lambda self, seen, masks: choose(masks))
     with pytest.raises(PolicyError, match=complaint):
         seated(agent)
-    with pytest.raises(PolicyError, match=complaint):
-        agent.act_batch(*positions(RULES, tables=2))
+
+
+def test_an_inherited_act_batch_checks_each_move():
+    with pytest.raises(PolicyError, match="chose the illegal action"):
+        subclass(act=lambda self, seen: seen["action_mask"].argmin()).act_batch(*positions(RULES))
 
 
 def torch_random():

@@ -9,6 +9,7 @@ import runpy
 import sys
 import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium
@@ -19,6 +20,7 @@ from helpers import positions
 from fantan_agents import Agent, PolicyError, Population, analyse, evaluate, load
 from fantan_agents.apps.hosted_game import Session
 from fantan_agents.loading import load_player
+from fantan_agents.support.instances import _SWAPPING
 from fantan_env import FanTanError, Game, Games, Rules, decode
 
 GYM = "fantan_env:FanTan-v0"
@@ -369,7 +371,9 @@ def test_a_function_is_not_copied_while_another_thread_has_its_notes_swapped_in(
 
 
 @pytest.mark.parametrize("step", range(5, 27, 2))
-def test_ctrl_c_in_mid_swap_leaves_a_functions_variables_as_they_were(step):
+def test_ctrl_c_in_mid_swap_leaves_a_functions_variables_as_they_were(step, monkeypatch):
+    # Unlike a real Ctrl-C, a tracer can strike as a `with` block ends, and so leave its lock held.
+    monkeypatch.setattr("fantan_agents.support.instances._SWAPPING", threading.RLock())
     hand, turns, steps = (original := []), 0, itertools.count()
 
     def act(observation):
@@ -391,6 +395,15 @@ def test_ctrl_c_in_mid_swap_leaves_a_functions_variables_as_they_were(step):
     assert not turns
 
 
+def test_a_function_that_is_stuck_in_its_move_holds_up_no_class():
+    class Lowest:
+        def act(self, observation):
+            return observation["action_mask"].argmax()
+
+    with ThreadPoolExecutor(1) as other, _SWAPPING:  # as such a function holds it
+        assert other.submit(Games(2, seed=0).play_out, Lowest).result(60).any()
+
+
 def test_ctrl_c_as_the_generators_are_borrowed_does_not_leave_them_on_loan(monkeypatch):
     class Interrupted(contextlib.nullcontext):
         def __exit__(self, *_):
@@ -399,7 +412,7 @@ def test_ctrl_c_as_the_generators_are_borrowed_does_not_leave_them_on_loan(monke
 
     player = load(Locked)
     seen = Game(seed=0).observe(Game(seed=0).seat)
-    monkeypatch.setattr("fantan_agents.support.user_code._Loan.lock", Interrupted())
+    monkeypatch.setattr("fantan_agents.support.seeding._Loan.lock", Interrupted())
     with pytest.raises(KeyboardInterrupt):
         player.act(seen)
     before = random.getstate()

@@ -46,18 +46,13 @@ class AgentBatch(Batch, fantan_agents.Agent):
     pass
 
 
-class AgentChoose(fantan_agents.Agent):
-    def choose(self, observations, masks, keys):
-        return [move(mask) for mask in masks]
-
-
-class AgentDecide(fantan_agents.Agent):
+class AgentWithOurNames(AgentBatch):
     bot_style = 99
 
     def decide(self, observations, masks, keys):
-        return [move(mask) for mask in masks]
+        return [-1 for mask in masks]
 """
-FORMS = ["function", "Act", "Batch", "AgentAct", "AgentBatch", "AgentChoose", "AgentDecide"]
+FORMS = ["function", "Act", "Batch", "AgentAct", "AgentBatch", "AgentWithOurNames"]
 SEATS = {
     "evaluated": lambda agent: fantan_agents.evaluate(agent, deals=3).values,
     "opposing": lambda agent: fantan_agents.evaluate("greedy", agent, deals=3).values,
@@ -127,15 +122,14 @@ def test_a_bad_move_is_never_played(form, move, complaint):
             seated(given)
 
 
-def test_a_subclasss_probabilities_are_checked_under_either_name():
-    for method in ("probabilities", "chances"):
-        methods = {"act": lambda self, seen: 52, method: lambda self, seen, masks: masks * 9.0}
-        loose = type("Loose", (fantan_agents.Agent,), methods)
-        game = Game(seed=0)
-        for _ in range(20):
-            game.play(game.legal_actions()[0])
-        with pytest.raises(PolicyError, match="bad probabilities"):
-            fantan_agents.analyse(game.observe(game.seat), opponents=loose, worlds=16)
+def test_a_subclasss_probabilities_are_checked():
+    methods = {"act": lambda self, seen: 52, "probabilities": lambda self, seen, masks: masks * 9.0}
+    loose = type("Loose", (fantan_agents.Agent,), methods)
+    game = Game(seed=0)
+    for _ in range(20):
+        game.play(game.legal_actions()[0])
+    with pytest.raises(PolicyError, match="bad probabilities"):
+        fantan_agents.analyse(game.observe(game.seat), opponents=loose, worlds=16)
 
 
 def test_load_gives_a_subclasss_own_object():

@@ -11,7 +11,7 @@ from helpers import FIXTURES
 
 from fantan_agents import load
 from fantan_agents.inference.choice_model import ChoiceAgent
-from fantan_agents.loading.names import BUILT_IN
+from fantan_agents.loading.spec import BUILT_IN
 from fantan_agents.players.experts import EXPERTS
 from fantan_agents.players.populations import POPULATIONS
 from fantan_agents.players.populations.styles import NEVER_PASS, table_of

@@ -77,8 +77,7 @@ def test_an_anchor_is_the_first_network_after_any_number_of_resumes(network):
 def test_the_examples_magnet_trails_the_policy_as_if_it_had_never_stopped():
     pytest.importorskip("pyspiel")
     kind, rate = (
-        imported(f"{ROOT}/examples/mirror_descent.py:{name}")[0]
-        for name in ("Magnet", "MAGNET_RATE")
+        imported(f"{ROOT}/examples/mirror_descent.py:{name}") for name in ("Magnet", "MAGNET_RATE")
     )
     policies = []
 

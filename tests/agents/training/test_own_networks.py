@@ -10,7 +10,7 @@ from torch import nn
 
 import fantan_agents
 from fantan_agents import arm_actions, features, input_shape, load, train
-from fantan_agents.loading.names import with_network
+from fantan_agents.loading.spec import with_network
 from fantan_env import PASS, FanTanError, Rules
 
 TINY = {"tables": 32, "rollout": 8, "validation_deals": 4, "threads": 1, "checkpoints": 2}

@@ -141,13 +141,13 @@ def test_a_default_run_shows_its_learning_from_the_untrained_network(capsys, mon
 
 def test_a_timed_run_has_the_expert_play_before_its_clock_starts(monkeypatch):
     """Otherwise compiling it would take from the run's minutes."""
-    asked, choose = set(), NetworkAgent.choose
+    asked, choose = set(), NetworkAgent._decide
 
     def noting(agent, *turn):
         asked.add(agent.name)
         return choose(agent, *turn)
 
-    monkeypatch.setattr(NetworkAgent, "choose", noting)
+    monkeypatch.setattr(NetworkAgent, "_decide", noting)
     validation = Validation(make_config({"validation_deals": 2}), None, Team())
     validation.face(Lineup("self", [], []))
     validation.warm_up(fantan_agents.load("random"))

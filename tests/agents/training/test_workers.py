@@ -127,7 +127,7 @@ def test_a_dead_worker_stops_the_run_which_resumes_with_any_number():
 def test_a_callbacks_changes_reach_every_worker_and_a_workers_fault_comes_back():
     # Given by name, so each worker imports a population of its own.
     Path("ideas.py").write_text("import fantan_agents\nrivals = fantan_agents.Population(['self'])")
-    leader, rivals, frozen = os.getpid(), imported("ideas.py:rivals")[0], set()
+    leader, rivals, frozen = os.getpid(), imported("ideas.py:rivals"), set()
 
     def homesick(observation):
         if os.getpid() != leader:

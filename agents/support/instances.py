@@ -20,12 +20,11 @@ from fantan_env.game.checks import checked_action
 from fantan_env.game.notes import IF_STATELESS
 from fantan_env.rules import Rules
 
-from ..agent import Agent, is_trusted
-from ..players.programs.entries import player_in
-from ..support.importing import Namespace, Source, is_from_a_file
-from ..support.pickling import Globals, pickled
-from ..support.user_code import GLOBAL_GENERATORS, blamed, borrowed_generators, seed_generators
-from .holdings import Holdings, Variable, reseed
+from .holdings import Holdings, Variable
+from .importing import Namespace, Source, is_from_a_file, is_ours
+from .pickling import Globals, pickled
+from .seeding import GLOBAL_GENERATORS, Seeded, borrowed_generators, reseed, seed_generators
+from .user_code import blamed
 
 _HOOKS, _CLAIMS = ("deal_begins", "deal_over"), ("stateless", "version")
 _UNSET = object
@@ -55,8 +54,6 @@ class Instance:
         maker: Named | type | None = None,
         namespace: Namespace | None = None,
     ) -> None:
-        if isinstance(policy, Agent) and not (hasattr(policy, "rules") or policy.is_population):
-            policy.rules = rules  # Its `__init__` did not call ours.
         self.policy, self.rules, self.name = policy, rules, name
         self.maker, self.namespace = maker, namespace
         self.in_deal = False  # whether it has been shown a turn since it was last told of a deal
@@ -80,7 +77,7 @@ class Instance:
         namespace, policy = None, maker
         if isinstance(maker, Named):
             namespace = Namespace(maker.source)
-            policy = namespace.get(maker.attribute) if maker.attribute else player_in(namespace)
+            policy = namespace.get(maker.attribute) if maker.attribute else namespace.entry()
             if not namespace.modules:  # It is a library's, which is imported only once.
                 return cls.of(policy, rules, name)
         if isinstance(policy, type):
@@ -90,8 +87,13 @@ class Instance:
 
     def suited(self) -> "Instance":
         """An `Agent` has rules of its own, which may differ in their stakes or reward."""
-        if isinstance(self.policy, Agent) and self.policy.rules != self.rules:
-            self.policy = self.policy.under(self.rules)
+        if isinstance(self.policy, Seeded):
+            agent: Any = self.policy
+            if not hasattr(agent, "rules"):  # Its `__init__` did not call ours.
+                agent.rules = self.rules
+            elif agent.rules != self.rules:
+                self.policy = copy.copy(agent)
+                self.policy.rules = self.rules
         return self
 
     def under(self, rules: Rules) -> "Instance":
@@ -103,12 +105,10 @@ class Instance:
     def member(self, name: str) -> Any:
         """What the user has defined under a name, or None. A function is its own `act`."""
         found = getattr(self.policy, name, self.policy if name == "act" else None)
-        owner = getattr(found, "__self__", None)
-        if name in _HOOKS and isinstance(owner, Agent) and is_trusted(type(owner)):
-            # It passes its attributes on to one of our agents, which all have both hooks.
-            return found if (owner.learns if name == "deal_over" else owner.keeps_notes) else None
-        if name in _HOOKS and getattr(found, "__func__", None) is getattr(Agent, name):
-            return None
+        if name in _HOOKS and inspect.ismethod(found) and is_ours(found):
+            # Every agent inherits both hooks, and ours say whether they use them.
+            uses_it = "learns" if name == "deal_over" else "keeps_notes"
+            return found if getattr(found.__self__, uses_it, False) is True else None
         return self._beside.get(name) if found is None or found is False else found
 
     def method(self, name: str) -> Callable[..., Any] | None:
@@ -124,8 +124,6 @@ class Instance:
 
     def call(self, name: str, *arguments: Any) -> Any:
         method: Any = self._methods.get(name) or self.method(name)
-        if not self._variables:
-            return method(*arguments)
         return self._with_own_values(method, *arguments)
 
     def deal_begins(self, key: int) -> None:
@@ -183,9 +181,11 @@ class Instance:
         variables = self.holdings.variables
         memo |= {id(one): one for one in GLOBAL_GENERATORS}
         try:
-            policy, beside, values = self._with_own_values(
-                lambda: copy.deepcopy((self.policy, self._beside, _values_of(variables)), memo)
-            )
+            # The original waits for the lock too, or it would be read with a copy's values.
+            with _SWAPPING if variables else contextlib.nullcontext():
+                policy, beside, values = self._with_own_values(
+                    lambda: copy.deepcopy((self.policy, self._beside, _values_of(variables)), memo)
+                )
         except Exception as error:
             raise self._uncopyable(error) from error
         other = Instance(policy, self.rules, self.name, None, self.namespace)
@@ -200,7 +200,8 @@ class Instance:
         )
 
     def _with_own_values(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The original waits for the lock too, or it would be read with a copy's values."""
+        if not self._variables:  # Most policies have none, and so never wait for another's move.
+            return function(*arguments)
         with _SWAPPING:
             outer = _values_of(self._variables)
             try:

@@ -7,7 +7,6 @@ import functools
 import gc
 import inspect
 import itertools
-import random
 import sys
 import types
 from collections.abc import Iterable, Iterator
@@ -15,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agent import Agent, is_trusted
-from ..support.importing import is_from_a_file
-from ..support.pickling import Globals
-from ..support.user_code import GLOBAL_GENERATORS, is_installed
+from .importing import is_from_a_file, is_ours
+from .pickling import Globals
+from .seeding import GLOBAL_GENERATORS, Seeded, generator_kinds, torch_kinds
+from .user_code import is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
 
@@ -74,16 +73,16 @@ class Holdings:
         if isinstance(thing, type | types.ModuleType | Globals):
             self.shared[id(thing)] = thing
             return self._of_home(thing)
-        is_ours = is_trusted(type(thing))
-        draws = isinstance(thing, _generator_kinds())
-        if draws or (isinstance(thing, Agent) and thing.salt):
+        is_our_player = isinstance(thing, Seeded) and is_ours(type(thing))
+        draws = isinstance(thing, generator_kinds())
+        if draws or (isinstance(thing, Seeded) and thing.salt):
             self.generators.append(thing)
-        if draws or (is_ours and not (thing.learns or thing.keeps_notes)):
+        if draws or (is_our_player and not (thing.learns or thing.keeps_notes)):
             self.shared[id(thing)] = thing
             return ()
-        if is_ours and hasattr(thing, "policy"):
+        if is_our_player and hasattr(thing, "policy"):
             return [thing.policy]
-        is_array = isinstance(thing, (np.ndarray, *_torch("Tensor")))
+        is_array = isinstance(thing, (np.ndarray, *torch_kinds("Tensor")))
         self.size += thing.itemsize * np.prod(thing.shape, dtype=int).item() if is_array else 0
         self.size += object.__sizeof__(thing) if is_array else sys.getsizeof(thing, 0)
         return () if isinstance(thing, types.FrameType) else gc.get_referents(thing)
@@ -156,31 +155,6 @@ def is_users_class(kind: type) -> bool:
 def _is_users_without_a_file(module: Any) -> bool:
     """As a notebook is, or a folder with no `__init__.py`, or a module that was sent by value."""
     return getattr(module, "__name__", "").partition(".")[0] not in sys.stdlib_module_names
-
-
-def reseed(generator: Any, key: int) -> None:
-    """Give it a stream of its own for this key, which still depends on how it was seeded."""
-    generator = getattr(generator, "bit_generator", generator)
-    if isinstance(generator, Agent):
-        generator.seed(generator.salt ^ key)
-    elif isinstance(generator, random.Random):
-        generator.seed(generator.getrandbits(63) ^ key)
-    elif isinstance(generator, np.random.RandomState):
-        generator.seed((int(generator.randint(2**31)) ^ key) % 2**32)
-    elif isinstance(generator, np.random.BitGenerator):
-        generator.state = type(generator)(int(generator.random_raw()) ^ key).state
-    else:
-        generator.manual_seed(generator.initial_seed() ^ key)
-
-
-def _generator_kinds() -> tuple[type, ...]:
-    of_numpy = np.random.Generator, np.random.RandomState, np.random.BitGenerator
-    return random.Random, *of_numpy, *_torch("Generator")
-
-
-def _torch(name: str) -> tuple[type, ...]:
-    kind = getattr(sys.modules.get("torch"), name, None)
-    return (kind,) if kind else ()
 
 
 class _Names(NamedTuple):
