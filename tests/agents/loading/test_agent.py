@@ -60,8 +60,9 @@ def test_a_subclasss_bad_move_is_never_played(seated, choose, complaint):
 
 
 def test_an_inherited_act_batch_checks_each_move():
+    wrong = subclass(act=lambda self, seen: seen["action_mask"].argmin(), stateless=True)
     with pytest.raises(PolicyError, match="chose the illegal action"):
-        subclass(act=lambda self, seen: seen["action_mask"].argmin()).act_batch(*positions(RULES))
+        wrong.act_batch(*positions(RULES))
 
 
 def torch_random():
