@@ -124,7 +124,7 @@ class Instance:
 
     def call(self, name: str, *arguments: Any) -> Any:
         method: Any = self._methods.get(name) or self.method(name)
-        return self._with_own_values(method, *arguments)
+        return self._with_own_values(method, *arguments) if self._variables else method(*arguments)
 
     def deal_begins(self, key: int) -> None:
         if self.method("deal_begins"):
