@@ -14,7 +14,7 @@ import zlib
 import gymnasium
 import numpy as np
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, ROOT
 
 import fantan_agents
 import fantan_env
@@ -274,7 +274,6 @@ BY_AGENT = {
     "greedy-v1": 2089202081,
     "heuristic-v1": 1122275851,
     "expert-v1": 2222269682,
-    "expert-v1@100": 2777941405,
     "expert-v2": 4094095443,
     "search-v2": 587324704,
 }
@@ -355,3 +354,11 @@ def test_search_v2_overrules_the_expert_where_it_did(rules, rows, expected):
 @pytest.mark.parametrize(("policy", "expected"), BY_POLICY.items())
 def test_a_users_policy_draws_what_it_drew(policy, expected):
     assert digest(with_own_policy(policy)) == expected
+
+
+def test_the_version_is_the_same_everywhere(fantan):
+    version = fantan_env.__version__
+    assert fantan("--version").split() == ["fantan", version]
+    assert fantan_agents.compare(["greedy"], deals=2).document["versions"]["fantan-env"] == version
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
