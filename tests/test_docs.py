@@ -22,23 +22,21 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "page",
-    [one for one in PAGES if examples_in(one) and one.name != "jax.md"],
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", [*filter(examples_in, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    """Those of `jax.md` run in `env/in_jax.py`."""
+    """Those that use JAX run in `env/in_jax.py`."""
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     with using_threads(1):  # Torch's threads crawl while another worker has a core.
         for example in examples_in(page):
-            exec(compile(example, page.name, "exec"), names)
+            if "jax" not in example:
+                exec(compile(example, page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
+    link = r"""(?:\]\(|src=")(?!https:)([^)"#]*)#?([^)"]*)"""
+    for file, anchor in re.findall(link, text_of(page)):
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
