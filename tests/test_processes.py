@@ -52,6 +52,11 @@ names = {}
 exec("def add(x): return x + 2", names)
 print(numba.njit(names["add"])(Counter().count))
 """
+HELP = """
+import contextlib, fantan_agents.commands
+with contextlib.suppress(SystemExit):
+    fantan_agents.commands.main(["--help"])
+"""
 SOME_GAMES = """
 import fantan_agents
 for name, rules in [("expert", {}), ("random", {"voluntary_pass": True, "series_to": 5})]:
@@ -87,12 +92,15 @@ def test_the_process_is_left_as_it_was():
 @pytest.mark.parametrize(
     ("script", "absent"),
     [
-        ("import fantan_agents.commands", {"numba", "numpy"}),
+        (HELP, {"numba", "numpy", "rich"}),
         (
             "import fantan_env; fantan_env.env(render_mode='ansi').reset()",
             {"torch", "fantan_agents", "PIL", "pygame"},
         ),
-        ("import fantan_agents; fantan_agents.evaluate('search@2', deals=2)", {"torch", "ray"}),
+        (
+            "import fantan_agents; fantan_agents.evaluate('search@2', deals=2)._repr_mimebundle_()",
+            {"torch", "ray", "IPython", "PIL", "matplotlib", "pandas"},
+        ),
     ],
 )
 def test_nothing_heavy_is_imported_unasked(script, absent):

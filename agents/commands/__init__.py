@@ -6,13 +6,16 @@ asked for is imported, so that `fantan --help` answers at once.
 
 import argparse
 import contextlib
+import errno
 import gc
 import importlib
+import io
+import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 
 from ..support.console import printable
-from .streams import is_closed_pipe, plain_streams
 
 COMMANDS = {
     "train": "train an agent by self-play or against opponents",
@@ -46,13 +49,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="fantan", description="Fan Tan for reinforcement learning."
     )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     parsers = {
         name: commands.add_parser(name, help=about, description=f"{about.capitalize()}.")
         for name, about in COMMANDS.items()
     }
-    with plain_streams(), _fewer_full_collections():
-        name = parser.parse_args(argv[:1]).command
+    with _as_a_command():
+        asked = parser.parse_args(argv[:1])
+        if asked.version:
+            from fantan_env import __version__  # It is slow to import.
+
+            print(f"fantan {__version__}")
+            return 0
+        name = asked.command or parser.error("the following arguments are required: COMMAND")
         try:
             command = importlib.import_module(f".{name}", __name__)
             command.add_arguments(parsers[name])
@@ -63,7 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             _tell(". ".join(getattr(stop, "__notes__", ())))
             return INTERRUPTED
         except Exception as error:
-            if is_closed_pipe(error):
+            if _is_closed_pipe(error):
                 return PIPE_CLOSED
             complaint = ". ".join([_complaint(error), *getattr(error, "__notes__", ())])
             _tell(f"fantan {name}: error: {complaint}")
@@ -71,14 +81,36 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 @contextlib.contextmanager
-def _fewer_full_collections() -> Iterator[None]:
-    """Importing and compiling make a million lasting objects, which each would walk in vain."""
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, 50 * old)
-    try:
+def _as_a_command() -> Iterator[None]:
+    """Set the process up for a command, and put it back after."""
+    streams = [one for one in (sys.stdout, sys.stderr) if isinstance(one, io.TextIOWrapper)]
+    with contextlib.ExitStack() as after:
+        for stream in streams:
+            after.callback(_put_back, stream, stream.errors)
+            stream.reconfigure(errors="backslashreplace")
+        after.callback(setattr, warnings, "formatwarning", warnings.formatwarning)
+        warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
+        # Importing and compiling make a million lasting objects, which a full collection walks.
+        young, middle, old = gc.get_threshold()
+        after.callback(gc.set_threshold, young, middle, old)
+        gc.set_threshold(young, middle, 50 * old)
         yield
-    finally:
-        gc.set_threshold(young, middle, old)
+
+
+def _put_back(stream: io.TextIOWrapper, errors: str | None) -> None:
+    try:
+        stream.flush()
+    except OSError:  # Python would try again at exit, and complain.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+    stream.reconfigure(errors=errors)
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows calls a write to one an invalid argument, with no file's name or code of its own."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return not (error.filename or error.winerror or sys.stdout.isatty())
+    return isinstance(error, BrokenPipeError)
 
 
 def _tell(line: str) -> None:
@@ -89,7 +121,11 @@ def _tell(line: str) -> None:
 def _complaint(error: Exception) -> str:
     """One line for a fault that the user can mend. Any other is ours, and is raised again."""
     if isinstance(error, ModuleNotFoundError):
-        return _what_to_install(error)
+        for extra, modules in _EXTRAS.items():
+            if str(error.name).partition(".")[0] in modules.split():
+                from fantan_env.errors import needs_extra
+
+                return needs_extra("this", extra, error.name)
     # Not imported here, since a lack of memory may be why it is absent.
     if isinstance(error, getattr(sys.modules.get("fantan_env"), "FanTanError", ())):
         return str(error)
@@ -98,13 +134,4 @@ def _complaint(error: Exception) -> str:
         return "too little memory; ask for less at once" + (f" ({cause})" if cause else "")
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    raise error
-
-
-def _what_to_install(error: ModuleNotFoundError) -> str:
-    for extra, modules in _EXTRAS.items():
-        if str(error.name).partition(".")[0] in modules.split():
-            from fantan_env.errors import needs_extra
-
-            return needs_extra("this", extra, error.name)
     raise error

@@ -16,18 +16,14 @@ from . import flags, outputs
 # These flags are keywords of the same name.
 _PASSED_ON = (
     "deals sitting precision seed luck_free checkpoints sample network other_stakes allow_pickle "
-    "workers batch_size ray"
+    "progress workers batch_size ray players"
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "agents",
-        nargs="*",
-        metavar="AGENT",
-        help="a name, a run, a checkpoint, file.py:name or MODEL@URL",
-    )
+    forms = "a name, a run, a checkpoint, file.py:name or MODEL@URL"
+    add("agents", nargs="*", metavar="AGENT", help=forms)
     kind = parser.add_mutually_exclusive_group().add_argument
     kind(
         "--against",
@@ -87,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ray", metavar="ADDRESS", help="a Ray cluster to run on, such as auto or local")
 
     flags.add_rules(parser, without="players").add_argument(
-        "--players", type=_sizes, dest="sizes", metavar="N", help="table sizes: 4, or 3,5, or 2-8"
+        "--players", type=_sizes, metavar="N", help="table sizes: 4, or 3,5, or 2-8"
     )
 
 
@@ -105,10 +101,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _shown(arguments: argparse.Namespace) -> Report:
-    if (
-        any(value not in (None, False) for value in _keywords(arguments).values())
-        or arguments.agents
-    ):
+    given = _keywords(arguments).values()
+    if arguments.agents or any(value is not None and value is not False for value in given):
         raise FanTanError("--show plays nothing, so it takes no agents and no flags for play")
     report = Report.open(arguments.show)
     report.save(**outputs.report_paths(arguments))
@@ -116,9 +110,8 @@ def _shown(arguments: argparse.Namespace) -> Report:
 
 
 def _played(arguments: argparse.Namespace) -> Report:
-    keywords = _keywords(arguments)
-    keywords.update(out=outputs.report_paths(arguments), verbose=True)
-    keywords["progress"] = arguments.progress or True
+    keywords, files = _keywords(arguments), outputs.report_paths(arguments)
+    keywords.update(out=files, progress=arguments.progress or True, verbose=True)
     if arguments.league:
         return league(arguments.agents, **keywords)
     if arguments.suite in SUITES:
@@ -134,12 +127,7 @@ def _keywords(arguments: argparse.Namespace) -> dict[str, Any]:
     if len(methods) < len(arguments.method):
         raise FanTanError("each --method needs a name of its own")
     given = {name: getattr(arguments, name) for name in _PASSED_ON.split()}
-    given |= {
-        "methods": methods or None,
-        "players": arguments.sizes,
-        "progress": arguments.progress,
-    }
-    return given | flags.given_rules(arguments)
+    return given | {"methods": methods or None} | flags.given_rules(arguments)
 
 
 def _sizes(text: str) -> list[int]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,124 +18,38 @@ from ..support.statistics import (
     over_runs,
     within,
 )
+from .match import Match
 from .metrics import bounds_of, direction, headline, metrics
 from .result import Result, luck_free_estimate
-from .rows import Row
+from .rows import COMPARED, Row, grouped
 
 _ELO = 400 / math.log(10)
 _RESAMPLES, _MOST_BLOCKS = 1000, 1000
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
-    groups: dict[Hashable, list[Result]] = {}
-    for result in results:
-        groups.setdefault(key(result), []).append(result)
-    return list(groups.values())
+def compared(kind: str, matches: Sequence[Match], results: Sequence[Result]) -> Row:
+    """The rows of each table in `COMPARED`, from the results of these matches or of some."""
+    rows: dict[str, list[Row]] = {name: [] for name in COMPARED}
+    worst: dict[str, Result] = {}
+    if kind == "suite" and matches[0].sitting:  # Agents are compared on the population alone.
+        worst = {one.agent: one for one in results if one.against != matches[0].against}
+        results = [one for one in results if one.against == matches[0].against]
+    for size in grouped(results, lambda one: one.rules):
+        if kind != "league":
+            rows["leaderboard"] += _leaderboard(size, worst)
+            for group in [size] if kind == "suite" else at_each_table(size):
+                rows["comparisons"] += _paired_differences(group)
+        elif len(size) == sum(match.rules == size[0].rules for match in matches):
+            rows["ratings"] += _ratings(size)
+    for table in at_each_table(results):
+        methods = _runs_by_method(matches, table)
+        rows["methods"] += (_across_seeds(*method) for method in methods.items())
+        rows["method_comparisons"] += _method_differences(methods)
+    return rows
 
 
 def at_each_table(results: Iterable[Result]) -> list[list[Result]]:
-    return grouped(results, lambda result: (result.rules, result.against))
-
-
-def at_each_size(results: Iterable[Result]) -> list[list[Result]]:
-    return grouped(results, lambda result: result.rules)
-
-
-def leaderboard(results: Sequence[Result]) -> Iterator[Row]:
-    """Each agent's mean over these results, which are at one table size. The best is first."""
-    for own, values in _ranked(results):
-        score = estimate(values, next(filter(None, (result._bounds for result in own)), None))
-        score = within(score, _possible(own[0]))
-        yield _place(results) | {"agent": own[0].agent, "deals": own[0].deals, "score": score}
-
-
-def paired_differences(results: Sequence[Result]) -> Iterator[Row]:
-    """Each pair of agents, on the shuffles that both played. The better-placed one is first."""
-    for (one, ours), (other, theirs) in itertools.combinations(_ranked(results), 2):
-        both, deals = min(len(ours), len(theirs)), min(one[0].deals, other[0].deals)
-        difference = estimate(ours[:both] - theirs[:both], difference_bounds(one[0], other[0]))
-        difference = within(difference, gaps(_possible(one[0])))
-        luck_free = _luck_free_difference(one, other)
-        judged = _judged(results, one[0].agent, other[0].agent, luck_free or difference)
-        figures = {"difference": difference} | ({"luck_free": luck_free} if luck_free else {})
-        yield _place(results) | {"deals": deals} | judged | figures
-
-
-def _luck_free_difference(ours: Sequence[Result], theirs: Sequence[Result]) -> Estimate | None:
-    """At one table. Sittings are paired, since they share their players and their baselines.
-
-    Otherwise the errors are added as if independent: little of them is the shuffles'.
-    """
-    one, other = ours[0].luck_free, theirs[0].luck_free
-    if len(ours) > 1 or not one or not other:
-        return None
-    first, second = ours[0].luck_free_values, theirs[0].luck_free_values
-    if first is not None and second is not None:
-        leads = first[: len(second)] - second[: len(first)]
-        return luck_free_estimate(ours[0].rules, leads, gaps(_possible(ours[0])))
-    return within(independent_difference(one, other), gaps(_possible(ours[0])))
-
-
-def difference_bounds(one: Result, other: Result) -> Bounds | None:
-    """None for two copies of one agent, which differ by nothing."""
-    return None if one._player == other._player else gaps(_possible(one))
-
-
-def _possible(result: Result) -> Bounds:
-    return bounds_of(result.rules, headline(result.rules))
-
-
-def across_seeds(results: Sequence[Result], methods: Mapping[str, Sequence[str]]) -> Iterator[Row]:
-    """Each method's figures at one table, allowing for the luck of its runs and of the shuffles."""
-    for method, runs in _runs_by_method(results, methods).items():
-        figures = {
-            name: over_runs(*_crossed(name, runs), bounds=bounds_of(runs[0].rules, name))
-            for name in metrics(runs[0].rules)
-        }
-        yield _place(results) | {"method": method, "runs": [run.agent for run in runs]} | figures
-
-
-def method_differences(
-    results: Sequence[Result], methods: Mapping[str, Sequence[str]]
-) -> Iterator[Row]:
-    metric = headline(results[0].rules)
-    pairs = itertools.combinations(_runs_by_method(results, methods).items(), 2)
-    for (method, ours), (other, theirs) in pairs:
-        difference = over_runs(*_crossed(metric, ours, theirs), bounds=gaps(_possible(results[0])))
-        yield _place(results) | _judged(results, method, other, difference)
-
-
-def _crossed(metric: str, *methods: Sequence[Result]) -> list[Array]:
-    """Each method's values as [run, shuffle], on the shuffles that every run played."""
-    common = min(len(run.values) for runs in methods for run in runs)
-    return [np.array([run._by_metric[metric][:common] for run in runs]) for runs in methods]
-
-
-def _runs_by_method(
-    results: Sequence[Result], methods: Mapping[str, Sequence[str]]
-) -> dict[str, list[Result]]:
-    """The methods whose runs have all played."""
-    by_agent = {result.agent: result for result in results}
-    return {
-        method: [by_agent[run] for run in runs]
-        for method, runs in methods.items()
-        if by_agent.keys() >= set(runs)
-    }
-
-
-def _ranked(results: Sequence[Result]) -> list[tuple[list[Result], Array]]:
-    """Each agent's results, and its value for each shuffle or sitting, which is their mean.
-
-    An agent that has yet to meet one of the tables is left out.
-    """
-    tables = len({result.against for result in results})
-    values = [
-        (own, np.mean([result.values for result in own], axis=0))
-        for own in grouped(results, lambda result: result.agent)
-        if len(own) == tables
-    ]
-    sign = direction(headline(results[0].rules))
-    return sorted(values, key=lambda item: -sign * item[1].mean())
+    return grouped(results, lambda one: (one.rules, one.against))
 
 
 def _place(results: Sequence[Result]) -> Row:
@@ -143,16 +57,99 @@ def _place(results: Sequence[Result]) -> Row:
     return {"players": rules.players, "against": "; ".join(tables), "metric": headline(rules)}
 
 
-def _judged(results: Sequence[Result], agent: str, other: str, difference: Estimate) -> Row:
-    if difference.low <= 0 <= difference.high:
-        verdict = "no clear difference"
-    else:
-        leads = difference.mean * direction(headline(results[0].rules)) > 0
-        verdict = f"{agent if leads else other} is better"
-    return {"agent": agent, "other": other, "difference": difference, "verdict": verdict}
+def _ranked(results: Sequence[Result]) -> list[tuple[list[Result], Array]]:
+    """Each agent's results, and its value for each shuffle or sitting, which is their mean.
+
+    The best is first. An agent that has yet to meet one of the tables is left out.
+    """
+    tables, sign = len(at_each_table(results)), direction(headline(results[0].rules))
+    values = [
+        (own, np.mean([result.values for result in own], axis=0))
+        for own in grouped(results, lambda one: one.agent)
+        if len(own) == tables
+    ]
+    return sorted(values, key=lambda item: -sign * item[1].mean())
 
 
-def ratings(results: Sequence[Result]) -> Iterator[Row]:
+def _leaderboard(results: Sequence[Result], worst: dict[str, Result]) -> Iterator[Row]:
+    for own, values in _ranked(results):
+        one, exact = own[0], not any(result._bounds for result in own)
+        score = estimate(values, bounds_of(one.rules), exact)
+        row = _place(results) | {"agent": one.agent, "deals": one.deals, "score": score}
+        if found := worst.get(one.agent):
+            row.update(worst=found.chips, worst_against=found.against)
+        yield row
+
+
+def _paired_differences(results: Sequence[Result]) -> Iterator[Row]:
+    """Each pair of agents, on the shuffles that both played. The better-placed one is first."""
+    bounds = gaps(bounds_of(results[0].rules))
+    for ((one, *more), ours), ((other, *_), theirs) in itertools.combinations(_ranked(results), 2):
+        leads = ours[: len(theirs)] - theirs[: len(ours)]
+        difference = estimate(leads, bounds, exact=not difference_bounds(one, other))
+        free = None if more else _luck_free_difference(one, other, bounds)
+        row = _place(results) | {"deals": min(one.deals, other.deals)}
+        row = _judged(row, one.agent, other.agent, free or difference)
+        yield row | {"difference": difference} | ({"luck_free": free} if free else {})
+
+
+def difference_bounds(one: Result, other: Result) -> Bounds | None:
+    """None for two copies of one agent, which differ by nothing."""
+    return None if one._player == other._player else gaps(bounds_of(one.rules))
+
+
+def _luck_free_difference(one: Result, other: Result, bounds: Bounds) -> Estimate | None:
+    """Sittings are paired, since they share their players and their baselines.
+
+    Otherwise the errors are added as if independent: little of them is the shuffles'.
+    """
+    ours, theirs = one.luck_free_values, other.luck_free_values
+    if ours is not None and theirs is not None:
+        return luck_free_estimate(one.rules, ours[: len(theirs)] - theirs[: len(ours)], bounds)
+    if one.luck_free and other.luck_free:
+        return within(independent_difference(one.luck_free, other.luck_free), bounds)
+    return None
+
+
+def _judged(row: Row, agent: str, other: str, difference: Estimate) -> Row:
+    better = agent if difference.mean * direction(row["metric"]) > 0 else other
+    is_close = difference.low <= 0 <= difference.high
+    verdict = "no clear difference" if is_close else f"{better} is better"
+    return row | {"agent": agent, "other": other, "difference": difference, "verdict": verdict}
+
+
+def _runs_by_method(matches: Sequence[Match], table: Sequence[Result]) -> dict[str, list[Result]]:
+    """The methods whose runs have all played at a table."""
+    played = {result.agent: result for result in table}
+    methods = {match.entrant.label: match.entrant.method for match in matches}
+    return {
+        method: [played[run] for run in runs]
+        for runs in grouped(methods, methods.get)
+        if (method := methods[runs[0]]) is not None and played.keys() >= set(runs)
+    }
+
+
+def _across_seeds(method: str, runs: Sequence[Result]) -> Row:
+    rules, row = runs[0].rules, _place(runs) | {"method": method}
+    figures = {name: _over_runs(name, bounds_of(rules, name), runs) for name in metrics(rules)}
+    return row | {"runs": [run.agent for run in runs]} | figures
+
+
+def _method_differences(methods: dict[str, list[Result]]) -> Iterator[Row]:
+    for (method, ours), (other, theirs) in itertools.combinations(methods.items(), 2):
+        rules = ours[0].rules
+        difference = _over_runs(headline(rules), gaps(bounds_of(rules)), ours, theirs)
+        yield _judged(_place(ours), method, other, difference)
+
+
+def _over_runs(metric: str, bounds: Bounds, *methods: Sequence[Result]) -> Estimate:
+    """On the shuffles that every run played."""
+    common = min(len(run.values) for runs in methods for run in runs)
+    values = (np.array([run._by_metric[metric][:common] for run in runs]) for runs in methods)
+    return over_runs(*values, bounds=bounds)
+
+
+def _ratings(results: Sequence[Result]) -> Iterator[Row]:
     """Bradley–Terry ratings on the Elo scale, with bootstrap intervals and a mean of 0, best first.
 
     The results are a whole league at one table size. Each shuffle, or sitting, is one contest for
@@ -171,9 +168,8 @@ def ratings(results: Sequence[Result]) -> Iterator[Row]:
         if all_alike(tables[:, row, column]) and players[row] != players[column]:
             won, lost = tables[0, row, column], tables[0, column, row]
             share = draws.beta(won + 0.5, lost + 0.5, _RESAMPLES)
-            tables[:, row, column], tables[:, column, row] = (won + lost) * np.array(
-                [share, 1 - share]
-            )
+            tables[:, row, column] = (won + lost) * share
+            tables[:, column, row] = (won + lost) * (1 - share)
     resampled = [_fit(table) for table in tables]
     fitted, (low, high) = _fit(wins.sum(0)), np.percentile(resampled, [2.5, 97.5], axis=0)
     for index in np.argsort(-fitted, kind="stable"):

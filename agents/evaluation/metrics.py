@@ -49,9 +49,9 @@ def direction(metric: str) -> int:
 
 
 @functools.cache
-def bounds_of(rules: Rules, metric: str) -> Bounds:
-    """The least and the most that one deal can give."""
-    one_deal = resolve_rules(rules, {"series_to": None})
+def bounds_of(rules: Rules, metric: str | None = None) -> Bounds:
+    """The least and the most that one deal can give, by default of the `headline`."""
+    metric, one_deal = metric or headline(rules), resolve_rules(rules, {"series_to": None})
     if metric == "chips":
         return limits.return_bounds(resolve_rules(one_deal, {"reward": "chips"}))
     most = {

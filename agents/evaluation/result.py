@@ -1,4 +1,4 @@
-"""`Result`: how one agent did against one table."""
+"""`Result`: how one agent did against one table. `result_of` gives each figure its interval."""
 
 import dataclasses
 import functools
@@ -29,15 +29,12 @@ from ..support.statistics import (
 from .entrants import members_of
 from .findings import printed, seat_effects
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
-from .metrics import SHARED_OUT, bounds_of, headline, metrics, per_shuffle
-from .rows import FINDINGS, Row, as_plain
+from .metrics import METRICS, SHARED_OUT, bounds_of, headline, metrics, per_shuffle
+from .rows import COMPARED, Row, as_plain
 
 _STRETCHES = 10  # of a sitting, in a report
 MOST_GAMES = 250_000  # in a luck-free match, since each is kept until the match ends
-_ONLY_IF_PRESENT = (
-    *("luck_free", "judge", "losses", "replies", "opponent_replies"),
-    *("sitting", "by_deal", "luck_free_by_deal"),
-)
+_IF_ANY = "luck_free judge losses replies opponent_replies sitting by_deal luck_free_by_deal"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,62 +124,66 @@ class Result(Displayed):
 
     def _blocks(self) -> list[Block]:
         rows = [as_plain(row_of(self))]
-        alone = {"kind": "versus", "suite": None, "complete": True, "results": rows}
+        alone: Row = {"kind": "versus", "suite": None, "complete": True, "agents": {}}
+        alone |= {"results": rows} | {name: [] for name in COMPARED}
         seats = seat_effects(rows)
-        return [*printed(alone | {key: [] for key in FINDINGS}), Folded(seats.title, seats)]
+        return [*printed(alone), Folded(seats.title, seats)]
 
 
 def result_of(match: Match, parts: Sequence[Played]) -> Result:
+    """From all the chunks of a match. A shuffle gives one sample, or a sitting does."""
     rules, tallies = match.rules, np.concatenate([part.tallies for part in parts])
-    player = match.entrant.player(rules)
-    against_itself = all(other.player(rules) == player for other in match.opponents)
-    widest = {name: bounds_of(rules, name) for name in metrics(rules)}
-    bounds = {n: None if against_itself and n in SHARED_OUT else b for n, b in widest.items()}
+    metric, length, player = headline(rules), match.sitting, match.entrant.player(rules)
+    # At a table of one agent, the mean of what is shared out is known by symmetry.
+    exact = SHARED_OUT if all(other.player(rules) == player for other in match.opponents) else ()
 
-    def samples(own: Array, name: str) -> Array:
-        values = per_shuffle(own, name)
-        return values.reshape(-1, match.sitting).mean(axis=1) if match.sitting else values
+    def samples(own: Array) -> dict[str, Array]:
+        values = {name: per_shuffle(own, name) for name in metrics(rules)}
+        if not length:
+            return values
+        return {name: one.reshape(-1, length).mean(axis=1) for name, one in values.items()}
 
-    by_seat = [
-        {name: estimate(samples(tallies[:, [seat]], name), widest[name]) for name in widest}
-        for seat in range(rules.players)
-    ]
-    values = {name: samples(tallies, name) for name in widest}
-    figures = {name: within(estimate(values[name], bounds[name]), widest[name]) for name in widest}
+    def figures(values: dict[str, Array], exact: Sequence[str] = ()) -> dict[str, Any]:
+        return {key: estimate(values[key], bounds_of(rules, key), key in exact) for key in values}
+
+    values = samples(tallies)
+    places = [per_shuffle(tallies[place::length], metric) for place in range(length or 0)]
     tables = [part.tables for part in parts if part.tables is not None]
-    metric = headline(rules)
     result = Result(
         agent=match.entrant.label,
         against=match.against,
         rules=rules,
         deals=match.deals,
         seed=match.seed,
-        by_seat=tuple(by_seat),
+        **figures(values, exact),
+        by_seat=tuple(figures(samples(tallies[:, [seat]])) for seat in range(rules.players)),
         values=values[metric],
         replies=_replies(match, parts, own=True),
         opponent_replies=_replies(match, parts, own=False),
         stream=match.stream,
+        sitting=length or None,
+        by_deal=tuple(estimate(one, bounds_of(rules), metric in exact) for one in places) or None,
+        values_by_deal=np.column_stack(places) if places else None,
         _player=player,
-        _bounds=bounds[metric],
+        _bounds=None if metric in exact else bounds_of(rules),
         _by_metric={} if match.entrant.method is None else values,
         _worst=functools.reduce(operator.or_, (part.worst for part in parts)),
         _games=games_at(rules, np.concatenate(tables)) if tables else None,
-        **figures,  # type: ignore[arg-type]
     )
-    if length := match.sitting:
-        places = [per_shuffle(tallies[place::length], metric) for place in range(length)]
-        by_deal = tuple(within(estimate(one, bounds[metric]), widest[metric]) for one in places)
-        result = dataclasses.replace(
-            result, sitting=length, by_deal=by_deal, values_by_deal=np.column_stack(places)
-        )
     measured = [part.measured for part in parts if part.measured]
     return _as_measured(result, measured) if measured else result
 
 
+def _replies(match: Match, parts: Sequence[Played], own: bool) -> Replies | None:
+    agent, *others = match.lineup()
+    if not any(one.replies for one in members_of(*([agent] if own else others))):
+        return None
+    return Replies.of(answer for part in parts for whose, answer in part.answers if whose == own)
+
+
 def row_of(result: Result) -> Row:
     """Its entry in a report."""
-    extras = {name: getattr(result, name) for name in _ONLY_IF_PRESENT}
-    return {
+    row = {
         "agent": result.agent,
         "against": result.against,
         "players": result.rules.players,
@@ -191,32 +192,24 @@ def row_of(result: Result) -> Row:
         "seed": int(result.seed),
         "stream": result.stream.name.lower(),
         "metric": headline(result.rules),
-        **{name: getattr(result, name) for name in metrics(result.rules)},
-        "by_seat": result.by_seat,
-        **{name: value for name, value in extras.items() if value is not None},
-        **({"stretches": list(_stretches_of(result))} if result.sitting else {}),
+        **{name: getattr(result, name) for name in (*METRICS, "by_seat", *_IF_ANY.split())},
+        "stretches": list(_stretches_of(result)) if result.sitting else None,
     }
+    return {name: value for name, value in row.items() if value is not None}
 
 
-def _stretches_of(result: Result) -> Iterator[dict[str, Any]]:
+def _stretches_of(result: Result) -> Iterator[Row]:
     """Its figures over each tenth of the sitting, which show a trend that single deals hide."""
     rules, plain, free = result.rules, result.values_by_deal, result.luck_free_values
     assert plain is not None
-    possible, size = bounds_of(rules, headline(rules)), math.ceil(plain.shape[1] / _STRETCHES)
+    bounds, size = bounds_of(rules), math.ceil(plain.shape[1] / _STRETCHES)
     for start in range(0, plain.shape[1], size):
         own = plain[:, start : start + size]
-        score = within(estimate(own.mean(axis=1), result._bounds), possible)
+        score = estimate(own.mean(axis=1), bounds, exact=not result._bounds)
         row = {"first": start + 1, "last": start + own.shape[1], "score": score}
         if free is not None:
-            row["luck_free"] = luck_free_estimate(rules, free[:, start : start + size], possible)
+            row["luck_free"] = luck_free_estimate(rules, free[:, start : start + size], bounds)
         yield row
-
-
-def _replies(match: Match, parts: Sequence[Played], own: bool) -> Replies | None:
-    agent, *others = match.lineup()
-    if not any(one.replies for one in members_of(*([agent] if own else others))):
-        return None
-    return Replies.of(answer for part in parts for whose, answer in part.answers if whose == own)
 
 
 def check_luck_free(matches: Sequence[Match]) -> None:
@@ -256,7 +249,7 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
         figure = Estimate(shift, shift, shift)  # It played itself, so no departure was missed.
     return dataclasses.replace(
         result,
-        luck_free=within(figure, bounds_of(match.rules, headline(match.rules))),
+        luck_free=within(figure, bounds_of(match.rules)),
         losses=_losses(found.losses, scale),
         judge=found.judge,
         _games=None,
@@ -272,7 +265,7 @@ def _as_measured(result: Result, parts: Sequence[Measured]) -> Result:
     values = scale * np.concatenate([part.rewards for part in parts]) + shift
     sittings = np.arange(values.size * rules.players) // (values.shape[1] * rules.players)
     losses = breakdown(Departures.of(part.departures for part in parts), sittings)
-    possible = bounds_of(rules, headline(rules))
+    possible = bounds_of(rules)
     by_deal = (luck_free_estimate(rules, one[:, None], possible) for one in values.T)
     return dataclasses.replace(
         result,

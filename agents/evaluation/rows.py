@@ -1,110 +1,117 @@
-"""A report's tables as flat rows, for data frames and spreadsheets."""
+"""The rows that reports and standings are made of, and writing them as JSON and CSV.
+
+A row is a dict of plain values, in which an estimate is a dict of `mean`, `low` and `high`. For a
+data frame or a spreadsheet it is made `flat`.
+"""
 
 import csv
 import dataclasses
 import io
 import json
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from .metrics import METRICS
 
 Row = dict[str, Any]
-Document = dict[str, Any]  # a whole report, as its JSON file holds it
+Document = dict[str, Any]  # lists of rows and what made them, as a JSON file holds them
+T = TypeVar("T")
 
-FINDINGS = ("leaderboard", "comparisons", "ratings", "methods", "method_comparisons")
-TABLES = ("results", "seats", *FINDINGS, "losses", "curves", "by_deal", "stretches")
-_FURTHER = ("sitting", "luck_free", "replies", "opponent_replies")
+COMPARED = ("leaderboard", "comparisons", "ratings", "methods", "method_comparisons")
+TABLES = ("results", "seats", *COMPARED, "losses", "curves", "by_deal", "stretches")
+REPLIES = ("replies", "opponent_replies")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def as_plain(found: Row) -> Row:
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def only(row: Row, *keys: str) -> Row:
+    """Those of these cells that it has."""
+    return {key: row[key] for key in keys if key in row}
+
+
+def as_plain(row: Row) -> Row:
     """With only the values that a JSON file holds."""
-    return json.loads(json.dumps(found, default=_plain))
+
+    def plain(value: Any) -> object:
+        return dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
+
+    return json.loads(json.dumps(row, default=plain))
 
 
-def _plain(value: Any) -> object:
-    return dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
+def flat(row: Row) -> Row:
+    """With a number or text in each cell. An estimate takes three, and a list is left out."""
+    cells: Row = {}
+    for name, value in row.items():
+        if name == "rules":
+            cells[name] = json.dumps(value)
+        elif name == "runs":
+            cells[name] = len(value)
+        elif name in REPLIES:
+            cut = ("cut_off", "token_limit") if value["cut_off"] else ()
+            for part in ("moves", "illegal", "fallbacks", *cut):
+                cells[name.removesuffix("replies") + part] = value[part]
+        elif isinstance(value, dict):
+            cells |= {f"{name}_{part}".removesuffix("_mean"): one for part, one in value.items()}
+        elif not isinstance(value, list):
+            cells[name] = value
+    return cells
 
 
 def rows_of(document: Document, table: str) -> list[Row]:
-    rows = document.get(table, [])
+    """One of a report's `TABLES`, flat."""
+    if table == "curves":
+        return [flat(curve | point) for curve in document[table] for point in curve["points"]]
+    if table in ("results", *COMPARED):
+        return list(map(flat, document[table]))
+    return [flat(_match(one) | row) for one in document["results"] for row in _parts(one, table)]
+
+
+def _match(result: Row) -> Row:
+    return only(result, "agent", "against", "players")
+
+
+def _parts(result: Row, table: str) -> list[Row]:
     if table == "seats":
-        rows = [
-            _match_of(result) | {"seat": seat} | figures
-            for result in document["results"]
-            for seat, figures in enumerate(result["by_seat"])
+        return [{"seat": seat} | figures for seat, figures in enumerate(result["by_seat"])]
+    if table == "by_deal":
+        free = result.get("luck_free_by_deal")
+        return [
+            {"deal": place + 1, "score": score} | ({"luck_free": free[place]} if free else {})
+            for place, score in enumerate(result.get(table, ()))
         ]
-    elif table in ("losses", "stretches"):
-        rows = [_match_of(one) | row for one in document["results"] for row in one.get(table, ())]
-    elif table == "by_deal":
-        rows = [row for result in document["results"] for row in _by_deal(result)]
-    elif table == "curves":
-        rows = [curve | point for curve in rows for point in curve["points"]]
-    return [_flat(row) for row in rows]
+    return result.get(table, [])
 
 
-def _by_deal(result: Row) -> list[Row]:
-    free = result.get("luck_free_by_deal")
-    return [
-        _match_of(result)
-        | {"deal": place + 1, "score": score}
-        | ({"luck_free": free[place]} if free else {})
-        for place, score in enumerate(result.get("by_deal", ()))
-    ]
+def spreadsheet_of(document: Document) -> Iterator[Row]:
+    """A row for each match of a report, and for each of its seats. Each says what made it."""
+    for result in document["results"]:
+        origin = only(result, "deals", "seed", "stream", "rules") | {
+            "suite": document["suite"],
+            "sha256": document["agents"][result["agent"]]["sha256"].get(str(result["players"])),
+            "package_version": document["versions"]["fantan-env"],
+            **only(document, "env_version", "format_version"),
+        }
+        for row in (result | {"seat": "all"}, *_parts(result, "seats")):
+            further = only(row, "sitting", "luck_free", *REPLIES)
+            yield flat(_match(result) | only(row, "seat", *METRICS) | origin | further)
 
 
-def _match_of(result: Row) -> Row:
-    return {key: result[key] for key in ("agent", "against", "players")}
+def as_json(document: Document) -> str:
+    return json.dumps(document, indent=2) + "\n"
 
 
-def _flat(row: Row) -> Row:
-    return {key: cell for name, value in row.items() for key, cell in _cells(name, value).items()}
-
-
-def _cells(name: str, value: Any) -> Row:
-    if name == "rules":
-        return {name: json.dumps(value)}
-    if name == "runs":
-        return {name: len(value)}
-    if name.endswith("replies"):
-        whose = name.removesuffix("replies")
-        cut = ("cut_off", "token_limit") if value.get("cut_off") else ()
-        return {f"{whose}{part}": value[part] for part in ("moves", "illegal", "fallbacks", *cut)}
-    if isinstance(value, dict):
-        return {name if part == "mean" else f"{name}_{part}": one for part, one in value.items()}
-    return {} if isinstance(value, list) else {name: value}
-
-
-def as_csv(document: Document) -> str:
-    return csv_of([row for result in document["results"] for row in _csv_rows(document, result)])
-
-
-def csv_of(rows: list[Row]) -> str:
+def as_csv(rows: list[Row]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, {key: None for row in rows for key in row})
     writer.writeheader()
     writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
     return text.getvalue()
-
-
-def _csv_rows(document: Document, result: Row) -> list[Row]:
-    origin = {key: result[key] for key in ("deals", "seed", "stream")} | {
-        "rules": json.dumps(result["rules"]),
-        "suite": document["suite"],
-        "sha256": document["agents"][result["agent"]]["sha256"].get(str(result["players"])),
-        "package_version": document["versions"]["fantan-env"],
-        "env_version": document["env_version"],
-        "format_version": document["format_version"],
-    }
-    seats = [("all", result), *enumerate(result["by_seat"])]
-    return [
-        _match_of(result) | {"seat": seat} | _part(found, METRICS) | origin | _part(found, _FURTHER)
-        for seat, found in seats
-    ]
-
-
-def _part(found: Row, names: tuple[str, ...]) -> Row:
-    return _flat({name: found[name] for name in names if name in found})
 
 
 def _inert(value: object) -> object:

@@ -1,11 +1,10 @@
-"""Writing for a terminal or a notebook: safe text, tables and a progress bar."""
+"""Writing for a terminal or a notebook: safe text and a progress bar."""
 
 import contextlib
 import html
-import itertools
 import sys
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_BARS = 30, 0.5
 
@@ -13,33 +12,6 @@ _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_BARS = 30, 0.5
 def printable(text: str) -> str:
     """Spell out control characters, which could otherwise move the cursor or recolour the text."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
-
-
-def table(
-    header: Sequence[str],
-    rows: Iterable[Sequence[str]],
-    *,
-    left: Container[int] = (),
-    ruled: bool = False,
-    indent: str = "",
-) -> str:
-    """Columns set to the right, but for those in `left`. `ruled` draws a line under the header.
-
-    Lines are never wrapped or cut, so that no figure is lost in a narrow window or a log.
-    """
-    from rich.cells import cell_len  # It is slow to import.
-
-    cells = [list(map(printable, row)) for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    if ruled:
-        cells.insert(1, ["-" * width for width in widths])
-
-    def padded(column: int, cell: str) -> str:
-        room = " " * (widths[column] - cell_len(cell))
-        return cell + room if column in left else room + cell
-
-    lines = ("  ".join(itertools.starmap(padded, enumerate(row))) for row in cells)
-    return "\n".join((indent + line).rstrip() for line in lines)
 
 
 def progress_bar(label: str) -> contextlib.AbstractContextManager[Callable[..., None]]:

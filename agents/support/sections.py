@@ -1,16 +1,17 @@
 """Findings as paragraphs and tables, which are shown alike as text, on a page and in a notebook."""
 
 import dataclasses
+import io
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from . import console as text
+from .console import printable
 
-if TYPE_CHECKING:
-    import jinja2
-
+# No name is read as markup, and no figure is wrapped or cut, wherever the text is then shown.
+_AS_PLAIN_TEXT: dict[str, Any] = {"width": 10**9, "color_system": None}
+_AS_PLAIN_TEXT |= dict.fromkeys(["markup", "emoji", "force_terminal", "force_jupyter"], False)
 _MOST_TICKS = 6
 
 
@@ -27,10 +28,20 @@ class Section:
     shades: Sequence[Sequence[float]] = ()  # for each cell, from -1 for the worst to 1 for the best
 
     def __str__(self) -> str:
+        from rich import cells, console, table  # They are slow to import.
+
+        grid = table.Table(box=None, pad_edge=False)
+        for column, name in enumerate(self.header):
+            grid.add_column(printable(name), justify="left" if column in self.words else "right")
+        for row in self.rows:
+            grid.add_row(*map(printable, row))
+        text = io.StringIO()
+        console.Console(file=text, **_AS_PLAIN_TEXT).print(grid)
+        header, *rows = text.getvalue().splitlines()
         if not self.title:
-            return text.table(self.header, self.rows, left=self.words, indent="  ")
-        lines = text.table(self.header, self.rows, left=self.words, ruled=True)
-        return f"{text.printable(self.title)}\n{lines}"
+            return "\n".join(f"  {line}".rstrip() for line in (header, *rows))
+        lines = [printable(self.title), header, "-" * cells.cell_len(header), *rows]
+        return "\n".join(map(str.rstrip, lines))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,8 +79,8 @@ class Axis:
         return round(start + share * (end - start), 1)
 
 
-def template(name: str, **functions: Any) -> "jinja2.Template":
-    """One of the package's, by its path there. It escapes whatever it is given."""
+def as_html(template: str, **values: Any) -> str:
+    """Fill in one of the package's templates, by its path there. Whatever it shows is escaped."""
     import jinja2  # It is slow to import.
 
     templates = jinja2.Environment(
@@ -79,8 +90,8 @@ def template(name: str, **functions: Any) -> "jinja2.Template":
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.globals.update(Axis=Axis, **functions)
-    return templates.get_template(name)
+    templates.globals["Axis"] = Axis
+    return templates.get_template(template).render(values)
 
 
 def as_paragraphs(blocks: Iterable[Block]) -> str:
@@ -98,8 +109,6 @@ class Displayed:
         return as_paragraphs(self._blocks())
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        html = template("support/cell.html").render(blocks=self._blocks())
+        html = as_html("support/cell.html", blocks=self._blocks())
         forms = {"text/plain": str(self), "text/html": html}
-        return {
-            kind: "\n".join(map(text.printable, form.split("\n"))) for kind, form in forms.items()
-        }
+        return {kind: "\n".join(map(printable, form.split("\n"))) for kind, form in forms.items()}

@@ -1,4 +1,9 @@
-"""Means with 95% intervals."""
+"""Where every figure gets its 95% interval.
+
+`estimate` is the usual way, from one value for each shuffle or sitting. `skewed_estimate` is for
+luck-free values, and `over_runs` for several training runs on the same shuffles. Only ratings are
+bootstrapped, in `evaluation/comparison.py`.
+"""
 
 import dataclasses
 import functools
@@ -51,13 +56,15 @@ def written(found: Estimate, digits: int = 3, sign: str = "+", unit: str = "") -
     return f"{mean}{unit} ± {margin:.{digits}f}"
 
 
-def estimate(values: Array, bounds: Bounds | None = None) -> Estimate:
+def estimate(values: Array, bounds: Bounds | None = None, exact: bool = False) -> Estimate:
     """The mean of independent values. Its interval is Student's, or wider if most are alike.
 
     Given `bounds`, it stays within them. Values that are all alike say nothing of the spread, so
     it then allows for as many values at either bound as could have been missed (Clopper and
-    Pearson's limit). Leave `bounds` out only where values that are alike must be exact.
+    Pearson's limit). That is left out if such values are `exact`, as an agent's against itself are.
     """
+    if exact and bounds:
+        return within(estimate(values), bounds)
     mean, size = float(np.mean(values)), len(values)
     if all_alike(values):
         missed = 1 - _TAIL ** (1 / size)

@@ -1,8 +1,6 @@
 """`Standings`: who came where, as text, JSON, CSV and a page."""
 
-import dataclasses
 import itertools
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -10,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from fantan_env import Rules
+from fantan_env.arrays import Array
 from fantan_env.notation import counted
 from fantan_env.rules import ENV_VERSION
 
-from ...evaluation.findings import figure, spaced
-from ...evaluation.metrics import bounds_of, direction
-from ...evaluation.rows import Document, Row, csv_of
+from ...evaluation.findings import figure, from_to, spaced
+from ...evaluation.metrics import bounds_of, direction, headline
+from ...evaluation.rows import Document, Row, as_csv, as_json, flat, only
 from ...support.console import printable
 from ...support.files import versions, write_atomically
-from ...support.sections import Block, Displayed, Section, template
+from ...support.sections import Block, Displayed, Section, as_html
 from ...support.statistics import Estimate, estimate, gaps
 from .contestant import Contestant
 from .playing import Contest, scored
@@ -44,17 +43,14 @@ class Standings(Displayed):
 
     def rows(self) -> list[Row]:
         """A flat dict for each entry, best first. One that is not ranked has no figures."""
-        rows = []
+        rows, names = [], scored(Rules(**self.document["rules"]))
         for one in self.document["standings"]:
-            row = {key: one[key] for key in ("rank", "name", "ranked", "best_rank", "worst_rank")}
-            for name in scored(Rules(**self.document["rules"])):
-                for part, value in one[name].items():
-                    row[name if part == "mean" else f"{name}_{part}"] = (
-                        value if one["ranked"] else None
-                    )
-            first = one["fault_details"][0]["message"] if one["faults"] else ""
-            row |= {key: one[key] for key in ("clear_of_next", "deals", "faults")}
-            rows.append(row | {"first_fault": first})
+            row = only(one, "rank", "name", "ranked", "best_rank", "worst_rank")
+            figures = flat(only(one, *names))
+            row |= figures if one["ranked"] else dict.fromkeys(figures)
+            row |= only(one, "clear_of_next", "deals", "faults")
+            row["first_fault"] = one["fault_details"][0]["message"] if one["faults"] else ""
+            rows.append(row)
         return rows
 
     def text(self) -> str:
@@ -63,16 +59,16 @@ class Standings(Displayed):
 
     def json(self) -> str:
         """Everything, as JSON."""
-        return json.dumps(self.document, indent=2) + "\n"
+        return as_json(self.document)
 
     def csv(self) -> str:
         """The `rows`, for a spreadsheet."""
-        return csv_of(self.rows())
+        return as_csv(self.rows())
 
     def html(self) -> str:
         """One page, which has no script and fetches nothing."""
-        page = template("apps/contests/standings.html", faults_of=_faults_of, spaced=spaced)
-        return page.render(self.document, table=self._table())
+        values = {"table": self._table(), "faults_of": _faults_of, "spaced": spaced}
+        return as_html("apps/contests/standings.html", **self.document, **values)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `standings.json`, `standings.csv` and `standings.html` in a folder."""
@@ -99,7 +95,7 @@ class Standings(Displayed):
             [
                 f"{one['rank']}. {one['name']}",
                 figure(one[metric], metric),
-                " to ".join(map(str, dict.fromkeys([one["best_rank"], one["worst_rank"]]))),
+                from_to(one["best_rank"], one["worst_rank"]),
                 {True: "clearly", False: "too close to tell", None: ""}[one["clear_of_next"]],
                 str(one["faults"]),
             ]
@@ -114,23 +110,17 @@ class Standings(Displayed):
 
 def _faults_of(row: Row) -> str:
     kinds = ", ".join(dict.fromkeys(fault["kind"] for fault in row["fault_details"]))
-    return f"{counted(row['faults'], 'fault')} ({kinds})" + (
-        "" if row["ranked"] else ", not ranked"
-    )
+    return f"{counted(row['faults'], 'fault')} ({kinds}){'' if row['ranked'] else ', not ranked'}"
 
 
 def standings_of(contest: Contest, terms: dict[str, Any]) -> Standings:
-    metric = scored(contest.rules)[0]
-    rows = {one: _row(one, contest) for one in contest.contestants}
+    rules, opponents = contest.rules, [one.name for one in contest.opponents]
+    metric, rows = headline(rules), {one: _row(one, contest) for one in contest.contestants}
     merit = {one: direction(metric) * row[metric]["mean"] for one, row in rows.items()}
     order = sorted(rows, key=lambda one: (one.is_out, -merit[one]))
     ranked = [one for one in order if not one.is_out]
     values = {one: _values(one, contest.deals)[:, 0] * direction(metric) for one in ranked}
-    clear = {
-        (upper, lower)
-        for upper, lower in itertools.combinations(ranked, 2)
-        if _lead(upper, lower, values).low > 0
-    }
+    clear = {pair for pair in itertools.combinations(ranked, 2) if _lead(*pair, values).low > 0}
     for one, below in itertools.zip_longest(ranked, ranked[1:]):
         rows[one] |= {
             "rank": 1 + sum(merit[other] > merit[one] for other in ranked),
@@ -138,62 +128,51 @@ def standings_of(contest: Contest, terms: dict[str, Any]) -> Standings:
             "worst_rank": len(ranked) - sum((one, other) in clear for other in ranked),
             "clear_of_next": below and (one, below) in clear,
         }
-    return Standings(
-        {
-            "format_version": STANDINGS_FORMAT_VERSION,
-            "env_version": ENV_VERSION,
-            "versions": versions(),
-            "seed": contest.journal.seed,
-            **{name: terms[name] for name in ("rules", "deals", "limits")},
-            "against": list(dict.fromkeys(one.name for one in contest.opponents))
-            if len(set(contest.opponents)) == 1
-            else [one.name for one in contest.opponents],
-            "metric": metric,
-            "forfeit": forfeit(contest.rules, metric),
-            "standings": [rows[one] for one in order],
-        }
-    )
+    document = {
+        "format_version": STANDINGS_FORMAT_VERSION,
+        "env_version": ENV_VERSION,
+        "versions": versions(),
+        "seed": contest.journal.seed,
+        **only(terms, "rules", "deals", "limits"),
+        "against": opponents[:1] if len(set(contest.opponents)) == 1 else opponents,
+        "metric": metric,
+        "forfeit": _forfeit(rules, metric),
+        "standings": [rows[one] for one in order],
+    }
+    return Standings(document)
 
 
-def forfeit(rules: Rules, metric: str) -> float:
+def _forfeit(rules: Rules, metric: str) -> float:
     """What a deal with a fault counts for. No way of playing on could have done worse."""
     return float(bounds_of(rules, metric)[direction(metric) < 0])
 
 
-def _values(one: Contestant, deals: int) -> Any:
+def _values(one: Contestant, deals: int) -> Array:
     """Its scores as [deal, metric]. A deal that it did not finish is forfeited."""
-    lost = [forfeit(one.rules, name) for name in scored(one.rules)]
+    lost = [_forfeit(one.rules, name) for name in scored(one.rules)]
     return np.array([one.scores.get(deal, lost) for deal in one.dealt or range(deals)], float)
 
 
 def _row(one: Contestant, contest: Contest) -> Row:
-    names = scored(one.rules)
-    figures = {
-        name: dataclasses.asdict(estimate(values, bounds_of(one.rules, name)))
-        for name, values in zip(names, _values(one, contest.deals).T, strict=True)
-    }
-    worst = [
-        {
-            "deal": deal + 1,
-            names[0]: one.scores[deal][0],
-            "record": game.record(f"{one.name} is seat 0."),
-        }
-        for _, deal, game in one.worst
-    ]
+    names, about = scored(one.rules), f"{one.name} is seat 0."
+    values = zip(names, _values(one, contest.deals).T, strict=True)
     return {
         "name": one.name,
         "ranked": not one.is_out,
         **dict.fromkeys(("rank", "best_rank", "worst_rank", "clear_of_next")),
-        **figures,
+        **{name: vars(estimate(own, bounds_of(one.rules, name))) for name, own in values},
         "deals": len(one.scores),
         "faults": len(one.faults),
         "fault_details": one.faults,
-        "worst_deals": worst,
+        "worst_deals": [
+            {"deal": deal + 1, names[0]: one.scores[deal][0], "record": game.record(about)}
+            for _, deal, game in one.worst
+        ],
         "sha256": None if one.entry.problem else contest.journal.hashes.get(one.entry.path.name),
     }
 
 
-def _lead(ours: Contestant, theirs: Contestant, values: dict[Contestant, Any]) -> Estimate:
+def _lead(ours: Contestant, theirs: Contestant, values: dict[Contestant, Array]) -> Estimate:
     """The difference of two means, paired in those deals that both had, which may be all or none.
 
     Each deal adds its pull on the one mean less its pull on the other, and deals are independent.
@@ -204,4 +183,4 @@ def _lead(ours: Contestant, theirs: Contestant, values: dict[Contestant, Any]) -
         own = values[one]
         pulls += sign * own.mean()
         pulls[deals.searchsorted(one.dealt)] += sign * (own - own.mean()) * len(deals) / len(own)
-    return estimate(pulls, gaps(bounds_of(ours.rules, scored(ours.rules)[0])))
+    return estimate(pulls, gaps(bounds_of(ours.rules)))

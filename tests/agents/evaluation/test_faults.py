@@ -145,7 +145,7 @@ def test_an_ascii_only_output_is_written(fantan, monkeypatch, words):
     Path("grün.py").write_text(BOTS)
     monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
     fantan(*words.split())
-    assert b"+/-" in out.buffer.getvalue()
+    assert rb"\xb1" in out.buffer.getvalue()
     assert out.errors == "strict"
 
 

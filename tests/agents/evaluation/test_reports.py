@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, WINDOWS
 
+import fantan_agents
+import fantan_env
+
 NAMES = ["<script>document.title='run'<", "=1+1", "[red]:smile:\x1b[2J", '"><img src=x onerror=a>']
 if WINDOWS:  # It allows none of <>:" in a file's name, nor a control character.
     NAMES = ["&lt;b&gt;", "=1+1", "[red]\x9b2J", "' onerror='a"]
@@ -22,9 +25,13 @@ def odd_names(fantan):
     return fantan("evaluate", *NAMES, "--against", "greedy", "--deals", 50, "--by-seat", *files)
 
 
-def test_names_stay_text_in_the_terminal(odd_names):
+def test_names_stay_text_in_any_terminal_and_when_shown_again(fantan, odd_names, monkeypatch):
     assert not {"\x1b", "\x9b"} & set(odd_names)
     assert all(name.encode("unicode_escape").decode() in odd_names for name in NAMES)
+    for name, value in {"COLUMNS": "20", "TERM": "dumb", "FORCE_COLOR": "1"}.items():
+        monkeypatch.setenv(name, value)
+    assert fantan("evaluate", "--show", "out.json", "--by-seat", "--html", "2.html") == odd_names
+    assert Path("2.html").read_bytes() == Path("out.html").read_bytes()
 
 
 @pytest.mark.usefixtures("odd_names")
@@ -63,9 +70,29 @@ def test_a_runs_checkpoints_are_ranked_and_drawn(fantan):
     assert (curve["metric"], [point["steps"] for point in curve["points"]]) == ("rating", saved)
 
 
-def test_a_saved_result_gives_the_same_reports_again(fantan, odd_names):
-    assert fantan("evaluate", "--show", "out.json", "--by-seat", "--html", "2.html") == odd_names
-    assert Path("2.html").read_bytes() == Path("out.html").read_bytes()
+def test_the_command_results_and_standings_give_one_version(fantan):
+    assert fantan("--version") == f"fantan {fantan_env.__version__}\n"
+    assert "required: COMMAND" in fantan(fails=True)
+    fantan("evaluate", "greedy", "--deals", 2, "--json", "out.json")
+    Path("entries").mkdir()
+    Path("entries/low.py").write_text("def act(seen): return seen['action_mask'].argmax()")
+    fantan_agents.contest("entries", deals=2, out="held")
+    for file in ("out.json", "held/standings.json"):
+        assert (
+            json.loads(Path(file).read_text())["versions"]["fantan-env"] == fantan_env.__version__
+        )
+
+
+def test_a_gain_that_was_saved_without_its_metric_is_in_that_of_its_match(fantan):
+    gain = {"gain": {"mean": 1, "low": 0.5, "high": 1.5}, "gain_method": "search", "gain_deals": 9}
+    stored = json.loads((FIXTURES / "result-1.json").read_text())
+    Path("old.json").write_text(json.dumps(stored | gain))
+    assert 'data-label="chips">+1.00 ± 0.50<' in fantan_agents.Report.open("old.json").html()
+
+
+def test_a_seed_of_zero_is_a_flag_for_play(fantan):
+    words = ["evaluate", "--show", FIXTURES / "result-1.json", "--seed", 0]
+    assert "plays nothing" in fantan(*words, fails=True)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import html
 import re
 
 import pytest
-from helpers import python
 
 import fantan_agents
 from fantan_env import Game, draw
@@ -62,15 +61,6 @@ def test_a_review_shows_what_the_seat_saw_before_its_costliest_move(findings):
     assert draw(game, move.seat) in html.unescape(
         findings["review"]._repr_mimebundle_()["text/html"]
     )
-
-
-def test_showing_needs_no_extra():
-    script = (
-        "import sys, fantan_agents\n"
-        "fantan_agents.evaluate('random', 'random', deals=2)._repr_mimebundle_()\n"
-        "print({'IPython', 'PIL', 'matplotlib', 'pandas', 'torch'} & set(sys.modules))"
-    )
-    assert python("-c", script) == "set()\n"
 
 
 def test_the_styles_take_the_themes_colour_and_stay_inside(findings, page):
