@@ -6,7 +6,7 @@ noisy figures is too low, so the worst member is picked on some sittings and mea
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.keys import Stream
@@ -15,7 +15,7 @@ from fantan_env.rules import Rules
 from .entrants import Entrant, members_of
 from .match import Match
 from .metrics import per_shuffle
-from .runner import Runner
+from .runner import OnProgress, Runner
 
 # A change to any of these makes a new version of the suite.
 NAME, POPULATION, RULES = "adaptive-v1", "population-test-v1", Rules(players=4)
@@ -40,30 +40,26 @@ def matches_for(
     return matches
 
 
-def candidates_for(matches: Sequence[Match]) -> dict[Match, Match]:
+def trials_for(matches: Sequence[Match]) -> dict[Match, Match]:
     """For each entrant and member, a trial at a table of it, and the match that may follow."""
     members = members_of(matches[0].opponents[0].agent(RULES))
     tables = [(Entrant(one.name, one.name, loaded={RULES: one}),) for one in members]
-    candidates = {}
+    trials = {}
     for match in matches:
         measured = max(2, match.deals // SITTING // _FOR_THE_WORST)
         for table in tables:
             trial = Match(match.entrant, table, RULES, SITTING, SEED, Stream.PILOT, sitting=SITTING)
-            candidates[trial] = dataclasses.replace(
-                match, opponents=table, deals=SITTING * measured
-            )
-    return candidates
+            trials[trial] = dataclasses.replace(match, opponents=table, deals=SITTING * measured)
+    return trials
 
 
-def worst_of(
-    candidates: dict[Match, Match], runner: Runner, on_progress: Callable[[float], None]
-) -> list[Match]:
+def worst_of(trials: dict[Match, Match], runner: Runner, on_progress: OnProgress) -> list[Match]:
     """Play the trials, and give each entrant's match against the member that it did worst with."""
-    chips = dict.fromkeys(candidates, 0.0)
-    with contextlib.closing(runner.chunks(list(candidates), Match.play, on_progress)) as chunks:
+    chips = dict.fromkeys(trials, 0.0)
+    with contextlib.closing(runner.chunks(list(trials), Match.play, on_progress)) as chunks:
         for trial, _, played in chunks:
             chips[trial] += per_shuffle(played.tallies, "chips").sum()
     return [
-        candidates[min((one for one in chips if one.entrant is entrant), key=chips.__getitem__)]
-        for entrant in dict.fromkeys(trial.entrant for trial in candidates)
+        trials[min((one for one in chips if one.entrant is entrant), key=chips.__getitem__)]
+        for entrant in dict.fromkeys(trial.entrant for trial in trials)
     ]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from fantan_env.rules import Rules
 
 from ..agent import Player
 from ..loading import is_run, load_player
-from ..loading.spec import BUILT_IN, Spec, needs_network, parsed, stored_rules
+from ..loading.spec import BUILT_IN, Kind, Spec, needs_network, parse, parsed, stored_rules
 from ..network.runs import checkpoint_steps
 from ..players.populations.population import Population
 
@@ -21,9 +21,9 @@ Agents = Iterable[Any] | Mapping[str, Any]
 Methods = Mapping[str, Sequence[Any]]
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(eq=False)
 class Entrant:
-    source: Any  # what `load` takes; a name becomes its `Spec`
+    source: Any  # what `load` takes; a name becomes its `Spec`, and what `train` returned its agent
     label: str = ""
     copy: int = 0  # among entrants of the same name, so that each draws its own random numbers
     options: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `load`
@@ -31,15 +31,22 @@ class Entrant:
     checkpoint: tuple[str, int] | None = None  # the run that it is from, and the steps behind it
     run: Any = dataclasses.field(default=None, repr=False)  # if it is what `train` returned
     loaded: dict[Rules, Player] = dataclasses.field(default_factory=dict, repr=False)
-    # In a worker: the files that it must read for itself, as they were in the main process.
-    digests: dict[Rules, Hashable] = dataclasses.field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "source", parsed(self.source))
+        if is_run(self.source):
+            self.run, self.source = self.source, self.source.agent
+        self.source = parsed(self.source)
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.source if isinstance(self.source, Spec) else None
+
+    @property
+    def origin(self) -> Hashable:
+        """Equal for entrants that were given by the same name, or as the same object."""
+        return self.spec.name if self.spec else id(self.source)
 
     def agent(self, rules: Rules) -> Player:
-        if rules in self.digests:
-            return _loaded_again(self.source, rules, self.digests[rules], **self.options)
         if rules not in self.loaded:
             self.loaded[rules] = load_player(self.source, rules=rules, **self.options)
         return self.loaded[rules]
@@ -52,21 +59,28 @@ class Entrant:
         return agent.name, agent.sha256, agent.samples
 
     @property
-    def origin(self) -> Hashable:
-        """Equal for entrants that were given by the same name, or as the same object."""
-        return self.source.name if isinstance(self.source, Spec) else id(self.source)
-
-    @property
-    def goes_by_name(self) -> bool:
+    def _goes_by_name(self) -> bool:
         """Weights travel as they were loaded. A user's code may not pickle, so it is read again."""
-        return isinstance(self.source, Spec) and any(map(_runs_users_code, self.loaded.values()))
+        return bool(self.spec) and _runs_users_code(*self.loaded.values())
+
+    def specs_to_load(self) -> list[Spec]:
+        """What a worker must load for itself: this one, its network and its members, or nothing."""
+        if not self._goes_by_name:
+            return []
+        names = [self.options.get("network"), *_names_within(self.loaded.values())]
+        return [self.source, *(parse(name) for name in names if isinstance(name, str))]
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"run": None}
-        if self.goes_by_name:
+        if self._goes_by_name:
             digests = {rules: _digests(agent) for rules, agent in self.loaded.items()}
             state |= {"loaded": {}, "digests": digests}
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for rules, digests in vars(self).pop("digests", {}).items():
+            self.loaded[rules] = _loaded_again(self.source, rules, digests, **self.options)
 
 
 def members_of(*agents: Player) -> Iterator[Player]:
@@ -75,8 +89,15 @@ def members_of(*agents: Player) -> Iterator[Player]:
         yield from members_of(*agent.members) if isinstance(agent, Population) else [agent]
 
 
-def _runs_users_code(agent: Player) -> bool:
-    return any(one.runs_users_code for one in members_of(agent))
+def _names_within(agents: Iterable[Player]) -> Iterator[str]:
+    for agent in agents:
+        if isinstance(agent, Population):
+            yield from (member.name for member in agent.members)
+            yield from _names_within(agent.members)
+
+
+def _runs_users_code(*agents: Player) -> bool:
+    return any(one.runs_users_code for one in members_of(*agents))
 
 
 def _digests(agent: Player) -> Hashable:
@@ -91,26 +112,19 @@ def _loaded_again(source: Spec, rules: Rules, digests: Hashable, **options: Any)
     return agent
 
 
-def entrant_of(given: Any, label: str = "") -> Entrant:
-    """From a name, a path, a policy, or what `train` returned."""
-    if is_run(given):
-        return Entrant(given.agent, label, run=given)
-    return Entrant(given, label)
-
-
 def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> list[Entrant]:
     """The agents to be scored, as a user lists, names or groups them."""
     if isinstance(agents, Mapping):
-        entrants = [entrant_of(agent, str(label)) for label, agent in agents.items()]
+        entrants = [Entrant(agent, str(label)) for label, agent in agents.items()]
     else:
-        entrants = list(map(entrant_of, listed(agents)))
+        entrants = list(map(Entrant, listed(agents)))
     for method, given in (methods or {}).items():
-        runs = list(map(entrant_of, listed(given)))
+        runs = [Entrant(run, method=str(method)) for run in listed(given)]
         if len({run.origin for run in runs}) < max(2, len(runs)):
             raise FanTanError(f"the method {method} needs two or more different runs")
         for number, run in enumerate(runs, 1):
-            label = "" if isinstance(run.source, Spec) else f"{method} #{number}"
-            entrants.append(dataclasses.replace(run, label=label, method=str(method)))
+            run.label = "" if run.spec else f"{method} #{number}"
+        entrants += runs
     if not entrants:
         raise FanTanError(f"name an agent: a run, file.py:name, or one of {', '.join(BUILT_IN)}")
     if not checkpoints:
@@ -121,8 +135,7 @@ def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> l
 
 
 def _folder_of(entrant: Entrant) -> str | None:
-    named = isinstance(entrant.source, Spec) and entrant.source.text
-    path = entrant.run.path if entrant.run else named
+    path = entrant.run.path if entrant.run else entrant.spec and entrant.spec.text
     return os.fspath(path) if path and os.path.isdir(path) else None
 
 
@@ -133,61 +146,62 @@ def _checkpoints_of(entrant: Entrant) -> list[Entrant]:
     return [Entrant(path, checkpoint=(entrant.label or folder, steps)) for path, steps in found]
 
 
-def admitted(
-    entrants: Sequence[Entrant],
-    tables: Sequence[Sequence[Entrant]],
-    rules: Rules | None,
-    network: Any = None,
-    sample: bool | None = None,
-    **options: bool,
-) -> tuple[list[Entrant], list[tuple[Entrant, ...]]]:
-    """Entrants and tables of opponents, each with its options for `load` and a label of its own.
+def tables_of(tables: Iterable[Any]) -> list[tuple[Entrant, ...]]:
+    """Each is one opponent, or a list of them. An opponent that is given again is the same one."""
+    first: dict[Hashable, Entrant] = {}
 
-    An entrant that is named again is a copy. `rules` serve to learn an object's name.
-    """
-    scored: list[Entrant] = []
-    opponents: dict[Hashable, Entrant] = {}
-    shelves: dict[Hashable, dict[Rules, Player]] = {}
+    def opponents(table: Any) -> tuple[Entrant, ...]:
+        given = map(Entrant, table if isinstance(table, list | tuple) else [table])
+        return tuple(first.setdefault(one.origin, one) for one in given)
 
-    def prepared(entrant: Entrant, sample: bool | None = None) -> Entrant:
-        source = entrant.source
-        given: dict[str, Any] = {name: on for name, on in options.items() if on}
-        given |= {} if sample is None else {"sample": bool(sample)}
-        one = dataclasses.replace(entrant, options=given)
-        if not isinstance(source, Spec):
-            name = one.agent(rules or stored_rules(source) or Rules()).name
-            return dataclasses.replace(one, label=name)
-        if network is not None and needs_network(source):
+    return list(dict.fromkeys(map(opponents, tables)))
+
+
+def give_options(everyone: Sequence[Entrant], network: Any, **switches: bool) -> None:
+    """Add to their options for `load`. The `network` goes to those that need one."""
+    read: dict[Hashable, dict[Rules, Player]] = {}
+    for one in everyone:
+        one.options |= {name: on for name, on in switches.items() if on}
+        if network is not None and needs_network(one.source):
             one.options["network"] = network
         # A run that is still training must be the same in each seat that it is named for.
-        shelf = shelves.setdefault((one.origin, sample), {})
-        loaded = shelf if stored_rules(source) else {}
-        return dataclasses.replace(one, label=source.label, loaded=loaded)
-
-    def free(name: str) -> str:
-        taken = {one.label for one in (*scored, *opponents.values())}
-        names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
-        return next(one for one in names if one not in taken)
-
-    for entrant in entrants:
-        if entrant.label and entrant.label != free(entrant.label):
-            raise FanTanError(f"two agents are called {entrant.label}")
-        one = prepared(entrant, sample)
-        copy = sum(other.origin == one.origin for other in scored)
-        scored.append(dataclasses.replace(one, label=entrant.label or free(one.label), copy=copy))
-    for entrant in itertools.chain(*tables):
-        if entrant.origin not in opponents:
-            one = prepared(entrant)
-            is_scored = any((it.origin, it.label) == (one.origin, one.label) for it in scored)
-            label = one.label if is_scored else free(one.label)
-            opponents[one.origin] = dataclasses.replace(one, label=label)
-    everyone = (*scored, *opponents.values())
+        if one.spec and one.spec.kind is Kind.CHECKPOINT:
+            one.loaded = read.setdefault((one.origin, one.options.get("sample")), {})
     if network is not None and not any("network" in one.options for one in everyone):
         raise FanTanError(
             "a network is named, but no agent here is a run or checkpoint that needs one"
         )
-    seated = (tuple(opponents[one.origin] for one in table) for table in tables)
-    return scored, list(dict.fromkeys(seated))
+
+
+def give_labels(
+    scored: Sequence[Entrant], opponents: Iterable[Entrant], rules: Rules | None
+) -> None:
+    """One that is scored twice is a copy. As an opponent, it keeps its label.
+
+    The `rules` serve to load an object, and so learn its name.
+    """
+    origins: dict[str, Hashable] = {}  # by label
+
+    def name_of(one: Entrant) -> str:
+        if one.spec:
+            return one.spec.label
+        return one.agent(rules or stored_rules(one.source) or Rules()).name
+
+    for one in scored:
+        if one.label in origins:
+            raise FanTanError(f"two agents are called {one.label}")
+        one.copy = list(origins.values()).count(one.origin)
+        one.label = one.label or _unused(name_of(one), origins)
+        origins[one.label] = one.origin
+    for one in opponents:
+        name = name_of(one)
+        one.label = name if origins.get(name) == one.origin else _unused(name, origins)
+        origins[one.label] = one.origin
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+    return next(one for one in names if one not in taken)
 
 
 def listed(given: Any) -> list[Any]:

@@ -38,7 +38,7 @@ _MIXES = "mixes up the notes of games that are played at once"
 
 def require_games_apart(players: Iterable[Player], deals: int) -> None:
     """Refuse the first of these that fails a test. A longer match repays a keener one."""
-    for player in players:
+    for player in filter(is_tested, players):
         with borrowed_generators(0):  # once, since a loan within this one costs far less
             fault = _fault_of(player, deals)
         if fault:
@@ -55,12 +55,10 @@ def is_tested(player: Player) -> bool:
 
 
 def _fault_of(player: Player, deals: int) -> str | None:
-    if not is_tested(player):
-        return None
     most = 2 * deals if player.slow else _TESTED[1]  # A slow one gets none longer than its match.
     player = player.for_a_trial() if isinstance(player, PolicyAdapter) else player
     with contextlib.suppress(PolicyError):  # It is no fault of the match that was played.
-        if getattr(player, "takes_one_turn", False) and _mixes(player, most):
+        if player.takes_one_turn and _mixes(player, most):
             return _MIXES
     with contextlib.suppress(PolicyError):
         if _remembers(player, deals, most):

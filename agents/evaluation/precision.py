@@ -7,8 +7,7 @@ before it starts, so its own luck cannot stop it early.
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from numbers import Real
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -40,16 +39,13 @@ def pilot_for(matches: Sequence[Match]) -> list[Match]:
     ]
 
 
-def deals_for(precision: float, pilot: Iterable[Result]) -> int:
+def deals_for(precision: float, pilot: Sequence[Result]) -> int:
     """Enough shuffles to bring every headline figure and paired difference within `precision`."""
-    if not isinstance(precision, Real) or not 0 < precision < math.inf:
-        raise FanTanError(f"precision must be a number above 0, not {precision}")
-    results = list(pilot)
-    samples = [(result.values, result._bounds) for result in results]
-    for group in at_each_table(results):
+    samples = [(result.values, result._bounds) for result in pilot]
+    for group in at_each_table(pilot):
         for one, other in itertools.combinations(group, 2):
             samples += [(one.values - other.values, difference_bounds(one, other))]
-    length = results[0].sitting or 1
+    length = pilot[0].sitting or 1
     finest = max(_margin_at(MOST_DEALS // length, *sample) for sample in samples)
     if precision < finest:
         raise FanTanError(

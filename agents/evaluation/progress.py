@@ -3,14 +3,11 @@
 The file has a line of JSON for each move. Lines are only ever added, by any number of workers.
 """
 
-import collections
-import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +17,15 @@ from fantan_env.game.notes import Notes
 from fantan_env.notation import ACTIONS
 
 from ..agent import Player
+from ..support import append_log
 from ..support.answers import Answer
-from ..support.files import patiently
-from ..support.locks import locked
 
 PROGRESS_FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000_000
+_MARK = "fantan_progress"
 
-# By the game's number, and then the turn's key and question. Format 1 recorded no question.
+# By the game's number, and then the turn's key and its question, for which None stands for any.
 Known = dict[int, dict[tuple[int, str | None], Answer]]
-_OPENING = b'{"fantan_progress"'  # of every line
-_ADDED_IN_2 = {"question": None, "cut_off": 0, "token_limit": ""}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +35,8 @@ class SavedMoves:
     path: Path
     match: str  # its digest
     known: Known
-    trusts_format_1: bool  # whether the digest fixes the questions, which that format lacks
+    versions: tuple[str | None, ...]  # of all the users' policies in the match
     save: Callable[[bytes], None]  # adds whole lines to the file, which may be on another host
-    versions: tuple[str | None, ...] = ()  # of all the users' policies in the match
 
     def keeps(self, agent: Player) -> bool:
         """Whether this player's moves are worth saving, and can be told from another's."""
@@ -67,7 +61,8 @@ class SavedMoves:
         for row, (game, key) in enumerate(zip(games.tolist(), keys.tolist(), strict=True)):
             who = *agent.question(seen[row], masks[row], row), *self._company_of(agent)
             question = digest([seen[row].tobytes().hex(), *who])
-            if not (answer := self._answer(game, key, question)):
+            known = self.known.get(game, {})
+            if not (answer := known.get((key, question)) or known.get((key, None))):
                 wanted.append(row)
                 turns.append({"match": self.match, "game": game, "key": key, "question": question})
             elif masks[row, answer.action]:
@@ -79,58 +74,55 @@ class SavedMoves:
         own = notes and [notes[row] for row in wanted]
         try:
             for index, answer in agent.answers(seen[wanted], masks[wanted], keys[wanted], own):
-                line = {"fantan_progress": PROGRESS_FORMAT_VERSION} | turns[index]
-                self.save(json.dumps(line | answer._asdict()).encode() + b"\n")
+                line = {_MARK: PROGRESS_FORMAT_VERSION} | turns[index] | answer._asdict()
+                self.save(json.dumps(line).encode() + b"\n")
                 yield wanted[index], answer
         except PolicyError as error:
             error.row = wanted[error.row]
             raise
 
-    def _answer(self, game: int, key: int, question: str) -> Answer | None:
-        known = self.known.get(game, {})
-        return known.get((key, question), known.get((key, None)) if self.trusts_format_1 else None)
 
-
-def append_lines(path: Path, lines: bytes) -> None:
-    # Windows appends in two steps, a seek and a write, so workers would write over each other.
-    lock = locked(Path(f"{path}.lock")) if sys.platform == "win32" else None
-    with lock or contextlib.nullcontext(), patiently(open, path, "ab") as file:
-        file.write(lines)
-
-
-def read_progress(path: Path) -> dict[str, Known]:
-    """A file's moves, by the digest of their match."""
-    found: dict[str, Known] = collections.defaultdict(dict)
-    if not path.exists():
-        return found
-    if path.stat().st_size > MOST_BYTES:
+def read_progress(path: Path, players: Mapping[str, Sequence[Player]]) -> dict[str, SavedMoves]:
+    """For each match, given as its digest and its players. A file of other matches is refused."""
+    if path.exists() and path.stat().st_size > MOST_BYTES:
         raise FanTanError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
-    whole, _, torn = path.read_bytes().rpartition(b"\n")
-    if not _OPENING.startswith((whole.strip() or torn)[: len(_OPENING)]):  # It may be torn there.
-        raise FanTanError(f"{path} is not a progress file; name another")
-    for number, line in enumerate(whole.splitlines(), 1):
-        try:
-            if line.strip():
-                _note(found, json.loads(line))
-        except FanTanError as error:
-            raise FanTanError(f"{path} {error}") from None
-        except (KeyError, RecursionError, TypeError, ValueError):
-            raise FanTanError(f"{path}, line {number}, is damaged; delete that line") from None
-    if torn:  # by a crash, and the next line must not be joined to it
-        os.truncate(path, path.stat().st_size - len(torn))
-    return found
+    known: dict[str, Known] = {}
+    with append_log.reading(path, _MARK, "delete that line") as lines:
+        for line in (_migrated(path, one, players) for one in lines):
+            turns = known.setdefault(line["match"], {}).setdefault(line["game"], {})
+            turns.setdefault((line["key"], line["question"]), _answer_in(line))
+    if known and not known.keys() & players.keys():
+        raise FanTanError(
+            f"{path} was saved with other agents, rules or seed; delete it or name another file"
+        )
+    saved, save = {}, functools.partial(append_log.append_lines, path.absolute())
+    for match, everyone in players.items():
+        versions = tuple(one.version for one in everyone if one.runs_users_code)
+        saved[match] = SavedMoves(path, match, known.get(match, {}), versions, save)
+    return saved
 
 
-def _note(found: dict[str, Known], line: dict[str, Any]) -> None:
-    if (version := line["fantan_progress"]) not in (1, PROGRESS_FORMAT_VERSION):
-        raise FanTanError(f"has progress format {version}, which this release cannot read")
-    line = line | _ADDED_IN_2 if version == 1 else line
+def _migrated(path: Path, line: Any, players: Mapping[str, Sequence[Player]]) -> Any:
+    """A line, as today's format has it."""
+    if line[_MARK] == PROGRESS_FORMAT_VERSION:
+        return line
+    if line[_MARK] != 1:
+        raise FanTanError(
+            f"{path} has progress format {line[_MARK]}, which this release cannot read"
+        )
+    # Format 1 had no question. The match's digest fixes it, if each of a user's players has a
+    # prompt that is text. Otherwise the move answers no question, and is asked for again.
+    users = (one for one in players.get(line["match"], ()) if one.runs_users_code)
+    is_fixed = all("{position}" in one.settings().get("prompt", "") for one in users)
+    return line | {"question": None if is_fixed else "", "cut_off": 0, "token_limit": ""}
+
+
+def _answer_in(line: dict[str, Any]) -> Answer:
     answer = Answer(*(line[name] for name in Answer._fields))
     kinds = list(Answer.__annotations__.values())
     if list(map(type, answer)) != kinds or not 0 <= answer.action < ACTIONS:
         raise ValueError
-    turn = line["key"], line["question"]
-    found[line["match"]].setdefault(line["game"], {}).setdefault(turn, answer)
+    return answer
 
 
 def digest(parts: Iterable[object]) -> str:

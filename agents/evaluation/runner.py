@@ -15,7 +15,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 from fantan_env.compile.threads import thread_count, using_threads
@@ -23,7 +23,7 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.notes import tables_at_once
 
 from ..support.hosts import environment_kept
-from ..support.pickling import CANNOT_TRAVEL, pickled
+from ..support.pickling import pickled
 from .entrants import members_of
 from .match import Match, Played
 from .progress import SavedMoves
@@ -31,17 +31,18 @@ from .result import Result, result_of
 
 MOST_IN_A_CHUNK = 10_000  # shuffles
 
-_GAMES_IN_A_CHUNK, _GAMES_IF_SLOW = 4096, 16
-_TABLES_OF_LEARNERS, _TABLES_OF_SLOW_LEARNERS = 64, 8  # which have an instance for each seat
+_GAMES_IN_A_CHUNK, _GAMES_IF_SLOW, _TABLES_OF_SLOW_LEARNERS = 4096, 16, 8
 _GAMES_FOR_EACH_CALL = 4  # that an agent may have open, since not every game waits for it
-_KILLED = "a worker was killed, perhaps for lack of memory; try fewer workers"
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _AHEAD = 3  # chunks handed out for each worker
+
+OnProgress = Callable[[float], None]  # is told the share of the work that is done
 
 
 class _Pool(NamedTuple):
     submit: Callable[..., "Future[Any]"]  # takes the arguments of `_work_on`
     room: int  # for so many chunks at once
+    tend: Callable[[], None] = lambda: None  # is called five times a second, or more
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,16 +58,14 @@ class Runner:
                 whole_number(name, getattr(self, name), 1, most)
 
     def results(
-        self, matches: Sequence[Match], on_progress: Callable[[float], None] = lambda share: None
-    ) -> Generator[Result, None, None]:
-        """Each match's result, in order, as soon as it is known."""
-        with contextlib.closing(self.finished(matches, on_progress)) as finished:
-            yield from (result for _, result in finished)
+        self, matches: Sequence[Match], on_progress: OnProgress = lambda share: None
+    ) -> list[Result]:
+        return [result for _, result in self.finished(matches, on_progress)]
 
     def finished(
-        self, matches: Sequence[Match], on_progress: Callable[[float], None]
+        self, matches: Sequence[Match], on_progress: OnProgress
     ) -> Generator[tuple[Match, Result], None, None]:
-        """The same, each with its match."""
+        """Each match with its result, in order, as soon as that is known."""
         played: dict[int, list[Played]] = {}
         with contextlib.closing(self.chunks(matches, Match.play, on_progress)) as chunks:
             for match, shuffles, found in chunks:
@@ -80,7 +79,7 @@ class Runner:
         self,
         matches: Sequence[Match],
         work: Callable[..., Any],
-        on_progress: Callable[[float], None] = lambda share: None,
+        on_progress: OnProgress = lambda share: None,
     ) -> Generator[tuple[Match, range, Any], None, None]:
         """What `work`, which is called as `Match.play` is, gives for each chunk, in order.
 
@@ -99,18 +98,16 @@ class Runner:
                     if not begun:
                         return
                     match, part, outcome = begun[0]
-                    while not outcome.done():  # On Windows, Ctrl-C cannot break into a wait.
-                        wait([outcome], timeout=0.2)
-                    if isinstance(found := outcome.result(), FanTanError):
-                        raise found
-                    begun.popleft()
-                    yield match, part, found
-                    done += len(part) / _usual_chunk(match)
-                    on_progress(done / whole)
+                    pool.tend()
+                    # It waits a little at a time, since on Windows Ctrl-C cannot break into a wait.
+                    if wait([outcome], timeout=0.2).done:
+                        begun.popleft()
+                        yield match, part, outcome.result()
+                        done += len(part) / _usual_chunk(match)
+                        on_progress(done / whole)
             except KeyboardInterrupt:
                 for match, part, outcome in begun:
-                    ended = outcome.done() and not outcome.exception()
-                    if ended and not isinstance(outcome.result(), FanTanError):
+                    if outcome.done() and not outcome.exception():
                         yield match, part, outcome.result()
                 raise
 
@@ -127,12 +124,20 @@ class Runner:
         thread_safe = all(agent.thread_safe for match in matches for agent in match.lineup())
         workers = self.workers or (thread_count() if thread_safe else 1)
         if self.ray:
-            save = next((one.save for one in self.saved.values()), None)  # They have one file.
-            return _on_ray(self.workers, self.ray, matches, save)
+            return self._on_ray(self.ray, matches)
         if workers == 1:
             return contextlib.nullcontext(_Pool(_here, 1))
-        prepare = functools.partial(_load_all, matches)
-        return _on_threads(workers) if thread_safe else _on_processes(workers, prepare)
+        return _on_threads(workers) if thread_safe else _on_processes(workers, matches)
+
+    @contextlib.contextmanager
+    def _on_ray(self, address: str, matches: Sequence[Match]) -> Iterator[_Pool]:
+        save = next((one.save for one in self.saved.values()), None)  # They have one file.
+        with environment_kept(), _handlers_and_draws_kept():  # Even importing Ray changes them.
+            from .cluster import on_ray
+
+            with on_ray(address, matches, save) as (submit, cores, collect):
+                room = self.workers if self.workers and self.workers < cores else _AHEAD * cores
+                yield _Pool(functools.partial(submit, _work_on), room, collect)
 
 
 def _usual_chunk(match: Match) -> int:
@@ -144,35 +149,17 @@ def _usual_chunk(match: Match) -> int:
 
 
 def _in_sittings(match: Match, shuffles: int) -> int:
-    """About so many shuffles, as whole sittings, and few of those if anyone learns."""
-    most = shuffles
-    if match.learns:
+    """About so many shuffles, as whole sittings, each of which has a table for every seat."""
+    sittings = shuffles // match.length
+    if match.learns:  # The driver must then play all of a chunk's tables at once.
         footprints = [agent.footprint for agent in match.lineup() if agent.footprint]
-        tables = tables_at_once(footprints) if footprints else _TABLES_OF_LEARNERS
-        most = min(tables, _TABLES_OF_LEARNERS) // match.rules.players
-    return match.length * max(1, min(most, shuffles // match.length))
+        sittings = min(sittings, tables_at_once(footprints or [0]) // match.rules.players)
+    return match.length * max(1, sittings)
 
 
 def _work_on(work: Callable[..., Any], *chunk: Any, stop: threading.Event | None = None) -> Any:
-    """A fault is returned, not raised, so that no pool dresses it up."""
     with using_threads(1):
-        try:
-            return work(*chunk, stop)
-        except FanTanError as error:
-            return error
-
-
-def _work_on_pickle(chunk: bytes) -> Any:
-    try:
-        return _work_on(*pickle.loads(chunk))
-    except FanTanError as error:
-        return error
-
-
-def _load_all(matches: Sequence[Match]) -> None:
-    """A worker reads users' files at once, so that an edit in mid-run does not reach it."""
-    for match in matches:
-        match.lineup()
+        return work(*chunk, stop)
 
 
 def _here(*chunk: Any) -> "Future[Any]":
@@ -192,12 +179,12 @@ def _on_threads(workers: int) -> Iterator[_Pool]:
 
 
 @contextlib.contextmanager
-def _on_processes(workers: int, prepare: Callable[[], None]) -> Iterator[_Pool]:
-    """Fresh ones each time: a worker that was kept would still have a bot's old code."""
+def _on_processes(workers: int, matches: Sequence[Match]) -> Iterator[_Pool]:
+    """Fresh ones each time. `joblib.Parallel` would keep them, and with them a bot's old code."""
     with environment_kept():  # Importing it sets a variable.
         from joblib.externals import loky
 
-    packed = pickled(prepare)  # It holds every agent, so any that cannot travel is found now.
+    packed = pickled(matches)  # So any agent that cannot travel is found now.
     limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
     executor = loky.ProcessPoolExecutor(
         workers, initializer=_start, initargs=(packed,), env=limits | {"PYTHONFAULTHANDLER": ""}
@@ -206,33 +193,22 @@ def _on_processes(workers: int, prepare: Callable[[], None]) -> Iterator[_Pool]:
         yield _Pool(
             lambda *chunk: executor.submit(_work_on_pickle, pickled(chunk)), _AHEAD * workers
         )
-    except BrokenExecutor as error:
-        if not isinstance(error, loky.process_executor.TerminatedWorkerError):
-            raise FanTanError(CANNOT_TRAVEL.format("")) from error
-        raise FanTanError(_KILLED) from error
+    except loky.process_executor.TerminatedWorkerError as error:
+        message = "a worker was killed, perhaps for lack of memory; try fewer workers"
+        raise FanTanError(message) from error
     finally:
         executor.shutdown(kill_workers=True)
 
 
-def _start(prepare: bytes) -> None:
+def _start(matches: bytes) -> None:
+    """A worker reads users' files at once, so that an edit in mid-run does not reach it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to answer.
     with contextlib.suppress(Exception):  # The first chunk to meet the same fault reports it.
-        pickle.loads(prepare)()
+        pickle.loads(matches)
 
 
-@contextlib.contextmanager
-def _on_ray(
-    workers: int | None,
-    address: str,
-    matches: Sequence[Match],
-    save: Callable[[bytes], None] | None,
-) -> Iterator[_Pool]:
-    with environment_kept(), _handlers_and_draws_kept():  # Even importing Ray changes them.
-        from .cluster import on_ray
-
-        with on_ray(address, matches, save) as (submit, cores):
-            room = workers if workers and workers < cores else _AHEAD * cores
-            yield _Pool(functools.partial(submit, _work_on), room)
+def _work_on_pickle(chunk: bytes) -> Any:
+    return _work_on(*pickle.loads(chunk))
 
 
 @contextlib.contextmanager

@@ -29,10 +29,11 @@ MOST_BYTES, MOST_FILES = 1_000_000_000, 50_000
 Contents = dict[str, tuple[bytes, int] | None]
 
 
-class Luggage:
+class UserFiles:
     """For some `objects` that will be pickled, and `specs` that a worker will load for itself.
 
-    It holds only paths, which are text to suit any system. The files are its `contents`.
+    It holds only paths, which are text to suit any system. The files are its `contents`. Ray's
+    `working_dir` would not do: it is one folder, and cannot be added to a job that has begun.
     """
 
     def __init__(self, objects: Any, specs: Iterable[Spec]) -> None:

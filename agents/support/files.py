@@ -22,6 +22,8 @@ _SUFFIXES = {kind: f".{kind}" for kind in ("json", "csv", "html", "png", "gif")}
 _SUFFIXES |= {"record": ".txt", "progress": ".jsonl"}
 # The parts of a run that could pass for outputs, and the file that marks its folder.
 _RUN_FILES, _RUN_CONFIG = ("metrics.csv", "run.json", "curve.png"), "config.toml"
+# Those of a contest, besides its copy of the entries. The journal's first key marks its folder.
+_CONTEST_FILES = ("standings.csv", "standings.html", "standings.json", "progress.jsonl")
 _WINDOWS = sys.platform == "win32"
 # Seconds to wait for a held file. Elsewhere only a disk of Windows' has them, as under WSL.
 _PATIENCE = 10 if _WINDOWS else 1
@@ -31,7 +33,7 @@ _IF_HELD = "; if another program has it open, close that"
 def check_outputs(
     outputs: Mapping[str, str | Path | None], inputs: Iterable[str | Path | None] = ()
 ) -> None:
-    """Refuse, before any work, an output that is an input or a part of a run, or lacks its suffix.
+    """Refuse, before any work, an output that would destroy something, or lacks its suffix.
 
     `outputs` gives a path, or None, for each kind: json, csv, html, png, gif, record or progress.
     A link is judged by the file that it leads to.
@@ -57,6 +59,8 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
         return "give a file in a folder that can be written to"
     if path.name.lower() in _RUN_FILES and path.with_name(_RUN_CONFIG).exists():
         return "it is part of a run, not a report"
+    if _is_a_contests(path):
+        return "it is part of a contest; give another name or folder"
     if path.exists() and any(map(path.samefile, inputs)):
         return "that would replace an input; give it another name"
     if path.suffix.lower() != _SUFFIXES[kind]:
@@ -71,6 +75,13 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
         except PermissionError as error:
             return error.strerror
     return None
+
+
+def _is_a_contests(path: Path) -> bool:
+    if path.name.lower() in _CONTEST_FILES:
+        with contextlib.suppress(OSError), open(path.with_name("progress.jsonl"), "rb") as journal:
+            return journal.read(20).startswith(b'{"fantan_contest"')
+    return any(folder.name == "copy-of-entries" for folder in path.parents)
 
 
 def can_write_beside(path: Path) -> bool:

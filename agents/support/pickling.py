@@ -17,10 +17,6 @@ from .importing import is_users_file
 from .seeding import GLOBAL_GENERATORS
 from .user_code import is_library
 
-CANNOT_TRAVEL = (
-    "something of yours cannot be sent to a worker{}; use one worker, or name it as file.py:name"
-)
-
 
 class Globals:
     """A module's globals, as attributes. Unlike a real module, it can be given its dict."""
@@ -75,5 +71,8 @@ def pickled(value: Any, notice: Callable[[Any], None] = lambda thing: None) -> b
         with contextlib.ExitStack() as pickler.undoing:
             pickler.dump(value)
     except (AttributeError, pickle.PicklingError, RuntimeError, TypeError, ValueError) as error:
-        raise FanTanError(CANNOT_TRAVEL.format(f" ({error})")) from error
+        raise FanTanError(
+            f"something of yours cannot be sent to a worker ({error}); use one worker, or name it "
+            "as file.py:name"
+        ) from error
     return data.getvalue()

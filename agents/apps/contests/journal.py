@@ -6,11 +6,11 @@ that deal on, a stateless entry's forced turns are neither asked nor saved.
 """
 
 import collections
-import contextlib
+import itertools
 import json
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +19,18 @@ from fantan_env.errors import FanTanError
 from ...network.checkpoint import BEST
 from ...players.programs.entries import digest_of
 from ...players.programs.process import Fault
+from ...support import append_log
 from ...support.files import sha256
 from .entries import Entry
 
 JOURNAL_FORMAT_VERSION = 2
 JOURNAL, COPY = "progress.jsonl", "copy-of-entries"
-_OPENING = b'{"fantan_contest"'
+_MARK, _IF_DAMAGED = "fantan_contest", "give another folder, and start again"
 _SEED_BITS = 128  # too many to try them all against one's own hand
 
 
 def is_begun(out: Path) -> bool:
-    """Whether a folder has a journal with a whole first line."""
-    with contextlib.suppress(FileNotFoundError), open(out / JOURNAL, "rb") as file:
-        if not _OPENING.startswith(file.read(len(_OPENING))):
-            raise FanTanError(f"{out / JOURNAL} is not a contest's progress; give another folder")
-        return file.readline().endswith(b"\n")
-    return False
+    return append_log.has_a_line(out / JOURNAL, _MARK)
 
 
 class Journal:
@@ -51,75 +47,48 @@ class Journal:
         entries: Sequence[Entry],
         hashes: dict[str, str] | None,
     ) -> None:
-        self.path, self.hashes, self._version = path, hashes or {}, JOURNAL_FORMAT_VERSION
+        self.path, self.hashes = path, hashes or {}
         self.seed = secrets.randbits(_SEED_BITS) if seed is None else seed
         playing = [one for one in entries if not one.problem]
-        names = [one.name for one in playing]
-        self._numbers = {name: number for number, name in enumerate(names)}
-        self._saved: dict[int, collections.deque[list[Any]]] = {}
+        self._numbers = {one.name: number for number, one in enumerate(playing)}
+        self._saved = collections.defaultdict[int, collections.deque[Any]](collections.deque)
         self._spared_from: dict[int, int] = {}
-        data = path.read_bytes() if path.exists() else b""
-        whole = data[: data.rfind(b"\n") + 1]  # A crash may have torn the last line.
-        self.is_resumed = bool(whole)
-        if whole:
-            try:
-                first = self._read(whole.splitlines())
-                self._check_entries(first, playing, hashes)
-            except FanTanError:
-                raise
-            except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
-                raise self.damaged() from None
-            self._check_terms(first, terms | {"seed": self.seed if seed is None else seed})
-        self._file = open(path, "ab", buffering=0, opener=_private)  # noqa: SIM115
-        self._file.truncate(len(whole))
-        if not whole:
-            first = {"fantan_contest": self._version, "seed": self.seed} | terms
-            self._write(json.dumps(first | {"entries": names, "hashes": self.hashes}))
+        with append_log.reading(path, _MARK, _IF_DAMAGED) as lines:
+            first = next(lines, None)
+            self.is_resumed = first is not None
+            if first:
+                first, answers = _migrated(path, first, lines, playing, self.hashes)
+                self._go_on(first, terms | ({} if seed is None else {"seed": seed}), hashes)
+                self._read(answers)
+        path.touch(0o600)  # It holds the seed.
+        self._file = open(path, "ab")  # noqa: SIM115
+        if not self.is_resumed:
+            first = {_MARK: JOURNAL_FORMAT_VERSION, "seed": self.seed} | terms
+            self._write(json.dumps(first | {"entries": [*self._numbers], "hashes": self.hashes}))
             os.fsync(self._file.fileno())
 
-    def _read(self, lines: list[bytes]) -> dict[str, Any]:
-        first: dict[str, Any] = json.loads(lines[0])
-        self._version, self.seed = first["fantan_contest"], first["seed"]
-        if self._version not in (1, JOURNAL_FORMAT_VERSION):
-            raise FanTanError(
-                f"{self.path} has format {self._version}, which this release cannot read"
-            )
-        for entry, *answer in map(json.loads, lines[1:]):
-            if len(answer) == 1:
-                self._spared_from[entry] = int(answer[0])
-            else:
-                self._saved.setdefault(entry, collections.deque()).append(answer)
-        if self._version == 1:  # Nobody was asked a forced turn.
-            self._spared_from = dict.fromkeys(range(len(first["entries"])), 0)
-        return first
-
-    def _check_entries(
-        self, first: dict[str, Any], playing: Sequence[Entry], hashes: dict[str, str] | None
+    def _go_on(
+        self, first: dict[str, Any], terms: dict[str, Any], hashes: dict[str, str] | None
     ) -> None:
-        if self._version == 1:  # It lists those that cannot play too, with no hash.
-            names = [name for name, _ in first["entries"]]
-            then = {name: digest for name, digest in first["entries"] if digest}
-            now = {one.name: _hash_in_format_1(one) for one in playing}
-        else:
-            names, self.hashes = first["entries"], first["hashes"]
-            then, now = self.hashes, self.hashes if hashes is None else hashes
-        self._numbers = {name: number for number, name in enumerate(names)}
-        if changed := sorted({name for name, _ in then.items() ^ now.items()}):
-            copy = self.path.with_name(COPY)
-            raise FanTanError(
-                f"{', '.join(changed)} changed after the contest in {self.path.parent} began. Give "
-                "another folder to hold a new one. To finish this one with the entries as they "
-                f"were, {f'give {copy} as the entries' if copy.exists() else 'put them back'}"
-            )
-        if self._version != 1:
-            self._check_terms(first, {"entries": [one.name for one in playing]})
-
-    def _check_terms(self, first: dict[str, Any], given: dict[str, Any]) -> None:
-        if changed := [name for name, value in given.items() if first.get(name, value) != value]:
+        """Take the seed and the entries' numbers from the first line, if it is this contest's."""
+        self.seed, self.hashes = first["seed"], dict(first["hashes"])
+        if hashes is not None:
+            _require_unchanged(self.path, self.hashes, hashes)
+        numbers = {name: number for number, name in enumerate(first["entries"]) if name}
+        changed = [name for name, value in terms.items() if first.get(name, value) != value]
+        if changed := changed + ["entries"] * (numbers.keys() != self._numbers.keys()):
             raise FanTanError(
                 f"{self.path.parent} holds a contest that differs in its {' and '.join(changed)}. "
                 "Go on with it as it was begun, or give another folder for this one"
             )
+        self._numbers = numbers
+
+    def _read(self, lines: Iterator[Any]) -> None:
+        for entry, *answer in lines:
+            if len(answer) == 1:
+                self._spared_from[entry] = int(answer[0])
+            else:
+                self._saved[entry].append(answer)
 
     def has_forced_turns(self, entry: str, deal: int, is_stateless: bool) -> bool:
         """Whether an entry is asked them in a deal. Only a running one is known to be stateless."""
@@ -145,15 +114,40 @@ class Journal:
         self._write(f"[{self._numbers[entry]}, {deal}, {said}]")
 
     def damaged(self) -> FanTanError:
-        return FanTanError(f"{self.path} is damaged; give another folder, and start again")
+        return FanTanError(f"{self.path} is damaged; {_IF_DAMAGED}")
 
     def close(self) -> None:
         self._file.close()
 
     def _write(self, line: str) -> None:
-        data = f"{line}\n".encode()
-        while data:  # A full disk takes a part, and complains of the rest.
-            data = data[self._file.write(data) :]
+        self._file.write(f"{line}\n".encode())
+        self._file.flush()
+
+
+def _require_unchanged(path: Path, then: dict[str, str], now: dict[str, str]) -> None:
+    if changed := sorted({name for name, _ in then.items() ^ now.items()}):
+        copy = path.with_name(COPY)
+        raise FanTanError(
+            f"{', '.join(changed)} changed after the contest in {path.parent} began. Give "
+            "another folder to hold a new one. To finish this one with the entries as they "
+            f"were, {f'give {copy} as the entries' if copy.exists() else 'put them back'}"
+        )
+
+
+def _migrated(
+    path: Path, first: Any, lines: Iterator[Any], playing: Sequence[Entry], hashes: dict[str, str]
+) -> tuple[dict[str, Any], Iterator[Any]]:
+    """The first line and the others, as today's format has them."""
+    if first[_MARK] == JOURNAL_FORMAT_VERSION:
+        return first, lines
+    if first[_MARK] != 1:
+        raise FanTanError(f"{path} has format {first[_MARK]}, which this release cannot read")
+    # Format 1 had one hash for an entry, or none if it could not play. No forced turn was asked.
+    then = {name: digest for name, digest in first["entries"] if digest}
+    _require_unchanged(path, then, {one.name: _hash_in_format_1(one) for one in playing})
+    names = [digest and name for name, digest in first["entries"]]
+    spared = ([number, 0] for number in range(len(names)))
+    return first | {"entries": names, "hashes": hashes}, itertools.chain(spared, lines)
 
 
 def _hash_in_format_1(entry: Entry) -> str:
@@ -163,7 +157,3 @@ def _hash_in_format_1(entry: Entry) -> str:
         return digest_of(entry.folder, *entry.command)
     is_run = entry.command[-1] == str(entry.folder)
     return sha256(entry.folder / BEST) if is_run else digest_of(entry.folder)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

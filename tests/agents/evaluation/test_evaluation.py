@@ -12,7 +12,7 @@ from helpers import EVERY_OPTION, WINDOWS, game_with_key, hands_of
 from scipy import stats
 
 import fantan_agents
-from fantan_agents.evaluation.api import SUITE_SEED, suite_matches
+from fantan_agents.evaluation import standard_suite
 from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.metrics import bounds_of
@@ -116,10 +116,10 @@ def test_the_figures_are_those_of_the_oracle(players):
 def test_intervals_hold_the_truth_95_times_in_100():
     rules, table = Rules(), (Entrant("random", "random"),)
     copies = [Entrant("random", "random", copy) for copy in range(2)]
-    matches = [Match(copy, table, rules, 100, seed) for seed in range(1000) for copy in copies]
+    matches = [Match(copy, table, rules, 10_000, seed) for seed in range(10) for copy in copies]
     values = np.array([result.values for result in Runner(1).results(matches)])
     for sample in (values[::2], values[::2] - values[1::2]):
-        held = [interval.low <= 0 <= interval.high for interval in map(estimate, sample)]
+        held = [one.low <= 0 <= one.high for one in map(estimate, sample.reshape(1000, 100))]
         assert 0.93 <= np.mean(held) <= 0.97
 
 
@@ -175,7 +175,7 @@ def test_seeds_are_summarised_as_runs_not_pooled(evaluate):
 
 
 def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
-    key = episode_keys(Stream.SUITE, SUITE_SEED, 0, 0)
+    key = episode_keys(Stream.SUITE, standard_suite.SEED, 0, 0)
     assert key == 5688707160958802169
     assert {episode_keys(one, 1, n, 0) >> 60 for one in Stream for n in range(99)} == set(Stream)
     document = evaluate("--suite greedy --deals 50")
@@ -187,7 +187,8 @@ def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
 
 def test_slow_agents_play_a_prefix_of_the_suite():
     entrants = [Entrant(name, name) for name in ("greedy", "search")]
-    assert [match.deals for match in suite_matches(entrants, [4], None)] == [10_000] * 4 + [200] * 4
+    matches = standard_suite.matches_for(entrants, [4], None, luck_free=False)
+    assert [match.deals for match in matches] == [10_000] * 4 + [200] * 4
 
 
 @pytest.mark.parametrize("agents", ["random expert-v1 expert-v1@16 --sample", "bots.py:lucky"])

@@ -13,8 +13,8 @@ from helpers import NEEDS_LINKS, WINDOWS, python
 from travellers import AGENTS, NETWORK, write_project
 
 from fantan_agents import load
-from fantan_agents.evaluation import user_files as luggage
-from fantan_agents.evaluation.user_files import Luggage
+from fantan_agents.evaluation import user_files
+from fantan_agents.loading.spec import parse
 from fantan_agents.support import hosts
 from fantan_agents.support.importing import MOVED, imported_class, located
 from fantan_agents.support.pickling import pickled
@@ -28,9 +28,11 @@ import os, time
 import pytest
 import ray
 import fantan_agents
-from fantan_agents.evaluation import api, cluster
+from fantan_agents.evaluation import api
+from fantan_agents.evaluation.user_files import UserFiles
+from fantan_agents.support import append_log
 from fantan_agents.local_ray import join_ray, start_local_ray
-from fantan_env import FanTanError
+from fantan_env.errors import FanTanError, PolicyError
 
 start_local_ray(1)
 api.require_games_apart = lambda *given: None  # It would play here, from the files that are gone.
@@ -42,10 +44,10 @@ def in_a_script(seen):
 
 objects = [in_a_module, in_a_script, fantan_agents.Population(["program", "bots/bot.py:act"])]
 agents = [*{AGENTS}, os.path.abspath("entry"), *objects]
-usual = cluster.Luggage.contents
+usual = UserFiles.contents
 
-def pack_and_hide(luggage):
-    luggage.packed_by, contents = None, usual(luggage)
+def pack_and_hide(files):
+    files.packed_by, contents = None, usual(files)
     for name in ("bots", "toolkit", "entry", "program", "run"):
         os.rename(name, f"../{{name}}")
     return contents
@@ -54,18 +56,25 @@ def play(**keywords):
     return fantan_agents.compare(agents, "bots/rivals.py:rivals", deals=4, **keywords).rows()
 
 alone = play(progress="../alone.jsonl")
-cluster.Luggage.contents = pack_and_hide
+UserFiles.contents = pack_and_hide
 assert play(progress="../sent.jsonl", ray="auto") == alone
+UserFiles.contents = usual
 
 with pytest.raises(FanTanError, match="already joined"):
     join_ray("auto")
 assert ray.is_initialized()
 
-with pytest.raises(ZeroDivisionError), cluster._collecting(lambda lines: 1 / 0) as mailbox:
-    mailbox().put(b"a move")
-    with pytest.raises(ZeroDivisionError):  # at once, and not only at the end of the job
-        while mailbox() is not None:  # An empty queue is false.
-            time.sleep(0.05)
+# A fault in saving ends the job at once, and a policy's own comes home as it was raised.
+def slowly(seen):
+    time.sleep(0.05)
+    return seen["action_mask"].argmax()
+
+slowly.version, append_log.append_lines = "1", lambda path, lines: 1 / 0
+with pytest.raises(ZeroDivisionError):
+    fantan_agents.evaluate(slowly, deals=10_000, progress="../full.jsonl", ray="auto")
+with pytest.raises(PolicyError, match="^<lambda> gave a bad action") as raised:
+    fantan_agents.evaluate(lambda seen: "7h", deals=2, ray="auto")
+assert type(raised.value) is PolicyError and raised.value.record
 ray.shutdown()
 """
 # Three jobs: this one, and another process's trial connection and real one.
@@ -104,8 +113,12 @@ def unpack(tmp_path, monkeypatch):
     MOVED.clear()
 
 
+def files_for(*names, objects=None):
+    return user_files.UserFiles(objects, map(parse, names))
+
+
 def sent(*names, objects=None):
-    files = (path for path, file in Luggage(objects, names).contents().items() if file)
+    files = (path for path, file in files_for(*names, objects=objects).contents().items() if file)
     return sorted(Path(one).relative_to(Path.cwd()).as_posix() for one in files)
 
 
@@ -165,30 +178,30 @@ def test_an_object_needs_files_only_if_it_was_loaded_by_name(project):
 
 @pytest.mark.parametrize(("limit", "most"), [("MOST_BYTES", 100), ("MOST_FILES", 3)])
 def test_a_folder_that_is_too_large_is_refused_unread(project, monkeypatch, limit, most):
-    monkeypatch.setattr(luggage, limit, most)
-    monkeypatch.setattr(luggage, "_read", None)
+    monkeypatch.setattr(user_files, limit, most)
+    monkeypatch.setattr(user_files, "_read", None)
     with pytest.raises(FanTanError, match=r"/bots takes your files over .* a folder of its own"):
         sent("bots/bot.py:act")
 
 
 def test_a_hosts_older_files_give_way_to_the_copies(project, unpack):
     sys.path.insert(0, str(project))  # as Ray does on a worker
-    packed = Luggage(None, [name := f"{project / 'bots/bot.py'}:act", "toolkit.players:highest"])
+    packed = files_for(name := str(project / "entry"), "toolkit.players:highest")
     copies = unpack(packed, packed.contents())
-    for path in (Path.cwd(), located(name), PathFinder.find_spec("toolkit").origin):
+    for path in (Path.cwd(), parse(name).path, PathFinder.find_spec("toolkit").origin):
         assert Path(path).is_relative_to(copies)
 
 
 def test_a_bots_neighbours_hide_no_library_on_a_worker(project, unpack):
     Path("colorsys.py").touch()
     sys.path.append(str(project))
-    packed = Luggage(None, ["colorsys.py:act"])
+    packed = files_for("colorsys.py:act")
     unpack(packed, packed.contents())
     assert Path(PathFinder.find_spec("colorsys").origin).parent == Path(os.__file__).parent
 
 
 def test_the_workers_of_a_host_share_one_copy(project, unpack):
-    packed = Luggage(None, ["bots/bot.py:act"])
+    packed = files_for("bots/bot.py:act")
     unpack(packed, packed.contents())
     Path("bots/data/place.txt").write_text("a bot wrote this")
     unpack(packed, None)
@@ -196,7 +209,7 @@ def test_the_workers_of_a_host_share_one_copy(project, unpack):
 
 
 def test_the_host_that_packed_keeps_to_the_originals(project, tmp_path, unpack):
-    packed = Luggage(None, ["bots/bot.py:act"])
+    packed = files_for("bots/bot.py:act")
     os.chdir(tmp_path)
     packed.unpack(tmp_path / "copies", None)
     assert (Path.cwd(), (tmp_path / "copies").exists()) == (project, False)
@@ -259,6 +272,6 @@ def test_folders_that_link_to_each_other_are_followed_once(tmp_path, monkeypatch
 def test_a_link_to_a_file_leads_to_its_copy_among_its_own_neighbours(project, unpack):
     Path("latest.py").symlink_to("bots/bot.py")
     assert sent("latest.py:act") == all_in("bots")
-    packed = Luggage(None, ["latest.py:act"])
+    packed = files_for("latest.py:act")
     unpack(packed, packed.contents())
-    assert located("latest.py:act") == f"{Path.cwd() / 'bots/bot.py'}:act"
+    assert Path(located("latest.py")) == Path.cwd() / "bots/bot.py"

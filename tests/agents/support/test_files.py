@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, NEEDS_LINKS, ROOT, WINDOWS
 
-from fantan_agents.evaluation.progress import append_lines
+from fantan_agents.support.append_log import append_lines
 from fantan_agents.support.files import check_outputs, replacing, write_atomically
 from fantan_env import FanTanError, Game
 
@@ -55,6 +55,27 @@ def test_no_file_of_a_run_can_be_an_output(kind):
     for path in (FIXTURES / "run-3").rglob("*"):
         with pytest.raises(FanTanError, match="cannot write"):
             check_outputs({kind: path})
+
+
+@pytest.mark.parametrize("contest", ["contest-1", "contest-2"])
+def test_nor_can_a_contests(fantan, contest):
+    shutil.copytree(FIXTURES / contest, "out")
+    (grades := Path("out/standings.csv")).write_text("grades")
+    Path("out/copy-of-entries").mkdir(exist_ok=True)
+    for output in (
+        f"--csv={grades}",
+        "--json=out/Standings.json",
+        "--json=out/copy-of-entries/a.json",
+        "--progress=out/progress.jsonl",
+    ):
+        assert "part of a contest" in fantan("evaluate", "greedy", output, fails=True)
+    assert grades.read_text() == "grades"
+    check_outputs({"csv": "out/mine.csv"})
+
+
+def test_an_evaluations_own_progress_marks_no_contest(folder):
+    shutil.copy(FIXTURES / "progress-2.jsonl", "progress.jsonl")
+    assert check_outputs({"json": "standings.json", "progress": "progress.jsonl"}) is None
 
 
 @pytest.mark.parametrize("path", ["new.json", "result.json", "old.JSON", "run/result.json"])
