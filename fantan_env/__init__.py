@@ -1,5 +1,15 @@
 """Fan Tan (Sevens) as a reinforcement-learning environment."""
 
+# From the bottom up, each part using only those before it:
+#   rules.py       every setting, and the variants
+#   core/          the rules of play, compiled; begin with deal.py
+#   observation/   what one seat can see, as an array
+#   position.py    what can be read from a table
+#   render/        text and pictures
+#   game/          Game, Games, records, and driver.py, which fills the seats with players
+#   envs/, jax/    PettingZoo, BatchEnv, and JAX
+#   gym.py         Gymnasium
+
 import gymnasium
 import numpy
 import pettingzoo
@@ -7,13 +17,17 @@ import pettingzoo
 from .envs.aec import env, parallel_env, raw_env
 from .envs.batch import BatchEnv, Step
 from .errors import FanTanError, IllegalMoveError, MalformedError
-from .game import POT, Choices, Game, Games, Payment, read_position
+from .game.game import Game
+from .game.games import Games
+from .game.position_reader import read_position
+from .game.rewind import Choices
 from .notation import PASS
 from .observation.symmetry import Symmetries
 from .observation.view import View, decode, history, slices
-from .render import draw
+from .position import POT, Payment
 from .render.describe import describe, describe_rules
 from .render.ledger import ledger
+from .render.renderer import draw
 from .rules import ENV_VERSION, Rules
 
 __version__ = "0.4.0"

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from .errors import FanTanError, MalformedError, one_of, unknown, whole_number
-from .notation import PASS, RANKS, ROW, SUITS, clean_card, clean_ranks
+from .notation import PASS, RANKS, ROW, SUITS, cards_in, clean_card, clean_ranks
 from .settings import setting, setting_types
 
 ENV_VERSION = 0  # changes with the observation, the rewards, or the deals that a seed gives
@@ -16,6 +16,7 @@ REWARDS = ("chips", "win", "points")
 _STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake")
 _FINES = ("fine", "seven_fine")
 _NO_CHIPS = dict.fromkeys(_STAKES + _FINES, 0)
+# To add a variant, add its line here. Every constructor, flag and record then takes its name.
 VARIANTS: dict[str, dict[str, Any]] = {
     "fantan": {},
     "sevens": {**_NO_CHIPS, "opening_card": "7d"},
@@ -145,6 +146,11 @@ def resolve_rules(rules: Rules | None, keywords: dict[str, Any]) -> Rules:
     if "variant" in keywords:
         raise FanTanError("give rules= or variant=, not both")
     return Rules(**vars(rules) | keywords) if keywords else rules
+
+
+def card_names(rules: Rules, cards: int) -> str:
+    """A bitboard as text, such as `7h Td`."""
+    return " ".join(map(rules.name, cards_in(cards)))
 
 
 def _cleaned(given: dict[str, Any]) -> dict[str, Any]:

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import lower_builtin, type_callable
 
-from . import documented
+from . import portable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # `pipeline` is faster, but leans on private parts of Numba. Any other series might break it.
 _TESTED_SERIES = ("0.68.",)
 _is_tested = numba.__version__.startswith(_TESTED_SERIES)
-_compiler: Any = importlib.import_module(".pipeline", __package__) if _is_tested else documented
+_compiler: Any = importlib.import_module(".pipeline", __package__) if _is_tested else portable
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 

@@ -1,4 +1,4 @@
-"""A faster way to do what `documented` does, and the only file that uses private parts of Numba.
+"""A faster way to do what `portable` does, and the only file that uses private parts of Numba.
 
 Left alone, Numba optimises each helper, links in all beneath it and makes machine code of it, and
 then does the same for its caller. Here a helper stops at LLVM's IR, and only a kernel is finished.

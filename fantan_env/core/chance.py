@@ -25,6 +25,9 @@ class Stream(enum.IntEnum):
     SUITE = 4
 
 
+PLAY_STREAM = int(Stream.PLAY)  # as a kernel takes it
+
+
 @inlined
 def derive(key: Key, index: int) -> Key:
     """The `index`-th child of a key: 63 random bits."""

@@ -15,7 +15,7 @@ Table = Any  # a record of TABLE
 
 NOBODY = -1
 PASS_BIT = 1 << PASS
-CHIPS, WIN, POINTS = map(REWARDS.index, ("chips", "win", "points"))
+CHIPS, POINTS = REWARDS.index("chips"), REWARDS.index("points")
 # Between two cards there are fewer than two full rounds of passes.
 MAX_TURNS = 2 * MAX_PLAYERS * CARDS
 
@@ -105,6 +105,14 @@ def new_tables(number: int) -> Array:
 def as_bytes(tables: Array) -> Array:
     """A view of tables that NumPy copies whole, and so far faster than field by field."""
     return tables.view(_BYTES)
+
+
+def copied(tables: Array) -> Array:
+    return as_bytes(tables).copy().view(TABLE)
+
+
+def repeated(one_table: Array, times: int) -> Array:
+    return as_bytes(one_table).repeat(times).view(TABLE)
 
 
 @functools.cache

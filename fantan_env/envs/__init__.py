@@ -1,1 +1,1 @@
-"""The environments: PettingZoo, Gymnasium and the batch."""
+"""The PettingZoo and batch environments, and the tables on which `fantan_env.gym` is built."""

@@ -10,13 +10,15 @@ from pettingzoo.utils.conversions import turn_based_aec_to_parallel
 
 from ..arrays import Array
 from ..errors import FanTanError, IllegalMoveError
-from ..game import Game, Games, checks
+from ..game import checks
+from ..game.game import Game
+from ..game.games import Games
 from ..game.keys import checked_seed
 from ..notation import cards_in
-from ..render import RENDER_METADATA, Renderer, Rendering
+from ..render.renderer import RENDER_METADATA, Renderer, Rendering
 from ..rules import ENV_VERSION, Rules, resolve_rules
 from . import spaces
-from .orders import checked_on_illegal, raise_or_warn
+from .action_codes import checked_on_illegal, raise_or_warn
 
 
 @checks.fixed_when_made()

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..arrays import OwnsArrays
-from ..game import Games
-from ..render import Renderer, Rendering
+from ..game.games import Games
+from ..render.renderer import Renderer, Rendering
 from ..rules import RULE_TYPES, Rules
 from .one_seat import OneSeat
 

@@ -9,8 +9,8 @@ from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
 from ..core.state import new_tables
 from ..errors import FanTanError, MalformedError, whole_number
-from ..game import Games, checks, dealing
-from ..game.games import games_at
+from ..game import checks, dealing
+from ..game.games import Games, games_at
 from ..game.keys import Stream, checked_seed, child_key, episode_keys
 from ..notation import ACTIONS
 from ..observation import view
@@ -18,7 +18,7 @@ from ..observation.layout import layout_of
 from ..observation.symmetry import Symmetries
 from ..rules import Rules, resolve_rules
 from . import batch_kernels, spaces
-from .orders import WAIT, checked_on_illegal, orders_for
+from .action_codes import WAIT, checked_on_illegal, codes_for
 from .recycling import Recycler
 
 Options = Mapping[str, Any]
@@ -102,7 +102,7 @@ class BatchEnv(OwnsArrays):
         """Make one move at every table, and deal again where an episode ends."""
         self._require_reset()
         where = self._tables, self._rows, self._legal
-        return self._advance(orders_for(self.rules, *where, actions, self._on_illegal))
+        return self._advance(codes_for(self.rules, *where, actions, self._on_illegal))
 
     def sample(self) -> Array:
         """A uniformly random legal action for each table."""
@@ -148,7 +148,7 @@ class BatchEnv(OwnsArrays):
         if not self._legal[0]:
             raise FanTanError("call reset() first")
 
-    def _advance(self, orders: Array) -> Step:
+    def _advance(self, codes: Array) -> Step:
         layout, rows = self._layout, self.num_tables
         result = Step(
             observation=self._observations.empty(),
@@ -159,7 +159,7 @@ class BatchEnv(OwnsArrays):
             deal_done=np.zeros(rows, bool),
         )
         state = *layout.packed, self._tables, self._seed, self._episodes, self._legal
-        given = self._skip_forced, orders
+        given = self._skip_forced, codes
         large = rows >= _LARGE
         kernel = batch_kernels.step_tables_under(self.rules) if large else batch_kernels.step_tables
         spread(kernel, rows, *state, *given, *result, threads=self._threads)

@@ -8,7 +8,7 @@ from typing import Any
 from ..arrays import Array
 from ..compile.jit import apart, compiled, inlined
 from ..core.bits import count, lowest
-from ..core.chance import Stream, any_of, derive, episode_key
+from ..core.chance import PLAY_STREAM, any_of, derive, episode_key
 from ..core.deal import legal_actions, take_turn
 from ..core.episode import begin_episode, forfeit, next_deal, returns, settle
 from ..core.prefetch import prefetch
@@ -17,9 +17,7 @@ from ..notation import PASS
 from ..observation.encoding import observe
 from ..observation.layout import Offsets, layout_of
 from ..rules import Rules
-from .orders import FORFEIT, WAIT
-
-_PLAY = int(Stream.PLAY)
+from .action_codes import FORFEIT, WAIT
 
 
 @compiled
@@ -54,7 +52,7 @@ def _step(
     episodes: Array,
     legal: Array,
     skip_forced: bool,
-    orders: Array,
+    codes: Array,
     observations: Array,
     masks: Array,
     seats: Array,
@@ -64,13 +62,13 @@ def _step(
 ) -> None:
     for row in range(max(start, 0), stop):  # so that no index is tested for counting from the end
         prefetch(tables, observations, row)
-        table, order = tables[row], orders[row]
-        if order >= 0:
-            take_turn(rules, table, order)
-        if skip_forced and order != FORFEIT:
-            _skip_forced(rules, table, order != WAIT)
-        if table.winner != NOBODY or order == FORFEIT:
-            key = episode_key(_PLAY, seed, row, episodes[row])
+        table, code = tables[row], codes[row]
+        if code >= 0:
+            take_turn(rules, table, code)
+        if skip_forced and code != FORFEIT:
+            _skip_forced(rules, table, code != WAIT)
+        if table.winner != NOBODY or code == FORFEIT:
+            key = episode_key(PLAY_STREAM, seed, row, episodes[row])
             deal_done[row], done[row] = True, _pay_and_deal(rules, table, key, rewards[row])
             episodes[row] += done[row]
             if skip_forced:

@@ -9,16 +9,16 @@ from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
 from ..core.state import NOBODY
 from ..errors import FanTanError, whole_number
-from ..game import Game, Games, checks, dealing
+from ..game import checks, dealing
 from ..game.driver import Driver, lineup_of
-from ..game.games import games_at
+from ..game.games import Games, games_at
 from ..game.keys import Stream, checked_seed, episode_keys
 from ..notation import ACTIONS
 from ..observation.layout import layout_of
 from ..rules import Rules, resolve_rules
 from . import spaces
-from .one_seat_kernel import PLACE, carry_out, write_masks
-from .orders import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT, checked_on_illegal, orders_for
+from .action_codes import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT, checked_on_illegal, codes_for
+from .one_seat_kernel import PLACE, step_tables, write_masks
 from .recycling import Recycler
 
 _UNSEEDED = -1
@@ -152,55 +152,55 @@ class OneSeat(OwnsArrays):
 
     def deal(self, rows: Array, deals: Sequence[checks.GivenDeal] = ()) -> Seen:
         """Begin an episode at these tables: with no deal given, one for all, or one for each."""
-        orders = np.full(self.size, WAIT)
-        orders[rows] = DEAL
+        codes = np.full(self.size, WAIT)
+        codes[rows] = DEAL
         if len(rows) < self.size:
-            orders[(orders == WAIT) & (self._legal == 0)] = LEAVE
+            codes[(codes == WAIT) & (self._legal == 0)] = LEAVE
         if not self.is_seeded:
             self.seed_the_rest(checked_seed(None))
         if any(deals):
             dealing.deal_each(self.rules, self.driver.tables, rows, self._next_keys(rows), deals)
-            orders[rows] = SIT
+            codes[rows] = SIT
             given = rows[np.broadcast_to([bool(one.hands) for one in deals], len(rows))]
             if any(one.learns for one in self.driver.players):  # They may know those very cards.
                 self.driver.begin_sitting(given, self._next_keys(given))
-        return self.carry_out(orders)
+        return self.advance(codes)
 
     def seed_the_rest(self, seed: int) -> None:
         self.reseed(seed, np.flatnonzero(self._places["seed"] == _UNSEEDED))
 
-    def orders(self, actions: object, rows: Array | None = None) -> Array:
-        """Check an action for each table, or for each of `rows`, to be given to `carry_out`."""
+    def codes(self, actions: object, rows: Array | None = None) -> Array:
+        """Check an action for each table, or for each of `rows`, to be given to `advance`."""
         self.require_reset(rows)
         tables = self.driver.tables
         if rows is None:
-            return orders_for(self.rules, tables, self.rows, self._legal, actions, self.on_illegal)
-        orders, legal = np.where(self._legal, WAIT, LEAVE), self._legal[rows]
-        orders[rows] = orders_for(self.rules, tables, rows, legal, actions, self.on_illegal)
-        return orders
+            return codes_for(self.rules, tables, self.rows, self._legal, actions, self.on_illegal)
+        codes, legal = np.where(self._legal, WAIT, LEAVE), self._legal[rows]
+        codes[rows] = codes_for(self.rules, tables, rows, legal, actions, self.on_illegal)
+        return codes
 
     def step(self, actions: object, rows: Array | None = None) -> Seen:
         """Move at every table, or at some. A finished table's action changes nothing."""
-        return self.carry_out(self.orders(actions, rows))
+        return self.advance(self.codes(actions, rows))
 
     def step_alone(self, action: int) -> Seen:
         """`step` for a single table, with the usual check made on plain numbers."""
         if self._legal.item() >> action & 1:
-            return self.carry_out(np.array([action]))
+            return self.advance(np.array([action]))
         return self.step([action])
 
-    def carry_out(self, orders: Array) -> Seen:
+    def advance(self, codes: Array) -> Seen:
         size, driver = self.size, self.driver
         observations, masks = self._observations.empty(), self._masks.empty()
         seen = Seen(observations, masks, np.zeros(size), np.empty(size, bool))
-        if driver.has_sittings and len(dealt := np.flatnonzero((orders == DEAL) | (orders == SIT))):
+        if driver.has_sittings and len(dealt := np.flatnonzero((codes == DEAL) | (codes == SIT))):
             episodes = self._places["episode"][dealt]
             driver.begin_sitting(dealt, self._next_keys(dealt), episodes, self.sitting)
         own = *self._layout.packed, self._places, self._legal
-        spread(carry_out, size, *own, orders, *seen, *driver.state, grain=256)
+        spread(step_tables, size, *own, codes, *seen, *driver.state, grain=256)
         if not driver.only_bots and driver.ask_players():
-            again = AFTER_THE_PLAYERS[orders]
-            spread(carry_out, size, *own, again, *seen, *driver.state, grain=256)
+            again = AFTER_THE_PLAYERS[codes]
+            spread(step_tables, size, *own, again, *seen, *driver.state, grain=256)
         return seen
 
     @property
@@ -218,10 +218,6 @@ class OneSeat(OwnsArrays):
         masks = np.empty((self.size, ACTIONS), np.int8)
         write_masks(self._legal, masks)
         return masks.view(bool)
-
-    def game(self, row: int) -> Game:
-        self.require_reset()
-        return self.driver.game(row)
 
     def games(self) -> Games:
         self.require_reset()

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..arrays import Array
 from ..compile.jit import apart, compiled
-from ..core.chance import Stream, below, derive, episode_key
+from ..core.chance import PLAY_STREAM, below, derive, episode_key
 from ..core.episode import SEAT_DRAW, begin_episode, forfeit, returns
 from ..core.prefetch import prefetch
 from ..core.state import NOBODY, PASS_BIT, Packed, Table, record_type
@@ -12,10 +12,9 @@ from ..game.driver_kernels import CALLER, FINISHED, play_on
 from ..notation import PASS
 from ..observation.encoding import observe
 from ..observation.planes import write_cards
-from .orders import COLLECT, DEAL, FORFEIT, LEAVE, WAIT
+from .action_codes import COLLECT, DEAL, FORFEIT, LEAVE, WAIT
 
 ANYTHING = -1  # as the legal actions of a finished table, where the action is not read
-_PLAY = int(Stream.PLAY)
 
 # What is kept for the caller at each table. It has the first place of the lineup.
 PLACE = record_type(
@@ -31,14 +30,14 @@ PLACE = record_type(
 
 
 @compiled
-def carry_out(
+def step_tables(
     start: int,
     stop: int,
     rules: Array,
     at: Array,
     places: Array,
     legal: Array,
-    orders: Array,
+    codes: Array,
     observations: Array,
     masks: Array,
     rewards: Array,
@@ -49,23 +48,23 @@ def carry_out(
     tables, seats, last_deals = state[0], state[2], state[5]
     for row in range(max(start, 0), stop):
         prefetch(tables, observations, row)
-        table, place, order = tables[row], places[row], orders[row]
-        if order == LEAVE:
+        table, place, code = tables[row], places[row], codes[row]
+        if code == LEAVE:
             waiting_for[row] = FINISHED
             continue
-        if order == FORFEIT:
+        if code == FORFEIT:
             forfeit(table)
             last_deals[row].turn = 0
-        elif order <= DEAL:
-            seats[row] = _sit_down(rules[0], table, place, order == DEAL)
-        seat, waiting_for[row] = seats[row], play_on(rules[0], row, max(order, NOBODY), *state)
+        elif code <= DEAL:
+            seats[row] = _sit_down(rules[0], table, place, code == DEAL)
+        seat, waiting_for[row] = seats[row], play_on(rules[0], row, max(code, NOBODY), *state)
         legal[row] = 0
         if waiting_for[row] <= CALLER:
             legal[row] = observe(rules[0], at[0], table, seat, observations[row], masks[row])
             done[row] = waiting_for[row] == FINISHED
             if done[row]:
                 legal[row], masks[row, PASS] = ANYTHING, 1
-            moved = order >= COLLECT and order != WAIT
+            moved = code >= COLLECT and code != WAIT
             if moved and (table.over or table.deals_finished):
                 earned = returns(rules[0], table, seat)
                 rewards[row] += earned - place.paid
@@ -84,7 +83,7 @@ def write_masks(legal: Array, masks: Array) -> None:
 def _sit_down(rules: Packed, table: Table, place: Any, shuffle: bool) -> int:
     """Begin an episode, and return the caller's seat."""
     if shuffle:
-        key = episode_key(_PLAY, place.seed, place.number, place.episode)
+        key = episode_key(PLAY_STREAM, place.seed, place.number, place.episode)
         begin_episode(rules, table, key, NOBODY)
     place.episode += 1
     place.paid = 0

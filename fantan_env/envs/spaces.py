@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from ..arrays import Array
-from ..game import Games
+from ..game.games import Games
 from ..notation import ACTIONS, CARDS
 from ..observation.layout import layout_of
 from ..rules import Rules

@@ -2,6 +2,5 @@
 
 from .game import Game
 from .games import Games
-from .payments import POT, Payment
 from .position_reader import read_position
 from .rewind import Choices

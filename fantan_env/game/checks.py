@@ -11,8 +11,8 @@ from ..arrays import Array
 from ..core.deal import cards_due, open_cards
 from ..core.state import NOBODY, Table, pack
 from ..errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
-from ..notation import CARDS, PASS, cards_in, words
-from ..rules import RULE_TYPES, Rules
+from ..notation import CARDS, PASS, words
+from ..rules import RULE_TYPES, Rules, card_names
 
 Class = TypeVar("Class", bound=type)
 
@@ -60,7 +60,7 @@ def integer_actions(actions: object, shape: tuple[int, ...]) -> Array:
 def illegal_move(rules: Rules, table: Table, action: int) -> IllegalMoveError:
     """The error that explains an illegal move, from what its player can see."""
     seat, hand = table.seat, int(table.hands[table.seat])
-    playable = " ".join(map(rules.name, cards_in(hand & open_cards(pack(rules), table.layout))))
+    playable = card_names(rules, hand & open_cards(pack(rules), table.layout))
     if action == PASS:
         stalled = table.passes_in_a_row >= rules.players
         reason = "everyone has passed in a row, so " if stalled else ""
@@ -128,8 +128,13 @@ def checked_deal(rules: Rules, named_dealer: object, given: Any) -> GivenDeal:
     hands: list[int] = []
     for hand in given:
         hands.append(read_hand(rules, hand, taken=sum(hands)))
-    if missing := cards_in(pack(rules).deck & ~sum(hands)):
-        raise MalformedError(f"the deal is missing {' '.join(map(rules.name, missing))}")
+    return whole_deal(rules, dealer, hands)
+
+
+def whole_deal(rules: Rules, dealer: int, hands: list[int]) -> GivenDeal:
+    """Check that these bitboards hold the deck, in shares that the dealer, if any, would deal."""
+    if missing := pack(rules).deck & ~sum(hands):
+        raise MalformedError(f"the deal is missing {card_names(rules, missing)}")
 
     sizes = [hand.bit_count() for hand in hands]
     seats = range(rules.players)

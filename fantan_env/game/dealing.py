@@ -9,7 +9,7 @@ from ..compile.jit import compiled
 from ..compile.threads import spread
 from ..core.deal import begin_deal, left_of
 from ..core.episode import begin_episode
-from ..core.state import NOBODY, TABLE, as_bytes, pack
+from ..core.state import NOBODY, pack, repeated
 from ..errors import FanTanError, MalformedError
 from ..observation.encoding import impossible_position
 from ..observation.layout import Observation, layout_of
@@ -46,7 +46,7 @@ def give_hands(rules: Rules, tables: Array, rows: Array, hands: Array) -> None:
 
 def worlds_for(rules: Rules, one_table: Array, viewer: int, worlds: int, seed: int) -> Array:
     """Tables that a seat cannot tell from this one, drawn uniformly."""
-    copies = as_bytes(one_table).repeat(worlds).view(TABLE)
+    copies = repeated(one_table, worlds)
     viewers, every_card = np.full(worlds, viewer), np.full(worlds, -1)
     return redrawn(rules, copies, viewers, every_card, world_keys(seed, worlds))
 

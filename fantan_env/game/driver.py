@@ -1,4 +1,4 @@
-"""The one driver that seats players at tables and asks them for their moves.
+"""The one driver that fills seats with players, in `Driver.seat`, and asks them for their moves.
 
 Play-outs, evaluation, training, Gymnasium, TextArena, the terminal and the browser are all built on
 it. A *lineup* has a player for each *place*, and places count leftward from a table's first seat.
@@ -17,7 +17,7 @@ import numpy as np
 from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
 from ..core.episode import PLAYERS_DRAW
-from ..core.state import NOBODY, TABLE, as_bytes, new_tables
+from ..core.state import NOBODY, new_tables, repeated
 from ..errors import FanTanError, PolicyError
 from ..notation import counted
 from ..observation.layout import layout_of
@@ -144,6 +144,8 @@ class Driver(OwnsArrays):
         self._notes: dict[tuple[int, int], Notes] = {}  # by table and seat
         self._at_once = len(self.tables)
 
+    # Filling seats.
+
     def seat(
         self,
         lineup: Sequence[PlayerProtocol | None],
@@ -214,6 +216,8 @@ class Driver(OwnsArrays):
         places = (np.arange(self.rules.players) - self.first_seats[:, None]) % by_place.shape[-1]
         return by_place[places] if by_place.ndim == 1 else by_place[self.rows[:, None], places]
 
+    # Playing.
+
     @property
     def state(self) -> tuple[Any, ...]:
         """What a kernel that plays on is given."""
@@ -254,26 +258,44 @@ class Driver(OwnsArrays):
             else:
                 self._play(rows, self._moves(self.players[number - 1], rows, *self.observe(rows)))
 
-    def move_in(self, game: Game, key: int) -> int:
-        """The move of the player whose turn it is, for a caller that plays one game by itself."""
-        player, legal = self.mover_in(game), game.legal_actions()
-        if player is None:
-            return legal[0]
-        self.tables[:1] = table_of(game)
-        observations, masks, _ = self.observe(self.rows[:1])
-        return self._moves(player, self.rows[:1], observations, masks, np.array([key])).item()
+    def ask(
+        self, player: PlayerProtocol, rows: Array, observations: Array, masks: Array, keys: Array
+    ) -> Array:
+        """A player's moves at these tables. A subclass may take note of them here."""
+        if player.keeps_notes:
+            return player.decide_with(self.notes_at(player, rows), observations, masks, keys)
+        return player.decide(observations, masks, keys)
 
-    def mover_in(self, game: Game) -> PlayerProtocol | None:
-        """The player that `move_in` would ask: None on a forced turn that it does not care for."""
-        player = self.lineup_at(0)[game.seat - self.first_seats[0]]
-        return player if player and (player.sees_forced_turns or game.legal_actions()[1:]) else None
+    def observe(self, rows: Array) -> tuple[Array, Array, Array]:
+        """The observation, mask and random key of the seat to move at each of these tables."""
+        return self._observe(self.tables, self.salts, rows)
 
-    def tell_of(self, finished: Game) -> None:
-        """`tell`, for a caller that plays one game by itself."""
-        if self._pauses:
-            self._last_deals[:1] = table_of(finished)
-            self._last_deals["seat"][0] = self.first_seats[0]
-            self.tell(self.rows[:1])
+    def _observe(self, tables: Array, salts: Array, rows: Array) -> tuple[Array, Array, Array]:
+        seen = *self._shown.blank(len(rows)), np.empty(len(rows), np.int64)
+        spread(observe_rows, len(rows), *self._shown.packed, tables, salts, rows, *seen)
+        return seen
+
+    def game(self, row: int) -> Game:
+        """A copy of one table's game."""
+        return game_at(self._shown.rules, self.tables[row : row + 1])
+
+    def returns(self) -> Array:
+        """The rewards so far, as [table, seat]."""
+        return kernels.returns_at(self.rules, self.tables)
+
+    def _moves(self, player: PlayerProtocol, rows: Array, *asked: Array) -> Array:
+        try:
+            return self.ask(player, rows, *asked)
+        except PolicyError as error:  # Its row becomes its table's.
+            # One that has a record is from a table that the player itself was imagining.
+            error.row = int(rows[0 if error.record else error.row])
+            error.record = error.record or self.game(error.row).record()
+            raise
+
+    def _play(self, rows: Array, actions: Array) -> None:
+        spread(play_rows, len(rows), self._layout.packed[0], rows, actions, *self.state)
+
+    # Players that learn.
 
     def tell(self, rows: Array) -> None:
         """Show each player that learns the deal that has just ended at its table."""
@@ -299,13 +321,7 @@ class Driver(OwnsArrays):
             return None
         return deal_for(self.rules, kept, (kept["seat"].item() + place) % self.rules.players)
 
-    def ask(
-        self, player: PlayerProtocol, rows: Array, observations: Array, masks: Array, keys: Array
-    ) -> Array:
-        """A player's moves at these tables. A subclass may take note of them here."""
-        if player.keeps_notes:
-            return player.decide_with(self.notes_at(player, rows), observations, masks, keys)
-        return player.decide(observations, masks, keys)
+    # Players that keep notes.
 
     def notes_at(self, player: PlayerProtocol, rows: Array) -> list[Notes]:
         """Those of the seat to move at each of these tables, which is then to be asked or told.
@@ -341,40 +357,34 @@ class Driver(OwnsArrays):
         """What the seat to move saw at each of its earlier turns, with the key and its action."""
         table, players = self.tables[row : row + 1], self.rules.players
         turns = np.arange(turn % players, turn, players)
-        tables = rewound(self.rules, as_bytes(table).repeat(len(turns)).view(TABLE), turns)
+        tables = rewound(self.rules, repeated(table, len(turns)), turns)
         salts = self.salts[[row] * len(turns)]
         observations, _, keys = self._observe(tables, salts, np.arange(len(turns)))
         moves = moves_at(self.rules, table)
         return zip(observations, keys.tolist(), (moves[one][1] for one in turns), strict=True)
 
-    def observe(self, rows: Array) -> tuple[Array, Array, Array]:
-        """The observation, mask and random key of the seat to move at each of these tables."""
-        return self._observe(self.tables, self.salts, rows)
+    # For a caller that plays one `Game` by itself, at the first table.
 
-    def _observe(self, tables: Array, salts: Array, rows: Array) -> tuple[Array, Array, Array]:
-        seen = *self._shown.blank(len(rows)), np.empty(len(rows), np.int64)
-        spread(observe_rows, len(rows), *self._shown.packed, tables, salts, rows, *seen)
-        return seen
+    def move_in(self, game: Game, key: int) -> int:
+        """The move of the player whose turn it is."""
+        player, legal = self.mover_in(game), game.legal_actions()
+        if player is None:
+            return legal[0]
+        self.tables[:1] = table_of(game)
+        observations, masks, _ = self.observe(self.rows[:1])
+        return self._moves(player, self.rows[:1], observations, masks, np.array([key])).item()
 
-    def game(self, row: int) -> Game:
-        """A copy of one table's game."""
-        return game_at(self._shown.rules, self.tables[row : row + 1])
+    def mover_in(self, game: Game) -> PlayerProtocol | None:
+        """The player that `move_in` would ask: None on a forced turn that it does not care for."""
+        player = self.lineup_at(0)[game.seat - self.first_seats[0]]
+        return player if player and (player.sees_forced_turns or game.legal_actions()[1:]) else None
 
-    def returns(self) -> Array:
-        """The rewards so far, as [table, seat]."""
-        return kernels.returns_at(self.rules, self.tables)
-
-    def _moves(self, player: PlayerProtocol, rows: Array, *asked: Array) -> Array:
-        try:
-            return self.ask(player, rows, *asked)
-        except PolicyError as error:  # Its row becomes its table's.
-            # One that has a record is from a table that the player itself was imagining.
-            error.row = int(rows[0 if error.record else error.row])
-            error.record = error.record or self.game(error.row).record()
-            raise
-
-    def _play(self, rows: Array, actions: Array) -> None:
-        spread(play_rows, len(rows), self._layout.packed[0], rows, actions, *self.state)
+    def tell_of(self, finished: Game) -> None:
+        """`tell`, of a deal that the caller has finished."""
+        if self._pauses:
+            self._last_deals[:1] = table_of(finished)
+            self._last_deals["seat"][0] = self.first_seats[0]
+            self.tell(self.rows[:1])
 
 
 def notes_for(player: PlayerProtocol, rules: Rules, observation: Array, key: int) -> Notes:

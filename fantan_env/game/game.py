@@ -1,7 +1,5 @@
-"""`Game`: one episode, with every move checked."""
+"""`Game`: one episode, with every move checked. What only reads it is in `Position`."""
 
-import collections
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,22 +7,22 @@ import numpy as np
 
 from ..arrays import Array
 from ..core import episode
-from ..core.state import NOBODY, TABLE, pack
+from ..core.state import TABLE, pack
 from ..errors import FanTanError, IllegalMoveError, whole_number
 from ..notation import PASS, cards_in, counted
 from ..observation.layout import Observation
-from ..observation.reading import moves_at
+from ..position import Position
+from ..render.renderer import for_notebook
 from ..rules import Rules, resolve_rules
 from . import checks, dealing, kernels, rewind
 from .keys import checked_seed
-from .payments import Payment, payments_at
-from .records.reading import positions_in
+from .records.reading import TypedDeal, at_line, parse_record
 from .records.writing import Deal, record_text
 
 _ROW = np.zeros(1, np.int64)
 
 
-class Game:
+class Game(Position):
     """One game, which is a whole episode: in a series the next deal follows by itself.
 
     With a `seed`, it is the game of `env.reset(seed=seed)`, or of the `episode`-th reset after
@@ -32,8 +30,7 @@ class Game:
     ones. `scores` takes up a series part way.
     """
 
-    __slots__ = ("_bytes", "_earlier", "_last_deal", "_seat", "_tables", "_under")
-    _seat: int  # kept apart from the table, which is slow to read
+    __slots__ = ("_bytes", "_earlier", "_kernels", "_last_deal")
 
     def __init__(
         self,
@@ -50,7 +47,7 @@ class Game:
         given = checks.checked_deal(rules, dealer, hands)
         which = checked_seed(seed), whole_number("episode", episode, 0, 2**62)
         self.__setstate__((rules, bytes(TABLE.itemsize), (), None))
-        kernels.begin_one(self._under.packed, self._tables, *which, given.dealer)
+        kernels.begin_one(self._kernels.packed, self._tables, *which, given.dealer)
         if scores is not None:
             self._tables["scores"][0, : rules.players] = checks.checked_scores(rules, scores)
         self._give(given.hands)
@@ -71,7 +68,11 @@ class Game:
     @classmethod
     def from_record(cls, text: str, *, seed: int | None = None) -> "Game":
         """The game where a record ends. `seed` shuffles any later deals of a series."""
-        return collections.deque(positions_in(text, functools.partial(cls, seed=seed)), 1).pop()
+        rules, scores, deals = parse_record(text)
+        game = cls(rules=rules, scores=scores, dealer=deals[0].dealer, seed=seed)
+        for _ in game._play_back(deals):
+            pass
+        return game
 
     @classmethod
     def replay(cls, text: str) -> Iterator["Game"]:
@@ -81,59 +82,15 @@ class Game:
         before the first is given.
         """
         cls.from_record(text)
-        return _each_position(positions_in(text, cls))
-
-    @property
-    def rules(self) -> Rules:
-        """The rules of this game."""
-        return self._under.rules
-
-    @property
-    def seat(self) -> int:
-        """Who is to move."""
-        return self._seat
-
-    @property
-    def over(self) -> bool:
-        """Whether the whole episode has ended."""
-        return bool(self._tables["over"].item())
-
-    @property
-    def deal(self) -> int:
-        """The number of the deal on the table, from 1."""
-        return self._tables["deals_finished"].item() + (self.winner is None)
-
-    @property
-    def dealer(self) -> int:
-        """Who dealt the deal on the table."""
-        return self._tables["dealer"].item()
-
-    @property
-    def moves(self) -> list[tuple[int, int]]:
-        """The seat and the action of each turn of this deal."""
-        return moves_at(self.rules, self._tables)
-
-    @property
-    def winner(self) -> int | None:
-        """Who has gone out in this deal, if anyone."""
-        seat = self._tables["winner"].item()
-        return None if seat == NOBODY else seat
+        rules, scores, deals = parse_record(text)
+        game = cls(rules=rules, scores=scores, dealer=deals[0].dealer)
+        return (position.copy() for position in game._play_back(deals))
 
     @property
     def last_deal(self) -> "Game | None":
         """The latest deal to finish here, as it ended. It can be read and drawn, but not played."""
         ended = self if self.winner is not None else self._last_deal
         return ended and ended.copy()
-
-    @property
-    def scores(self) -> list[int]:
-        """Each seat's points from the finished deals."""
-        return self._for_each_seat("scores")
-
-    @property
-    def chips(self) -> list[int]:
-        """Each seat's net chips from the finished deals."""
-        return self._for_each_seat("total_chips")
 
     def last_deal_for(self, seat: int) -> "Game | None":
         """`last_deal` as a player in that seat is told of it, by `deal_over`.
@@ -145,7 +102,7 @@ class Game:
 
     def legal_actions(self) -> list[int]:
         """What the seat to move may do, lowest first. Empty once the game is over."""
-        return cards_in(kernels.legal_at_one(self._under.packed, self._tables))
+        return cards_in(kernels.legal_at_one(self._kernels.packed, self._tables))
 
     def play(self, action: int | str) -> bool:
         """Make a move, given as an action or as text, and say whether it ended a deal.
@@ -154,7 +111,7 @@ class Game:
         """
         if type(action) is not int or not 0 <= action <= PASS:
             action = checks.checked_move(self.rules, action)
-        outcome = self._under.play(self._tables, action)
+        outcome = self._kernels.play(self._tables, action)
         if outcome >= 0:
             self._seat = outcome
             return False
@@ -182,34 +139,16 @@ class Game:
         """Each seat's rewards so far."""
         return kernels.returns_at(self.rules, self._tables)[0].tolist()
 
-    def winners(self) -> list[int]:
-        """The seats that have won the episode; none until it has been played to its end."""
-        ended = self.over and self.winner is not None
-        return cards_in(episode.winners(pack(self.rules), self._tables[0]) if ended else 0)
-
-    def hand(self, seat: int) -> list[int]:
-        """A seat's cards as actions, lowest first."""
-        return cards_in(self._tables["hands"][0, self._checked(seat)])
-
-    def points(self, seat: int) -> int:
-        """What the cards in a seat's hand would score."""
-        hand = self._tables["hands"][0, self._checked(seat)]
-        return int(episode.points_in(pack(self.rules), hand))
-
-    def payments(self) -> list[Payment]:
-        """The payments of this deal. Until it ends, only those that everyone has seen."""
-        return payments_at(self.rules, self._tables[0])
-
     def observe(self, seat: int) -> dict[str, Array]:
         """What a seat sees: the PettingZoo dict of `observation` and `action_mask`."""
-        if type(seat) is not int or not 0 <= seat < self._under.rules.players:
+        if type(seat) is not int or not 0 <= seat < self._rules.players:
             seat = self._checked(seat)
-        return self._under.observe(self._tables, seat)
+        return self._kernels.observe(self._tables, seat)
 
     def copy(self) -> "Game":
         """An independent game in the same position, with the same shuffles to come."""
         other = Game.__new__(Game)
-        other._under, other._seat = self._under, self._seat
+        other._rules, other._kernels, other._seat = self._rules, self._kernels, self._seat
         other._earlier, other._last_deal = self._earlier, self._last_deal
         other._bytes = self._bytes.copy()
         other._tables = np.ndarray(1, TABLE, other._bytes)
@@ -258,8 +197,6 @@ class Game:
         return "\n".join([repr(self), *lines])
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> Any:
-        from ..render.notebook import for_notebook  # It draws games, so it lies above them.
-
         return for_notebook(self)
 
     def __copy__(self) -> "Game":
@@ -273,13 +210,11 @@ class Game:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         rules, table, self._earlier, self._last_deal = state
-        self._under = kernels.under(rules)
+        self._kernels = kernels.bound_to(rules)
+        self._rules = self._kernels.rules  # Equal games then share one, and pickle alike.
         self._bytes = bytearray(table)
-        self._tables: Array = np.ndarray(1, TABLE, self._bytes)
+        self._tables = np.ndarray(1, TABLE, self._bytes)
         self._seat = self._tables["seat"].item()
-
-    def _checked(self, seat: int) -> int:
-        return whole_number("seat", seat, 0, self.rules.players - 1)
 
     def _require_play(self) -> None:
         if self.winner is not None:
@@ -287,9 +222,6 @@ class Game:
             raise IllegalMoveError(f"the {what} is over: seat {self.winner} is out")
         if self.over:
             raise IllegalMoveError(f"the game is over: seat {self.seat} forfeited")
-
-    def _for_each_seat(self, field: str) -> list[int]:
-        return self._tables[field][0, : self.rules.players].tolist()
 
     def _give(self, hands: tuple[int, ...]) -> None:
         if hands:
@@ -302,8 +234,33 @@ class Game:
             self._last_deal = game_at(self.rules, self._tables)
             self._last_deal._earlier = self._earlier
             self._earlier = (*self._earlier, self._this_deal())
-            kernels.deal_next(self._under.packed, self._tables)
+            kernels.deal_next(self._kernels.packed, self._tables)
         self._seat = self._tables["seat"].item()
+
+    def _play_back(self, deals: list[TypedDeal]) -> Iterator["Game"]:
+        """Play a record's deals here, and yield the position as each begins and after each move."""
+        for number, deal in enumerate(deals, 1):
+            with at_line(deal.line):
+                if self.over:
+                    target = self.rules.series_to
+                    raise IllegalMoveError(f"the series is over: a total has reached {target}")
+                if self.deal < number:
+                    raise IllegalMoveError(
+                        f"the deal before is unfinished: seat {self.seat} is to move"
+                    )
+            self._give(deal.hands)
+            yield self
+            ended = None
+            for line, actions in deal.moves.items():
+                with at_line(line):
+                    for action in actions:
+                        if ended:
+                            raise IllegalMoveError(
+                                f"{self.rules.name(action)} comes after the end of the deal: "
+                                f"seat {ended.winner} is out"
+                            )
+                        ended = self.last_deal if self.play(action) else None
+                        yield ended or self
 
     def _this_deal(self) -> Deal:
         dealt = (self._tables["hands"] | self._tables["played"])[0, : self.rules.players]
@@ -325,10 +282,3 @@ def deal_for(rules: Rules, finished: Array, seat: int) -> Game:
 
 def table_of(game: Game) -> Array:
     return game._tables
-
-
-def _each_position(moving: Iterator[Game]) -> Iterator[Game]:
-    deal = 1
-    for game in moving:
-        ended, deal = game.deal > deal, game.deal
-        yield (ended and game.last_deal) or game.copy()

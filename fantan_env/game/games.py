@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
-from ..core.state import NOBODY, TABLE, as_bytes, new_tables, pack
+from ..core.state import NOBODY, TABLE, as_bytes, copied, new_tables, pack
 from ..errors import FanTanError, IllegalMoveError, MalformedError, whole_number
 from ..notation import CARDS, counted
 from ..observation.layout import Observation
@@ -23,7 +23,7 @@ from .rewind import Choices
 MOST_GAMES = 2_000_000
 
 
-class NoSuchGameError(FanTanError, IndexError):
+class GameIndexError(FanTanError, IndexError):
     """An index that is out of range."""
 
 
@@ -107,11 +107,11 @@ class Games(OwnsArrays):
         try:
             as_bytes(self._tables)[[rows] if isinstance(rows, int) else rows] = as_bytes(new)
         except (IndexError, ValueError) as error:
-            raise NoSuchGameError(f"there are {counted(len(self), 'game')}: {error}") from None
+            raise GameIndexError(f"there are {counted(len(self), 'game')}: {error}") from None
 
     def copy(self) -> "Games":
         """Independent games in the same positions, with the same shuffles to come."""
-        return games_at(self.rules, as_bytes(self._tables).copy().view(TABLE))
+        return games_at(self.rules, copied(self._tables))
 
     __copy__ = copy
 
@@ -169,7 +169,7 @@ class Games(OwnsArrays):
         one of them fails, no game changes. Random choices depend on the game, its index, `seed`
         and the agent's own seed, so copies that are played out alike make a paired comparison.
         """
-        lineup, tables = lineup_of(agent, self.rules, self.rules.players), self.copy()._tables
+        lineup, tables = lineup_of(agent, self.rules, self.rules.players), copied(self._tables)
         play_outs.play_out(self.rules, tables, lineup, checked_seed(seed))
         self._tables = tables
         return self.returns()
@@ -183,7 +183,7 @@ class Games(OwnsArrays):
         """
         self._require_play("valued")
         first = None if first is None else self._legal(first)
-        lineup, tables = lineup_of(agent, self.rules, self.rules.players), self.copy()._tables
+        lineup, tables = lineup_of(agent, self.rules, self.rules.players), copied(self._tables)
         return play_outs.deal_values(
             self.rules, tables, lineup, first, checked_seed(seed), imagined=False
         )
@@ -263,13 +263,13 @@ class Games(OwnsArrays):
 
     def _picked(self, rows: slice | list[int] | Array) -> Array:
         if isinstance(rows, slice):
-            return as_bytes(self._tables)[rows].copy().view(TABLE)
+            return copied(self._tables[rows])
         if len(rows) > MOST_GAMES:
             _checked_size("the number of games", len(rows))
         try:
             return as_bytes(self._tables)[rows].view(TABLE)
         except IndexError as error:
-            raise NoSuchGameError(f"there are {counted(len(self), 'game')}: {error}") from None
+            raise GameIndexError(f"there are {counted(len(self), 'game')}: {error}") from None
 
 
 def games_at(rules: Rules, tables: Array) -> Games:

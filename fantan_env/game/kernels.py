@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from ..compile.jit import compiled, for_arguments_like, inlined
 from ..core.bits import Cards, has
-from ..core.chance import Stream, episode_key
+from ..core.chance import PLAY_STREAM, episode_key
 from ..core.deal import legal_actions
 from ..core.episode import begin_episode, next_deal, play, returns, step
 from ..core.state import NOBODY, Packed, Table, new_tables
@@ -18,10 +18,9 @@ from ..observation.layout import layout_of
 from ..rules import Rules
 
 REFUSED, DEAL_ENDED = -1, -2  # in place of the next seat to move
-_PLAY = int(Stream.PLAY)
 
 
-class _EveryTurn:
+class _BoundKernels:
     """The two kernels that a single game calls at every turn, bound to its rules."""
 
     def __init__(self, rules: Rules) -> None:
@@ -48,7 +47,7 @@ class _EveryTurn:
         return observe
 
 
-under = functools.cache(_EveryTurn)
+bound_to = functools.cache(_BoundKernels)
 
 
 @inlined
@@ -58,7 +57,7 @@ def _legal(rules: Packed, table: Table) -> Cards:
 
 @compiled
 def begin_one(rules: Array, one_table: Array, seed: int, episode: int, dealer: int) -> None:
-    begin_episode(rules[0], one_table[0], episode_key(_PLAY, seed, 0, episode), dealer)
+    begin_episode(rules[0], one_table[0], episode_key(PLAY_STREAM, seed, 0, episode), dealer)
 
 
 @compiled
@@ -88,7 +87,7 @@ def _observe_one(
 def returns_at(rules: Rules, tables: Array) -> Array:
     """The rewards so far, as [table, seat]."""
     earned = np.empty((len(tables), rules.players))
-    _write_returns(under(rules).packed, tables, earned)
+    _write_returns(bound_to(rules).packed, tables, earned)
     return earned
 
 

@@ -7,21 +7,13 @@ from ..core.deal import cards_due, clear_table, left_of, legal_actions, take_tur
 from ..core.state import NOBODY, new_tables, pack
 from ..errors import IllegalMoveError, MalformedError
 from ..limits import most_turns
-from ..notation import PASS, cards_in, counted, words
-from ..rules import RULE_TYPES, Rules
+from ..notation import PASS, counted
+from ..rules import Rules, card_names
 from . import dealing
-from .checks import checked_seat, illegal_move, read_hand
+from .checks import checked_seat, illegal_move
 from .game import Game, game_at
-from .records.lines import (
-    Entry,
-    at_line,
-    check_header,
-    entries_in,
-    lines_in,
-    number_in,
-    rules_in,
-    scores_in,
-)
+from .records import reading
+from .records.reading import KeyValue, at_line
 
 
 class _Move(NamedTuple):
@@ -38,28 +30,48 @@ def read_position(text: str, seat: int | None = None) -> tuple[Game, int]:
     `hand:` gives the hand of `seat`, by default 0. Where another seat opened with a fixed card,
     `leader:` names it. A whole record is read too, for `seat` or else for the seat to move.
     """
-    lines = lines_in(text)
+    lines = reading.lines_in(text)
     if lines and lines[0][1].lower().startswith("fan"):
-        check_header(*lines.pop(0))
-    entries = entries_in(lines, further=("hand", "leader", "seat"))
-    if sum(entry.seat is not None for entry in entries) > 1:
+        reading.check_header(*lines.pop(0))
+    items = reading.key_values_in(lines, further=("hand", "leader", "seat"))
+    named = [item.seat for item in items if item.seat is not None]
+    if len(named) > 1:
         game = Game.from_record(text, seed=0)
         asked = checked_seat("seat", seat, game.rules)
         viewer = game.seat if asked is None else asked
         return game.resample(viewer, 0), viewer
 
-    given = _each_once(entries)
-    rules = rules_in({key: entry for key, entry in given.items() if key in RULE_TYPES})
-    viewer, known = _viewer(rules, given, checked_seat("seat", seat, rules)), new_tables(1)
+    given = reading.by_name(
+        [item if item.seat is None else KeyValue("hand", None, item.lines) for item in items]
+    )
+    for key, example in (("hand", "7h 8h Td ..."), ("dealer", "3")):
+        if key not in given:
+            raise MalformedError(f"the {key} is not given; add a line such as '{key}: {example}'")
+    rules = reading.rules_in(given)
+    viewer = _viewer(rules, given, named, checked_seat("seat", seat, rules))
+    return game_at(rules, _world(rules, given, viewer)), viewer
+
+
+def _viewer(rules: Rules, given: dict[str, KeyValue], named: list[int], asked: int | None) -> int:
+    """Whose hand it is: as its own line names it, as `seat:` states, or as the caller asks."""
+    stated = reading.seat_in(rules, given["seat"]) if "seat" in given else None
+    with at_line(given["hand"].line):
+        claims = (checked_seat("a seat", seat, rules) for seat in (*named, stated, asked))
+        seats = sorted({seat for seat in claims if seat is not None})
+        if len(seats) > 1:
+            raise MalformedError(f"this hand is given to both seat {seats[0]} and seat {seats[1]}")
+    return seats[0] if seats else 0
+
+
+def _world(rules: Rules, given: dict[str, KeyValue], viewer: int) -> Array:
+    """Make the moves at a table that holds only the known cards, and draw the others to fit."""
+    known = new_tables(1)
     table = known[0]
-    if "scores" in given:
-        table.scores[: rules.players] = scores_in(rules, given["scores"])
-    table.dealer, hand = _seat_in(rules, given["dealer"]), 0
-    for number, line in given["hand"].lines.items():
-        with at_line(number):
-            hand |= read_hand(rules, line, taken=hand)
+    table.scores[: rules.players] = reading.scores_in(rules, given) or 0
+    table.dealer = reading.seat_in(rules, given["dealer"])
+    hand = reading.hand_in(rules, given["hand"])
     clear_table(pack(rules), table, _leader(rules, given, table.dealer, viewer, hand))
-    moves = _moves(rules, given.get("moves"), int(table.leader))
+    moves = _moves(rules, given, int(table.leader))
 
     with at_line(given["hand"].line):
         table.hands[viewer] = _as_dealt(rules, hand, table.dealer, viewer, moves)
@@ -76,45 +88,16 @@ def read_position(text: str, seat: int | None = None) -> tuple[Game, int]:
             if table.winner != NOBODY:
                 raise IllegalMoveError(f"seat {table.winner} goes out, so the deal is over")
             world = _fitting(rules, known, viewer)
-    return game_at(rules, world), viewer
+    return world
 
 
-def _each_once(entries: list[Entry]) -> dict[str, Entry]:
-    given: dict[str, Entry] = {}
-    for entry in entries:
-        key = entry.key if entry.seat is None else "hand"
-        if key in given:
-            with at_line(entry.line):
-                raise MalformedError(f"{key} was already given, on line {given[key].line}")
-        given[key] = entry
-    for key, example in (("hand", "7h 8h Td ..."), ("dealer", "3")):
-        if key not in given:
-            raise MalformedError(f"the {key} is not given; add a line such as '{key}: {example}'")
-    return given
-
-
-def _seat_in(rules: Rules, entry: Entry) -> int:
-    with at_line(entry.line):
-        return number_in(entry.key, " ".join(entry.lines.values()), rules.players - 1)
-
-
-def _viewer(rules: Rules, given: dict[str, Entry], asked: int | None) -> int:
-    hand, stated = given["hand"], _seat_in(rules, given["seat"]) if "seat" in given else None
-    with at_line(hand.line):
-        seats = checked_seat("a seat", hand.seat, rules), stated, asked
-        named = sorted({seat for seat in seats if seat is not None})
-        if len(named) > 1:
-            raise MalformedError(f"this hand is given to both seat {named[0]} and seat {named[1]}")
-    return named[0] if named else 0
-
-
-def _leader(rules: Rules, given: dict[str, Entry], dealer: int, viewer: int, hand: int) -> int:
-    stated = _seat_in(rules, given["leader"]) if "leader" in given else None
+def _leader(rules: Rules, given: dict[str, KeyValue], dealer: int, viewer: int, hand: int) -> int:
+    stated = reading.seat_in(rules, given["leader"]) if "leader" in given else None
     if not rules.opening_card:
         leader, why = int(left_of(pack(rules), dealer)), "is left of the dealer"
     elif hand & pack(rules).opening_card:
         leader, why = viewer, f"holds {rules.opening_card}"
-    elif stated is None and _has_opened(rules, given.get("moves"), dealer, viewer, hand):
+    elif stated is None and _has_opened(rules, _moves(rules, given, 0), dealer, viewer, hand):
         return viewer
     elif stated is None:
         raise MalformedError(f"give the leader: the seat that opened with {rules.opening_card}")
@@ -126,12 +109,13 @@ def _leader(rules: Rules, given: dict[str, Entry], dealer: int, viewer: int, han
     return leader
 
 
-def _has_opened(rules: Rules, entry: Entry | None, dealer: int, viewer: int, hand: int) -> bool:
+def _has_opened(rules: Rules, moves: list[_Move], dealer: int, viewer: int, hand: int) -> bool:
     """Whether a hand as it stands is short of the opening card because the viewer played it.
 
-    Its size may fit other leaders too. Then it must be the viewer's turn, as when advice is asked.
+    The moves' seats are counted from the leader. The hand's size may fit other leaders too. Then it
+    must be the viewer's turn, as when advice is asked.
     """
-    moves, due = _moves(rules, entry, 0), cards_due(pack(rules), dealer, viewer)
+    due = cards_due(pack(rules), dealer, viewer)
     plays = [_plays(moves, place) for place in range(rules.players)]
     fits = [(hand | cards).bit_count() == due for cards in plays]
     opened = plays[0] & pack(rules).opening_card and fits[0]
@@ -142,15 +126,13 @@ def _plays(moves: list[_Move], seat: int) -> int:
     return sum({1 << move.action for move in moves if move.seat == seat and move.action != PASS})
 
 
-def _moves(rules: Rules, entry: Entry | None, leader: int) -> list[_Move]:
+def _moves(rules: Rules, given: dict[str, KeyValue], leader: int) -> list[_Move]:
     moves: list[_Move] = []
-    for number, line in entry.lines.items() if entry else ():
-        with at_line(number):
-            for word in words(line):
-                if len(moves) == most_turns(rules):
-                    raise IllegalMoveError(f"no deal lasts more than {len(moves)} moves")
-                seat = (leader + len(moves)) % rules.players
-                moves.append(_Move(number, len(moves) + 1, seat, rules.action(word)))
+    for line, actions in reading.moves_in(rules, given).items():
+        for action in actions:
+            if len(moves) == most_turns(rules):
+                raise IllegalMoveError(f"line {line}: no deal lasts more than {len(moves)} moves")
+            moves.append(_Move(line, len(moves) + 1, (leader + len(moves)) % rules.players, action))
     return moves
 
 
@@ -159,7 +141,7 @@ def _as_dealt(rules: Rules, hand: int, dealer: int, viewer: int, moves: list[_Mo
     for cards in (hand, hand | plays):
         if cards.bit_count() == due:
             return cards
-    more = f", and it plays {_named(rules, plays & ~hand)} besides" if plays & ~hand else ""
+    more = f", and it plays {card_names(rules, plays & ~hand)} besides" if plays & ~hand else ""
     raise MalformedError(
         f"seat {viewer} is dealt {counted(due, 'card')} when seat {dealer} deals, but its hand has "
         f"{hand.bit_count()}{more}"
@@ -194,7 +176,7 @@ def _fitting(rules: Rules, known: Array, viewer: int) -> Array:
         homeless &= -1 if seat == viewer else int(table.lacks[seat])
     if homeless:
         raise IllegalMoveError(
-            f"nobody is left who could hold {_named(rules, homeless)}: it is not in seat "
+            f"nobody is left who could hold {card_names(rules, homeless)}: it is not in seat "
             f"{viewer}'s hand, and every other seat has shown that it could not play it"
         )
     try:
@@ -203,7 +185,3 @@ def _fitting(rules: Rules, known: Array, viewer: int) -> Array:
         raise IllegalMoveError(
             "no deal fits the passes: too many cards can only be with too few seats"
         ) from None
-
-
-def _named(rules: Rules, cards: int) -> str:
-    return " ".join(map(rules.name, cards_in(cards)))

@@ -8,17 +8,15 @@ import numpy as np
 from ..arrays import Array
 from ..compile.jit import apart, compiled
 from ..core.bits import count
-from ..core.chance import Stream, derive, episode_key
+from ..core.chance import PLAY_STREAM, derive, episode_key
 from ..core.deal import clear_table, left_of, legal_actions, take_turn
 from ..core.episode import play, settle
 from ..core.hidden import redeal_hidden
 from ..core.history import next_move, replay
-from ..core.state import ACCOUNTS, NOBODY, TABLE, Packed, Table, as_bytes, new_tables, pack
+from ..core.state import ACCOUNTS, NOBODY, Packed, Table, copied, new_tables, pack
 from ..observation.encoding import impossible_position, observe
 from ..observation.layout import layout_of
 from ..rules import Rules, resolve_rules
-
-_PLAY = int(Stream.PLAY)
 
 
 class Choices(NamedTuple):
@@ -45,9 +43,9 @@ def choices_at(rules: Rules, tables: Array, seats: Array) -> Choices:
     """The choices made so far in each table's deal by the `seats`, as booleans [table, seat]."""
     layout = layout_of(rules)
     most = int((seats.sum(axis=1) * tables["round_number"]).sum())
-    notes, seen = np.empty((4, most), np.int64), layout.blank(most)
-    found = _write_choices(*layout.packed, tables, seats, _unsettled(rules, tables), notes, *seen)
-    return Choices(*notes[:, :found], *(part[:found] for part in seen))
+    details, seen = np.empty((4, most), np.int64), layout.blank(most)
+    found = _write_choices(*layout.packed, tables, seats, _unsettled(rules, tables), details, *seen)
+    return Choices(*details[:, :found], *(part[:found] for part in seen))
 
 
 def rewound(rules: Rules, tables: Array, turns: Array) -> Array:
@@ -69,7 +67,7 @@ def redrawn(rules: Rules, tables: Array, viewers: Array, cards: Array, keys: Arr
 
     Every hidden field is written over, the key included.
     """
-    worlds = _copied(tables)
+    worlds = copied(tables)
     if not _redraw(pack(rules).base, tables, viewers, cards, keys, new_tables(1), worlds):
         raise impossible_position()
     return worlds
@@ -77,16 +75,12 @@ def redrawn(rules: Rules, tables: Array, viewers: Array, cards: Array, keys: Arr
 
 def _unsettled(rules: Rules, tables: Array) -> Array:
     """Copies with the accounts that they had when their deals began."""
-    copies = _copied(tables)
+    copies = copied(tables)
     if (tables["winner"] != NOBODY).any():
         _settle_again(pack(rules).base, copies)  # which shows what the first time added
         for account in ACCOUNTS:
             copies[account] = 2 * tables[account] - copies[account]
     return copies
-
-
-def _copied(tables: Array) -> Array:
-    return as_bytes(tables).copy().view(TABLE)
 
 
 @apart
@@ -133,7 +127,7 @@ def _write_choices(
     tables: Array,
     seats: Array,
     copies: Array,
-    notes: Array,
+    details: Array,
     observations: Array,
     masks: Array,
 ) -> int:
@@ -145,8 +139,8 @@ def _write_choices(
             seat, action = earlier.seat, next_move(table, earlier)
             if seats[row, seat] and count(legal_actions(rules[0], earlier)) > 1:
                 observe(rules[0], at[0], earlier, seat, observations[found], masks[found])
-                notes[0, found], notes[1, found] = row, turn
-                notes[2, found], notes[3, found] = seat, action
+                details[0, found], details[1, found] = row, turn
+                details[2, found], details[3, found] = seat, action
                 found += 1
             take_turn(rules[0], earlier, action)
     return found
@@ -171,7 +165,7 @@ def _redraw(
             known.played[seat] |= kept
             known.layout |= kept
             known.hand_sizes[seat] -= count(kept)
-        world.key = episode_key(_PLAY, keys[row], 0, 0)
+        world.key = episode_key(PLAY_STREAM, keys[row], 0, 0)
         if not redeal_hidden(rules[0], known, viewers[row], derive(keys[row], 1), world):
             return False
         replay(rules[0], tables[row], world)

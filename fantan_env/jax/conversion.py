@@ -6,8 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import FanTanError
-from ..game import Game
-from ..game.game import game_at, table_of
+from ..game.game import Game, game_at, table_of
 from ..game.rewind import as_one_deal
 from ..notation import CARDS, PASS
 from ..rules import Rules

@@ -14,7 +14,7 @@ import pgx
 from jax import Array
 
 from ..errors import FanTanError, MalformedError, one_of, whole_number
-from ..game import Game
+from ..game.game import Game
 from ..notation import ACTIONS, PASS
 from ..observation.layout import FIELDS, layout_of
 from ..rules import ENV_VERSION, Rules, resolve_rules

@@ -17,7 +17,7 @@ from ..notation import CARDS, ROW, SUITS
 from ..rules import Rules
 
 NOBODY = -1
-SUIT, POSITION = np.divmod(np.arange(CARDS), ROW)
+POSITION = np.arange(CARDS) % ROW  # of each card in its row
 
 
 class Accounts(NamedTuple):

@@ -47,12 +47,12 @@ class View:
 
 def decode(observation: Observation, rules: Rules) -> View:
     """Read an observation array, or the dict that holds one, whose mask then limits `playable`."""
-    layout, (table, notes, text) = layout_of(rules), _SCRATCH.room
+    layout, (table, out, text) = layout_of(rules), _SCRATCH.room
     seen: Any = observation.get("observation") if type(observation) is dict else observation
-    size = layout.is_plain(seen) and _list(*layout.packed, layout.high, seen, table, notes)
+    size = layout.is_plain(seen) and _list(*layout.packed, layout.high, seen, table, out)
     if not size:
         seen = layout.checked(observation, rows=False)
-        size = _list(*layout.packed, layout.high, seen, table, notes)
+        size = _list(*layout.packed, layout.high, seen, table, out)
     if not size:
         raise impossible_position()
     players = rules.players
@@ -117,7 +117,7 @@ _SCRATCH = Scratch(_new_scratch)
 
 
 @compiled
-def _list(rules: Array, at: Array, high: Array, seen: Array, room: Array, notes: Array) -> int:
+def _list(rules: Array, at: Array, high: Array, seen: Array, room: Array, out: Array) -> int:
     """Write a view's lists, with `_END` between them. Returns their length, or 0 for a fault."""
     table, players = room[0], rules[0].players
     if not (within(high, seen) and recall(rules[0], at[0], seen, table)):
@@ -125,30 +125,30 @@ def _list(rules: Array, at: Array, high: Array, seen: Array, room: Array, notes:
     hand, open_ = read_cards(seen, at[0].hand), read_cards(seen, at[0].open)
     size = 0
     for cards in (hand, table.layout, open_, hand & open_):
-        size = _note_cards(cards, notes, size)
+        size = _list_cards(cards, out, size)
     for turn in range(table.turn):
-        notes[size + turn] = (table.leader + turn) % players
-    size = _end(notes, size + table.turn)
-    write_moves(rules[0], table, notes[size:])
-    size = _end(notes, size + table.turn)
-    notes[size], movers = table.dealer, 0
+        out[size + turn] = (table.leader + turn) % players
+    size = _end(out, size + table.turn)
+    write_moves(rules[0], table, out[size:])
+    size = _end(out, size + table.turn)
+    out[size], movers = table.dealer, 0
     for seat in range(players):
         movers |= as_int(seen[at[0].to_move + seat]) << seat
-    size = _note_cards(movers, notes, size + 1)
+    size = _list_cards(movers, out, size + 1)
     for seat in range(players):
-        size = _note_cards(read_cards(seen, at[0].played_by + CARDS * seat), notes, size)
-        size = _note_cards(read_cards(seen, at[0].passed_on + CARDS * seat), notes, size)
+        size = _list_cards(read_cards(seen, at[0].played_by + CARDS * seat), out, size)
+        size = _list_cards(read_cards(seen, at[0].passed_on + CARDS * seat), out, size)
     return size - 1
 
 
 @apart
-def _note_cards(cards: Cards, notes: Array, size: int) -> int:
+def _list_cards(cards: Cards, out: Array, size: int) -> int:
     while cards:
-        notes[size], cards, size = lowest(cards), without_lowest(cards), size + 1
-    return _end(notes, size)
+        out[size], cards, size = lowest(cards), without_lowest(cards), size + 1
+    return _end(out, size)
 
 
 @inlined
-def _end(notes: Array, size: int) -> int:
-    notes[size] = _END
+def _end(out: Array, size: int) -> int:
+    out[size] = _END
     return size + 1

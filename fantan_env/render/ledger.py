@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..game import POT, Game, Payment
 from ..notation import counted
+from ..position import POT, Payment, Position
 from ..rules import Rules
 
 
@@ -11,13 +11,13 @@ def net_chips(paid: Iterable[Payment], seat: int) -> int:
     return sum(one.chips * ((one.payee == seat) - (one.payer == seat)) for one in paid)
 
 
-def ledger(game: Game | Iterable[Game]) -> str:
+def ledger(game: Position | Iterable[Position]) -> str:
     """The accounts of the deal on the table, or of each deal among the positions of a replay."""
-    positions = [game] if isinstance(game, Game) else game
+    positions = [game] if isinstance(game, Position) else game
     return "\n\n".join(map(deal_ledger, {one.deal: one for one in positions}.values()))
 
 
-def deal_ledger(game: Game) -> str:
+def deal_ledger(game: Position) -> str:
     """The accounts of the deal on the table, and the result of the series if this deal ends it."""
     deal = f"Deal {game.deal}" if game.rules.series_to else "The deal"
     finished = game.winner is not None
@@ -44,7 +44,7 @@ def _party(seat: int) -> str:
     return "pot" if seat == POT else f"seat {seat}"
 
 
-def _total_lines(game: Game, paid: list[Payment]) -> Iterator[str]:
+def _total_lines(game: Position, paid: list[Payment]) -> Iterator[str]:
     rules, seats = game.rules, range(game.rules.players)
     rows: dict[str, Iterable[object]] = {"seat": seats}
     if rules.has_chips:

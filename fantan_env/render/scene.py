@@ -2,17 +2,14 @@
 
 import dataclasses
 
-import numpy as np
-
-from ..game import POT, Game
 from ..notation import PASS, counted
-from ..observation.layout import layout_of
+from ..position import POT, Position, playable_cards
 from ..rules import Rules
 from .ledger import counts_points, listed_seats, net_chips
 
 
 @dataclasses.dataclass(frozen=True)
-class Seat:
+class SeatView:
     hand_size: int
     passes: int
     score: int
@@ -22,7 +19,7 @@ class Seat:
 
 
 @dataclasses.dataclass(frozen=True)
-class Move:
+class LastMove:
     seat: int
     action: int
     by_choice: bool  # a pass that the viewer can see was voluntary
@@ -32,13 +29,13 @@ class Move:
 class Scene:
     rules: Rules
     viewer: int | None  # None for a spectator, who sees every hand
-    seats: tuple[Seat, ...]
+    seats: tuple[SeatView, ...]
     layout: frozenset[int]
     playable: frozenset[int]  # by the player to move, if the viewer can see that hand
     pot: int
     deal: int
     dealer: int
-    last_move: Move | None
+    last_move: LastMove | None
     to_move: int | None
     winner: int | None  # of the deal
     series_winners: tuple[int, ...]
@@ -77,7 +74,7 @@ class Scene:
             return f"Seat {self.winner} won the deal"
         return f"Seat {self.to_move} is to move"
 
-    def tallies(self, seat: Seat) -> list[str]:
+    def tallies(self, seat: SeatView) -> list[str]:
         """A seat's figures, in words."""
         tallies = [counted(seat.hand_size, "card"), counted(seat.passes, "pass")]
         if counts_points(self.rules):
@@ -85,21 +82,20 @@ class Scene:
         return tallies
 
 
-def scene_of(game: Game, viewer: int | None = None) -> Scene:
+def scene_of(game: Position, viewer: int | None = None) -> Scene:
     """The game as one seat sees it, or as a spectator does."""
     rules, moves, paid = game.rules, game.moves, game.payments()
     going_on = game.winner is None and not game.over
     seen = range(rules.players) if viewer is None else [viewer]
-    open_cards = np.flatnonzero(game.observe(0)["observation"][layout_of(rules).slices["open"]])
-    playable = {seat: frozenset(game.hand(seat)) & set(open_cards.tolist()) for seat in seen}
+    playable = {seat: playable_cards(game, seat) for seat in seen}
 
     last_move = None
     if moves:
         seat, action = moves[-1]
-        last_move = Move(seat, action, by_choice=action == PASS and bool(playable.get(seat)))
+        last_move = LastMove(seat, action, by_choice=action == PASS and bool(playable.get(seat)))
     settled = rules.has_chips and game.winner is not None
     seats = tuple(
-        Seat(
+        SeatView(
             hand_size=len(game.hand(seat)),
             passes=moves.count((seat, PASS)),
             score=game.scores[seat],

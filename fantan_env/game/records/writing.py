@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ...notation import cards_in
-from ...rules import Rules
+from ...rules import Rules, card_names
 
 RECORD_VERSION = 1
 HEADER = f"fantan record {RECORD_VERSION}"
@@ -39,7 +38,7 @@ def record_text(
 def _deal_lines(rules: Rules, deal: Deal) -> Iterator[str]:
     yield f"dealer: {deal.dealer}"
     for seat, hand in enumerate(deal.hands):
-        yield f"seat {seat}: {' '.join(map(rules.name, cards_in(hand)))}"
+        yield f"seat {seat}: {card_names(rules, hand)}"
     # Commas part the rounds, so that a reader can tell whose move is whose.
     rounds = _joined([rules.name(move) for move in deal.moves], rules.players, " ")
     lines = _joined(rounds, _MOVES_PER_LINE // rules.players, ", ")

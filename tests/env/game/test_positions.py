@@ -1,8 +1,7 @@
 import pytest
 from helpers import EVERY_OPTION, dealt_hands, games_in_progress
 
-from fantan_env import FanTanError
-from fantan_env.game import read_position
+from fantan_env import FanTanError, read_position
 
 HAND = "dealer: 3\nhand: 3c 5c 4d 5d 6d 7d 9d Td 7h 4s 6s Js Ks\n"
 MINI = "variant: mini\nplayers: 4\ndealer: 3\nhand: 7c 7d 6c\n"

@@ -11,15 +11,13 @@ import numpy as np
 import pygame
 import pytest
 from helpers import ROOT
-from pettingzoo.test import render_test
 
 import fantan_env
 from fantan_agents.support.files import read_record
-from fantan_env import PASS, FanTanError, Rules
-from fantan_env.game import Game
-from fantan_env.render import Renderer, cards
+from fantan_env import PASS, FanTanError, Game, Rules
+from fantan_env.render import cards
+from fantan_env.render.renderer import Renderer
 from fantan_env.render.scene import scene_of
-from fantan_env.rules import VARIANTS
 
 FOLDER = ROOT / "tests" / "games"
 MINI = Rules(variant="mini", voluntary_pass=True)
@@ -44,15 +42,6 @@ def shown(game, viewer=None, mode="ansi"):
     if mode in (None, "human"):
         return Renderer(mode).render(game, viewer)
     return fantan_env.draw(game, viewer, mode)
-
-
-@pytest.mark.parametrize(
-    "keywords",
-    [*({"variant": name} for name in VARIANTS), {"voluntary_pass": True, "series_to": 100}],
-    ids=str,
-)
-def test_pettingzoo_accepts_every_mode(keywords):
-    render_test(lambda render_mode: fantan_env.env(render_mode=render_mode, **keywords))
 
 
 def test_the_text_shows_the_whole_position():

@@ -1,4 +1,4 @@
-"""Compiling through Numba's documented interface, which serves for any of its versions."""
+"""Compiling with any version of Numba, through its documented interface alone."""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""What a table is told to do: a caller's action once it is checked, or an order in its place."""
+"""What a step's kernel is given for each table: a checked action, or a code in its place."""
 
 import warnings
 
@@ -19,7 +19,7 @@ DEAL = -4
 SIT = -5  # down to cards that have already been dealt
 LEAVE = -6  # a table that has no game fit to be looked at
 
-# For each action or order, what is left to do once the other seats have answered.
+# For each action or code, what is left to do once the other seats have answered.
 AFTER_THE_PLAYERS = np.array([COLLECT] * ACTIONS + [LEAVE] + [WAIT] * (WAIT - LEAVE))
 
 
@@ -47,17 +47,17 @@ def raise_or_warn(error: IllegalMoveError, on_illegal: str) -> None:
     )
 
 
-def orders_for(
+def codes_for(
     rules: Rules, tables: Array, rows: Array, legal: Array, actions: object, on_illegal: str
 ) -> Array:
     """A caller's action for each of `rows`, with FORFEIT for any that its bitboard forbids."""
-    orders = checks.integer_actions(actions, legal.shape)
-    if not _all_legal(legal, orders):
-        checks.checked_actions(orders, legal.shape)
-        illegal = legal >> orders & 1 == 0
-        row, action = rows[illegal][0], int(orders[illegal][0])
+    codes = checks.integer_actions(actions, legal.shape)
+    if not _all_legal(legal, codes):
+        checks.checked_actions(codes, legal.shape)
+        illegal = legal >> codes & 1 == 0
+        row, action = rows[illegal][0], int(codes[illegal][0])
         where = f"table {row}: " if len(tables) > 1 else ""
         error = checks.illegal_move(rules, tables[row], action)
         raise_or_warn(IllegalMoveError(f"{where}{error}"), on_illegal)
-        orders[illegal] = FORFEIT
-    return orders
+        codes[illegal] = FORFEIT
+    return codes
