@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import os
 import runpy
 import sys
 from typing import Literal
@@ -77,7 +78,16 @@ def in_a_later_deal(state):
     return np.any(np.asarray(state._table.accounts.total_wins))
 
 
-@pytest.mark.parametrize("rules", EVERY_OPTION, ids=repr)
+def lockstep_rules():
+    """Each is slow to compile. With `BRIEF`, only enough to try each value of each setting."""
+    tried = set()
+    for rules in dict.fromkeys([STANDARD, *reversed(EVERY_OPTION)]):
+        if not os.environ.get("BRIEF") or vars(rules).items() - tried:
+            yield rules
+        tried |= vars(rules).items()
+
+
+@pytest.mark.parametrize("rules", list(lockstep_rules()), ids=repr)
 def test_it_plays_in_lockstep_with_the_core(rules):
     env, draws = FanTan(**rules.keywords()), np.random.default_rng(0)
     for seed, stalling in enumerate([0.1, 0.6]):

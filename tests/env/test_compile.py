@@ -12,6 +12,7 @@ DOCUMENTED = {"numba", "numba.extending", "numba.core.cgutils", "numba.core.even
 LATER = "0.680.0"
 SCRIPT = """
 import sys; sys.stderr = sys.stdout
+sys.modules["scipy.linalg"] = None  # Numba imports it if it can, which is slow.
 from fantan_env.core.chance import any_of
 from fantan_env.compile.jit import compiled
 print(compiled(any_of)(0, 0b1100), "fantan_env.compile.pipeline" in sys.modules)
@@ -25,6 +26,7 @@ class Copy:
         shutil.copytree(
             ROOT / "fantan_env", folder / "fantan_env", ignore=lambda *_: ["__pycache__"]
         )
+        (folder / "fantan_env" / "__init__.py").write_text("")  # It would import Gymnasium.
         self.folder, self.cache, self.version = folder, cache, version
 
     def run(self, prelude=""):

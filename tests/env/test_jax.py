@@ -16,10 +16,10 @@ QUICK = {
 
 
 def test_the_jax_environment():
-    """`make jax` runs the same tests with the compiler's usual optimisation."""
+    """`make jax` runs these under more rules, and with the compiler's usual optimisation."""
     flags = QUICK.get(version("jaxlib").rpartition(".")[0], "") if find_spec("jaxlib") else ""
-    settings = os.environ | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "CI": "no skipping"}
-    python("-m", "pytest", "--quiet", "tests/env/in_jax.py", cwd=ROOT, env=settings)
+    settings = {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "BRIEF": "1", "CI": "no skipping"}
+    python("-m", "pytest", "--quiet", "tests/env/in_jax.py", cwd=ROOT, env=os.environ | settings)
 
 
 def test_the_game_does_not_import_jax():
