@@ -12,34 +12,30 @@ import numpy as np
 
 import fantan_agents
 from fantan_agents import Population
-from fantan_agents.agent import Player
 from fantan_agents.support.statistics import estimate
 from fantan_env import Game, Rules
 
 RULES, SEED = Rules(), 0  # `adaptive` was tuned on seeds from 1,000
 
 
-class Turncoat(Player):
+class Turncoat:
     """Plays as one agent for fifty deals, and then as another."""
 
-    learns = thread_safe = True
-
     def __init__(self, first: str, then: str) -> None:
-        super().__init__(RULES)
         self.name, self._deals = f"{first}, then {then}", 0
-        self._styles = [fantan_agents.load(name) for name in (first, then)]
+        self._agents = [fantan_agents.load(name) for name in (first, then)]
 
-    def _decide(self, observations: np.ndarray, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        return self._styles[self._deals >= 50].decide(observations, masks, keys)
+    def act_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return self._agents[self._deals >= 50].act_batch(observations, masks)
 
-    def chances(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return self._styles[self._deals >= 50].chances(observations, masks)
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return self._agents[self._deals >= 50].probabilities(observations, masks)
 
     def deal_over(self, deal: Game) -> None:
         self._deals += 1
 
     def __deepcopy__(self, memo: object) -> "Turncoat":
-        return copy.copy(self)
+        return copy.copy(self)  # Its copies may as well share the networks.
 
 
 class Row(NamedTuple):

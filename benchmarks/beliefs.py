@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from fantan_agents.network.belief_features import ENDS_AT_GAP
+from fantan_agents.network.beliefs import ENDS_AT_GAP
 from fantan_agents.network.inputs import feature_sizes, features_of
 from fantan_env import Games, slices
 from fantan_env.game.game import table_of

@@ -4,7 +4,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 import fantan_agents
-from fantan_agents.inference.styles import Evidence, Prior, fitted
+from fantan_agents.inference.style_learning import ChoiceData, Prior, fitted
 from fantan_agents.players.adaptive import PRIOR
 from fantan_env import Games
 
@@ -12,17 +12,17 @@ SEED, DEALS = 1000, 100  # for each member, at a table of its own kind
 SPREAD = 0.6  # of each weight, beyond what the members show, which leaves room for strangers
 
 
-def evidence_of(member: fantan_agents.Agent, seed: int) -> Evidence:
+def evidence_of(member: fantan_agents.Agent, seed: int) -> ChoiceData:
     games = Games(DEALS, seed=seed)
     games.play_out(member)
-    return Evidence.of(games.rules, games.choices())
+    return ChoiceData.of(games.rules, games.choices())
 
 
-def prior_from(members: list[Evidence], spread: float = SPREAD) -> Prior:
+def prior_from(members: list[ChoiceData], spread: float = SPREAD) -> Prior:
     """The mean is the one style that explains them all best, which is the best first guess."""
     each = np.eye(members[0].contrasts.shape[1])
     vague = Prior(np.zeros(len(each)), each)
-    mean = fitted(Evidence.joined(members), vague, vague.mean, 0.05, steps=20)
+    mean = fitted(ChoiceData.joined(members), vague, vague.mean, 0.05, steps=20)
     styles = np.array([fitted(one, vague, vague.mean, 0.015, steps=30) for one in members]) - mean
     return Prior(mean, np.linalg.inv(styles.T @ styles / len(styles) + spread**2 * each))
 

@@ -1,8 +1,7 @@
 """What a move is worth, from what one seat knows: advice, reviews, and results without the luck."""
 
 from ..inference.worlds import Worlds
-from .advice import analyse, sample_worlds
-from .judgement import Advice
+from .advice import Advice, analyse, sample_worlds
 from .luck import LuckFreeResult, luck_free
 from .luck import check_luck_free as check_luck_free
 from .reviews import Review, ReviewedMove, ReviewedSeat, review

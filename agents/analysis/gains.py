@@ -1,4 +1,4 @@
-"""What an agent's moves gain over a reference policy's, without the luck of the cards.
+"""The luck-free engine: the advantage of each move on which an agent departs from a reference.
 
 An agent's expected result is the reference's, plus the advantage of each move on which it departs
 from the reference, who is the rollout policy (the performance difference lemma: Kakade and
@@ -9,6 +9,7 @@ however slowly the chain moves.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -17,16 +18,14 @@ import numpy as np
 
 from fantan_env import PASS, FanTanError, Games, Rules
 from fantan_env.arrays import Array
-from fantan_env.errors import whole_number
-from fantan_env.game import Choices
-from fantan_env.game.keys import checked_seed, child_keys
+from fantan_env.game.keys import child_keys
 from fantan_env.notation import ACTIONS, CARDS, ROW
 
 from ..agent import Player
-from ..inference.chains import Chains
+from ..inference.mcmc import Chains
 from ..inference.opponent_model import OpponentModel
-from ..inference.rollouts import action_values, par
-from ..support.statistics import Estimate, unseen
+from ..inference.rollouts import action_values
+from ..support.statistics import unseen
 from .advice import assumed, require_probabilities
 
 STAGES = ("early", "middle", "late")  # by thirds of the deck on the table
@@ -51,11 +50,8 @@ class Departures(NamedTuple):
     """Moves that the reference might not have made. Each field has a row for each."""
 
     game: Array
-    turn: Array
     stage: Array  # an index into STAGES
     kind: Array  # of the move played, as an index into KINDS
-    played: Array
-    usual: Array  # the reference's likeliest move
     gain: Array  # in expected reward, over leaving the move to the reference; a loss is negative
 
     @classmethod
@@ -70,85 +66,54 @@ class Gains(NamedTuple):
     departures: Departures
 
 
-class LuckFree:
-    """Measures finished games against one reference policy.
+class Sampling(NamedTuple):
+    """The worlds over which a departure's advantage is averaged."""
 
-    An agent's expected reward is `baseline` plus the mean total of its `gains`. `opponents` is the
-    agent that played the other seats, or a list leftward from the seat that is judged. `reference`
-    is by default the first of them. All must know their `probabilities`. `effort` scales the work.
+    weights: Array  # for each world of its chain, of which the first is the true deal
+    thinning: int  # the chain's steps from one world to the next
+    at_once: int  # how many of them are played out together
+
+
+class LuckFree:
+    """Measures finished games at one table against one reference policy.
+
+    An agent's expected reward is the reference's `par` plus the mean total of its `gains`.
+    `opponents` is the agent that played the other seats, or a list leftward from the seat that is
+    judged. `reference` is by default the first of them. `effort` scales the work.
     """
 
     def __init__(
         self, rules: Rules, opponents: Any, reference: Any = None, *, effort: float = 1.0
     ) -> None:
         require_single_deals(rules)
-        if not 0 < effort <= 1000:
-            raise FanTanError(f"effort must be above 0 and at most 1000, not {effort!r}")
-        self.rules = rules
         self.opponents, self.reference = assumed(rules, opponents, reference)
         require_probabilities(self.reference)
         sure = _never_draw(self.opponents, rules)
         usual = _AMONG_BOTS if self.opponents.cheap else _AMONG_NETWORKS
-        worlds, self._steps = usual if sure else _AMONG_SAMPLERS
-        self._worlds, self._true_share = math.ceil(worlds * effort), _TRUE_DEAL * sure
-
-    def check(self, games: Games, seats: Any) -> None:
-        """Raise `FanTanError` unless these are games played to their ends, and seats at them."""
-        if not isinstance(games, Games) or games.rules != self.rules or not games.over.all():
-            raise FanTanError(f"luck-free figures need finished Games under {self.rules}")
-        if games.hands().sum(axis=2).min(axis=1).any():
-            raise FanTanError("a game that ended in a forfeit has no luck-free figure")
-        if np.shape(seats) not in ((), (len(games),)):
-            raise FanTanError(f"give one seat, or one for each of {len(games)} games")
-        for seat in np.unique(seats).tolist():
-            whole_number("a seat", seat, 0, self.rules.players - 1)
+        worlds, thinning = usual if sure else _AMONG_SAMPLERS
+        worlds, true_share = math.ceil(worlds * effort), _TRUE_DEAL * sure
+        weights = np.array([true_share, *[(1 - true_share) / worlds] * worlds])
+        self._sampling = Sampling(weights, thinning, at_once=1)
 
     def gains(
         self,
         games: Games,
-        seats: Any,
+        seats: Array | int,
         seed: int = 0,
         on_progress: Callable[[float], None] | None = None,
     ) -> Gains:
         """What the moves of one seat, or of a seat for each game, gained over the reference's."""
-        self.check(games, seats)
-        seats, parts = np.broadcast_to(seats, len(games)), []
-        keys = child_keys(checked_seed(seed), np.arange(len(games)))
+        seats, keys, parts = np.full(len(games), seats), child_keys(seed, np.arange(len(games))), []
         for start in range(0, len(games), _AT_ONCE):
             rows = slice(start, start + _AT_ONCE)
             part = departures_in(
-                games[rows], seats[rows], keys[rows], self.opponents, self.reference, self._gain
+                games[rows], seats[rows], keys[rows], self.opponents, self.reference, self._sampling
             )
             parts.append(part._replace(game=part.game + start))
             if on_progress:
                 on_progress(min(1, rows.stop / len(games)))
         found = Departures.of(parts)
         return Gains(np.bincount(found.game, found.gain, len(games)).astype(float), found)
-
-    def baseline(self, deals: int, seed: int = 0) -> Estimate:
-        """The reference's own reward for a deal, over so many fresh shuffles, each from every seat.
-
-        Where all play alike and the rewards sum to zero, that is exactly 0 and nothing is played.
-        """
-        return par(
-            self.rules, self.opponents, self.reference, whole_number("deals", deals, 2), seed
-        )
-
-    def _gain(
-        self, positions: Games, played: Array, keys: Array, opponents: OpponentModel
-    ) -> Array:
-        chains = Chains(positions, positions.seat, opponents, keys)
-        players = opponents, self.reference
-
-        def gain_now() -> Array:
-            worlds = chains.worlds()
-            return action_values(worlds, played, *players) - action_values(worlds, None, *players)
-
-        gain = self._true_share * gain_now()
-        for _ in range(self._worlds):
-            chains.step(self._steps)
-            gain += (1 - self._true_share) / self._worlds * gain_now()
-        return gain
 
 
 def require_single_deals(rules: Rules) -> None:
@@ -165,23 +130,32 @@ def departures_in(
     keys: Array,
     opponents: OpponentModel,
     reference: Player,
-    gain_of: Callable[[Games, Array, Array, OpponentModel], Array],
+    sampling: Sampling,
 ) -> Departures:
-    """Those of each game's seat. `gain_of` values the moves that were played in some positions."""
+    """Those of one seat in each of these finished games, and what each gained."""
     _check_opponents(games, seats, opponents)
     choices = games.choices(seats)
     probabilities = reference.chances(choices.observations, choices.masks)
     departs = probabilities[np.arange(len(probabilities)), choices.action] < 1
-    choices = Choices(*(field[departs] for field in choices))
-    positions, played = games[choices.game].rewound(choices.turn), choices.action
-    keys, opponents = (
-        child_keys(keys[choices.game], choices.turn),
-        opponents.of_worlds(choices.game),
-    )
-    gain = gain_of(positions, played, keys, opponents) if departs.any() else np.zeros(0)
-    sorts = _stages_of(positions), _kinds_of(positions, played)
-    usual = probabilities[departs].argmax(axis=1)
-    return Departures(choices.game, choices.turn, *sorts, played, usual, gain)
+    game, turn, played = choices.game[departs], choices.turn[departs], choices.action[departs]
+    positions, opponents, gain = games[game].rewound(turn), opponents.of_worlds(game), np.zeros(0)
+    if departs.any():
+        chains = Chains(positions, positions.seat, opponents, child_keys(keys[game], turn))
+        gain = _advantages(chains, played, opponents, reference, sampling)
+    return Departures(game, _stages_of(positions), _kinds_of(positions, played), gain)
+
+
+def _advantages(
+    chains: Chains, played: Array, opponents: OpponentModel, reference: Player, sampling: Sampling
+) -> Array:
+    """The value of the move played in each chain's position, less that of the reference's own."""
+    drawn, gains = chains.sample(len(sampling.weights), sampling.thinning), []
+    while batch := list(itertools.islice(drawn, sampling.at_once)):
+        worlds, position = Games.of(batch), np.tile(np.arange(len(played)), len(batch))
+        players = opponents.of_worlds(position), reference
+        own, usual = (action_values(worlds, moves, *players) for moves in (played[position], None))
+        gains.append((own - usual).reshape(len(batch), -1))
+    return np.average(np.concatenate(gains), axis=0, weights=sampling.weights)
 
 
 def _check_opponents(games: Games, seats: Array, opponents: OpponentModel) -> None:

@@ -17,11 +17,13 @@ import numpy as np
 
 from fantan_env import FanTanError, Games, Rules, limits
 from fantan_env.arrays import Array
+from fantan_env.errors import whole_number
 from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_key
 
 from ..agent import Player
-from ..inference.choice_model import fit_choices
+from ..inference.choice_players import fit_choices
+from ..inference.rollouts import par
 from ..loading import load_player
 from ..support.statistics import Estimate, estimate, skewed_estimate, within
 from .advice import strongest
@@ -66,12 +68,10 @@ def luck_free(
     `opponents` is the agent that played the other seats, or a list leftward. Games that have the
     same label in `shuffles` count as one sample. `on_progress` is given the share done.
     """
-    if not isinstance(games, Games):
-        raise FanTanError("luck_free takes finished Games; Games.of makes them from a list")
+    _check_games(games, seats)
     rules, seed = games.rules, checked_seed(seed)
     judge = LuckFree(rules, opponents, strongest(rules), effort=_JUDGING)
     others = judge.opponents.agents
-    judge.check(games, seats)
     seats, samples = np.broadcast_to(seats, len(games)), _numbered(shuffles, len(games))
 
     def tell(part: int, share: float) -> None:
@@ -86,7 +86,7 @@ def luck_free(
         engine, key = LuckFree(rules, others, reference, effort=effort), child_key(seed, half)
         gains = engine.gains(games[own], seats[own], key, functools.partial(tell, half))
         totals = np.bincount(samples[own] // 2, gains.total) / np.bincount(samples[own] // 2)
-        baseline = engine.baseline(_BASELINE * len(totals), key)
+        baseline = par(rules, engine.opponents, engine.reference, _BASELINE * len(totals), key)
         values.append(totals + baseline.mean)
         margins.append(baseline.margin * len(totals) / (samples.max() + 1))
     found = skewed_estimate(np.concatenate(values), *margins)
@@ -132,6 +132,17 @@ def breakdown(departures: Departures, samples: Array) -> list[dict[str, Any]]:
         figures = {"loss": loss.mean, "low": loss.low, "high": loss.high}
         rows.append(named | {"departures": float(its.sum() / len(samples))} | figures)
     return sorted(rows, key=lambda row: -row["loss"])
+
+
+def _check_games(games: Games, seats: Any) -> None:
+    if not isinstance(games, Games) or not games.over.all():
+        raise FanTanError("luck_free takes finished Games; Games.of makes them from a list")
+    if games.hands().sum(axis=2).min(axis=1).any():
+        raise FanTanError("a game that ended in a forfeit has no luck-free figure")
+    if np.shape(seats) not in ((), (len(games),)):
+        raise FanTanError(f"give one seat, or one for each of {len(games)} games")
+    for seat in np.unique(seats).tolist():
+        whole_number("a seat", seat, 0, games.rules.players - 1)
 
 
 def _numbered(shuffles: Any, games: int) -> Array:

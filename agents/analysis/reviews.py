@@ -4,16 +4,18 @@ import contextlib
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fantan_env import FanTanError, Game, Games, Rules
+from fantan_env import FanTanError, Game, Games, Rules, draw
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed
+from fantan_env.notation import counted
+from fantan_env.render.ledger import listed_seats
 
 from ..agent import Player
 from ..inference.opponent_model import OpponentModel
@@ -21,11 +23,10 @@ from ..inference.rollouts import par, unit_of
 from ..loading import load
 from ..loading.spec import parse
 from ..players.bots import BOTS
-from ..support.sections import Block, Displayed
+from ..support.sections import Block, Displayed, Folded, Section, as_paragraphs
 from ..support.statistics import Estimate
-from .advice import check_settings, players_or_strongest, require_probabilities
-from .judgement import Advice, Judgement
-from .wording import review_blocks, review_text
+from .advice import Advice, check_settings, players_or_strongest, require_probabilities, value_moves
+from .units import Scale, scale_of
 
 REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
 REVIEW_FORMAT, REVIEW_VERSION = "fantan review", 3
@@ -106,10 +107,18 @@ class Review(Displayed):
         return {"format": REVIEW_FORMAT, "version": REVIEW_VERSION} | vars(self) | plain
 
     def __str__(self) -> str:
-        return review_text(self)
+        opening, verdict, moves, totals, note = _parts_of(self)
+        return as_paragraphs([opening, verdict, *[moves] * bool(self.moves), totals, note])
 
     def _blocks(self) -> list[Block]:
-        return review_blocks(self)
+        """For a notebook: the moves are folded away, with the position in which most was lost."""
+        opening, verdict, moves, totals, note = _parts_of(self)
+        folded = [Folded("Every choice", moves)] * bool(self.moves)
+        if move := self.costliest:
+            turn = next(itertools.islice(_turns(self.record), move.turn, None))
+            label = f"What seat {move.seat} saw before the costliest mistake"
+            folded.insert(0, Folded(label, draw(turn.before, move.seat)))
+        return [opening, verdict, totals, note, *folded]
 
     def _move(self, move: ReviewedMove) -> dict[str, Any]:
         name = self.rules.name
@@ -130,6 +139,7 @@ class _RecordedTurn(NamedTuple):
     number: int  # over the record
     before: Game
     action: int
+    ends_deal: bool
 
 
 def review(
@@ -167,27 +177,26 @@ def review(
     check_settings(stray, worlds)
     seats = seats if seat is None else [whole_number("seat", seat, 0, seats[-1])]
     deal = None if deal is None else whole_number("deal", deal, 1, last.deal)
-    given = _given_or_recorded(for_each_place(opponents, rules.players), text, rules)
+    named = zip(for_each_place(opponents, rules.players), players_in(text, rules), strict=True)
+    given = [modelled(name, rules) if agent is None else agent for agent, name in named]
     policy, *seated = players_or_strongest(rules, [judge, *given])
     require_probabilities(policy, *seated)
     models = {one: OpponentModel(tuple(leftward(seated, one)), float(stray)) for one in seats}
 
     choices, results = [], {}
-    for turn, ends_deal in _turns(text):
+    for turn in _turns(text):
         if deal in (None, turn.before.deal):
             if turn.before.seat in seats and len(turn.before.legal_actions()) > 1:
                 choices.append(turn)
-            if ends_deal:
+            if turn.ends_deal:
                 last_turn = Games.of([turn.before])
                 results[turn.before.deal] = last_turn.value_deal("random", turn.action)[0]
 
     moves: list[ReviewedMove] = []
     for turn in choices:
         mover = turn.before.seat
-        judgement = Judgement(
-            turn.before.observe(mover), rules, models[mover], policy, worlds, seed
-        )
-        moves.append(_judged(turn, judgement.advice, policy))
+        advice = value_moves(turn.before.observe(mover), rules, models[mover], policy, worlds, seed)
+        moves.append(_judged(turn, advice, policy))
         if on_progress:
             on_progress(len(moves) / len(choices))
 
@@ -231,12 +240,6 @@ def modelled(name: str, rules: Rules) -> str | None:
     return None
 
 
-def _given_or_recorded(given: Sequence[Any], record: str, rules: Rules) -> list[Any]:
-    """Each seat's agent, or else the one that the record names if that is `modelled`, or None."""
-    seats = zip(given, players_in(record, rules), strict=True)
-    return [modelled(name, rules) if one is None else one for one, name in seats]
-
-
 def leftward(seats: list[Any], viewer: int) -> list[Any]:
     """What belongs to each of the other seats, from the one on the viewer's left."""
     return [*seats[viewer + 1 :], *seats[:viewer]]
@@ -255,11 +258,10 @@ def advice_as_dict(
     }
 
 
-def _turns(text: str) -> Iterator[tuple[_RecordedTurn, bool]]:
-    """Each turn, and whether it ends a deal."""
+def _turns(text: str) -> Iterator[_RecordedTurn]:
     moved = (pair for pair in itertools.pairwise(Game.replay(text)) if pair[0].winner is None)
     for number, (before, after) in enumerate(moved):
-        yield _RecordedTurn(number, before, after.moves[-1][1]), after.winner is not None
+        yield _RecordedTurn(number, before, after.moves[-1][1], after.winner is not None)
 
 
 def _judged(turn: _RecordedTurn, advice: Advice, judge: Player) -> ReviewedMove:
@@ -287,8 +289,8 @@ def _summed(
     seat: int, moves: list[ReviewedMove], results: dict[int, Array], deal_par: float
 ) -> ReviewedSeat:
     own = [move for move in moves if move.seat == seat]
-    counted = [move.skill for move in own if move.deal in results or not results]
-    skill, lost = float(sum(one.mean for one in counted)), sum(move.loss.mean for move in own)
+    skills = [move.skill for move in own if move.deal in results or not results]
+    skill, lost = float(sum(one.mean for one in skills)), sum(move.loss.mean for move in own)
     found = ReviewedSeat(
         seat=seat,
         choices=len(own),
@@ -296,9 +298,80 @@ def _summed(
         total_loss=float(lost),
         mean_loss=lost / max(1, len(own)),
         skill=skill,
-        skill_margin=float(np.linalg.norm([one.margin for one in counted])),
+        skill_margin=float(np.linalg.norm([one.margin for one in skills])),
     )
     if not results:
         return found
     result, due = float(sum(one[seat] for one in results.values())), deal_par * len(results)
     return dataclasses.replace(found, result=result, par=due, luck=result - due - skill)
+
+
+# A review as text.
+
+
+def _parts_of(review: Review) -> tuple[str, str, Section, Section, str]:
+    rules, scale = review.rules, scale_of(review.rules)
+    series = bool(rules.series_to)
+    moves = [(*[str(move.deal)] * series, *_row(move, rules, scale)) for move in review.moves]
+    heads = (*["deal"] * series, "turn", "seat", "played", "value", "best", "value", "loss", "")
+    totals = ("seat", "choices", "mistakes", "mean loss", "result", "par", "skill", "luck")
+    shades = [[-0.5 * move.mistake] * len(heads) for move in review.moves]
+    return (
+        f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew. "
+        f"{_opponents(review)}\nFigures are {scale.caption}",
+        _costliest(review, scale),
+        Section("moves", "", heads, moves, words=(), shades=shades),
+        Section("totals", "", totals, [_totals(seat, scale) for seat in review.seats], words=()),
+        f"result = par + skill + luck. Par is what {review.judge} expects before the cards are "
+        "dealt.\nSkill is what the choices changed, against its own. Luck is the rest.",
+    )
+
+
+def _row(move: ReviewedMove, rules: Rules, scale: Scale) -> tuple[str, ...]:
+    def valued(action: int) -> tuple[str, str]:
+        return rules.name(action), scale.mean(move.values[action].mean)
+
+    played = (str(move.turn_of_deal), str(move.seat), *valued(move.played))
+    if move.played == move.best:
+        return (*played, "", "", "", "")
+    verdict = "mistake" if move.mistake else "too close to call"
+    return (*played, *valued(move.best), scale.size(move.loss), verdict)
+
+
+def _costliest(review: Review, scale: Scale) -> str:
+    if not (move := review.costliest):
+        return "No move was a clear mistake."
+    name, deal = review.rules.name, f" of deal {move.deal}" * bool(review.rules.series_to)
+    return (
+        f"The costliest mistake was seat {move.seat}'s {name(move.played)} at turn "
+        f"{move.turn_of_deal}{deal}. Against {name(move.best)}, it cost "
+        f"{scale.size(move.loss)}{scale.noun}."
+    )
+
+
+def _opponents(review: Review) -> str:
+    reviewed = {seat.seat for seat in review.seats}
+    others = [seat for seat in range(review.rules.players) if reviewed - {seat}]
+    names = ", ".join(dict.fromkeys(review.opponents[seat] for seat in others))
+    text = f"The others are taken to play like {names}."
+    if unknown := [seat for seat in review.stand_ins if seat in others]:
+        stand_in = review.opponents[unknown[0]]
+        text += f"\n{stand_in} stands in for {listed_seats(unknown)}, "
+        text += "whose play is unknown or cannot be modelled."
+    return text
+
+
+def _totals(seat: ReviewedSeat, scale: Scale) -> tuple[str, ...]:
+    def level(reward: float | None) -> str:
+        return "" if reward is None else scale.mean(reward)
+
+    size = abs(scale.factor)
+    margin = scale.plain(size * seat.skill_margin, "")
+    return (
+        *map(str, (seat.seat, seat.choices, seat.mistakes)),
+        scale.plain(size * seat.mean_loss, ""),
+        level(seat.result),
+        level(seat.par),
+        f"{scale.plain(scale.factor * seat.skill, '+')} ± {margin}",
+        "" if seat.luck is None else scale.plain(scale.factor * seat.luck, "+"),
+    )

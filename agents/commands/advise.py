@@ -4,8 +4,12 @@ import argparse
 import re
 from pathlib import Path
 
-from fantan_env import FanTanError, Game
+import numpy as np
+
+from fantan_env import FanTanError, Game, Rules
+from fantan_env.arrays import Array
 from fantan_env.game import read_position
+from fantan_env.notation import ROW
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 from fantan_env.settings import read_text
@@ -13,9 +17,8 @@ from fantan_env.settings import read_text
 from ..analysis import analyse, sample_worlds
 from ..analysis.advice import USUAL_WORLDS, players_or_strongest
 from ..analysis.reviews import leftward, modelled, players_in
-from ..analysis.wording import beliefs_text
 from ..support.console import printable
-from .assumptions import add_assumptions, assumptions
+from .analysis_flags import add_assumptions, assumptions
 from .flags import add_rules, given_rules
 
 _POSITION = {
@@ -55,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
         as_text(scene_of(game, seat)),
         verdict,
         f"Who holds each hidden card, in percent, if the others play like {names}:",
-        beliefs_text(beliefs, rules, seat),
+        _beliefs_text(beliefs, rules, seat),
     ]
     print(*parts, sep="\n\n")
 
@@ -82,3 +85,24 @@ def _position(arguments: argparse.Namespace) -> tuple[str, Game, int]:
         raise type(error)(
             re.sub(r"^line (\d+)", lambda at: names[int(at[1]) - 1], str(error))
         ) from None
+
+
+def _beliefs_text(beliefs: Array, rules: Rules, viewer: int) -> str:
+    """Who probably holds each hidden card. `beliefs` counts seats from the viewer."""
+    by_seat, rows = np.roll(beliefs, viewer, axis=0), []
+    for suit in range(rules.suits):
+        cards = [card for card in range(ROW * suit, ROW * (suit + 1)) if beliefs[1:, card].any()]
+        if cards:
+            rows += [[], ["", *map(rules.name, cards)]]
+            for seat in np.delete(np.arange(rules.players), viewer):
+                rows.append([f"seat {seat}", *map(_percent, by_seat[seat, cards])])
+    lines = (
+        f"  {row[0]:6}" + "".join(f"{cell:>5}" for cell in row[1:]) if row else ""
+        for row in rows[1:]
+    )
+    return "\n".join(lines)
+
+
+def _percent(chance: float) -> str:
+    """Only what is certain is shown as none or all."""
+    return "-" if chance == 0 else "100" if chance == 1 else f"{np.clip(100 * chance, 1, 99):.0f}"

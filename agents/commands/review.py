@@ -11,7 +11,7 @@ from fantan_env.settings import read_text
 from ..analysis.reviews import REVIEW_WORLDS, review
 from ..support.console import printable, progress_bar
 from ..support.files import check_outputs, target_of, write_atomically
-from .assumptions import add_assumptions, assumptions
+from .analysis_flags import add_assumptions, assumptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ import dataclasses
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,21 +20,19 @@ from fantan_env.game import Game
 from fantan_env.game.driver import Driver, for_each_place
 from fantan_env.game.driver_kernels import DEAL_OVER
 from fantan_env.game.game import table_of
-from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import ENV_VERSION, Rules
 
 from ..agent import Player
+from ..analysis.advice import require_probabilities
+from ..analysis.gains import Departures, require_single_deals
+from ..analysis.sittings import SittingMeter
 from ..players.bots import BOTS, Bot
 from ..support.answers import Answer
 from ..support.seeding import borrowed_generators
 from .entrants import Entrant, members_of
 from .metrics import TALLIES, direction, headline, tallies_at
 from .progress import SavedMoves, digest
-
-if TYPE_CHECKING:
-    from ..analysis.gains import Departures
-    from ..analysis.sittings import LuckFreeTables
 
 MOST_DEALS, MOST_KEPT, LONGEST_SITTING = 4_000_000, 100, 10_000
 
@@ -111,7 +109,7 @@ class Measured(NamedTuple):
     """Some sittings, with the luck taken out."""
 
     rewards: Array  # [sitting, place]
-    departures: "Departures"  # by the number of their game
+    departures: Departures  # by the number of their game
     reference: str
 
 
@@ -174,10 +172,12 @@ class Match:
         others = for_each_place(self.opponents, self.rules.players - 1)
         return [entrant.agent(self.rules) for entrant in (self.entrant, *others)]
 
-    def luck_free_tables(self) -> "LuckFreeTables":
-        from ..analysis.sittings import LuckFreeTables  # Its kernels are slow to load.
-
-        return LuckFreeTables(self.rules, list(members_of(*self.lineup()[1:])))
+    def luck_free_tables(self) -> list[Player]:
+        """All who may be its opponents, if its sittings can have a luck-free figure."""
+        members = list(members_of(*self.lineup()[1:]))
+        require_single_deals(self.rules)
+        require_probabilities(*members)
+        return members
 
     def digest(self) -> str:
         """A hash of its rules, seed and players. It omits the length, so it can be extended."""
@@ -206,9 +206,10 @@ class Match:
         by_step = games.reshape(-1, steps, players).swapaxes(0, 1).reshape(steps, -1)
         driver = _NotingDriver(rules, by_step.shape[1], saved, stop)
         driver.seat(self.lineup(), keys=dealing.keys(by_step[0] // players // self.length, _DRAWS))
-        meter = (
-            _Meter(self, dealing, driver, games) if self.luck_free and self.in_sittings else None
-        )
+        meter = measured = None
+        if self.luck_free and self.in_sittings:
+            keys = dealing.keys(games // players, _LUCK)
+            meter = SittingMeter(driver, self.luck_free_tables(), keys)
         tallies = np.empty((len(games), len(TALLIES)), np.int32)
         styles = np.empty((len(games), players), np.int64)
         keeps = self.keeps_tables or (self.luck_free and not meter)
@@ -223,9 +224,13 @@ class Match:
             if keeps:
                 tables[rows] = driver.tables
             if meter:
-                meter.note(now)
+                meter.note(rows)
             with self._placing_faults(driver):
                 driver.tell_of_last_deals()
+        if meter:
+            rewards, found = meter.results(self.length)
+            found = found._replace(game=games[found.game])
+            measured = Measured(rewards, found, meter.reference.name)
         metric = headline(rules)
         result, left = (tallies[:, TALLIES.index(name)] for name in (metric, "cards_left"))
         ranks = np.column_stack([direction(metric) * result, -left, games, styles])
@@ -234,7 +239,7 @@ class Match:
             WorstGames(dealing, ranks, np.concatenate(driver.moves)).trimmed(),
             [(own, answer) for _, own, answer in sorted(driver.answers, key=lambda one: one[0])],
             tables if keeps else None,
-            meter.measured() if meter else None,
+            measured,
         )
 
     def _lending(self) -> contextlib.AbstractContextManager[None]:
@@ -257,49 +262,6 @@ class Match:
                 where += f"; game {shuffle % self.sitting + 1} of its sitting"
             error.args = (f"{error} ({where})",)
             raise
-
-
-class _Meter:
-    """Takes the luck out of a chunk's games: at its end, unless an opponent is about to change."""
-
-    def __init__(self, match: Match, dealing: Dealing, driver: Driver, games: Array) -> None:
-        from ..analysis.sittings import opponents_at  # Its kernels are slow to load.
-
-        self._match, self._dealing, self._driver, self._first = match, dealing, driver, games[0]
-        self._engine, self._opponents = match.luck_free_tables(), opponents_at(driver)
-        learners = np.array([False, *(one.learns for one in driver.players)])
-        self._changing = learners[driver.seating[:, 1:]].any(axis=1)  # by table
-        self._baselines = np.empty(len(games))
-        self._waiting: list[tuple[Array, Games]] = []
-        self._found: list[Departures] = []
-
-    def note(self, games: Array) -> None:
-        """These games have just ended at the driver's tables, and nobody has been told."""
-        self._waiting.append((games, games_at(self._match.rules, self._driver.tables).copy()))
-        if self._changing.any():
-            self._measure()
-
-    def measured(self) -> Measured:
-        if self._waiting:
-            self._measure()
-        found = self._found[0].of(self._found)
-        baselines = self._baselines.reshape(-1, self._match.length, self._match.rules.players)
-        # A table that stays the same has one baseline for its whole sitting.
-        same = ~self._changing.reshape(len(baselines), -1).any(axis=1)
-        baselines[same] = baselines[same].mean(axis=1, keepdims=True)
-        gains = np.bincount(found.game - self._first, found.gain, baselines.size)
-        rewards = (baselines + gains.reshape(baselines.shape)).mean(axis=2)
-        return Measured(rewards, found, self._engine.reference.name)
-
-    def _measure(self) -> None:
-        numbers, ended = zip(*self._waiting, strict=True)
-        games, self._waiting = np.concatenate(numbers), []
-        shuffles, seats = np.divmod(games, self._match.rules.players)
-        opponents = self._opponents.of_worlds(np.tile(self._driver.rows, len(ended)))
-        self._baselines[games - self._first], found = self._engine.measure(
-            Games.of(ended), seats, opponents, self._dealing.keys(shuffles, _LUCK)
-        )
-        self._found.append(found._replace(game=games[found.game]))
 
 
 class _NotingDriver(Driver):

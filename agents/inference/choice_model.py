@@ -1,112 +1,85 @@
 """Choice models: what a card is worth to a player, from the cards that it holds in that suit.
 
-One is a table of worths, as [the suit's cards held as bits, the card's place in the suit]. A worth
-is a logit, so a table can be fitted to choices by conditional logit (McFadden, 1974).
+One is an array of *worths*, as [the suit's cards held as bits, the card's place in the suit]. A
+worth is a logit, so it can be fitted to choices by conditional logit (McFadden, 1974).
 """
 
 import functools
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from fantan_env import PASS, Rules, slices
+from fantan_env import Rules, slices
 from fantan_env.arrays import Array
-from fantan_env.compile.jit import compiled, inlined
-from fantan_env.core.arms import arm_cards, beyond, needed_and_freed
-from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
-from fantan_env.core.chance import derive, fraction
-from fantan_env.core.state import PASS_BIT, Packed, pack
-from fantan_env.game import Choices
-from fantan_env.notation import ACTIONS, CARDS, ROW
-from fantan_env.observation.encoding import read_mask
-from fantan_env.observation.layout import layout_of
-from fantan_env.observation.planes import read_cards
+from fantan_env.compile.jit import inlined
+from fantan_env.core.bits import Cards
+from fantan_env.notation import CARDS, ROW
 
-from ..agent import Player, one_hot
-from ..network.habits import BETWEEN, FURTHEST, WORTH
-
-_HOLDINGS = 1 << ROW
-_RIDGE = 1e-3
+from ..network.likelihoods import BETWEEN, FURTHEST, WORTH
 
 
-@inlined
-def look_up(table: Array, hand: Cards, card: int) -> float:
-    """A choice model's entry for a card of this hand."""
-    return table[hand >> card // ROW * ROW & _HOLDINGS - 1, card % ROW]
+class Arm(NamedTuple):
+    """What lies beyond a card on one side of its row, as its holder sees it."""
+
+    rest: int  # all the cards there
+    held: int  # its own
+    reach: int  # how far off the outermost of its own is, or 0
+    run: int  # its own that follow without a gap
+    gap: int  # the most cards of the others that lie together short of the outermost
+    own: tuple[int, ...]  # how far off each of its own is, nearest first
+
+    @property
+    def needed(self) -> int:
+        """The others' cards that must be played before it can be rid of its own."""
+        return self.reach - self.held
+
+    @property
+    def freed(self) -> int:
+        """The others' cards beyond all of its own."""
+        return self.rest - self.reach
+
+
+def worths_from(rules: Rules, worth: Callable[[Arm], float]) -> Array:
+    """The choice model in which a card has its arm's worth, and a seven the sum for both."""
+    worths, holdings = np.zeros((1 << ROW, ROW)), np.arange(1 << ROW)
+    start, ranks = rules.ranks.index(rules.start_rank), len(rules.ranks)
+    for place in range(ranks):
+        for way, rest, shift in ((1, ranks - 1 - place, place + 1), (-1, place, 0)):
+            if way * (place - start) >= 0:
+                by_arm = np.array([worth(arm) for arm in _arms(rest, way)])
+                worths[:, place] += by_arm[holdings >> shift & (1 << rest) - 1]
+    return worths
+
+
+@functools.cache
+def _arms(rest: int, way: int) -> list[Arm]:
+    """The arm for each holding of `rest` cards as bits, on the upper side (1) or the lower (-1)."""
+    arms = []
+    for holding in range(1 << rest):
+        mine = [holding >> bit & 1 for bit in range(rest)][::way]
+        steps = [0, *(step for step, held in enumerate(mine, 1) if held)]
+        gap = max((far - near - 1 for near, far in itertools.pairwise(steps)), default=0)
+        arms.append(Arm(rest, sum(mine), steps[-1], [*mine, 0].index(0), gap, (*steps[1:],)))
+    return arms
 
 
 @functools.lru_cache(4)
 def usual_worths(rules: Rules) -> Array:
-    """The choice model of the `habits` that a network's beliefs assume."""
-    worths = np.zeros((_HOLDINGS, ROW))
-    _write_usual_worths(pack(rules).base, len(rules.ranks), worths)
-    return worths
+    """The choice model that a network's beliefs assume."""
+
+    def worth(arm: Arm) -> float:
+        between = (BETWEEN[min(step, FURTHEST)] for step in arm.own[:-1])
+        return sum(between, WORTH[min(arm.rest, FURTHEST), min(arm.freed, FURTHEST)])
+
+    return worths_from(rules, worth)
 
 
-class ScoringAgent(Player):
-    """Takes the legal action that scores most, and the lowest of those that tie.
-
-    With a `temperature` it draws from the scores' softmax instead. With probability `epsilon` it
-    plays any card that it can.
-    """
-
-    thread_safe = True
-
-    def __init__(self, rules: Rules, temperature: float = 0, epsilon: float = 0) -> None:
-        super().__init__(rules)
-        self.temperature, self.epsilon = float(temperature), float(epsilon)
-
-    def scores(self, observations: Array, masks: Array) -> Array:
-        """A new array of floats, as [row, 53]. Only the legal actions' entries are read."""
-        raise NotImplementedError
-
-    def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
-        scores, actions = self.scores(observations, masks), np.empty(len(masks), np.int64)
-        _draw(self.temperature, self.epsilon, scores, masks, keys, actions)
-        return actions
-
-    def chances(self, observations: Array, masks: Array) -> Array:
-        scores, chances = self.scores(observations, masks), np.zeros(masks.shape)
-        _write_chances(self.temperature, self.epsilon, scores, masks, chances)
-        return chances
-
-
-class ChoiceAgent(ScoringAgent):
-    """An action's score is its entry in `worths`, if it is a card, plus its bias."""
-
-    name = "an imitation"
-
-    def __init__(
-        self, rules: Rules, worths: Array, biases: Array, temperature: float = 0, epsilon: float = 0
-    ) -> None:
-        super().__init__(rules, temperature, epsilon)
-        self.worths, self.biases = worths, biases
-
-    def scores(self, observations: Array, masks: Array) -> Array:
-        scores, at = np.zeros(masks.shape), layout_of(self.rules).packed[1]
-        _write_scores(at, self.worths, self.biases, observations, masks, scores)
-        return scores
-
-
-def fit_choices(rules: Rules, choices: Choices) -> ChoiceAgent:
-    """The player that best explains these choices, with worths that are linear in `_features`."""
-    from scipy.optimize import minimize  # It is slow to import.
-
-    basis = _features(rules.ranks, rules.start_rank)
-    rows, actions, entries = options_of(rules, choices.observations, choices.masks)
-    lie = basis[entries] * (actions != PASS)[:, None]
-    features = np.hstack([one_hot(actions), lie, actions[:, None] / ROW])
-    taken, firsts = actions == choices.action[rows], np.flatnonzero(np.diff(rows, prepend=-1))
-
-    def cost(weights: Array) -> tuple[float, Array]:
-        scores = np.einsum("ij,j->i", features, weights)
-        scores -= np.logaddexp.reduceat(scores, firsts)[rows]
-        slope = np.einsum("ij,i->j", features, np.exp(scores) - taken) + 2 * _RIDGE * weights
-        return _RIDGE * weights @ weights - scores[taken].sum(), slope
-
-    start = np.zeros(features.shape[1])
-    weights = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
-    biases = weights[:ACTIONS] + weights[-1] * np.arange(ACTIONS) / ROW
-    return ChoiceAgent(rules, basis @ weights[ACTIONS:-1], biases)
+@inlined
+def look_up(worths: Array, hand: Cards, card: int) -> float:
+    """A choice model's entry for a card of this hand."""
+    return worths[hand >> card // ROW * ROW & (1 << ROW) - 1, card % ROW]
 
 
 def options_of(
@@ -119,103 +92,29 @@ def options_of(
     return rows, actions, (holdings, actions % ROW)
 
 
-@functools.cache
-def _features(ranks: str, start_rank: str) -> Array:
-    """How a card lies in a hand, as [the suit's cards held as bits, its place, feature]."""
-    start, places = ranks.index(start_rank), np.arange(ROW)
-    held = np.arange(_HOLDINGS)[:, None, None] >> places & 1
-    gaps = places - places[:, None]
-    # How far outward from each card each held card is, on either side of the row.
-    sides = [
-        held * np.maximum(way * gaps, 0) * (way * (places[:, None] - start) >= 0) for way in (-1, 1)
-    ]
-    columns = [
-        sum((side > 0).sum(axis=2) for side in sides),
-        sum(side.max(axis=2) for side in sides),
-        sum(side.any(axis=2).astype(int) for side in sides),
-        sum((side == 1).sum(axis=2) for side in sides),
-        held.sum(axis=2),
-        places,
-        abs(places - start),
-    ]
-    return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(float)
+class Odds(NamedTuple):
+    """Each seat's choice model, in the form that kernels read.
+
+    A seat plays a card in proportion to the product of `by_lie` and `by_card`. A card's *lie* is
+    how it sits among its holder's cards of that suit.
+    """
+
+    lies: Array  # numbers them, as [the suit's cards held as bits, the card's place]
+    by_lie: Array  # [seat, lie]
+    by_card: Array  # [seat, card]
+    epsilons: Array  # for each seat, the share of its choices that are any playable card
 
 
-@compiled
-def _write_scores(
-    at: Array, worths: Array, biases: Array, observations: Array, masks: Array, scores: Array
-) -> None:
-    for row in range(len(masks)):
-        hand, cards = read_cards(observations[row], at[0].hand), read_cards(masks[row], 0)
-        scores[row, PASS] = biases[PASS]
-        while cards:
-            card, cards = lowest(cards), without_lowest(cards)
-            scores[row, card] = biases[card] + look_up(worths, hand, card)
-
-
-@compiled
-def _draw(
-    temperature: float, epsilon: float, scores: Array, masks: Array, keys: Array, actions: Array
-) -> None:
-    for row in range(len(masks)):
-        legal, left = read_mask(masks[row]), fraction(derive(keys[row], 0))
-        _to_chances(temperature, epsilon, legal, scores[row], scores[row])
-        actions[row] = PASS
-        while legal and left > 0:
-            action, legal = lowest(legal), without_lowest(legal)
-            if scores[row, action]:
-                actions[row], left = action, left - scores[row, action]
-
-
-@compiled
-def _write_chances(
-    temperature: float, epsilon: float, scores: Array, masks: Array, chances: Array
-) -> None:
-    for row in range(len(masks)):
-        _to_chances(temperature, epsilon, read_mask(masks[row]), scores[row], chances[row])
+@functools.lru_cache(4)
+def usual_odds(rules: Rules, epsilon: float) -> Odds:
+    """Every seat follows the usual choice model."""
+    worths, each = usual_worths(rules).astype(np.float32), np.ones((rules.players, 1))
+    distinct, lies = np.unique(worths, return_inverse=True)
+    lies = lies.reshape(worths.shape).astype(np.uint16)
+    return Odds(lies, each * np.exp(distinct), each * np.ones(CARDS), each[:, 0] * epsilon)
 
 
 @inlined
-def _to_chances(
-    temperature: float, epsilon: float, legal: Cards, scores: Array, chances: Array
-) -> None:
-    """Write the legal actions' probabilities. `chances` may be `scores` itself."""
-    cards = legal & ~PASS_BIT
-    if not cards:
-        chances[PASS] = 1
-        return
-    best, rest = lowest(legal), legal
-    while rest:
-        action, rest = lowest(rest), without_lowest(rest)
-        best = action if scores[action] > scores[best] else best
-    most, total, rest = scores[best], 0.0, legal
-    while rest:
-        action, rest = lowest(rest), without_lowest(rest)
-        odds = np.exp((scores[action] - most) / temperature) if temperature else action == best
-        chances[action] = odds
-        total += odds
-    while legal:
-        action, legal = lowest(legal), without_lowest(legal)
-        at_random = has(cards, action) / count(cards)
-        chances[action] = (1 - epsilon) * chances[action] / total + epsilon * at_random
-
-
-@compiled
-def _write_usual_worths(rules: Array, ranks: int, worths: Array) -> None:
-    for hand in range(1 << ranks):
-        for card in range(ranks):
-            worths[hand, card] = _usual_worth(rules[0], hand, card)
-
-
-@inlined
-def _usual_worth(rules: Packed, hand: Cards, card: int) -> float:
-    first, worth = has(rules.lower, card), 0.0
-    for arm in range(first, first + 1 + has(rules.sevens, card)):
-        further = beyond(arm_cards(rules, arm), arm, card)
-        freed = needed_and_freed(further, arm, hand)[1]
-        worth += WORTH[min(count(further), FURTHEST), min(freed, FURTHEST)]
-        held = further & hand
-        while held:
-            distance, held = abs(lowest(held) - card), without_lowest(held)
-            worth += BETWEEN[min(distance, FURTHEST)] * (distance < count(further) - freed)
-    return worth
+def odds_of(odds: Odds, seat: int, hand: Cards, card: int) -> float:
+    lie = int(look_up(odds.lies, hand, card))
+    return odds.by_lie[seat, lie] * odds.by_card[seat, card]

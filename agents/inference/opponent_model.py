@@ -48,26 +48,17 @@ class OpponentModel:
         return all(agent.bot_style is not None for agent in self.agents)
 
     def likelihoods(
-        self,
-        places: Array,
-        observations: Array,
-        masks: Array,
-        actions: Array,
-        epsilons: Array | None = None,
+        self, places: Array, observations: Array, masks: Array, actions: Array
     ) -> Array:
-        """How likely the opponent at each of these places was to take each of these actions.
-
-        `epsilons` gives each row an epsilon of its own.
-        """
-        found = np.empty(len(actions))
+        """How likely the opponent at each of these places was to take each of these actions."""
+        found, epsilon = np.empty(len(actions)), self.epsilon
         for agent in dict.fromkeys(self.agents):
             its = np.array([agent is other for other in self.agents])[places - 1]
             if its.any():
                 rows = slice(None) if its.all() else its
                 probabilities = self._probabilities(agent, observations[rows], masks[rows])
                 found[rows] = probabilities[np.arange(len(probabilities)), actions[rows]]
-        epsilon = self.epsilon if epsilons is None else epsilons
-        return (1 - epsilon) * found + epsilon / masks.sum(axis=1) if np.any(epsilon) else found
+        return (1 - epsilon) * found + epsilon / masks.sum(axis=1) if epsilon else found
 
     def _probabilities(self, agent: Player, observations: Array, masks: Array) -> Array:
         softened = self.inverse_temperature < math.inf

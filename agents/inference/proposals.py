@@ -1,7 +1,7 @@
-"""The fast Metropolis kernel: worlds in which a choice model would explain the opponents' play.
+"""Proposals for importance sampling: worlds in which a choice model would explain the play.
 
-The viewer is seat 0, and each step swaps two hidden cards. These worlds are only proposals, which
-importance weights correct for the opponent model itself.
+They come from a compiled Metropolis chain. The viewer is seat 0, and each step swaps two hidden
+cards. `worlds` weights them for the opponent model itself.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from fantan_env.core.state import Packed, Table, pack
 from fantan_env.game.games import Games, games_at
 from fantan_env.notation import CARDS
 
-from .odds import Odds, odds_of
+from .choice_model import Odds, odds_of
 
 _BURN_IN, _THINNING = 400, 12  # steps before the first world, and between worlds
 
@@ -68,10 +68,8 @@ def _propose(
                 _try_a_swap(rules[0], odds, plays, table, now, derive(keys[row], step))
                 step += 1
             for seat in range(players):
-                hands[row, world, seat], likelihoods[row, world, seat] = (
-                    table.hands[seat],
-                    now[seat],
-                )
+                hands[row, world, seat] = table.hands[seat]
+                likelihoods[row, world, seat] = now[seat]
 
 
 @inlined

@@ -1,8 +1,8 @@
-"""Worlds that explain the play, drawn by either of two Metropolis kernels.
+"""Sampling worlds (determinizations) that explain the play, in three ways.
 
-`sampled_worlds` runs the reversible chains, whose independence gives an honest interval.
-`weighted_worlds` is importance sampling from the fast kernel, for search, which needs only speed.
-`resampled_worlds` gives honest intervals from the fast kernel too, wherever that fits the play.
+`sampled_worlds` is MCMC, whose independent chains give an honest interval.
+`weighted_worlds` is importance sampling from `proposals`, for search, which needs only speed.
+`resampled_worlds` gives honest intervals from those proposals too, wherever they fit the play.
 """
 
 import dataclasses
@@ -14,13 +14,13 @@ import numpy as np
 
 from fantan_env import FanTanError, Games, Rules
 from fantan_env.arrays import Array
-from fantan_env.game.keys import child_keys
+from fantan_env.game.keys import child_key, child_keys
 from fantan_env.notation import CARDS
 from fantan_env.observation.layout import Observation
 
 from ..support.statistics import Estimate, student_margin, unseen
-from .chains import Chains
-from .odds import usual_odds
+from .choice_model import usual_odds
+from .mcmc import Chains
 from .opponent_model import OpponentModel
 from .proposals import propose, with_hands
 
@@ -75,36 +75,37 @@ class WeightedWorlds(NamedTuple):
 
 
 def sampled_worlds(
-    observations: Sequence[Observation],
-    seeds: Sequence[int],
-    rules: Rules,
-    opponents: OpponentModel,
-    worlds: int,
-) -> list[Worlds]:
-    """About so many worlds for each observation. They do not depend on the other observations."""
-    size, starts, uniform = int(np.clip(_CHAINS * worlds, 2 * _FEWEST_CHAINS, _MOST_CHAINS)), [], []
-    for observation, seed in zip(observations, seeds, strict=True):
-        number = min(_UNIFORM * worlds, _MOST_UNIFORM)
-        fitting = Games.from_observation(observation, rules, worlds=number, seed=seed)
-        starts.append(fitting[:size])
-        uniform.append(fitting.hands().mean(axis=0))
-    keys = child_keys(child_keys(np.array(seeds), np.array(3))[:, None], np.arange(size))
-    games, kept, epsilons = _burned_in(Games.of(starts), keys, opponents, worlds)
+    observation: Observation, seed: int, rules: Rules, opponents: OpponentModel, worlds: int
+) -> Worlds:
+    """About so many worlds, from chains that start at uniform draws."""
+    size = int(np.clip(_CHAINS * worlds, 2 * _FEWEST_CHAINS, _MOST_CHAINS))
+    number = min(_UNIFORM * worlds, _MOST_UNIFORM)
+    uniform = Games.from_observation(observation, rules, worlds=number, seed=seed)
+    keys = child_keys(child_key(seed, 3), np.arange(size))
+    starts, keys, opponents = _burned_in(uniform[:size], keys, opponents, worlds)
 
-    owners, lengths = np.nonzero(kept)[0], np.rint(worlds / kept.sum(axis=1)).astype(int)
-    chains = Chains(games[kept.ravel()], 0, opponents, keys[kept] >> 1, epsilons[owners])
-    drawn = [chains.worlds()]
-    for taken in range(1, lengths.max()):
-        chains.step(_THINNING * (taken < lengths[owners]))
-        drawn.append(chains.worlds())
+    length = round(worlds / len(starts))
+    games = Games.of(Chains(starts, 0, opponents, keys >> 1).sample(length, _THINNING))
+    hands = games.hands().reshape(length, len(starts), rules.players, CARDS)
+    beliefs = _beliefs(hands, uniform.hands().mean(axis=0))
+    return Worlds(games, np.tile(np.arange(len(starts)), length), beliefs, opponents.epsilon)
 
-    found, every = [], Games.of(drawn)
-    for owner, length in enumerate(lengths):
-        rows = np.flatnonzero(owners == owner) + len(owners) * np.arange(length)[:, None]
-        own, numbers = every[rows.ravel()], np.indices(rows.shape)[1].ravel()
-        beliefs = _beliefs(own.hands().reshape(*rows.shape, rules.players, -1), uniform[owner])
-        found.append(Worlds(own, numbers, beliefs, float(epsilons[owner])))
-    return found
+
+def _burned_in(
+    starts: Games, keys: Array, opponents: OpponentModel, worlds: int
+) -> tuple[Games, Array, OpponentModel]:
+    """Run chains until they forget their starts. Gives the worlds, keys and model to go on with."""
+    lenient = dataclasses.replace(opponents, epsilon=max(opponents.epsilon, _LEAST_EPSILON))
+    loose = Chains(starts, 0, lenient, keys)
+    theirs = starts.turn[0] * (1 - 1 / starts.rules.players)
+    for _ in range(math.ceil(_BURN_IN * math.sqrt(worlds) * theirs)):
+        loose.step()
+    if opponents.epsilon < _LEAST_EPSILON:  # Rejection sampling takes the extra epsilon out again.
+        odds = np.exp(Chains(loose.games, 0, opponents, keys).log_likelihood - loose.log_likelihood)
+        kept = child_keys(keys, np.array(0)) / 2.0**63 * odds.max() < odds
+        if kept.sum() >= _FEWEST_CHAINS:
+            return loose.games[kept], keys[kept], opponents
+    return loose.games, keys, lenient
 
 
 def resampled_worlds(
@@ -112,8 +113,7 @@ def resampled_worlds(
 ) -> Worlds:
     """At most about so many worlds, by sampling importance resampling (Rubin, 1987).
 
-    There are fewer if few proposals explain the play. If hardly any do, they come from the
-    reversible chains.
+    There are fewer if few proposals explain the play. If hardly any do, they come from MCMC.
     """
     chains = max(2 * _FEWEST_EFFECTIVE, worlds * _SPARE // _LENGTH)
     rounds = _ROUNDS_OF_BOTS if opponents.cheap else _ROUNDS
@@ -159,7 +159,7 @@ def _from_chains(
     asked = max(_FEWEST_EFFECTIVE, worlds // (2 if opponents.cheap else 4))
     if opponents.epsilon < _LEAST_EPSILON:
         asked = max(worlds, min(4 * worlds, _STRICT_WORLDS))
-    (found,) = sampled_worlds([observation], [seed], rules, opponents, asked)
+    found = sampled_worlds(observation, seed, rules, opponents, asked)
     return dataclasses.replace(found, games=found.games[:worlds], chains=found.chains[:worlds])
 
 
@@ -179,35 +179,9 @@ def _proposed(starts: Games, key: int, opponents: OpponentModel) -> tuple[Array,
         logs = np.where(np.exp(logs - bar) > luck / 2.0**63, np.maximum(logs, bar), -np.inf)
         alive = np.flatnonzero(logs > -np.inf)
         _, firsts, same = np.unique(hands[alive, seat], return_index=True, return_inverse=True)
-        choices = games[alive[firsts]].choices(seat)
-        seen = choices.observations, choices.masks
-        with np.errstate(divide="ignore"):
-            fits = np.log(opponents.likelihoods(choices.seat, *seen, choices.action))
-        real = np.bincount(choices.game, fits, len(firsts))[same]
+        real = _log_likelihoods(games[alive[firsts]], seat, opponents)[same]
         logs[alive] += real - np.log(proposed[alive, seat])
     return hands, logs
-
-
-def _burned_in(
-    starts: Games, keys: Array, opponents: OpponentModel, worlds: int
-) -> tuple[Games, Array, Array]:
-    """Run chains, with keys as [observation, chain], until they forget their starts.
-
-    Gives their worlds, which of them to go on from, and each observation's epsilon.
-    """
-    epsilon = opponents.epsilon
-    loose = Chains(starts, 0, opponents, keys.ravel(), max(epsilon, _LEAST_EPSILON))
-    theirs = starts.turn * (1 - 1 / starts.rules.players)
-    loose.step(np.ceil(_BURN_IN * math.sqrt(worlds) * theirs).astype(int))
-    if epsilon >= _LEAST_EPSILON:
-        return loose.games, np.ones(keys.shape, bool), np.full(len(keys), epsilon)
-
-    # Rejection sampling takes the extra epsilon out again.
-    strict = Chains(loose.games, 0, opponents, keys.ravel())
-    odds = np.exp(strict.log_likelihood - loose.log_likelihood).reshape(keys.shape)
-    kept = child_keys(keys, np.array(0)) / 2.0**63 * odds.max(axis=1, keepdims=True) < odds
-    enough = kept.sum(axis=1) >= _FEWEST_CHAINS
-    return loose.games, kept | ~enough[:, None], np.where(enough, epsilon, _LEAST_EPSILON)
 
 
 def _beliefs(hands: Array, uniform: Array) -> Array:
@@ -251,10 +225,7 @@ def weighted_worlds(
     for seat in range(1, starts.rules.players):
         # A seat's choices depend on no hand but its own, and late in a deal there are few of those.
         firsts, same, _ = _distinct(start[kept], hands[kept, seat])
-        choices = games[kept[firsts]].choices(seat)
-        seen = choices.observations, choices.masks
-        likelihoods = opponents.likelihoods(choices.seat, *seen, choices.action)
-        real = np.bincount(choices.game, np.log(likelihoods), len(firsts))[same]
+        real = _log_likelihoods(games[kept[firsts]], seat, opponents)[same]
         logs, most = np.log(weight[kept] / proposed[kept, seat]) + real, np.full(size, -np.inf)
         np.maximum.at(most, start[kept], logs)
         weight[kept] = np.exp(logs - most[start[kept]])
@@ -266,6 +237,14 @@ def weighted_worlds(
         weight[kept] = np.maximum(weight[kept], bar)
         kept = kept[lucky]
     return WeightedWorlds(games[kept], start[kept], weight[kept], copies[kept])
+
+
+def _log_likelihoods(games: Games, seat: int, opponents: OpponentModel) -> Array:
+    """Of one seat's choices in each game."""
+    made = games.choices(seat)
+    likelihoods = opponents.likelihoods(made.seat, made.observations, made.masks, made.action)
+    with np.errstate(divide="ignore"):
+        return np.bincount(made.game, np.log(likelihoods), len(games))
 
 
 def _distinct(start: Array, names: Array) -> tuple[Array, Array, Array]:

@@ -15,8 +15,7 @@ from fantan_env.observation.layout import layout_of
 from fantan_env.rules import Rules
 
 from ..agent import Player, one_hot
-from .choosing import choose_rows
-from .forward import Net, new_net, stacked_weights
+from .forward import Net, choose_rows, new_net, stacked_weights
 from .model import Model
 
 _NO_LOGITS = np.empty((0, ACTIONS))

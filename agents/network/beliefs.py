@@ -1,7 +1,8 @@
-"""Who probably holds each card, from the evidence of the play.
+"""Who probably holds each card, as more numbers at the end of each row of `features`.
 
 Each card is in one hand and each hand has its size, so evidence about one opponent or arm bears
 on the others. A few rounds of belief propagation share it out. Here the lanes are the arms.
+Stored networks depend on every number in this file: a change needs a new checkpoint format.
 """
 
 from typing import Any
@@ -17,13 +18,12 @@ from fantan_env.core.state import Packed, Table, record_type
 from fantan_env.notation import ROW
 from fantan_env.rules import MAX_PLAYERS
 
-from .evidence import ARMS, EVIDENCE, HOLDING, LACKING, weigh_evidence
-from .habits import FURTHEST, level_chances
+from .likelihoods import ARMS, EVIDENCE, FURTHEST, HOLDING, LACKING, level_chances, weigh_evidence
 from .simd import LANES, as_lanes, spread_out, total
 
 Beliefs = Any  # a record of BELIEFS
 
-_BY_CARD = (MAX_PLAYERS, ROW, ARMS)  # [place, slot, arm]; see `slot_of`
+_BY_CARD = (MAX_PLAYERS, ROW, ARMS)  # [place, slot, arm]; see `_slot_of`
 BELIEFS = record_type(
     [
         ("holds", "f4", _BY_CARD),  # the chance that the seat holds the card
@@ -41,6 +41,11 @@ BELIEFS = record_type(
 _ROUNDS, _DOUBT, _TINY = 3, 0.01, 1e-12
 _CHANCES = level_chances()
 
+# What is expected of an opponent on an arm: these, and then its chance of each card to come.
+CARDS, NEEDED, NEEDS_ME, BEHIND_ME, BLOCKS_ME, HOLDS_GAP, ENDS_AT_GAP, _FIRST_CARD = range(8)
+# And over the whole table.
+PLAYABLE, STUCK, FREE, ALL_NEEDED, ALL_NEEDS_ME, WORST_ARM, _PER_OPPONENT = range(7)
+
 
 def new_beliefs() -> Array:
     """Room for one thread to work beliefs out in: an array of one record."""
@@ -50,13 +55,35 @@ def new_beliefs() -> Array:
 
 
 @inlined
-def slot_of(rules: Packed, left: int, step: int) -> int:
+def arm_belief_size(rules: Packed) -> int:
+    return (_FIRST_CARD + longest_arm(rules)) * (rules.players - 1)
+
+
+@inlined
+def table_belief_size(rules: Packed) -> int:
+    return _PER_OPPONENT * (rules.players - 1)
+
+
+@apart
+def write_beliefs(rules: Packed, table: Table, beliefs: Beliefs, size: int, out: Array) -> None:
+    """Fill the ends of the rows, which must be zero. `size` is that of an arm's whole row."""
+    _infer(rules, table, beliefs)
+    overall = out[len(out) - table_belief_size(rules) :]
+    for place in range(1, rules.players):
+        overall[(place - 1) * _PER_OPPONENT + STUCK] = 1
+    for arm in range(2 * rules.suits):
+        row = out[(arm + 1) * size - arm_belief_size(rules) :]
+        _write_arm(rules, table, beliefs, arm, row, overall)
+
+
+@inlined
+def _slot_of(rules: Packed, left: int, step: int) -> int:
     """Where a card is, `step` past the next of an arm's `left`: its rest, or last if it is next."""
     return left - 1 - step if step else longest_arm(rules) - 1
 
 
 @apart
-def infer(rules: Packed, table: Table, beliefs: Beliefs) -> None:
+def _infer(rules: Packed, table: Table, beliefs: Beliefs) -> None:
     """Fill in `holds` and `ends_at`, from what the player to move knows."""
     weigh_evidence(rules, table, beliefs.evidence)
     _lay_out(rules, table, beliefs)
@@ -77,7 +104,10 @@ def _lay_out(rules: Packed, table: Table, beliefs: Beliefs) -> None:
         cards = arm_cards(rules, arm)
         left = count(cards & ~table.layout)
         for step in range(left):
-            card, slot = card_at(rules, arm, count(cards) - left + step), slot_of(rules, left, step)
+            card, slot = (
+                card_at(rules, arm, count(cards) - left + step),
+                _slot_of(rules, left, step),
+            )
             beliefs.unseen[slot, arm] = has(unseen, card)
             beliefs.share[slot, arm] = 1 - 0.5 * has(rules.sevens, card)
 
@@ -144,6 +174,50 @@ def _share_out(rules: Packed, table: Table, beliefs: Beliefs) -> None:
         cards = spread_out(_TINY)
         for slot in range(longest_arm(rules)):
             cards = cards + holds[place, slot] * as_lanes(beliefs.share)[slot]
-        beliefs.appetite[place] *= table.hand_sizes[left_of(rules, table.seat, place)] / total(
-            cards
+        size = table.hand_sizes[left_of(rules, table.seat, place)]
+        beliefs.appetite[place] *= size / total(cards)
+
+
+@inlined
+def _write_arm(
+    rules: Packed, table: Table, beliefs: Beliefs, arm: int, row: Array, overall: Array
+) -> None:
+    cards = arm_cards(rules, arm)
+    left, mine = count(cards & ~table.layout), 0
+    for step in range(left):
+        mine |= (
+            has(table.hands[table.seat], card_at(rules, arm, count(cards) - left + step)) << step
         )
+    if count(mine) == left:
+        return
+    gap = _slot_of(rules, left, count(mine & ~(mine + 1)))  # the first card that is not mine
+    first, share = _slot_of(rules, left, 0), 0.5 if left == count(cards) else 1.0
+    for place in range(1, rules.players):
+        part = row[(place - 1) * (_FIRST_CARD + longest_arm(rules)) :]
+        held = reach = needs_me = behind_me = blocks_me = free = 0.0
+        run = 1.0
+        for step in range(left):
+            slot = _slot_of(rules, left, step)
+            holds, ends = beliefs.holds[place, slot, arm], beliefs.ends_at[place, slot, arm]
+            past_mine = mine & (1 << step) - 1 != 0
+            part[_FIRST_CARD + step] = holds
+            held += holds
+            reach += ends * (step + 1)
+            needs_me += ends * past_mine
+            behind_me += holds * past_mine
+            blocks_me += ends * (mine >> step != 0)
+            run *= holds
+            free += run
+        needed = max(0.0, reach - held)
+        part[CARDS], part[NEEDED], part[BEHIND_ME] = held * 0.5, needed * 0.5, behind_me * 0.5
+        part[NEEDS_ME], part[BLOCKS_ME] = needs_me, blocks_me
+        part[HOLDS_GAP] = beliefs.holds[place, gap, arm]
+        part[ENDS_AT_GAP] = beliefs.ends_at[place, gap, arm]
+
+        sums, playable = overall[(place - 1) * _PER_OPPONENT :], beliefs.holds[place, first, arm]
+        sums[PLAYABLE] += 0.5 * share * playable
+        sums[STUCK] *= 1 - share * playable
+        sums[FREE] += 0.25 * free
+        sums[ALL_NEEDED] += 0.125 * needed
+        sums[ALL_NEEDS_ME] += 0.25 * needs_me
+        sums[WORST_ARM] = max(sums[WORST_ARM], 0.25 * needed)

@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import tomllib
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -13,13 +15,13 @@ import safetensors.numpy
 
 from fantan_env.errors import FanTanError
 from fantan_env.rules import ENV_VERSION, Rules
+from fantan_env.settings import read_text
 
 from ..support.files import patiently, write_atomically
 from .model import KINDS, Architecture, Model, OwnModel
 
-# 1 had no `beliefs` in the architecture, no `samples` and no users' networks. 3 added only the
-# `seed` and `answers` of a user's network. 4 added only the history to its `features`, and several
-# kinds with commas between. A network is written in the oldest of 2, 3 and 4 that can hold it.
+# `_migrated` says how the formats differ. A network is written in the oldest of 2, 3 and 4 that can
+# hold it.
 FORMAT_VERSION = 4
 _FEATURES_OF_3 = ("observation", "arms", "beliefs")
 SUFFIX = ".safetensors"
@@ -65,9 +67,8 @@ def read_checkpoint(path: Path) -> tuple[Model | OwnModel, str]:
     try:
         tensors = safetensors.numpy.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        stamp = json.loads(header["__metadata__"]["fantan"])
-        _check_versions(path, stamp["format_version"], stamp["env_version"])
-        rules, samples = Rules(**stamp["rules"]), stamp.get("samples", False)
+        stamp = _migrated(json.loads(header["__metadata__"]["fantan"]), path)
+        rules, samples = Rules(**stamp["rules"]), stamp["samples"]
         if "network" in stamp:
             model = OwnModel(rules, tensors=tensors, samples=samples, **stamp["network"])
             np.array(model.answers or [], float)  # Each raises if the stamp is damaged.
@@ -124,14 +125,36 @@ def check_rules(name: str, made_for: Rules, wanted: Rules, *, ignoring: tuple[st
         raise FanTanError(f"{name} was made for other rules: {'; '.join(differences)}")
 
 
-def _check_versions(path: Path, format_version: int, env_version: int) -> None:
-    if format_version not in range(1, FORMAT_VERSION + 1):
+def _migrated(stamp: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A stamp of any released format, as today's.
+
+    Format 1 had no `samples` or `beliefs`. In 2, a user's network had no `seed` or `answers`.
+    4 added only the history to its `features`, and several kinds with commas between.
+    """
+    if (version := stamp["format_version"]) not in range(1, FORMAT_VERSION + 1):
         raise FanTanError(
-            f"{path} has checkpoint format {format_version}, and this release reads "
+            f"{path} has checkpoint format {version}, and this release reads "
             f"formats up to {FORMAT_VERSION}; upgrade fantan-env"
         )
-    if env_version != ENV_VERSION:
-        raise FanTanError(f"{path} is for environment v{env_version}, not v{ENV_VERSION}")
+    if stamp["env_version"] != ENV_VERSION:
+        raise FanTanError(f"{path} is for environment v{stamp['env_version']}, not v{ENV_VERSION}")
+    if "network" in stamp:
+        network = stamp["network"] = {"seed": None, "answers": None} | stamp["network"]
+        if network["seed"] is None:
+            network["seed"] = _seed_of_its_run(path)
+    else:
+        stamp["architecture"] = {"beliefs": False} | stamp["architecture"]
+    return {"samples": False} | stamp
+
+
+def _seed_of_its_run(checkpoint: Path) -> int | None:
+    folder = checkpoint.absolute().parent
+    run = folder.parent if folder.name == "checkpoints" else folder
+    try:
+        seed = tomllib.loads(read_text(run / "config.toml")).get("seed")
+    except (FanTanError, OSError, tomllib.TOMLDecodeError):
+        return None
+    return seed if isinstance(seed, int) else None
 
 
 def _check_tensors(path: Path, model: Model) -> None:

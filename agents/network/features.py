@@ -18,7 +18,7 @@ from fantan_env.core.state import MAX_TURNS, NOBODY, Packed, Table
 from fantan_env.notation import PASS, ROW
 from fantan_env.rules import MAX_PLAYERS
 
-from .belief_features import arm_belief_size, table_belief_size, write_beliefs
+from .beliefs import arm_belief_size, table_belief_size, write_beliefs
 
 # An arm's row: these, then two for each card still to come, then some for each opponent.
 UNOPENED, MINE, POINTS, NEEDED, FREED, _FIRST_CARD = range(6)

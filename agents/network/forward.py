@@ -1,4 +1,4 @@
-"""The network's forward pass, compiled, with no torch.
+"""The network's forward pass and its choice of move, compiled, with no torch.
 
 It takes one position at a time and skips the inputs that are zero, which most are. So a move never
 depends on what else is in the batch, and search can call it in the middle of a play-out.
@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fantan_env.arrays import Array
-from fantan_env.compile.jit import apart, inlined
-from fantan_env.core.bits import Cards
-from fantan_env.core.state import NOBODY, Packed, Table, pack
+from fantan_env.compile.jit import apart, compiled, inlined
+from fantan_env.core.bits import Cards, count, lowest
+from fantan_env.core.chance import Key, derive, fraction
+from fantan_env.core.state import NOBODY, PASS_BIT, Packed, Table, pack
+from fantan_env.observation.encoding import read_mask, recall_turn
 
 from .beliefs import new_beliefs
 from .features import UNOPENED, feature_size, write_choices, write_features
@@ -72,6 +74,60 @@ def _aligned_zeros(*shape: int) -> Array:
     room = np.zeros(size + _CACHE_LINE + 4 * BLOCK, np.uint8)
     start = -room.ctypes.data % _CACHE_LINE
     return room[start : start + size].view(np.float32).reshape(shape)
+
+
+@compiled
+def choose_rows(
+    start: int,
+    stop: int,
+    trained: Array,
+    net: Net,
+    room: Array,
+    rules: Array,
+    at: Array,
+    sample: bool,
+    observations: Array,
+    masks: Array,
+    keys: Array,
+    actions: Array,
+    logits: Array,
+) -> bool:
+    """Write each row's action, and its logits if there are rows for them.
+
+    Returns False at a position that no deal could lead to.
+    """
+    table = room[0]
+    for row in range(start, stop):
+        legal = read_mask(masks[row])
+        if not trained[0].voluntary_pass and legal != PASS_BIT:  # It never learned when to pass.
+            legal &= ~PASS_BIT
+        if count(legal) > 1 and not recall_turn(rules[0], at[0], observations[row], legal, table):
+            return False
+        actions[row] = network_move(trained[0], net, table, legal, sample, keys[row])
+        if len(logits):
+            logits[row, actions[row]] = 0
+            for choice in range(len(net.choices) if count(legal) > 1 else 0):
+                if net.choices[choice] != NOBODY:
+                    logits[row, net.choices[choice]] = net.logits[choice]
+    return True
+
+
+@inlined
+def network_move(
+    trained: Packed, net: Net, table: Table, legal: Cards, sample: bool, key: Key
+) -> int:
+    """The legal action with the highest logit, or a draw from their softmax."""
+    if count(legal) == 1:
+        return lowest(legal)
+    score_choices(trained, net, table, legal)
+    best = NOBODY
+    for choice in range(len(net.choices)):
+        if sample:  # The highest logit, with Gumbel noise added, is such a draw.
+            net.logits[choice] -= np.log(-np.log(fraction(derive(key, choice))))
+        is_legal = net.choices[choice] != NOBODY
+        if is_legal and (best == NOBODY or net.logits[choice] > net.logits[best]):
+            best = choice
+    return net.choices[best]
 
 
 @apart

@@ -56,7 +56,7 @@ class OwnModel:
     name: str
     features: str
     tensors: dict[str, Array]
-    samples: bool = False
-    # A module may hold more than its weights. Checkpoint format 2 has neither of these.
-    seed: int | None = None  # of the global generators, when it was built
-    answers: list[list[float]] | None = None  # its outputs on the trial positions
+    samples: bool
+    # A module may hold more than its weights. These are None if they are not known.
+    seed: int | None  # of the global generators, when it was built
+    answers: list[list[float]] | None  # its outputs on the trial positions

@@ -12,10 +12,10 @@ from fantan_env.arrays import Array
 from fantan_env.game.keys import child_key, child_keys
 
 from ..agent import Player
+from ..inference.compiled_rollouts import CompiledRollouts
 from ..inference.opponent_model import OpponentModel
 from ..inference.proposals import propose
-from ..inference.quick_rollouts import QuickRollouts
-from ..inference.styles import Evidence, Prior, Reading, check_deal, fitted, odds_for
+from ..inference.style_learning import ChoiceData, Posterior, Prior, check_deal, fitted, odds_for
 from ..network.agent import NetworkAgent
 from .search import Search
 
@@ -45,10 +45,10 @@ class Adaptive(Player):
         self._network, prior = network, prior or Prior(**load_file(PRIOR))
         alike = OpponentModel((network,) * (self.rules.players - 1), epsilon=1e-6)
         self._mirror, self._streak = Search(network, _MIRROR_WORLDS, alike), 0
-        self._readings = [Reading(prior, prior.mean)] * (self.rules.players - 1)
+        self._posteriors = [Posterior(prior, prior.mean)] * (self.rules.players - 1)
         if not self.rules.voluntary_pass:
             self._own_style = _style_of(network, prior)
-            self._take_readings()
+            self._update_odds()
 
     def deal_over(self, deal: Game) -> None:
         check_deal(self, deal)
@@ -58,11 +58,11 @@ class Adaptive(Player):
         usual = self._network.decide(choices.observations, choices.masks, choices.turn)
         self._streak = self._streak + len(usual) if (usual == choices.action).all() else 0
         if self._streak < _STREAK:
-            self._readings = self._readings.copy()
+            self._posteriors = self._posteriors.copy()
             for seat in np.unique(choices.seat):
-                evidence = Evidence.of(self.rules, choices, choices.seat == seat)
-                self._readings[seat - 1] = self._readings[seat - 1].after(evidence)
-            self._take_readings()
+                evidence = ChoiceData.of(self.rules, choices, choices.seat == seat)
+                self._posteriors[seat - 1] = self._posteriors[seat - 1].after(evidence)
+            self._update_odds()
 
     def _decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         if self._streak >= _STREAK:
@@ -81,8 +81,8 @@ class Adaptive(Player):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return copy.copy(self)  # What it has learned is replaced, and never changed in place.
 
-    def _take_readings(self) -> None:
-        styles, epsilons = zip(*((one.style, one.epsilon) for one in self._readings), strict=True)
+    def _update_odds(self) -> None:
+        styles, epsilons = zip(*((one.style, one.epsilon) for one in self._posteriors), strict=True)
         self._odds = odds_for(self.rules, (self._own_style, *styles), (0.0, *epsilons))
 
     def _searched(self, observation: Array, logits: Array, usual: int, key: int) -> int:
@@ -94,7 +94,7 @@ class Adaptive(Player):
         starts = Games.from_observation(observation, self.rules, worlds=_CHAINS, seed=int(key))
         by_chain, _ = propose(starts, child_keys(key, np.arange(_CHAINS)), _WORLDS, self._odds)
         hands = by_chain.reshape(-1, self.rules.players)
-        rollouts = QuickRollouts(starts[:1], self._odds, self._network)
+        rollouts = CompiledRollouts(starts[:1], self._odds, self._network)
         rival = moves[rollouts.values(hands, moves, child_key(key, -1)).mean(axis=0).argmax()]
         if rival == usual:
             return usual
@@ -112,4 +112,4 @@ class Adaptive(Player):
 def _style_of(network: NetworkAgent, prior: Prior) -> Array:
     games = Games(_OWN_CARDS // network.rules.deck_size, seed=0, rules=network.rules)
     games.play_out(network)
-    return fitted(Evidence.of(network.rules, games.choices()), prior, prior.mean, 0.003, steps=12)
+    return fitted(ChoiceData.of(network.rules, games.choices()), prior, prior.mean, 0.003, steps=12)

@@ -3,7 +3,6 @@
 It is the one to report on, so nothing of ours is built or tuned with it.
 """
 
-import dataclasses
 import functools
 import operator
 from collections.abc import Callable
@@ -14,12 +13,13 @@ from fantan_env import PASS, Game, Rules, slices
 from fantan_env.arrays import Array
 from fantan_env.notation import CARDS, ROW
 
-from ...agent import Player
-from ...inference.choice_model import ChoiceAgent, ScoringAgent
-from ...inference.styles import check_deal
-from .styles import Arm, Families, Kit, Learner, Network, Reader, Table, table_of
+from ...inference.choice_model import Arm, worths_from
+from ...inference.choice_players import ScoringAgent
+from ...inference.style_learning import check_deal
+from .members import Adjusted, Learner, Recipe, by_worth, noisy_expert, reader
 
-_FIRST = 100  # outweighs any table of worth here
+_FIRST = 100  # outweighs any worth here
+_INDIFFERENT = by_worth(lambda arm: 0)
 
 
 class Options:
@@ -66,10 +66,11 @@ class Options:
 
 @functools.lru_cache(16)
 def _measured(rules: Rules, measure: str) -> Array:
-    return table_of(rules, operator.attrgetter(measure))
+    return worths_from(rules, operator.attrgetter(measure))
 
 
 # The rules of thumb. They have names, since a lambda cannot be sent to a worker.
+Rule = Callable[[Options], Array]
 
 
 def long_suit(card: Options) -> Array:
@@ -148,46 +149,32 @@ def block_with_moves_to_spare(card: Options) -> Array:
     return card.blocking_if(np.bincount(card.rows, minlength=1) > 2)
 
 
-@dataclasses.dataclass(frozen=True)
-class Thumb:
+def thumb(rule: Rule, weight: float = _FIRST, base: Recipe = _INDIFFERENT) -> Recipe:
     """Adds so much `weight` of a rule of thumb to the scores of its `base`."""
-
-    rule: Callable[[Options], Array]
-    weight: float = _FIRST
-    base: Table | Network = dataclasses.field(default_factory=lambda: Table(lambda arm: 0))
-
-    def player(self, kit: Kit) -> Player:
-        return ThumbAgent(self.base.player(kit), self.rule, self.weight)
+    return lambda kit: ThumbAgent(base(kit), rule, weight)
 
 
-class ThumbAgent(ScoringAgent):
-    def __init__(self, base: ScoringAgent, rule: Callable[[Options], Array], weight: float) -> None:
-        super().__init__(base.rules, base.temperature, base.epsilon)
-        self.base, self.rule, self.weight = base, rule, float(weight)
+def grudge(worth: Callable[[Arm], float], spite: float) -> Recipe:
+    return lambda kit: GrudgeAgent(by_worth(worth)(kit), spite)
+
+
+class ThumbAgent(Adjusted):
+    def __init__(self, base: ScoringAgent, rule: Rule, weight: float) -> None:
+        super().__init__(base, weight)
+        self.rule = rule
 
     def scores(self, observations: Array, masks: Array) -> Array:
-        scores, card = (
-            self.base.scores(observations, masks),
-            Options(self.rules, observations, masks),
-        )
+        scores = self.base.scores(observations, masks)
+        card = Options(self.rules, observations, masks)
         scores[card.rows, card.cards] += self.weight * self.rule(card)
         return scores
-
-
-@dataclasses.dataclass(frozen=True)
-class Grudge:
-    table: Table
-    spite: float
-
-    def player(self, kit: Kit) -> Player:
-        return GrudgeAgent(self.table.player(kit), self.spite)
 
 
 class GrudgeAgent(Learner):
     """Keeps shut the suits that the opponent who has lately won most is playing in."""
 
-    def __init__(self, table: ChoiceAgent, spite: float) -> None:
-        super().__init__(table, spite)
+    def __init__(self, base: ScoringAgent, spite: float) -> None:
+        super().__init__(base, spite)
         self.wins = np.zeros(self.rules.players - 1)
 
     def deal_over(self, deal: Game) -> None:
@@ -195,12 +182,10 @@ class GrudgeAgent(Learner):
         self.wins = 0.9 * self.wins + (np.arange(1, self.rules.players) == deal.winner)
 
     def scores(self, observations: Array, masks: Array) -> Array:
-        scores, card = (
-            self.table.scores(observations, masks),
-            Options(self.rules, observations, masks),
-        )
+        scores = self.base.scores(observations, masks)
+        card = Options(self.rules, observations, masks)
         its_suit = card.in_suit(card.played_by(1 + int(self.wins.argmax()))) * self.wins.any()
-        scores[card.rows, card.cards] -= self.spite * its_suit * card.along("freed")
+        scores[card.rows, card.cards] -= self.weight * its_suit * card.along("freed")
         return scores
 
 
@@ -216,53 +201,43 @@ def _unlocks(arm: Arm) -> float:
     return 4 * (arm.run > 0) + arm.held - 2 * (arm.freed > 2)
 
 
-FAMILIES: Families = {
-    "suit lengths": {
-        "long-suit": Thumb(long_suit, base=Table(lambda arm: arm.held)),
-        "short-suit": Thumb(long_suit, -_FIRST, Table(lambda arm: arm.reach)),
-        "suit-weigher": Thumb(long_suit, 2, Table(lambda arm: -arm.freed)),
-    },
-    "rank orders": {
-        "high-first": Thumb(high_rank),
-        "low-first": Thumb(high_rank, -1, Table(lambda arm: 3 * (arm.held > 0))),
-        "spades-first": Thumb(suit_order, 1, Table(lambda arm: 8 * (arm.held > 0))),
-    },
-    "dumpers": {
-        "outside-in": Thumb(far_out, base=Table(lambda arm: arm.held)),
-        "ends-first": Thumb(end_card, base=Table(_own_by_distance)),
-        "safe-first": Thumb(harmless, base=Table(_own_less_theirs)),
-    },
-    "sevens": {
-        "hoarder": Thumb(seven, -_FIRST, Table(_own_by_distance)),
-        "gatekeeper": Thumb(gate, -_FIRST, Table(_unlocks)),
-        "seven-first": Thumb(seven, base=Table(lambda arm: arm.held - arm.freed)),
-    },
-    "followers": {
-        "follower": Thumb(last_suit, base=Table(_own_less_theirs)),
-        "one-track": Thumb(own_last_suit, base=Table(_own_by_distance)),
-        "tidy": Thumb(full_row, 1, Table(_unlocks)),
-    },
-    "hand watchers": {
-        "sentry": Thumb(block_a_short_hand),
-        "front-runner": Thumb(block_when_ahead),
-        "marker": Thumb(leaders_suit, -2, Table(lambda arm: 1.5 * arm.needed - arm.freed)),
-    },
-    "pass watchers": {
-        "squeezer": Thumb(block_after_a_pass),
-        "once-bitten": Thumb(block_until_stuck),
-        "thrifty": Thumb(block_with_moves_to_spare),
-    },
-    "careless": {
-        "distracted": Thumb(lone_seven, -_FIRST, Table(_unlocks, epsilon=0.3)),
-        "dabbler": Thumb(long_suit, 1, Table(_own_by_distance, temperature=3)),
-    },
-    "learners": {
-        "grudge": Grudge(Table(_own_by_distance), spite=0.7),
-        "detective": Reader(Table(lambda arm: arm.held + (arm.gap > 1) - (arm.freed > 1) * 2), 2.5),
-    },
-    "mannered networks": {
-        "patient": Thumb(gate, -12, Network("v2")),
-        "restless": Thumb(own_last_suit, -10, Network("v1", temperature=0.5)),
-        "tipsy": Thumb(far_out, 1.5, Network("v2", temperature=2, epsilon=0.1)),
-    },
+MEMBERS: dict[str, Recipe] = {
+    # Suit lengths
+    "long-suit": thumb(long_suit, base=by_worth(lambda arm: arm.held)),
+    "short-suit": thumb(long_suit, -_FIRST, by_worth(lambda arm: arm.reach)),
+    "suit-weigher": thumb(long_suit, 2, by_worth(lambda arm: -arm.freed)),
+    # Rank orders
+    "high-first": thumb(high_rank),
+    "low-first": thumb(high_rank, -1, by_worth(lambda arm: 3 * (arm.held > 0))),
+    "spades-first": thumb(suit_order, 1, by_worth(lambda arm: 8 * (arm.held > 0))),
+    # Dumpers
+    "outside-in": thumb(far_out, base=by_worth(lambda arm: arm.held)),
+    "ends-first": thumb(end_card, base=by_worth(_own_by_distance)),
+    "safe-first": thumb(harmless, base=by_worth(_own_less_theirs)),
+    # Sevens
+    "hoarder": thumb(seven, -_FIRST, by_worth(_own_by_distance)),
+    "gatekeeper": thumb(gate, -_FIRST, by_worth(_unlocks)),
+    "seven-first": thumb(seven, base=by_worth(lambda arm: arm.held - arm.freed)),
+    # Followers
+    "follower": thumb(last_suit, base=by_worth(_own_less_theirs)),
+    "one-track": thumb(own_last_suit, base=by_worth(_own_by_distance)),
+    "tidy": thumb(full_row, 1, by_worth(_unlocks)),
+    # Hand watchers
+    "sentry": thumb(block_a_short_hand),
+    "front-runner": thumb(block_when_ahead),
+    "marker": thumb(leaders_suit, -2, by_worth(lambda arm: 1.5 * arm.needed - arm.freed)),
+    # Pass watchers
+    "squeezer": thumb(block_after_a_pass),
+    "once-bitten": thumb(block_until_stuck),
+    "thrifty": thumb(block_with_moves_to_spare),
+    # Careless
+    "distracted": thumb(lone_seven, -_FIRST, by_worth(_unlocks, epsilon=0.3)),
+    "dabbler": thumb(long_suit, 1, by_worth(_own_by_distance, temperature=3)),
+    # Learners
+    "grudge": grudge(_own_by_distance, spite=0.7),
+    "detective": reader(lambda arm: arm.held + (arm.gap > 1) - (arm.freed > 1) * 2, spite=2.5),
+    # Mannered networks
+    "patient": thumb(gate, -12, noisy_expert("v2")),
+    "restless": thumb(own_last_suit, -10, noisy_expert("v1", temperature=0.5)),
+    "tipsy": thumb(far_out, 1.5, noisy_expert("v2", temperature=2, epsilon=0.1)),
 }

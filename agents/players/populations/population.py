@@ -4,7 +4,7 @@ import copy
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -54,10 +54,8 @@ class Population(Player):
         twin = copy.copy(self)
         twin.members, twin.rules = list(players), rules
         twin.thread_safe = all(one.thread_safe for one in players)
-        twin.slow, twin.learns = (
-            any(one.slow for one in players),
-            any(one.learns for one in players),
-        )
+        twin.slow = any(one.slow for one in players)
+        twin.learns = any(one.learns for one in players)
         twin.keeps_notes = any(one.keeps_notes for one in players)
         about = [(one.name, one.sha256) for one in players], self.weights.tolist()
         twin.sha256 = hashlib.sha256(repr(about).encode()).hexdigest()
@@ -76,23 +74,13 @@ class Population(Player):
             seated[its] = self.members[member].for_seats(child_keys(keys[its], np.array(0)))
         return seated.tolist()
 
-    def act(self, observation: Any, mask: Array | None = None) -> int:
-        raise self._not_one_player()
-
-    def act_batch(self, observations: Any, masks: Array | None = None) -> Array:
-        raise self._not_one_player()
-
-    def probabilities(self, observations: Any, masks: Array | None = None) -> Array:
-        raise self._not_one_player()
-
-    def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
-        raise self._not_one_player()
-
-    def _not_one_player(self) -> FanTanError:
-        return FanTanError(
+    def _refuse_to_move(self, *turns: Any, **more: Any) -> NoReturn:
+        raise FanTanError(
             f"{self.name} is not one player, so it cannot be asked for a move: seat it at a table, "
             "or ask one of its members"
         )
+
+    act = act_batch = probabilities = decide = _refuse_to_move
 
     def __repr__(self) -> str:
         return f"<{self.name}>"

@@ -6,6 +6,7 @@ import pytest
 from fantan_agents import load
 from fantan_agents.analysis import luck_free
 from fantan_agents.analysis.gains import KINDS, STAGES, LuckFree, missed_departures
+from fantan_agents.inference.rollouts import par
 from fantan_agents.support.statistics import estimate, skewed_estimate
 from fantan_env import FanTanError, Game, Games, Rules
 
@@ -60,7 +61,7 @@ def test_the_figure_is_unbiased(rules, opponents):
     games, seats, shuffles = rotated("random", opponents, 800, rules)
     engine = LuckFree(rules, opponents, "greedy", effort=0.1)
     gained = estimate(np.bincount(shuffles, engine.gains(games, seats).total) / rules.players)
-    baseline = engine.baseline(20_000)
+    baseline = par(rules, engine.opponents, engine.reference, 20_000, seed=0)
     margin = 1.5 * np.linalg.norm([truth.margin, gained.margin, baseline.margin])
     assert abs(baseline.mean + gained.mean - truth.mean) < margin < abs(gained.mean) / 2
 
@@ -99,6 +100,7 @@ def test_games_with_no_departure_still_allow_for_rare_ones():
         games, seats, shuffles = rotated("heuristic", "heuristic", size, rules)
         found = luck_free(games, seats, "heuristic", shuffles=shuffles)
         assert (found.reward.mean, found.losses) == (0, [])
+        assert found.reward.margin == pytest.approx(missed_departures(rules, len(games)))
         margins.append(found.reward.margin)
     assert margins[0] == pytest.approx(10 * margins[1])
     assert 0.005 < margins[1] < 0.1
@@ -153,16 +155,9 @@ def test_it_refuses_where_the_method_does_not_hold():
         (lambda: LuckFree(Rules(), load(Highest)), "cannot say how likely"),
         (lambda: luck_free(games, seats, "heuristic"), "never would there"),
         (lambda: luck_free(Games(4), 0, "heuristic"), "finished"),
+        (lambda: luck_free(games, seats[1:], "random"), "one for each of 12"),
         (lambda: luck_free(games[:1], 0, "random"), "at least two"),
         (lambda: luck_free(games, 4, "random"), "from 0 to 3"),
     ]:
         with pytest.raises(FanTanError, match=complaint):
             call()
-
-
-def test_an_agent_that_happens_never_to_depart_still_gets_the_margin_for_rare_departures():
-    rules = Rules(players=3, suits=2)
-    games, seats, shuffles = rotated("heuristic", "heuristic", 10, rules)
-    found = luck_free(games, seats, "heuristic", shuffles=shuffles).reward
-    assert found.margin == pytest.approx(missed_departures(rules, 30))
-    assert found.margin > 0.1

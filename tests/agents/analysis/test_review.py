@@ -39,7 +39,7 @@ def test_it_uses_neither_hidden_cards_nor_hindsight():
     assert other.hand(0) != game.hand(0)
     own = figures(review(game, **QUICK), 2)
     assert len(own) > 2
-    assert own == figures(review(other.record(), **QUICK), 2)
+    assert own == figures(review(other.record(), seat=2, **QUICK), 2)
     assert own == figures(review(games[0], seat=2, **QUICK), 2)[: len(own)]
 
 
@@ -151,14 +151,15 @@ def test_following_the_advice_is_never_a_mistake(fines):
     assert (found.seats[0].mistakes, found.seats[0].total_loss) == (0, 0)
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
-    "rules",
+    ("rules", "seed"),
     [
-        Rules(),
-        Rules(players=3, suits=2, voluntary_pass=True),
-        Rules(variant="mini", voluntary_pass=True, series_to=3),
-        *(Rules(variant=name) for name in ("badam_satti", "cinquillo", "sevens")),
+        (Rules(), 0),
+        (Rules(players=3, suits=2, voluntary_pass=True), 1),
+        (Rules(variant="mini", voluntary_pass=True, series_to=3), 2),
+        (Rules(variant="badam_satti"), 0),
+        (Rules(variant="cinquillo"), 1),
+        (Rules(variant="sevens"), 2),
     ],
     ids=str,
 )

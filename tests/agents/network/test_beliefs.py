@@ -5,12 +5,12 @@ import pytest
 from helpers import EVERY_OPTION, games_in_progress
 
 import fantan_agents
-from fantan_agents.network import belief_features
+from fantan_agents.network import beliefs
 from fantan_agents.network.inputs import feature_sizes, features_of
 from fantan_env import Game, Games, Rules
 from fantan_env.game.game import table_of
 
-SUMMARIES = belief_features.ENDS_AT_GAP + 1
+SUMMARIES = beliefs.ENDS_AT_GAP + 1
 
 
 def chances_told(game):

@@ -9,8 +9,8 @@ import pytest
 from helpers import games_in_progress
 
 import fantan_agents
-from fantan_agents.inference.quick_rollouts import QuickRollouts
-from fantan_agents.inference.styles import Evidence
+from fantan_agents.inference.compiled_rollouts import CompiledRollouts
+from fantan_agents.inference.style_learning import ChoiceData
 from fantan_agents.players.experts import EXPERTS
 from fantan_env import Games, Rules
 
@@ -31,8 +31,8 @@ def after(agent, deals):
 
 
 def share_foreseen(agent, games, seat):
-    evidence = Evidence.of(RULES, games.choices(seat))
-    mistaken = evidence.contrasts @ agent._readings[seat - 1].style >= 0
+    evidence = ChoiceData.of(RULES, games.choices(seat))
+    mistaken = evidence.contrasts @ agent._posteriors[seat - 1].style >= 0
     return np.mean(np.bincount(evidence.choice, mistaken) == 0)
 
 
@@ -55,14 +55,14 @@ def test_it_learns_each_opponent_by_itself(fresh, taught):
     unseen = deals_among(["heuristic", "greedy", "random"], 100, seed=1001)
     for seat in (1, 2):
         assert share_foreseen(taught, unseen, seat) > 0.92 > share_foreseen(fresh, unseen, seat)
-    careless = taught._readings[2]
-    assert np.abs(careless.style).sum() < np.abs(taught._readings[0].style).sum() / 2
+    careless = taught._posteriors[2]
+    assert np.abs(careless.style).sum() < np.abs(taught._posteriors[0].style).sum() / 2
 
 
 def test_it_forgets_only_an_opponent_who_changes(taught):
     later = after(taught, deals_among(["greedy", "greedy", "random"], 10, seed=1002))
-    assert len(later._readings[0].deals) <= 10
-    assert len(later._readings[1].deals) > 50
+    assert len(later._posteriors[0].deals) <= 10
+    assert len(later._posteriors[1].deals) > 50
 
 
 def test_a_copy_learns_by_itself(taught):
@@ -74,7 +74,9 @@ def test_a_copy_learns_by_itself(taught):
 def test_its_memory_is_bounded(taught):
     deals = deals_among(["heuristic", "greedy", "random"], 50, seed=1003)
     full = after(taught, deals)
-    assert len(pickle.dumps(after(full, deals)._readings)) < 1.1 * len(pickle.dumps(full._readings))
+    assert len(pickle.dumps(after(full, deals)._posteriors)) < 1.1 * len(
+        pickle.dumps(full._posteriors)
+    )
 
 
 def test_it_knows_its_own_network_until_somebody_plays_otherwise(fresh):
@@ -96,7 +98,7 @@ def test_hidden_cards_change_none_of_its_moves(taught):
 
 @pytest.mark.parametrize("rules", [RULES, Rules(reward="win"), Rules(series_to=100)], ids=str)
 @pytest.mark.filterwarnings("ignore::fantan_agents.players.experts.UntrainedRulesWarning")
-def test_quick_rollouts_agree_with_the_game(rules):
+def test_compiled_rollouts_agree_with_the_game(rules):
     """Where the odds follow the order of the cards, a rollout is plain play by that order."""
 
     def lowest_card(observation):
@@ -111,7 +113,7 @@ def test_quick_rollouts_agree_with_the_game(rules):
         moves, hands = np.array(start[0].legal_actions()), start._tables["hands"][:, :4].copy()
         values = start[[0] * len(moves)].value_deal(lowest_card, moves)
         expected = values[:, 0] - values.mean(axis=1)
-        found = QuickRollouts(start, odds, agent._network).values(hands, moves, 0)[0]
+        found = CompiledRollouts(start, odds, agent._network).values(hands, moves, 0)[0]
         assert found - found[0] == pytest.approx(expected - expected[0])
 
 
@@ -121,7 +123,7 @@ def test_it_plays_and_learns_wherever_expert_plays(rules):
     games.play_out([agent, *["heuristic"] * (rules.players - 1)])
     agent.deal_over(games[0].last_deal_for(0))
     assert games.over.all()
-    assert any(one.deals for one in agent._readings) != rules.voluntary_pass
+    assert any(one.deals for one in agent._posteriors) != rules.voluntary_pass
 
 
 def test_adaptive_v1_never_changes_its_play(taught):

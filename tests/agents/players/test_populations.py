@@ -10,11 +10,12 @@ import pytest
 from helpers import FIXTURES
 
 from fantan_agents import load
-from fantan_agents.inference.choice_model import ChoiceAgent
+from fantan_agents.inference.choice_model import worths_from
+from fantan_agents.inference.choice_players import ChoiceAgent
 from fantan_agents.loading.spec import BUILT_IN
 from fantan_agents.players.experts import EXPERTS
 from fantan_agents.players.populations import POPULATIONS
-from fantan_agents.players.populations.styles import NEVER_PASS, table_of
+from fantan_agents.players.populations.members import NEVER_PASS
 from fantan_env import PASS, FanTanError, Games, Rules
 
 PRINTS = {"population-v1": 3717557262, "population-test-v1": 2683193608}
@@ -83,7 +84,9 @@ def test_a_table_draws_by_its_temperature_and_epsilon():
     observations, masks = asked(played(rules))
     row = masks.sum(axis=1).argmax()
     cards, biases = np.flatnonzero(masks[row, :PASS]), NEVER_PASS + np.arange(PASS + 1) / 10
-    agent = ChoiceAgent(rules, table_of(rules, lambda arm: 0), biases, temperature=2, epsilon=0.2)
+    agent = ChoiceAgent(
+        rules, worths_from(rules, lambda arm: 0), biases, temperature=2, epsilon=0.2
+    )
     expected = np.zeros(PASS + 1)
     expected[cards] = 0.8 * np.exp(cards / 20) / np.exp(cards / 20).sum() + 0.2 / len(cards)
     np.testing.assert_allclose(agent.probabilities(observations[row], masks[row]), expected)
@@ -94,7 +97,10 @@ def test_a_table_draws_by_its_temperature_and_epsilon():
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(variant="cinquillo")])
 def test_arms_are_measured_as_the_bots_measure_them(rules):
-    seen, table = asked(played(rules, 20)), table_of(rules, lambda arm: 2 * arm.needed - arm.freed)
+    seen, table = (
+        asked(played(rules, 20)),
+        worths_from(rules, lambda arm: 2 * arm.needed - arm.freed),
+    )
     moves = ChoiceAgent(rules, table, NEVER_PASS).act_batch(*seen)
     assert (moves == load("heuristic", rules=rules).act_batch(*seen)).all()
 

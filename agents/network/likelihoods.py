@@ -1,7 +1,12 @@
-"""What each opponent's choices say about its hand, if it has the usual `habits`.
+"""The likelihood of each opponent's plays, for each way that it may hold an arm.
+
+A player is taken to play the card of highest worth, give or take some noise. A card's *rest* is the
+number of cards beyond it on its arm. Its worth is mostly set by that, and by the rest of the
+player's outermost card there. A seven is worth the sum for its two arms.
 
 For each opponent and arm, the possibilities are whether it holds the next card, and which is its
 outermost. Bayes' rule weighs them one play at a time, treating the arms as independent.
+Stored networks depend on every number in this file: a change needs a new checkpoint format.
 """
 
 from typing import Any
@@ -17,8 +22,35 @@ from fantan_env.core.state import Packed, Table, record_type
 from fantan_env.notation import ROW
 from fantan_env.rules import MAX_PLAYERS
 
-from .habits import FURTHEST, OTHER_ARM_LEAST, OTHER_ARM_STEP, USUAL_WORTH
 from .simd import LANES, as_lanes, mix, spread_out, total
+
+FURTHEST = LANES - 1  # A longer rest counts as this.
+
+# Logits, fitted to the choices of `expert-v1`. `benchmarks/beliefs.py` fits them again.
+_FITTED = (
+    (0.2,),
+    (1.5, -1.7),
+    (2.4, 0.6, -3.6),
+    (3.3, 1.6, 0.6, -5.1),
+    (3.6, 1.9, 0.4, 0.5, -6.3),
+    (4.0, 2.1, 0.4, -0.5, 0.1, -7.7),
+    (5.1, 3.4, 1.6, 0.3, -0.2, 0.3, -7.0),
+)
+# By [the card's rest, the outermost card's rest].
+WORTH = np.array([np.pad(row, (0, LANES - len(row)), "edge") for row in (*_FITTED, _FITTED[-1])])
+# What each card held between those two adds, by its distance from the first.
+BETWEEN = np.array([0, 0.8, 2.2, 2.8, 3.1, 3.1, 3.1, 3.1])
+
+# `WORTH` with a quarter of the cards between.
+_GAPS = np.subtract.outer(np.arange(LANES), np.arange(1, LANES + 1)).clip(0)
+_USUAL_WORTH = (WORTH + BETWEEN.cumsum()[_GAPS] / 4).astype(np.float32)
+
+# A card's kind is 0, or for a seven, which of these its other arm is expected to add.
+_OTHER_ARM_STEP, _OTHER_ARM_LEAST = 2.0, -5.75
+_ADDED = np.array([0, *(_OTHER_ARM_LEAST + _OTHER_ARM_STEP * np.arange(LANES - 1))])
+_NOISE = np.array([0.5] + [2.0] * (LANES - 1))
+_WHIM = 0.025  # the chance of a worth that owes nothing to the hand
+_LEVEL_EDGES = np.array([-np.inf, *np.linspace(-5.8, 5.7, LANES - 1), np.inf])
 
 ARMS = LANES
 LACKING, HOLDING = range(2)  # the arm's next card
@@ -40,6 +72,17 @@ EVIDENCE = record_type(
 
 _HELD_BACK = 0.3  # the likelihood of a pass that may have been voluntary, with the card in hand
 _ONLY = np.eye(LANES, dtype=np.float32)
+
+
+def level_chances() -> Array:
+    """By [was it played, kind, rest, outermost rest, level], with worths cut into eight levels.
+
+    For the card played, the chance that its worth is at that level. For another, that it is lower.
+    """
+    worth = (_USUAL_WORTH + _ADDED[:, None, None])[..., None]
+    under = 1 / (1 + np.exp((worth - _LEVEL_EDGES) / _NOISE[:, None, None, None]))
+    under += _WHIM * (np.linspace(0, 1, LANES + 1) - under)
+    return np.stack([(under[..., 1:] + under[..., :-1]) / 2, np.diff(under)]).astype(np.float32)
 
 
 @apart
@@ -128,6 +171,6 @@ def _kind_of_seven(rules: Packed, other: int, unsure: int, prior: Array, likelih
     """By the worth that its other arm is expected to add."""
     had_it = prior[HOLDING, other] * likelihood[HOLDING, other]
     had_it = had_it + prior[LACKING, other] * likelihood[LACKING, other] * (1 - unsure)
-    worth = as_lanes(USUAL_WORTH)[min(count(arm_cards(rules, other)) - 1, FURTHEST)]
+    worth = as_lanes(_USUAL_WORTH)[min(count(arm_cards(rules, other)) - 1, FURTHEST)]
     expected = total(had_it * worth) / (total(had_it) + 1e-20)
-    return min(max(1, int(1.5 + (expected - OTHER_ARM_LEAST) / OTHER_ARM_STEP)), LANES - 1)
+    return min(max(1, int(1.5 + (expected - _OTHER_ARM_LEAST) / _OTHER_ARM_STEP)), LANES - 1)

@@ -20,7 +20,7 @@ def network(rules, sample=False):
     return NetworkAgent(rules, random_model(rules, beliefs=True), sample=sample)
 
 
-def table_of(agent):
+def all_like(agent):
     return OpponentModel((agent,) * (agent.rules.players - 1), epsilon=1e-6)
 
 
@@ -39,7 +39,7 @@ def test_a_worlds_weight_is_how_often_play_leads_to_it(voluntary_pass):
     for name, _ in collections.Counter(names.tolist()).most_common(10):
         alike = games[names == name]
         start = Games.from_observation(alike.observe()[0][0], rules, worlds=1, seed=0)
-        worlds = weighted_worlds(start, np.array([1]), table_of(agent), 4000, 0.5)
+        worlds = weighted_worlds(start, np.array([1]), all_like(agent), 4000, 0.5)
         found = np.average(worlds.games.hands(), axis=0, weights=worlds.weight)
         differences.append(np.abs(found - alike.hands().mean(axis=0)).max())
     assert max(differences) < 0.1
@@ -51,7 +51,7 @@ def test_each_world_is_a_real_game_that_looks_the_same(rules):
         seen = game.observe(game.seat)
         start = Games.from_observation(seen, rules, worlds=1, seed=0)
         worlds = weighted_worlds(
-            start, np.array([1]), table_of(network(rules, True)), 20, 0.02
+            start, np.array([1]), all_like(network(rules, True)), 20, 0.02
         ).games
         assert (worlds.observe()[0] == seen["observation"]).all()
         again = Game(rules=rules, dealer=worlds[-1].dealer, hands=dealt_hands(worlds[-1]))

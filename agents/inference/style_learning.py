@@ -16,8 +16,7 @@ from fantan_env.notation import CARDS, ROW
 
 from ..agent import Player
 from ..network.checkpoint import check_rules
-from .choice_model import options_of
-from .odds import Odds
+from .choice_model import Odds, options_of
 
 _LONGEST = 6  # A longer arm is cut to this.
 _COUNTS = 6  # of an arm's features, which have weights of their own for a seven
@@ -52,14 +51,14 @@ class Prior(NamedTuple):
     precision: Array
 
 
-class Evidence(NamedTuple):
+class ChoiceData(NamedTuple):
     """Some choices, by the cards that were passed over."""
 
     contrasts: Array  # [card, feature]: its features, less those of the card that was played
     choice: Array  # for each card, which choice it belongs to, counting from 0
 
     @classmethod
-    def of(cls, rules: Rules, choices: Choices, kept: Array | slice = slice(None)) -> "Evidence":
+    def of(cls, rules: Rules, choices: Choices, kept: Array | slice = slice(None)) -> "ChoiceData":
         """From the `kept` choices, which must all be among cards."""
         lies, by_lie = _lies(rules.ranks, rules.start_rank)
         rows, cards, entries = options_of(rules, choices.observations[kept], choices.masks[kept])
@@ -68,7 +67,7 @@ class Evidence(NamedTuple):
         return cls(features[~played] - features[played][rows[~played]], rows[~played])
 
     @classmethod
-    def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
+    def joined(cls, parts: Sequence["ChoiceData"]) -> "ChoiceData":
         firsts = np.cumsum([0, *(part.choice[-1] + 1 for part in parts)])
         numbers = [part.choice + first for part, first in zip(parts, firsts, strict=False)]
         return cls(np.concatenate([part.contrasts for part in parts]), np.concatenate(numbers))
@@ -82,7 +81,7 @@ class Evidence(NamedTuple):
         return np.log(meant + _EPSILONS[:, None] * (any_one - meant)).sum(axis=2)
 
 
-def fitted(evidence: Evidence, prior: Prior, style: Array, epsilon: float, steps: int) -> Array:
+def fitted(evidence: ChoiceData, prior: Prior, style: Array, epsilon: float, steps: int) -> Array:
     """So many Newton steps from a style towards the likeliest one.
 
     The curvature is an upper bound, which keeps a step from overshooting.
@@ -100,12 +99,12 @@ def fitted(evidence: Evidence, prior: Prior, style: Array, epsilon: float, steps
     return style
 
 
-class Reading(NamedTuple):
-    """What has been learned of one opponent."""
+class Posterior(NamedTuple):
+    """What has been learned of one opponent: the mode of the posterior, and what it rests on."""
 
     prior: Prior
     fit: Array  # the likeliest style
-    deals: tuple[Evidence, ...] = ()
+    deals: tuple[ChoiceData, ...] = ()
     scores: Array = _FIRST_SCORES  # as [inverse temperature, epsilon]
     surprise: float = 0.0  # how much better the prior's mean explains the latest deals
     surprising_deals: int = 0
@@ -119,19 +118,19 @@ class Reading(NamedTuple):
     def epsilon(self) -> float:
         return _EPSILONS[self.scores.argmax() % len(_EPSILONS)]
 
-    def after(self, deal: Evidence) -> "Reading":
+    def after(self, deal: ChoiceData) -> "Posterior":
         """With one more deal's choices. A change of style is found by Page's CUSUM test (1954)."""
         scores, first = deal.log_likelihoods(self.fit), deal.log_likelihoods(self.prior.mean)
         lost = first.flat[_FIRST_SCORES.argmax()] - scores.flat[self.scores.argmax()]
         surprise, deals = max(0.0, self.surprise + lost), (*self.deals, deal)[-_REMEMBERED:]
         surprising = self.surprising_deals + 1 if surprise else 0
         if surprise > _CHANGED:
-            return Reading(self.prior, self.prior.mean, deals[-surprising:])._refitted()
+            return Posterior(self.prior, self.prior.mean, deals[-surprising:])._refitted()
         scores += _FADING * self.scores + (1 - _FADING) * _FIRST_SCORES
-        return Reading(self.prior, self.fit, deals, scores, surprise, surprising)._refitted()
+        return Posterior(self.prior, self.fit, deals, scores, surprise, surprising)._refitted()
 
-    def _refitted(self) -> "Reading":
-        evidence, steps = Evidence.joined(self.deals), 1 + _FIRST_STEPS // (2 + len(self.deals))
+    def _refitted(self) -> "Posterior":
+        evidence, steps = ChoiceData.joined(self.deals), 1 + _FIRST_STEPS // (2 + len(self.deals))
         return self._replace(fit=fitted(evidence, self.prior, self.fit, self.epsilon, steps))
 
 

@@ -14,9 +14,8 @@ from fantan_env.game.rewind import as_one_deal
 from fantan_env.notation import CARDS, PASS
 
 from ..network.agent import NetworkAgent
-from ..network.choosing import network_move
-from ..network.forward import Net
-from .odds import Odds, odds_of
+from ..network.forward import Net, network_move
+from .choice_model import Odds, odds_of
 
 # The highest odds, each divided by an exponential draw, are a draw in proportion to the odds.
 _DRAWS = 4096
@@ -25,7 +24,7 @@ _NOISE = -1 / np.log(_UNIFORM)
 _REMEMBERED = 4096  # of the network's moves
 
 
-class QuickRollouts:
+class CompiledRollouts:
     """Plays out one position, in which seat 0 is to move. Nobody passes by choice."""
 
     def __init__(self, start: Games, odds: Odds, network: NetworkAgent) -> None:
@@ -108,8 +107,6 @@ def _remembered_move(
         name = derive(name, as_int(table.hand_sizes[seat]))
     slot = name % _REMEMBERED
     if memory[slot, 0] != name:
-        memory[slot, 0], memory[slot, 1] = (
-            name,
-            network_move(trained, net, table, playable, False, 0),
-        )
+        memory[slot, 0] = name
+        memory[slot, 1] = network_move(trained, net, table, playable, False, 0)
     return memory[slot, 1]
