@@ -112,7 +112,7 @@ def test_the_default_opponent_is_the_strongest_that_plays_the_rules():
 
 
 def test_worlds_are_spent_where_it_is_close():
-    games, spent = Games(1, seed=0), {True: [], False: []}
+    games, spent = Games(2, seed=0), {True: [], False: []}
     games.play_out("random")
     for seen in games.choices(0).observations:
         advice = analyse(seen, opponents="random", seed=0)
