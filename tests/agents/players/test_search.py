@@ -72,7 +72,8 @@ def test_a_move_depends_on_its_key_and_not_on_the_batch():
     seen, masks = games[~games.over].observe()
     search, keys = pickle.loads(pickle.dumps(fantan_agents.load("search"))), np.arange(len(seen))
     moves = search.decide(seen, masks, keys)
-    assert (search.decide(seen[::-2], masks[::-2], keys[::-2].copy()) == moves[::-2]).all()
+    rows = keys[::-2]
+    assert (search.decide(seen[rows], masks[rows], keys[rows]) == moves[rows]).all()
     assert (moves != expert.act_batch(seen, masks)).any()
     assert (fantan_agents.load("search@1").act_batch(seen, masks) == expert.act_batch(seen)).all()
 
