@@ -22,7 +22,7 @@ class Turncoat:
     """Plays as one agent for fifty deals, and then as another."""
 
     def __init__(self, first: str, then: str) -> None:
-        self.name, self._deals = f"{first}, then {then}", 0
+        self._deals = 0
         self._agents = [fantan_agents.load(name) for name in (first, then)]
 
     def act_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
