@@ -144,8 +144,9 @@ def test_a_worker_with_other_code_or_none_is_refused_in_one_line(hosts):
 
 
 def change_the_code(host):
-    (host.home / "bots.py").write_text((ROOT / "agents/bots.py").read_text() + "# changed\n")
-    host.run("mount", "--bind", "bots.py", ROOT / "agents/bots.py")
+    ours = ROOT / "agents/agent.py"
+    (host.home / "changed.py").write_text(ours.read_text() + "# changed\n")
+    host.run("mount", "--bind", "changed.py", ours)
 
 
 def test_rllib_trains_with_its_runners_on_the_worker(hosts):

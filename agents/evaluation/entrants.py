@@ -1,4 +1,4 @@
-"""Who plays: each agent under a label of its own, loaded once and the same in every worker."""
+"""An evaluation's agents: each under a label of its own, and the same in every worker."""
 
 import dataclasses
 import functools

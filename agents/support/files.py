@@ -59,7 +59,7 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
         return "give a file in a folder that can be written to"
     if path.name.lower() in _RUN_FILES and path.with_name(_RUN_CONFIG).exists():
         return "it is part of a run, not a report"
-    if _is_a_contests(path):
+    if _is_part_of_a_contest(path):
         return "it is part of a contest; give another name or folder"
     if path.exists() and any(map(path.samefile, inputs)):
         return "that would replace an input; give it another name"
@@ -77,7 +77,7 @@ def _unfit(path: Path, kind: str, inputs: list[Path]) -> str | None:
     return None
 
 
-def _is_a_contests(path: Path) -> bool:
+def _is_part_of_a_contest(path: Path) -> bool:
     if path.name.lower() in _CONTEST_FILES:
         with contextlib.suppress(OSError), open(path.with_name("progress.jsonl"), "rb") as journal:
             return journal.read(20).startswith(b'{"fantan_contest"')

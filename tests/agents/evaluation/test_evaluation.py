@@ -191,9 +191,12 @@ def test_slow_agents_play_a_prefix_of_the_suite():
     assert [match.deals for match in matches] == [10_000] * 4 + [200] * 4
 
 
-@pytest.mark.parametrize("agents", ["random expert-v1 expert-v1@16 --sample", "bots.py:lucky"])
-def test_workers_and_batch_size_change_no_figure(evaluate, agents):
-    scales = ["--workers 1", "--workers 2 --batch-size 7", "--workers 1 --batch-size 1"]
+@pytest.mark.parametrize(
+    ("agents", "workers"), [("random expert-v1 expert-v1@16 --sample", 2), ("bots.py:lucky", 1)]
+)
+def test_threads_and_batch_size_change_no_figure(evaluate, agents, workers):
+    """Processes and Ray have their test among the faults."""
+    scales = ["--workers 1", f"--workers {workers} --batch-size 7", "--workers 1 --batch-size 1"]
     first, *others = (evaluate(f"{agents} --against random --deals 20 {one}") for one in scales)
     assert others == [first, first]
 

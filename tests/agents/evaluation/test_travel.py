@@ -24,11 +24,11 @@ from fantan_env import FanTanError
 ON_LOOPBACK = {"RAY_AUTH_TOKEN": "0" * 64, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # The user's folder is gone once it is packed, so that a worker can only have what was sent.
 ON_RAY = f"""
-import os, time
+import os
 import pytest
 import ray
 import fantan_agents
-from fantan_agents.evaluation import api
+from fantan_agents.evaluation import api, cluster
 from fantan_agents.evaluation.user_files import UserFiles
 from fantan_agents.support import append_log
 from fantan_agents.local_ray import join_ray, start_local_ray
@@ -44,7 +44,7 @@ def in_a_script(seen):
 
 objects = [in_a_module, in_a_script, fantan_agents.Population(["program", "bots/bot.py:act"])]
 agents = [*{AGENTS}, os.path.abspath("entry"), *objects]
-usual = UserFiles.contents
+usual, faulty = UserFiles.contents, lambda seen: "7h"
 
 def pack_and_hide(files):
     files.packed_by, contents = None, usual(files)
@@ -53,7 +53,10 @@ def pack_and_hide(files):
     return contents
 
 def play(**keywords):
-    return fantan_agents.compare(agents, "bots/rivals.py:rivals", deals=4, **keywords).rows()
+    with pytest.raises(PolicyError, match="^<lambda> gave a bad action") as raised:
+        fantan_agents.compare([*agents, faulty], "bots/rivals.py:rivals", deals=4, **keywords)
+    assert (type(raised.value), len(raised.value.report.results)) == (PolicyError, len(agents))
+    return raised.value.report.rows(), raised.value.record
 
 alone = play(progress="../alone.jsonl")
 UserFiles.contents = pack_and_hide
@@ -64,17 +67,12 @@ with pytest.raises(FanTanError, match="already joined"):
     join_ray("auto")
 assert ray.is_initialized()
 
-# A fault in saving ends the job at once, and a policy's own comes home as it was raised.
-def slowly(seen):
-    time.sleep(0.05)
-    return seen["action_mask"].argmax()
-
-slowly.version, append_log.append_lines = "1", lambda path, lines: 1 / 0
-with pytest.raises(ZeroDivisionError):
-    fantan_agents.evaluate(slowly, deals=10_000, progress="../full.jsonl", ray="auto")
-with pytest.raises(PolicyError, match="^<lambda> gave a bad action") as raised:
-    fantan_agents.evaluate(lambda seen: "7h", deals=2, ray="auto")
-assert type(raised.value) is PolicyError and raised.value.record
+# A fault in saving stops the job, which would otherwise play on with nothing saved.
+cluster.Queue.get_nowait_batch = lambda *given: [b"a move"]
+append_log.append_lines = lambda path, lines: 1 / 0
+with pytest.raises(ZeroDivisionError) as raised:
+    fantan_agents.evaluate("greedy", progress="../full.jsonl", ray="auto")
+assert raised.value.report is None
 ray.shutdown()
 """
 # Three jobs: this one, and another process's trial connection and real one.
