@@ -42,7 +42,7 @@ class StandIn(ThreadingHTTPServer):
         self.respond = self.with_the_first_move
 
     def with_the_first_move(self, prompt):
-        return 200, f"Hmm. I'll play {prompt.split('Legal moves: ')[1][:2]}."
+        return 200, f"Hmm.\nMove: {prompt.split('Legal moves: ')[1][:2]}"
 
     def handle_error(self, *_):
         """A client that timed out has hung up."""

@@ -2,15 +2,18 @@
 
 import json
 import os
-import queue
 import random
 import re
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from concurrent.futures import Future
+from itertools import takewhile
+from typing import Any
 
 from fantan_env.errors import FanTanError
+
+from .agent import Unfinished
 
 _MOST_OF_A_COMPLAINT = 300  # characters
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.5, 8.0, 60.0  # seconds
@@ -19,20 +22,9 @@ _PASSING = (408, 409, 429)  # Like a status of 500 or more, these may be gone on
 _BY_ITSELF = ("stop", "eos", "eos_token", "stop_sequence")
 _FAILED = ("error", "abort", "insufficient_system_resource")
 _AT_THE_LIMIT = ("length", "model_length")
+_TOKEN_LIMITS = ("max_completion_tokens", "max_tokens")
 
-
-class Completion(NamedTuple):
-    text: str
-    finish_reason: str | None  # Ollama gives none for a reply that it broke off.
-    tokens: int  # 0 if the server does not say
-
-    @property
-    def is_whole(self) -> bool:
-        return self.finish_reason in _BY_ITSELF
-
-    @property
-    def hit_token_limit(self) -> bool:
-        return self.finish_reason in _AT_THE_LIMIT
+_Response = tuple[int, Mapping[str, str], bytes]  # the status, the headers and the body
 
 
 class _CallError(Exception):
@@ -53,7 +45,7 @@ class Chat:
             raise FanTanError(f"{key_variable} holds characters that no key has")
         self._client = _client(url, self._key, timeout)
 
-    def complete(self, model: str, prompt: str, request: dict[str, Any]) -> Completion:
+    def complete(self, model: str, prompt: str, request: dict[str, Any]) -> str | Unfinished:
         """The reply to a prompt, or a `FanTanError` once the retries have run out."""
         call = {"model": model, "messages": [{"role": "user", "content": prompt}]}
         retry = 0
@@ -61,9 +53,7 @@ class Chat:
             headers: Mapping[str, str] = {}
             try:
                 status, headers, body = self._post_by_deadline(call | {"extra_body": request})
-                completion = _completion_in(status, body)
-                reason = completion.finish_reason and self._without_key(completion.finish_reason)
-                return Completion(self._without_key(completion.text), reason, completion.tokens)
+                return self._reply(*_completion_in(status, body), request)
             except _CallError as fault:
                 if retry == self._retries or not fault.passing:
                     what = " ".join(self._without_key(str(fault)).split())[:_MOST_OF_A_COMPLAINT]
@@ -71,46 +61,56 @@ class Chat:
             time.sleep(_pause(retry, headers))
             retry += 1
 
-    def _post_by_deadline(self, call: dict[str, Any]) -> tuple[int, Mapping[str, str], bytes]:
+    def _post_by_deadline(self, call: dict[str, Any]) -> _Response:
         """The library's own timeout starts again with each byte, and some servers send padding."""
-        outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        outcome: Future[_Response] = Future()
         deadline = time.monotonic() + self._timeout
 
         def post() -> None:
             try:
-                outcomes.put(self._post(call, deadline))
+                outcome.set_result(self._post(call, deadline))
             except Exception as error:
-                outcomes.put(error)
+                outcome.set_exception(error)
 
-        threading.Thread(target=post, daemon=True).start()
-        try:
-            outcome = outcomes.get(timeout=self._timeout)
-        except queue.Empty:
-            outcome = None
-        if outcome is None or time.monotonic() >= deadline:
+        thread = threading.Thread(target=post, daemon=True)
+        thread.start()
+        thread.join(self._timeout)
+        if not outcome.done() or time.monotonic() >= deadline:
             raise _CallError(f"gave no reply within {self._timeout:g} s")
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        return outcome.result()
 
-    def _post(self, call: dict[str, Any], deadline: float) -> tuple[int, Any, bytes] | None:
+    def _post(self, call: dict[str, Any], deadline: float) -> _Response:
         import openai
 
         try:
             with self._client.chat.completions.with_streaming_response.create(**call) as response:
-                body = bytearray()
-                try:
-                    for chunk in response.iter_bytes():
-                        if time.monotonic() >= deadline:
-                            return None  # Hanging up tells the server to stop.
-                        body += chunk
+                try:  # Hanging up at the deadline tells the server to stop.
+                    chunks = takewhile(lambda _: time.monotonic() < deadline, response.iter_bytes())
+                    return response.status_code, response.headers, b"".join(chunks)
                 except Exception as error:  # The library passes on its transport's own.
                     raise _CallError(f"broke off its reply: {error}") from None
-                return response.status_code, response.headers, bytes(body)
         except openai.APIStatusError as error:
             return error.status_code, error.response.headers, error.response.content
         except openai.APIConnectionError as error:
             raise _CallError(f"cannot be reached: {error.__cause__ or error}") from None
+
+    def _reply(
+        self, text: str, reason: object, tokens: int, request: dict[str, Any]
+    ) -> str | Unfinished:
+        limit = request.get("max_completion_tokens")
+        # A server that stops at the limit may count one more token, for the end of the text.
+        if isinstance(limit, int) and 0 < limit < tokens - 1:
+            raise FanTanError(
+                f"the endpoint at {self._url} ignored max_completion_tokens={limit}, as Ollama "
+                f"does, and gave {tokens} tokens. Use max_tokens={limit} in its place"
+            )
+        if reason in _BY_ITSELF:
+            return self._without_key(text)
+        if reason in _AT_THE_LIMIT:
+            limits = (f"{name}={request[name]}" for name in _TOKEN_LIMITS if request.get(name))
+            return Unfinished(self._without_key(text), next(limits, "the server's own"))
+        # Reports quote this. Ollama gives no reason for a reply that it broke off.
+        return Unfinished(self._without_key(f"[finish_reason: {reason}] {text}"))
 
     def _without_key(self, text: str) -> str:
         """A server may quote the key back. A short one is a placeholder, and could be any word."""
@@ -130,14 +130,15 @@ def _client(url: str, key: str, timeout: float) -> Any:
         @property
         def default_headers(self) -> dict[str, Any]:
             kinds = dict.fromkeys(("Accept", "Content-Type"), "application/json")
-            return kinds | {"User-Player": self.user_agent, "Authorization": f"Bearer {key}"}
+            return kinds | {"User-Agent": self.user_agent, "Authorization": f"Bearer {key}"}
 
     kind = openai.OpenAI if is_openai(url) else Elsewhere
     # The library cannot retry a fault that comes with status 200, so `complete` retries them all.
     return kind(base_url=url, api_key=key, timeout=timeout, max_retries=0)
 
 
-def _completion_in(status: int, body: bytes) -> Completion:
+def _completion_in(status: int, body: bytes) -> tuple[str, object, int]:
+    """The reply, its `finish_reason`, and its number of tokens, or 0 if that is not given."""
     if status >= 300:
         raise _CallError(f"answered with status {status}: {body.decode(errors='replace')}", status)
     try:
@@ -156,7 +157,7 @@ def _completion_in(status: int, body: bytes) -> Completion:
         raise _CallError("gave something that is not a chat completion", status) from None
     if "finish_reason" not in choice:
         raise _CallError("gave no finish_reason, so its reply may not be whole", status)
-    return Completion(text, str(reason) if reason else None, tokens)
+    return text, reason or None, tokens
 
 
 def _reported(error: object) -> _CallError:

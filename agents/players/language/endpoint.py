@@ -11,7 +11,7 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.settings import read_setting
 
 from .agent import TextAgent, Unfinished
-from .chat import Chat, Completion
+from .chat import Chat
 
 _NAME = re.compile(r"(?i)(?P<model>.*?)@(?P<url>https?://[^#]*)#?(?P<settings>.*)")
 _REQUEST = {"temperature": float, "top_p": float, "max_tokens": int, "seed": int}
@@ -19,7 +19,6 @@ _REQUEST |= {"max_completion_tokens": int, "reasoning_effort": str}
 _SETTINGS: dict[str, type] = {"tries": int, "fallback": str, "concurrency": int}
 _SETTINGS |= {"timeout": float, "retries": int, "key_variable": str, "name": str}
 _SETTINGS |= {"structured": bool}
-_TOKEN_LIMITS = ("max_completion_tokens", "max_tokens")
 _AS_JSON = '\n\nReply in JSON, with your "reasoning" and then your "move".'
 
 
@@ -85,34 +84,16 @@ class EndpointAgent(TextAgent):
         return Chat(self.url, *self._connection)
 
     def _complete(self, prompt: str) -> str:
-        completion = self._completion(prompt, self.request)
-        if not completion.is_whole:
-            raise FanTanError(self._unfinished(completion).fault)
-        return completion.text
+        reply = self._chat.complete(self.model_name, prompt, self.request)
+        if isinstance(reply, Unfinished):
+            raise FanTanError(reply.fault)
+        return reply
 
     def _reply_to(self, prompt: str, legal: Collection[str], key: int, row: int) -> object:
         request = self.request
         if self.structured:
             prompt, request = prompt + _AS_JSON, request | {"response_format": _format_for(legal)}
-        completion = self._completion(prompt, request)
-        return completion.text if completion.is_whole else self._unfinished(completion)
-
-    def _completion(self, prompt: str, request: dict[str, Any]) -> Completion:
-        completion = self._chat.complete(self.model_name, prompt, request)
-        limit = request.get("max_completion_tokens")
-        # A server that stops at the limit may count one more token, for the end of the text.
-        if isinstance(limit, int) and 0 < limit < completion.tokens - 1:
-            raise FanTanError(
-                f"the endpoint at {self.url} ignored max_completion_tokens={limit}, as Ollama "
-                f"does, and gave {completion.tokens} tokens. Use max_tokens={limit} in its place"
-            )
-        return completion
-
-    def _unfinished(self, completion: Completion) -> Unfinished:
-        if not completion.hit_token_limit:  # Reports quote this, so it says what happened.
-            return Unfinished(f"[finish_reason: {completion.finish_reason}] {completion.text}")
-        limits = (f"{name}={limit}" for name in _TOKEN_LIMITS if (limit := self.request.get(name)))
-        return Unfinished(completion.text, next(limits, "the server's own"))
+        return self._chat.complete(self.model_name, prompt, request)
 
 
 def _format_for(legal: Collection[str]) -> dict[str, Any]:
@@ -141,11 +122,8 @@ def endpoint_named(text: str) -> EndpointAgent:
 
 def label_in(text: str) -> str | None:
     """The shorter name, if any, that an endpoint's name gives it for results."""
-    return (
-        endpoint_named(text).name
-        if names_an_endpoint(text) and re.search(r"(?i)[#&]name=", text)
-        else None
-    )
+    has_one = names_an_endpoint(text) and re.search(r"(?i)[#&]name=", text)
+    return endpoint_named(text).name if has_one else None
 
 
 def _checked_address(url: object) -> str:

@@ -39,30 +39,20 @@ _OPENS, _CLOSES = ("|".join(marks) for marks in zip(*_REASONING, strict=True))
 # The opening mark is often part of the prompt, and so missing from the reply.
 _THOUGHTS = re.compile(rf"(?is)\A.*(?:{_CLOSES})|(?:{_OPENS}).*")
 
-_MOVE_FIELDS = ("move", "card", "action", "answer")
-# These leave plain sentences, one to a line.
+# These leave plain sentences, one to a line, with every label spelled `Move:`.
 _TIDYING = (
-    (r"\u2019", "'"),
     (r"\\boxed|<(?:answer|move)>", "\nMove: "),
     (r"<\|\w+\|>|</(?:answer|move)>|</?response>|```\w*$", "\n"),
-    (r"^ *(?:\d+[.)]|[*+•]) ", "- "),
-    (r"^(\W*move\W*:.*?[^\s:*]\**) (?:\(|[-\u2013\u2014] )", r"\1 since "),  # a reason, as an aside
+    (r"^ *(?:\d+[.)]|[*+•]) ", "- "),  # An item of a list is only an option.
     (r"\\text\w*|\B'|'\B|[][(){}*_`#$\\\"“”\ufe0f\ufeff]", " "),
     (r"[^\S\n]+", " "),
-    (r" ?:\s*", ": "),
     (r"(?<=[.!?]) ", "\n"),
+    (r"^ ?(?:final )?(?:move|answer) ?:\s*", "Move: "),
 )
-
-_NOUN = r"(?:(?:my|the) )?(?:(?:final|best|chosen) )?(?:move|answer|action|choice|decision)"
-_LABEL = re.compile(rf"(?i)(?:- )?(?:(?:{_NOUN}(?: is)?|card|play): ?)+")
-_DECLARATION = re.compile(
-    r"(?i)(?:(?:so|therefore|thus|ok|okay|well|I think),? )*"
-    r"(?:(?:I|I'll|I will|let's) (?:(?:choose to )?play|choose|pick|go with|(?=pass)):? ?"
-    rf"|{_NOUN} is |play )"
-)
-_REASON = re.compile(r"(?i)\b(?:because|since)\b[^?]*")
+_LABEL = "Move:"
+# The rest can only refuse a reply: they find a second move, or a change of mind.
+_CLAIM = re.compile(r"(?i)^(?:(?:move|card|choice|decision):|I(?:['\u2019]ll| will)? play)")
 _RETRACTION = re.compile(r"(?i)\b(?:actually|correction|instead|second thought|wait)\b")
-_BRACKETED = re.compile(r"\[([^][]{1,30})\]")
 _DOUBTED = re.compile(
     r"(?i)(?:\b(?:not|never|avoid|than|instead|if|later|next)|n['\u2019]t)\b[^,.;:!?\n]*\Z"
 )
@@ -71,7 +61,8 @@ _DOUBTED = re.compile(
 def move_in(reply: object, legal: Collection[str], *, brackets: bool = False) -> str:
     """The one move that a reply states, or an `IllegalMoveError` that says what is wrong.
 
-    With `brackets`, as in TextArena, a move in square brackets is stated wherever it stands.
+    It is stated after `Move:`, as the `move` of a JSON object, or bare as the last sentence. With
+    `brackets`, as in TextArena, a move in square brackets is stated wherever it stands.
     """
     if not isinstance(reply, str) or not reply.strip():
         raise IllegalMoveError("the reply held no text")
@@ -79,46 +70,28 @@ def move_in(reply: object, legal: Collection[str], *, brackets: bool = False) ->
         raise IllegalMoveError(f"the reply was over {MOST_CHARACTERS:,} characters long")
     text = _with_json_as_labels(_THOUGHTS.sub("", reply))
     sentences = _sentences(text + _brackets_as_labels(text) if brackets else text)
-    labelled = _labelled(sentences)
-    last = max(labelled, default=len(sentences) - 1)
-    move = labelled[last] if labelled else _conclusion(sentences)
-    if not move or _RETRACTION.search("\n".join(sentences[last + 1 :])):
+    move, rest = _last_stated(sentences)
+    if not move:
         raise IllegalMoveError("the reply named no move as its choice")
-    # Another legal move may be the one that is meant, unless a label comes after it.
-    named = _MOVE.finditer("\n".join(sentences[last if labelled else 0 :]))
-    rivals = [_spelled(one) for one in named if one[0] not in _ALSO_WORDS]
-    stated = [*labelled.values(), *(_declared(one) or _only_move(one) for one in sentences)]
-    if move not in legal and not set(stated) & set(legal):
+    if move not in legal:
         raise IllegalMoveError(f"{move} is not a legal move now")
-    meant = dict.fromkeys([*filter(None, stated), *(one for one in rivals if one in legal)])
+    claimed = (_only_move(_CLAIM.sub("", sentence)) for sentence in sentences)
+    named = (_spelled(one) for one in _MOVE.finditer(rest) if one[0] not in _ALSO_WORDS)
+    meant = dict.fromkeys([*filter(None, claimed), *(one for one in named if one in legal)])
     if len(meant) > 1:
         raise IllegalMoveError(f"the reply named several moves: {', '.join(meant)}")
     return move
 
 
-def _labelled(sentences: list[str]) -> dict[int, str | None]:
-    """The move, or the lack of one, after each label such as `Move:`, by its sentence's number."""
-    stated = {}
-    for number, sentence in enumerate(sentences):
-        if label := _LABEL.match(sentence):
-            value = sentence[label.end() :]
-            stated[number] = _declared(value) or _only_move(_REASON.sub("", value))
-    return stated
-
-
-def _conclusion(sentences: list[str]) -> str | None:
-    """The move of a last sentence that declares one, or is only one."""
+def _last_stated(sentences: list[str]) -> tuple[str | None, str]:
+    """The last move to be stated, and the part of the reply that may name no other legal one."""
+    if labels := [number for number, one in enumerate(sentences) if one.startswith(_LABEL)]:
+        line, _, after = "\n".join(sentences[labels[-1] :]).partition("\n")
+        return None if _RETRACTION.search(after) else _only_move(line.removeprefix(_LABEL)), after
     *earlier, last = sentences or [""]
-    # After a question or an unfinished sentence, it may answer that, end a list or wrap a line.
-    if not earlier or earlier[-1].endswith((".", "!")):
-        return _declared(last) or _only_move(last)
-    return _declared(last) if last[0].isupper() else None
-
-
-def _declared(sentence: str) -> str | None:
-    """The move in a sentence such as "I'll play 7h", which may go on with "because"."""
-    opening = _DECLARATION.match(sentence)
-    return _only_move(_REASON.sub("", sentence[opening.end() :])) if opening else None
+    # After a question or an unfinished sentence, a card may answer that, or end a list.
+    stands_alone = not earlier or earlier[-1].endswith((".", "!"))
+    return _only_move(last) if stands_alone else None, "\n".join(earlier)
 
 
 def _only_move(text: str) -> str | None:
@@ -134,32 +107,26 @@ def _spelled(move: re.Match[str]) -> str:
 
 
 def _with_json_as_labels(text: str) -> str:
-    """Replace a JSON object that begins a line with a label for each field that gives a move."""
+    """Replace a JSON object that begins a line with a line for each field but its reasoning."""
     if not (opening := re.search(r"(?m)^ *(?=\{)", text)):
         return text
     try:
         fields, end = json.JSONDecoder(object_pairs_hook=list).raw_decode(text, opening.end())
-        labels = "".join(f"Move: {value!r}\n" for value in _move_values(fields))
+        lines = "".join(
+            f"{_LABEL if name.lower() == 'move' else 'Card:'} {_only_move(str(value))}\n"
+            for name, value in fields
+            if not name.lower().startswith("reason")
+        )
     except (RecursionError, ValueError):
         return text
-    return f"{text[: opening.start()]}.\n{labels}{text[end:]}"
-
-
-def _move_values(fields: list[tuple[str, object]]) -> list[object]:
-    """The values that might be the move. If it is in doubt that any is, the last is None."""
-    fields = [(name, value) for name, value in fields if not name.lower().startswith("reason")]
-    moves = [value for _, value in fields if isinstance(value, str) and _only_move(value)]
-    own = [value for name, value in fields if name.lower() in _MOVE_FIELDS and value != "play"]
-    denied = any(value is False for _, value in fields)
-    sure = own and not denied and all(value in moves for value in own)
-    return [*moves] if sure else [*moves, None]
+    return f"{text[: opening.start()]}.\n{lines}{text[end:]}"
 
 
 def _brackets_as_labels(text: str) -> str:
     """A label for each move in square brackets that its clause does not deny or put off."""
     return "".join(
-        f"\nMove: {found[1]}"
-        for found in _BRACKETED.finditer(text)
+        f"\n{_LABEL} {found[1]}"
+        for found in re.finditer(r"\[([^][]{1,30})\]", text)
         if _only_move(found[1]) and not _DOUBTED.search(text[: found.start()][-60:])
     )
 

@@ -221,6 +221,7 @@ def test_an_openai_accounts_details_go_to_no_other_address(server, monkeypatch):
     EndpointAgent("tiny", server.url, key_variable="OTHER_KEY").act(a_choice())
     assert "private" not in str(server.headers)
     assert server.headers.get_all("Authorization") == ["Bearer for-this-server"]
+    assert server.headers["User-Agent"].startswith("Elsewhere/Python")
     assert is_openai("https://api.openai.com/v1")
     assert not is_openai("https://api.openai.com.example/v1")
 
