@@ -2,10 +2,12 @@
 
 import pyspiel
 
+from fantan_env import Rules
+
 from .game import FanTanGame, game_type, load_game
 from .ismcts import ISMCTS
 from .tree import GameTree
 
 __all__ = ["ISMCTS", "GameTree", "load_game"]
 
-pyspiel.register_game(game_type(), FanTanGame)
+pyspiel.register_game(game_type(Rules()), FanTanGame)

@@ -1,4 +1,4 @@
-"""Fan Tan as a `pyspiel.Game`."""
+"""Fan Tan as a `pyspiel.Game`, whose parameters are the rule settings."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,19 +8,20 @@ import pyspiel
 from fantan_env import limits
 from fantan_env.game.checks import checked_seat
 from fantan_env.notation import ACTIONS
-from fantan_env.rules import MAX_PLAYERS, Rules, resolve_rules
+from fantan_env.rules import MAX_PLAYERS, RULE_TYPES, Rules, resolve_rules
 
 from .observer import Observer
-from .parameters import PARAMETERS, read_parameters, write_parameters
 from .state import FanTanState
 
-NAME = "fantan"
+# OpenSpiel fills in each parameter that is left out, so a true default would override a variant.
+_UNSET = {int: -1, str: "", bool: False}
+_PARAMETERS = {name: _UNSET[kind] for name, kind in (RULE_TYPES | {"dealer": int}).items()}
 
 
-def game_type(rules: Rules | None = None) -> pyspiel.GameType:
-    rules, kinds = rules or Rules(), pyspiel.GameType
+def game_type(rules: Rules) -> pyspiel.GameType:
+    kinds = pyspiel.GameType
     return kinds(
-        short_name=NAME,
+        short_name="fantan",
         long_name="Fan Tan",
         dynamics=kinds.Dynamics.SEQUENTIAL,
         chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
@@ -33,13 +34,13 @@ def game_type(rules: Rules | None = None) -> pyspiel.GameType:
         provides_information_state_tensor=rules.series_to is None,
         provides_observation_string=True,
         provides_observation_tensor=True,
-        parameter_specification=PARAMETERS,
+        parameter_specification=_PARAMETERS,
     )
 
 
 class FanTanGame(pyspiel.Game):
     def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
-        rules, dealer = read_parameters(parameters or {})
+        rules, dealer = _read_parameters(parameters or {})
         worst = limits.worst_return(rules)
         best = {"chips": -worst * (rules.players - 1), "win": 1, "points": 0}[rules.reward_mode]
         info = pyspiel.GameInfo(
@@ -51,7 +52,7 @@ class FanTanGame(pyspiel.Game):
             utility_sum=0.0 if _is_zero_sum(rules) else None,
             max_game_length=_most_deals(rules) * limits.most_turns(rules),
         )
-        super().__init__(game_type(rules), info, write_parameters(rules, dealer))
+        super().__init__(game_type(rules), info, _write_parameters(rules, dealer))
         self.rules, self.dealer = rules, dealer
 
     def new_initial_state(self) -> FanTanState:
@@ -68,7 +69,7 @@ class FanTanGame(pyspiel.Game):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # OpenSpiel's own pickling would lose the attributes set in Python.
-        return FanTanGame, (write_parameters(self.rules, self.dealer),)
+        return FanTanGame, (_write_parameters(self.rules, self.dealer),)
 
 
 def load_game(
@@ -76,7 +77,32 @@ def load_game(
 ) -> FanTanGame:
     """The game, from the keywords that every other constructor takes."""
     rules = resolve_rules(rules, rule_keywords)
-    return FanTanGame(write_parameters(rules, checked_seat("dealer", dealer, rules)))
+    return FanTanGame(_write_parameters(rules, checked_seat("dealer", dealer, rules)))
+
+
+def _read_parameters(parameters: Mapping[str, Any]) -> tuple[Rules, int | None]:
+    """The rules, and the first dealer if it is fixed."""
+    given: dict[str, Any] = {
+        name: None if value == "none" else value
+        for name, value in parameters.items()
+        if value != _PARAMETERS.get(name)
+    }
+    dealer = given.pop("dealer", None)
+    rules = Rules(**given)
+    return rules, checked_seat("dealer", dealer, rules)
+
+
+def _write_parameters(rules: Rules, dealer: int | None) -> dict[str, Any]:
+    """Parameters that survive being written as a game string and read back."""
+    settings = rules.keywords() | ({} if dealer is None else {"dealer": dealer})
+    return {name: _spelled(value) for name, value in settings.items()}
+
+
+def _spelled(value: Any) -> Any:
+    if value is None:
+        return "none"
+    # Without the space, ranks such as 56789 would be read back as a number.
+    return f"{value} " if isinstance(value, str) and value.isdigit() else value
 
 
 def _is_zero_sum(rules: Rules) -> bool:

@@ -13,12 +13,14 @@ from fantan_env.errors import whole_number
 from fantan_env.observation.layout import Observation, layout_of
 from fantan_env.rules import resolve_rules
 
-from ..agent import Player
 from ..loading import load_player
-from .game import FanTanGame, load_game
+from .game import load_game
 from .state import FanTanState
 
 _GAMES_FOR_SPREAD = 200
+
+# Every move and every leaf needs these.
+_game, _player = functools.cache(load_game), functools.cache(load_player)
 
 
 class ISMCTS:
@@ -52,7 +54,7 @@ class ISMCTS:
         worlds = Games.from_observation(
             observation, self.rules, worlds=self._simulations + 1, seed=_seed(chance)
         )
-        game, drawn = _game(self.rules), iter(worlds)
+        game, drawn = _game(rules=self.rules), iter(worlds)
         root = FanTanState(game, next(drawn))
         if len(root.legal_actions()) == 1:
             return int(root.legal_actions()[0])
@@ -80,23 +82,14 @@ class _Playouts(mcts.Evaluator):
 
     def evaluate(self, state: FanTanState) -> Array:
         games = Games.of([state.position] * self._playouts)
-        return games.play_out(_random(state.rules), seed=_seed(self._chance)).mean(axis=0)
+        player = _player("random", rules=state.rules)
+        return games.play_out(player, seed=_seed(self._chance)).mean(axis=0)
 
 
 @functools.cache
 def _spread_of_returns(rules: Rules) -> float:
     """The standard deviation of a return in random play, which sets the scale for exploring."""
     return float(Games(_GAMES_FOR_SPREAD, rules=rules, seed=0).play_out("random").std())
-
-
-@functools.cache
-def _random(rules: Rules) -> Player:
-    return load_player("random", rules=rules)
-
-
-@functools.cache
-def _game(rules: Rules) -> FanTanGame:
-    return load_game(rules=rules)
 
 
 def _seed(chance: np.random.RandomState) -> int:

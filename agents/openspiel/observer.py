@@ -33,17 +33,15 @@ class Observer:
         self._all_hands = kind.private_info == pyspiel.PrivateInfoType.ALL_PLAYERS
         self.tensor: Array | None = None
         self.dict: dict[str, Array] = {}
-        if not (self._recall and rules.series_to):
-            self._allocate()
-
-    def _allocate(self) -> None:
+        if self._recall and rules.series_to:
+            return
         shapes: dict[str, tuple[int, ...]] = {}
         if self._own_hand and self._recall:
-            shapes["seat"] = (self._rules.players,)
+            shapes["seat"] = (rules.players,)
         if self._own_hand or self._all_hands:
-            shapes["hand"] = (CARDS,) if self._own_hand else (self._rules.players, CARDS)
+            shapes["hand"] = (CARDS,) if self._own_hand else (rules.players, CARDS)
         if self._public:
-            shapes |= {field.name: field.shape(self._rules) or (1,) for field in _PUBLIC_FIELDS}
+            shapes |= {field.name: field.shape(rules) or (1,) for field in _PUBLIC_FIELDS}
         edges = np.cumsum([0, *(np.prod(shape) for shape in shapes.values())])
         self.tensor = np.zeros(edges[-1], np.float32)
         for (name, shape), start, stop in zip(shapes.items(), edges[:-1], edges[1:], strict=True):

@@ -63,8 +63,8 @@ class FanTanState(pyspiel.State):
         seats = range(self.rules.players)
         if self._needs_dealer:
             return [(seat, 1 / len(seats)) for seat in seats]
-        room = [len(self.position.hand(seat)) - self._holders.count(seat) for seat in seats]
-        return [(seat, room[seat] / len(self._undealt)) for seat in seats if room[seat]]
+        due = [len(self.position.hand(seat)) - self._holders.count(seat) for seat in seats]
+        return [(seat, due[seat] / len(self._undealt)) for seat in seats if due[seat]]
 
     def _legal_actions(self, player: int) -> list[int]:
         self._legal = self._legal or self.position.legal_actions()
