@@ -36,27 +36,25 @@ def computes(observation):
 """
 
 
-class Player:
+class Person:
     """Asks what the page asks, and starts another game whenever one ends."""
 
     def __init__(self, port: int, against: str) -> None:
         self._link, self._against = http.client.HTTPConnection("127.0.0.1", port), against
         self._state = {"status": "over"}
 
-    def click(self) -> float:
-        """The seconds from playing a card to having every opponent's reply."""
-        self._reach_a_turn()
+    def click(self, time_the_coach: bool = False) -> float:
+        """The seconds from playing a card to having every opponent's reply, or for advice."""
+        while self._state["status"] != "your_move":
+            self.one_step()
         start = time.perf_counter()
-        self._state = self._do("move", move=self._state["legal"][0])
+        if time_the_coach:
+            self._do("coach")
+        advised = time.perf_counter()
+        self.one_step()
         if self._state["status"] == "waiting":
-            self._state = self._do("go-on")
-        return time.perf_counter() - start
-
-    def ask_the_coach(self) -> float:
-        self._reach_a_turn()
-        start = time.perf_counter()
-        self._do("coach")
-        return time.perf_counter() - start
+            self.one_step()
+        return (advised if time_the_coach else time.perf_counter()) - start
 
     def one_step(self) -> None:
         if self._state["status"] == "over":
@@ -64,11 +62,7 @@ class Player:
         elif self._state["status"] == "waiting":
             self._state = self._do("go-on")
         else:
-            self.click()
-
-    def _reach_a_turn(self) -> None:
-        while self._state["status"] != "your_move":
-            self.one_step()
+            self._state = self._do("move", move=self._state["legal"][0])
 
     def _do(self, action: str, **fields: object) -> dict:
         return self._post(f"games/{self._state['game']}/{action}", at=self._state["at"], **fields)
@@ -95,18 +89,15 @@ def serving() -> Iterator[tuple[int, psutil.Popen]]:
                 server.kill()
 
 
-def report(what: str, seconds: list[float], server: psutil.Popen, cpu_before: float) -> None:
-    median, high, most = np.percentile(seconds, [50, 95, 100]) * 1000
-    cpu = 1000 * (cpu_of(server) - cpu_before) / len(seconds)
-    memory = server.memory_info().rss / 1e6
-    print(
-        f"{what:42}{len(seconds):6}{median:8.1f}{high:8.1f}{most:8.1f}{cpu:8.1f}{memory:7.0f}",
-        flush=True,
-    )
-
-
-def cpu_of(server: psutil.Popen) -> float:
-    return sum(server.cpu_times()[:2])
+@contextlib.contextmanager
+def row(title: str, server: psutil.Popen) -> Iterator[list[float]]:
+    """Gives a list to fill with seconds, and then prints them with what the server used."""
+    seconds: list[float] = []
+    cpu_before = sum(server.cpu_times()[:2])
+    yield seconds
+    cpu = (sum(server.cpu_times()[:2]) - cpu_before) / len(seconds)
+    times = "".join(f"{1000 * one:8.1f}" for one in (*np.percentile(seconds, [50, 95, 100]), cpu))
+    print(f"{title:42}{len(seconds):6}{times}{server.memory_info().rss / 1e6:7.0f}", flush=True)
 
 
 def crowd(port: int, slow: str | None, seconds: float) -> list[float]:
@@ -114,16 +105,16 @@ def crowd(port: int, slow: str | None, seconds: float) -> list[float]:
     end = time.monotonic() + seconds
 
     def at_a_persons_pace(number: int) -> list[float]:
-        player, draws, clicks = Player(port, "expert"), random.Random(number), []
+        person, draws, clicks = Person(port, "expert"), random.Random(number), []
         while time.monotonic() < end:
             time.sleep(draws.uniform(0, 2 * BETWEEN_CLICKS))
-            clicks.append(player.click())
+            clicks.append(person.click())
         return clicks
 
     def against_the_slow_one() -> None:
-        player = Player(port, str(slow))
+        person = Person(port, str(slow))
         while slow and time.monotonic() < end:
-            player.one_step()
+            person.one_step()
 
     with ThreadPoolExecutor(GAMES) as pool:
         waiting = pool.submit(against_the_slow_one)
@@ -140,28 +131,19 @@ def main() -> None:
     print(machine())
     print(f"{'ms':42}{'times':>6}{'median':>8}{'95%':>8}{'most':>8}{'CPU':>8}{'MB':>7}")
     with serving() as (port, server):
-        player = Player(port, "expert")
-        player.click(), player.ask_the_coach()  # These load the compiled code.
-
-        def coached_turn() -> float:
-            return (player.ask_the_coach(), player.click())[0]
-
-        rows = {
-            "A click, to the replies of expert": lambda: [
-                player.click() for _ in range(arguments.clicks)
-            ],
-            "The coach": lambda: [coached_turn() for _ in range(arguments.clicks // 10)],
-            "A click, among 50 games": lambda: crowd(port, None, arguments.seconds),
-            "  one against an agent that waits 5 s": lambda: crowd(
-                port, "slow.py:waits", arguments.seconds
-            ),
-            "  one against an agent that computes 5 s": lambda: crowd(
-                port, "slow.py:computes", arguments.seconds
-            ),
-        }
-        for what, measure in rows.items():
-            before = cpu_of(server)
-            report(what, measure(), server, before)
+        person = Person(port, "expert")
+        person.click(time_the_coach=True)  # This loads the compiled code.
+        with row("A click, to the replies of expert", server) as seconds:
+            seconds += [person.click() for _ in range(arguments.clicks)]
+        with row("The coach", server) as seconds:
+            seconds += [person.click(time_the_coach=True) for _ in range(arguments.clicks // 10)]
+        for title, slow in [
+            ("A click, among 50 games", None),
+            ("  one against an agent that waits 5 s", "slow.py:waits"),
+            ("  one against an agent that computes 5 s", "slow.py:computes"),
+        ]:
+            with row(title, server) as seconds:
+                seconds += crowd(port, slow, arguments.seconds)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from fantan_env import FanTanError, Game, IllegalMoveError, Rules
+from fantan_env import PASS, FanTanError, Game, IllegalMoveError, Rules
 from fantan_env.game.driver import Driver
 from fantan_env.game.keys import call_keys, child_key
 from fantan_env.notation import counted
@@ -17,13 +17,13 @@ from ..agent import Player
 
 @dataclasses.dataclass
 class Sitting:
-    """The agents at a table. Copies of a session share them, and a next game may take them over."""
+    """The agents at a table. Copies of a game share them, and a next game may take them over."""
 
     driver: Driver
     told: int = 0  # of how many deals of this game
 
 
-class Session:
+class HostedGame:
     """One game between agents and at most one person. It pauses after each deal of a series.
 
     `players` has an agent's name for each seat, or None for the person's. The seed and the moves
@@ -74,6 +74,11 @@ class Session:
     def can_take_back(self) -> bool:
         """Whether the person has made a choice in the deal on the table."""
         return self._last_choice is not None
+
+    @property
+    def awaits_person(self) -> bool:
+        """Whether the person is to be asked for a move. `next_move` gives a forced pass."""
+        return self.game.seat == self.person and self.game.legal_actions() not in ([], [PASS])
 
     def seat(self, lineup: Sequence[Player | None]) -> None:
         """Give each name's agent its seat, unless that has been done."""
@@ -128,15 +133,15 @@ class Session:
         self.between_deals, self._last_choice = False, None
         self.step += 1
 
-    def taken_back(self) -> "Session":
-        """The session as it stood before the person's last choice in this deal."""
+    def taken_back(self) -> "HostedGame":
+        """The game as it stood before the person's last choice in this deal."""
         if self._last_choice is None:
             raise IllegalMoveError("there is no move to take back")
         return self.rewound(self._last_choice)
 
-    def rewound(self, step: int) -> "Session":
-        """The session as it stood at an earlier step."""
-        earlier = Session(self.rules, self.players, self.seed, opening=self.opening)
+    def rewound(self, step: int) -> "HostedGame":
+        """The game as it stood at an earlier step."""
+        earlier = HostedGame(self.rules, self.players, self.seed, opening=self.opening)
         while earlier.step < step:
             if earlier.between_deals:
                 earlier.deal_next()
@@ -147,8 +152,8 @@ class Session:
             earlier.sitting = self.sitting
         return earlier
 
-    def copy(self) -> "Session":
-        """An independent session in the same position."""
+    def copy(self) -> "HostedGame":
+        """An independent game in the same position."""
         other = copy.copy(self)
         other._game, other.moves = self._game.copy(), self.moves.copy()
         other._turns, other._choices = self._turns.copy(), self._choices.copy()

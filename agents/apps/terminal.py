@@ -1,7 +1,8 @@
-"""The person's side of `fantan play`: showing the table, and asking for moves."""
+"""A game in the terminal: showing the table, and asking the person for moves."""
 
 import io
 import sys
+from collections.abc import Callable
 
 from rich.console import Console
 from rich.text import Text
@@ -13,7 +14,7 @@ from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
 from ..agent import Player
-from .hosted_game import Session, move_of, price_of_a_pass
+from .hosted_game import HostedGame, move_of, price_of_a_pass
 
 _HELP = (
     "Type a card as rank then suit, such as 7h or Td, or type pass, help or quit.\n"
@@ -30,14 +31,10 @@ _STYLES = {
 
 
 class Terminal:
-    """Leaving, by `quit` or by the end of the input, raises `EOFError`."""
-
-    def __init__(self, session: Session, adviser: Player | None) -> None:
-        self._session, self._rules, self._adviser = session, session.rules, adviser
-        self._console = Console(soft_wrap=True)
-        for stream in (sys.stdin, sys.stdout):  # A stray byte is then only a mistyped card.
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="replace")
+    def __init__(self, hosted: HostedGame, adviser: Player | None) -> None:
+        self._hosted, self._adviser, self._console = hosted, adviser, Console(soft_wrap=True)
+        if isinstance(sys.stdin, io.TextIOWrapper):  # A stray byte is then only a mistyped card.
+            sys.stdin.reconfigure(errors="replace")
 
     def say(self, lines: str, style: str = "") -> None:
         """Print with the cards in colour. As `Text`, nothing in it is taken for markup."""
@@ -46,52 +43,61 @@ class Terminal:
             text.highlight_regex(pattern, highlight)
         self._console.print(text)
 
-    def welcome(self) -> None:
-        self.say(f"You are in seat {self._session.person}. The seed is {self._session.seed}.")
+    def play(self, save: Callable[[], None]) -> None:
+        """Play to the end. Leaving, by `quit` or by the end of the input, raises `EOFError`."""
+        hosted = self._hosted
+        self.say(f"You are in seat {hosted.person}. The seed is {hosted.seed}.")
         self.say(f"{_HELP}\n", "dim")
+        while not hosted.game.over:
+            if (seat := hosted.game.seat) == hosted.person:
+                save()  # in case the terminal is closed meanwhile
+                if not hosted.awaits_person:
+                    self.say("You have no card to play.", "yellow")
+            action = self._ask_for_move() if hosted.awaits_person else hosted.next_move()
+            ended = hosted.play(action)
+            move = "passed" if action == PASS else f"played {hosted.rules.name(action)}"
+            self.say(f"Seat {seat} ({hosted.names[seat]}) {move}.")
+            if ended:
+                self._end_deal()
 
-    def announce(self, seat: int, action: int) -> None:
-        move = "passed" if action == PASS else f"played {self._rules.name(action)}"
-        self.say(f"Seat {seat} ({self._session.names[seat]}) {move}.")
-
-    def ask_for_move(self) -> int:
-        """A legal move. A forced pass is made without asking."""
-        game = self._session.game
-        legal = game.legal_actions()
-        if legal == [PASS]:
-            self.say("You have no card to play.", "yellow")
-            return PASS
+    def _ask_for_move(self) -> int:
+        game = self._hosted.game
+        legal, rules = game.legal_actions(), game.rules
         self._show_table()
-        if PASS in legal and game.rules.has_chips:
-            self.say(price_of_a_pass(game.rules), "dim")
+        if PASS in legal and rules.has_chips:
+            self.say(price_of_a_pass(rules), "dim")
         if self._adviser and len(legal) > 1:
-            advice = game.rules.name(move_of(self._adviser, game))
+            advice = rules.name(move_of(self._adviser, game))
             self.say(f"Hint: {self._adviser.name} chooses {advice}.", "cyan")
         while True:
-            typed = self._read(f"Your move ({' '.join(map(game.rules.name, legal))}): ")
+            typed = self._read(f"Your move ({' '.join(map(rules.name, legal))}): ")
             if not typed and len(legal) == 1:
                 return legal[0]
             if typed.lower() in ("", "?", "h", "help"):
                 self.say(_HELP, "dim")
                 continue
             try:
-                return self._understood(typed)
+                game.copy().play(action := rules.action(typed))
+                return action
             except FanTanError as error:
                 self.say(f"Try again: {error}.", "yellow")
 
-    def show_result(self) -> None:
+    def _end_deal(self) -> None:
+        hosted = self._hosted
         self._show_table()
-        self.say(f"\n{deal_ledger(self._session.game)}")
-
-    def wait_for_next_deal(self) -> None:
-        """Let a person read the ledger. Piped input holds only moves, so it is not asked."""
-        self.say("")
-        if sys.stdin.isatty():
-            self._read("Press Enter for the next deal. ")
+        self.say(f"\n{deal_ledger(hosted.game)}")
+        hosted.tell()
+        if self._adviser and (deal := hosted.game.last_deal_for(hosted.players.index(None))):
+            self._adviser.deal_over(deal)
+        if hosted.between_deals:
+            self.say("")
+            if sys.stdin.isatty():  # Piped input holds only moves.
+                self._read("Press Enter for the next deal. ")
+            hosted.deal_next()
 
     def _show_table(self) -> None:
-        scene = scene_of(self._session.game, self._session.person)
-        self.say(f"\n{as_text(scene, self._session.names)}")
+        scene = scene_of(self._hosted.game, self._hosted.person)
+        self.say(f"\n{as_text(scene, self._hosted.names)}")
 
     def _read(self, prompt: str) -> str:
         typed = " ".join(words(self._console.input(Text(prompt, "bold")).lstrip("\ufeff")))
@@ -100,8 +106,3 @@ class Terminal:
         if typed.lower() in ("q", "quit", "exit"):
             raise EOFError
         return typed
-
-    def _understood(self, typed: str) -> int:
-        action = self._rules.action(typed)
-        self._session.game.copy().play(action)  # An illegal move raises, with the reason.
-        return action

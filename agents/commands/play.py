@@ -2,7 +2,6 @@
 
 import argparse
 import secrets
-from collections.abc import Callable
 from pathlib import Path
 
 from fantan_env import FanTanError, Rules
@@ -11,7 +10,7 @@ from fantan_env.game.driver import for_each_place
 from fantan_env.game.keys import checked_seed, child_key
 
 from ..agent import Player
-from ..apps.hosted_game import Session
+from ..apps.hosted_game import HostedGame
 from ..apps.terminal import Terminal
 from ..loading import load_player
 from ..loading.spec import split_agents
@@ -54,25 +53,15 @@ def run(arguments: argparse.Namespace) -> None:
         lineup[its_seat] = load_player(name, rules=rules, seed=child_key(seed, its_seat))
     hint = arguments.hint
     adviser = None if hint is None else load_player(hint, rules=rules, seed=seed)
-    session = Session(rules, [agent.name if agent else None for agent in lineup], seed)
-    session.seat(lineup)
-    path = _claim(arguments.record)
+    hosted = HostedGame(rules, [agent.name if agent else None for agent in lineup], seed)
+    hosted.seat(lineup)
+    path, terminal = _claim(arguments.record), Terminal(hosted, adviser)
 
     def save() -> None:
-        patiently(path.write_bytes, session.record().encode(errors="replace"))
+        patiently(path.write_bytes, hosted.record().encode(errors="replace"))
 
-    terminal = Terminal(session, adviser)
     try:
-        terminal.welcome()
-        while not session.game.over:
-            if session.between_deals:
-                terminal.wait_for_next_deal()
-                session.deal_next()
-            _play_deal(session, terminal, save)
-            terminal.show_result()
-            session.tell()
-            if adviser and (deal := session.game.last_deal_for(seat)):
-                adviser.deal_over(deal)
+        terminal.play(save)
     except EOFError:
         pass
     finally:
@@ -80,25 +69,12 @@ def run(arguments: argparse.Namespace) -> None:
         terminal.say(f"\nThe record is in {path}")
 
 
-def _play_deal(session: Session, terminal: Terminal, save: Callable[[], None]) -> None:
-    ended = False
-    while not ended:
-        seat = session.game.seat
-        if seat == session.person:
-            save()  # in case the terminal is closed meanwhile
-            action = terminal.ask_for_move()
-        else:
-            action = session.next_move()
-        ended = session.play(action)
-        terminal.announce(seat, action)
-
-
 def _claim(path: Path | None) -> Path:
     """Create the record's file now, so that no game is played and then lost."""
-    if path is not None:
-        if path.is_file() and path.stat().st_size:
-            raise FanTanError(f"{path} already exists; give --record a new name")
-        check_outputs({"record": path})
-        path.open("a").close()
-        return path
-    return claim_numbered("fantan-game")
+    if path is None:
+        return claim_numbered("fantan-game")
+    if path.is_file() and path.stat().st_size:
+        raise FanTanError(f"{path} already exists; give --record a new name")
+    check_outputs({"record": path})
+    path.open("a").close()
+    return path

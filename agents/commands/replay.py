@@ -33,10 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     viewer = checked_seat("--seat", arguments.seat, positions[0].rules)
     if arguments.stop_after is not None:
         # Each deal's first position comes after no move.
-        ends = [
-            0,
-            *(n for n in range(1, len(positions)) if positions[n].deal == positions[n - 1].deal),
-        ]
+        ends = [n for n, game in enumerate(positions) if game.moves or n == 0]
         moves = whole_number("--stop-after", arguments.stop_after, 0, len(ends) - 1)
         positions = positions[: ends[moves] + 1]
     check_outputs({"gif": arguments.gif, "png": arguments.png}, [arguments.file, arguments.ask])

@@ -1,7 +1,6 @@
 """`fantan serve`: a table in the browser."""
 
 import argparse
-import contextlib
 import math
 from pathlib import Path
 
@@ -9,10 +8,10 @@ from fantan_env import FanTanError, Rules
 from fantan_env.errors import whole_number
 
 from ..apps.browser.coach import warm_up
-from ..apps.browser.room import PATIENCE, Room
-from ..apps.browser.roster import Roster
-from ..apps.browser.routes import Routes
-from ..apps.browser.saving import Folder
+from ..apps.browser.live_games import LiveGames
+from ..apps.browser.offered_agents import PATIENCE, OfferedAgents
+from ..apps.browser.routes import app_for
+from ..apps.browser.saved_games import GamesFolder
 from ..apps.browser.server import Server
 from ..loading import load
 from ..loading.spec import split_agents, stored_rules
@@ -73,13 +72,13 @@ def run(arguments: argparse.Namespace) -> None:
         own = None if given else stored_rules(name)
         load(name, rules=own or rules, allow_pickle=arguments.allow_pickle)
 
-    roster = Roster(named, arguments.allow_pickle)
-    opponent = next(iter(roster.named), None)
-    with contextlib.closing(Server(arguments.host, port, arguments.allow_host)) as server:
-        room = Room(Folder(arguments.folder), roster, arguments.patience)
+    agents = OfferedAgents(named, arguments.allow_pickle, arguments.patience)
+    server = Server(arguments.host, port, arguments.allow_host)
+    with server.socket:
+        games = LiveGames(GamesFolder(arguments.folder), agents)
         warm_up(rules)
         print(f"The table is at {server.url}")
         if server.shared:
             print("Anyone who can reach this machine can play, and can see these games.")
         print(f"Games are kept in {printable(str(arguments.folder))}. Ctrl-C stops.", flush=True)
-        server.run(Routes(room, rules, opponent))
+        server.run(app_for(games, rules, agents.names[0] if named else None))

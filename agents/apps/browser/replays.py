@@ -11,10 +11,15 @@ from fantan_env import Game
 from fantan_env.errors import whole_number
 
 from ...analysis.reviews import comment_in, players_in
-from .frames import Json, frame_of, ledger_of, moves_of, setting_of
+from .page_data import Json, frame_of, ledger_of, moves_of, setting_of
 
-_MOST_COMMENT = 2000  # characters
-_MOST_NAME = 80
+STATIC = Path(__file__).with_name("static")
+
+_MOST_COMMENT, _MOST_NAME = 2000, 80  # characters
+# Each comes after those that it imports. They share one scope in the page.
+_MODULES = ("dom", "words", "cards", "table", "ledger", "advice", "chart", "review", "review-file")
+_STYLES = ("page", "cards", "table", "seats", "narrow", "panels")
+_IMPORT = re.compile(r'^import [^;]+ from "\./[\w-]+\.js";\n', re.MULTILINE)
 
 
 def replay_of(record: str, only: int | None = None) -> Json:
@@ -45,19 +50,10 @@ def replay_of(record: str, only: int | None = None) -> Json:
     }
 
 
-STATIC = Path(__file__).with_name("static")
-
-# Each comes after those that it imports. They share one scope in the page.
-_MODULES = ("dom", "words", "cards", "table", "ledger", "advice", "chart", "review", "review-file")
-_STYLES = ("page", "cards", "table", "seats", "narrow", "panels")
-_IMPORT = re.compile(r'^import [^;]+ from "\./[\w-]+\.js";\n', re.MULTILINE)
-
-
 def review_page(review: Json) -> str:
     """The page for `Review.to_dict()`. It fetches nothing, and runs no script but its own."""
-    replay = replay_of(review["record"], review.get("deal"))
-    moves = review["moves"] if review["version"] >= 3 else [*map(_migrated, review["moves"])]
-    data = {"replay": replay, "review": review | {"record": None, "moves": moves}}
+    replay = replay_of(review["record"], review["deal"])
+    data = {"replay": replay, "review": review | {"record": None}}
     script = "".join(_IMPORT.sub("", _text_of(f"{name}.js")) for name in _MODULES)
     style = "".join(_text_of(f"{name}.css") for name in _STYLES)
     return _text_of("review.html").format(
@@ -66,20 +62,6 @@ def review_page(review: Json) -> str:
         script=script,
         data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
     )
-
-
-def _migrated(move: Json) -> Json:
-    """A move of version 1 or 2, with the loss and the verdict that its values give.
-
-    Version 1 has no `close`. Version 2 has no interval for that loss.
-    """
-    played, best, values = move["played"], move["best"], move["values"]
-    if "close" in move:
-        move = move | {"loss_low": None, "loss_high": None}
-    else:
-        move = move | {"close": [played] * (played != best and move["loss_low"] <= 0)}
-    loss = values[best]["mean"] - values[played]["mean"]
-    return move | {"loss": loss, "mistake": played not in (best, *move["close"])}
 
 
 def _text_of(name: str) -> str:

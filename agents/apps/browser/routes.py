@@ -1,8 +1,10 @@
-"""The addresses that the page calls, and how errors come back from them."""
+"""The addresses that the page calls, what is read from each request, and how errors come back."""
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
@@ -11,225 +13,144 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from fantan_env import FanTanError, Game, IllegalMoveError, MalformedError, Rules
+from fantan_env import FanTanError, IllegalMoveError, MalformedError, Rules
 from fantan_env.errors import unknown, whole_number
 from fantan_env.rules import RULE_TYPES, VARIANTS
 
-from ...analysis.reviews import players_in
-from .coach import advice_for, models_of, review_for
-from .executor import Executor
-from .frames import Json, setting_of
-from .guard import MOST_UPLOAD_BYTES, RECORDS
+from .coach import Coach
+from .live_games import LiveGames, NoSuchGameError
+from .page_data import Json
 from .replays import STATIC, replay_of
 from .results import Results
-from .room import NoSuchGameError, Room, StaleError, state_of
 from .rule_text import fines_on_offer, summary, variant_title
-from .saving import COACH
+from .server import MOST_RECORD_UPLOAD
+from .threads import DaemonThreads
 
 # The system's own table of these is often wrong on Windows.
-_MEDIA = {
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
-_STATUSES: dict[type, int] = {NoSuchGameError: 404, StaleError: 409, IllegalMoveError: 409}
+_MEDIA = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_STATUSES: dict[type, int] = {NoSuchGameError: 404, IllegalMoveError: 409}
+_FIELDS: dict[str, Any] = {"at": int, "move": str, "players": list, "rules": dict}
 _KINDS = {int: "a whole number", str: "text", list: "a list", dict: "an object"}
 
 
-class Routes:
+def app_for(games: LiveGames, rules: Rules, opponent: str | None) -> Starlette:
     """`rules` and `opponent` are what the page suggests first. None is the usual opponent."""
+    coach, results, reading = Coach(games), Results(games), DaemonThreads(2)
 
-    def __init__(self, room: Room, rules: Rules, opponent: str | None) -> None:
-        self._room, self._rules, self._opponent = room, rules, opponent
-        self._results = Results(room)
-        self._coaching, self._reading, self._reviewing = Executor(2), Executor(2), Executor(1)
+    async def replay(record: str, deal: int = 1) -> Json:
+        return await reading.run(replay_of, record, deal)
 
-    def app(self) -> Starlette:
-        game = "/api/games/{game:int}"
-        gets = {
-            "/api/menu": self.menu,
-            "/api/results": self.results,
-            "/api/results/luck-free": self.luck_free,
-            game: self.state,
-            f"{game}/steps/{{step:int}}": self.earlier,
-        }
-        posts = {
-            "/api/offer": self.offer,
-            "/api/games": self.start,
-            f"{game}/move": self.move,
-            f"{game}/go-on": self.go_on,
-            f"{game}/next-deal": self.next_deal,
-            f"{game}/take-back": self.take_back,
-            f"{game}/coach": self.coach,
-            f"{RECORDS}retry": self.retry,
-            f"{RECORDS}replay": self.replay,
-            f"{RECORDS}review": self.review,
-        }
-        routes = [
-            Route("/", _file("index.html")),
-            *(
-                Route(f"/{one.name}", _file(one.name))
-                for one in STATIC.iterdir()
-                if one.suffix in _MEDIA
-            ),
-            Route(f"{game}/record", self.record),
-            *(Route(path, _in_json(answer)) for path, answer in gets.items()),
-            *(Route(path, _in_json(answer), methods=["POST"]) for path, answer in posts.items()),
-        ]
-        faults = (FanTanError, OSError, HTTPException, ClientDisconnect)
-        return Starlette(routes=routes, exception_handlers=dict.fromkeys(faults, _complaint))
-
-    async def menu(self, request: Request) -> Json:
-        named = [Rules(variant=variant) for variant in VARIANTS]
-        choices = {variant_title(rules): rules for rules in named}
-        # The page has a field for each of these. Any other setting makes a variant of its own.
-        fields = {"players", "voluntary_pass", "series_to"}
-        first = variant_title(self._rules)
-        if self._rules.keywords().keys() - fields - {"variant"}:
-            first = summary(self._rules)
-        choices[first] = self._rules
-        return {
-            "variants": [
-                {"title": title, "rules": rules.keywords(), "fines": fines_on_offer(rules)}
-                for title, rules in choices.items()
-            ],
-            "first": {"variant": first, "opponent": self._opponent},
-            "unfinished": [n for n, entry in self._room.folder.entries.items() if not entry.over],
-            "damaged": list(self._room.folder.damaged),
-            "most_record_bytes": MOST_UPLOAD_BYTES,
-        }
-
-    async def offer(self, request: Request) -> Json:
-        rules, roster = _rules_in(await _body(request)), self._room.roster
-        agents, usual = await roster.offer(rules), await roster.usual(rules)
-        return {"agents": agents, "usual": usual, "setting": setting_of(rules)}
-
-    async def start(self, request: Request) -> Json:
-        body = await _body(request, "rules", "players", "seed")
-        rules, seed = _rules_in(body), body.get("seed")
-        if isinstance(seed, str) and seed.strip().isdecimal() and len(seed) < 40:
-            seed = int(seed)
-        return await self._room.start(rules, _field(body, "players", list), seed)
-
-    async def state(self, request: Request) -> Json:
-        return state_of(await self._room.table(request.path_params["game"]))
-
-    async def earlier(self, request: Request) -> Json:
-        return await self._room.earlier(request.path_params["game"], request.path_params["step"])
-
-    async def move(self, request: Request) -> Json:
-        move = _field(await _body(request), "move", str)
-        return await self._room.play(*await _position(request), move)
-
-    async def go_on(self, request: Request) -> Json:
-        return await self._room.go_on(*await _position(request))
-
-    async def next_deal(self, request: Request) -> Json:
-        return await self._room.deal_next(*await _position(request))
-
-    async def take_back(self, request: Request) -> Json:
-        return await self._room.take_back(*await _position(request))
-
-    async def coach(self, request: Request) -> Json:
-        table = await self._room.aid(*await _position(request), COACH)
-        game = table.session.game
-        models = await models_of(self._room.roster, table.session.players, game.rules)
-        seen = game.observe(game.seat)
-        advice = await self._coaching.run(advice_for, seen, game.seat, game.rules, models)
-        return advice | {"aids": table.entry.aids}
-
-    async def record(self, request: Request) -> Response:
-        table = await self._room.table(request.path_params["game"])
-        if (text := table.record()) is None:
-            raise StaleError("the record shows every hand, so it stays back until the deal ends")
-        saved_as = f'attachment; filename="fantan-game-{table.number}.txt"'
-        headers = {"Content-Disposition": saved_as}
-        return PlainTextResponse(text.encode(errors="replace"), headers=headers)
-
-    async def retry(self, request: Request) -> Json:
-        record, deal = await _deal_of_a_record(request)
-        turn, seat = (_number_in(request, name, 0) for name in ("turn", "seat"))
-        return await self._room.retry(record, deal, turn, seat)
-
-    async def replay(self, request: Request) -> Json:
-        return await self._reading.run(replay_of, *await _deal_of_a_record(request))
-
-    async def review(self, request: Request) -> Json:
-        record, deal = await _deal_of_a_record(request)
-        seat = _number_in(request, "seat", 0) if "seat" in request.query_params else None
-        rules = (await self._reading.run(Game.from_record, record)).rules
-        models = await models_of(self._room.roster, players_in(record, rules), rules)
-        return await self._reviewing.run(review_for, record, deal, seat, models)
-
-    async def results(self, request: Request) -> Json:
-        return self._results.plain()
-
-    async def luck_free(self, request: Request) -> Json:
-        return await self._results.luck_free()
+    game = "/api/games/{number:int}"
+    routes = [
+        _file("/", STATIC / "index.html"),
+        *(_file(f"/{file.name}", file) for file in STATIC.iterdir() if file.suffix in _MEDIA),
+        _route("/api/menu", partial(_menu, games, rules, opponent)),
+        _route("/api/offer", games.agents.offer, "rules"),
+        _route("/api/games", games.start, "rules", "players", "seed"),
+        _route(game, games.state),
+        _route(game + "/steps/{step:int}", games.state),
+        _route(game + "/move", games.play, "at", "move"),
+        _route(game + "/go-on", games.go_on, "at"),
+        _route(game + "/next-deal", games.deal_next, "at"),
+        _route(game + "/take-back", games.take_back, "at"),
+        _route(game + "/coach", coach.advise, "at"),
+        Route(game + "/record", partial(_download, games)),
+        _route("/api/records/replay", replay, "record", "deal"),
+        _route("/api/records/review", coach.review, "record", "deal", "seat"),
+        _route("/api/records/retry", games.retry, "record", "deal", "turn", "seat"),
+        _route("/api/results", results.listed),
+        _route("/api/results/luck-free", partial(results.listed, without_luck=True)),
+    ]
+    faults = (FanTanError, OSError, HTTPException, ClientDisconnect)
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys(faults, _complaint))
 
 
-async def _body(request: Request, *only: str) -> Json:
+async def _menu(games: LiveGames, suggested: Rules, opponent: str | None) -> Json:
+    choices = {variant_title(rules): rules for rules in (Rules(variant=one) for one in VARIANTS)}
+    # The page has a field for each of these. Any other setting makes a variant of its own.
+    is_own = suggested.keywords().keys() - {"variant", "players", "voluntary_pass", "series_to"}
+    first = summary(suggested) if is_own else variant_title(suggested)
+    return {
+        "variants": [
+            {"title": title, "rules": rules.keywords(), "fines": fines_on_offer(rules)}
+            for title, rules in (choices | {first: suggested}).items()
+        ],
+        "first": {"variant": first, "opponent": opponent},
+        "unfinished": [number for number, one in games.folder.headers.items() if not one.over],
+        "damaged": list(games.folder.damaged),
+        "most_record_bytes": MOST_RECORD_UPLOAD,
+    }
+
+
+async def _download(games: LiveGames, request: Request) -> Response:
+    saved = await games.find(request.path_params["number"])
+    if (text := saved.record()) is None:
+        raise HTTPException(
+            409, "the record shows every hand, so it stays back until the deal ends"
+        )
+    headers = {"Content-Disposition": f'attachment; filename="fantan-game-{saved.number}.txt"'}
+    return PlainTextResponse(text.encode(errors="replace"), headers=headers)
+
+
+def _file(path: str, file: Path) -> Route:
+    content = file.read_bytes()
+
+    async def endpoint(request: Request) -> Response:
+        return Response(content, media_type=_MEDIA.get(file.suffix, "text/html"))
+
+    return Route(path, endpoint)
+
+
+def _route(path: str, answer: Callable[..., Awaitable[Json]], *fields: str) -> Route:
+    """A GET, or a POST of these fields. They and the path's numbers are `answer`'s keywords."""
+    read = _record_and_query if "record" in fields else _json_fields
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            given = await read(request, fields) if fields else {}
+            return _json_response(await answer(**request.path_params, **given))
+        except asyncio.CancelledError:  # by Ctrl-C, while an agent thinks
+            return _json_response({"error": "the server has stopped"}, 503)
+
+    return Route(path, endpoint, methods=["POST" if fields else "GET"])
+
+
+async def _json_fields(request: Request, fields: Sequence[str]) -> Json:
     try:
         body = await request.json()
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
         raise MalformedError("the request must be a JSON object")
-    for name in body.keys() - only if only else ():
-        raise MalformedError(unknown("field", name[:40], only))
-    return body
+    for name in body.keys() - fields:
+        raise MalformedError(unknown("field", name[:40], fields))
+    return {name: _checked(name, body.get(name)) for name in fields}
 
 
-def _field(body: Json, name: str, kind: type) -> Any:
-    if type(body.get(name)) is not kind:
-        raise MalformedError(f"the request needs {name!r}, as {_KINDS[kind]}")
-    return body[name]
-
-
-def _rules_in(body: Json) -> Rules:
-    keywords = _field(body, "rules", dict)
-    for name in keywords.keys() - RULE_TYPES.keys():
+def _checked(field: str, value: Any) -> Any:
+    if field == "seed":  # It may come as text, since JavaScript would round a number.
+        is_digits = isinstance(value, str) and value.strip().isdecimal() and len(value) < 40
+        return int(value) if is_digits else value
+    if type(value) is not _FIELDS[field]:
+        raise MalformedError(f"the request needs {field!r}, as {_KINDS[_FIELDS[field]]}")
+    if field != "rules":
+        return value
+    for name in value.keys() - RULE_TYPES.keys():
         raise MalformedError(unknown("setting", name[:40], RULE_TYPES))
-    return Rules(**keywords)
+    return Rules(**value)
 
 
-async def _position(request: Request) -> tuple[int, int]:
-    """The game that a request is about, and the position from which it was made."""
-    return request.path_params["game"], _field(await _body(request), "at", int)
-
-
-def _number_in(request: Request, name: str, least: int) -> int:
-    """A number in the address, which is the `least` if it is left out."""
-    text = request.query_params.get(name, str(least))
-    return whole_number(name, int(text) if text.isdecimal() and len(text) < 9 else text, least)
-
-
-async def _deal_of_a_record(request: Request) -> tuple[str, int]:
-    number = _number_in(request, "deal", 1)
+async def _record_and_query(request: Request, fields: Sequence[str]) -> Json:
+    """The body is a record, and the other fields are numbers in the address, if they are given."""
+    given = {}
+    for name, text in request.query_params.items():
+        if name in fields[1:]:
+            number = int(text) if text.isdecimal() and len(text) < 9 else text
+            given[name] = whole_number(name, number, 1 if name == "deal" else 0)
     try:
-        return (await request.body()).decode("utf-8-sig"), number
+        return given | {"record": (await request.body()).decode("utf-8-sig")}
     except UnicodeDecodeError:
         raise MalformedError("the record is not UTF-8 text; save it as UTF-8") from None
-
-
-def _file(name: str) -> Callable[[Request], Awaitable[Response]]:
-    path = STATIC / name
-    content = path.read_bytes()
-
-    async def endpoint(request: Request) -> Response:
-        return Response(content, media_type=_MEDIA.get(path.suffix, "text/html"))
-
-    return endpoint
-
-
-def _in_json(answer: Callable[[Request], Awaitable[Json]]) -> Callable[..., Awaitable[Response]]:
-    async def endpoint(request: Request) -> Response:
-        try:
-            return _json_response(await answer(request))
-        except asyncio.CancelledError:  # by Ctrl-C, while an agent thinks
-            return _json_response({"error": "the server has stopped"}, 503)
-
-    return endpoint
 
 
 def _json_response(content: Json, status: int = 200) -> Response:

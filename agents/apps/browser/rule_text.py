@@ -1,7 +1,6 @@
 """Rules as the page words them."""
 
 import functools
-from collections.abc import Iterable
 
 from fantan_env import Rules, describe_rules
 from fantan_env.notation import SUITS, counted
@@ -30,13 +29,6 @@ def summary(rules: Rules) -> str:
         elif name not in ("variant", "players"):
             parts.append(f"{name.replace('_', ' ')} {value}")
     return ", ".join(parts)
-
-
-def in_words(message: str, quoted: Iterable[Rules]) -> str:
-    """A message for programmers, with a summary in place of each `Rules(...)` that it quotes."""
-    for rules in quoted:
-        message = message.replace(repr(rules), summary(rules))
-    return message
 
 
 def fines_on_offer(rules: Rules) -> dict[str, str | bool]:

@@ -1,9 +1,9 @@
-"""The session that the terminal and the browser share."""
+"""The game that the terminal and the browser share."""
 
 import pytest
 
 import fantan_agents
-from fantan_agents.apps.hosted_game import Session
+from fantan_agents.apps.hosted_game import HostedGame
 from fantan_env import Game, IllegalMoveError, Rules
 from fantan_env.game.keys import child_key
 
@@ -21,19 +21,19 @@ def test_one_agent_plays_as_a_seeded_agent_in_each_seat_would(sees_forced_turns)
         legal = game.legal_actions()
         asked = sees_forced_turns or len(legal) > 1
         moves.append(own[game.seat].act(game.observe(game.seat)) if asked else legal[0])
-        session = Session(RULES, ["random"] * 3, 9, moves[:-1])
-        session.seat([shared] * 3)
-        assert session.next_move() == moves[-1]
+        hosted = HostedGame(RULES, ["random"] * 3, 9, moves[:-1])
+        hosted.seat([shared] * 3)
+        assert hosted.next_move() == moves[-1]
         game.play(moves[-1])
 
 
 def test_a_finished_deal_stays_on_the_table_until_the_next_is_dealt():
-    session = Session(RULES, [None, "a", "b"], 9)
-    start = session.copy()
-    while not session.play(session.game.legal_actions()[0]):
+    hosted = HostedGame(RULES, [None, "a", "b"], 9)
+    start = hosted.copy()
+    while not hosted.play(hosted.game.legal_actions()[0]):
         pass
-    assert (session.game.deal, session.can_take_back, start.game.moves) == (1, True, [])
+    assert (hosted.game.deal, hosted.can_take_back, start.game.moves) == (1, True, [])
     with pytest.raises(IllegalMoveError, match="has not been dealt"):
-        session.play(0)
-    session.deal_next()
-    assert (session.game.deal, session.game.moves, session.can_take_back) == (2, [], False)
+        hosted.play(0)
+    hosted.deal_next()
+    assert (hosted.game.deal, hosted.game.moves, hosted.can_take_back) == (2, [], False)

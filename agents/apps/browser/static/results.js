@@ -1,4 +1,4 @@
-// The running result against each line-up, and the latest games.
+// The running result against each lineup, and the latest games.
 
 import { get, patiently } from "./api.js";
 import { fill, html } from "./dom.js";
@@ -8,12 +8,12 @@ const UNITS = { chips: "chips a game", points: "points a game", win: "games won"
 
 /** The plain figures come at once, and the luck-free ones when they are ready. */
 export async function showResults(dialog) {
-  const [trouble, contests, games] = [html("p.trouble"), html("div"), html("div")];
+  const [trouble, matchups, games] = [html("p.trouble"), html("div"), html("div")];
   const complain = (error) => {
     fill(trouble, sentence(error.message));
     return dialog.open && trouble.isConnected;
   };
-  fill(dialog.querySelector(".body"), trouble, contests, games);
+  fill(dialog.querySelector(".body"), trouble, matchups, games);
   dialog.showModal();
   try {
     for (const path of ["results", "results/luck-free"]) {
@@ -24,8 +24,8 @@ export async function showResults(dialog) {
       );
       if (path === "results") fill(games, recentGames(recent));
       fill(
-        contests,
-        rows.length ? rows.map(contest) : html("p", {}, "You have not finished a game yet."),
+        matchups,
+        rows.length ? rows.map(matchup) : html("p", {}, "You have not finished a game yet."),
       );
     }
   } catch (error) {
@@ -36,7 +36,7 @@ export async function showResults(dialog) {
 /** The luck-free mean of a few games may stray past a bound, as its interval never does. */
 const possible = ({ mean, low = mean, high = mean }) => Math.min(Math.max(mean, low), high);
 
-function contest(row) {
+function matchup(row) {
   const scale = scaleOf(row.unit, row.players);
   const figure = (name, found, note) =>
     html(
@@ -57,7 +57,7 @@ function contest(row) {
     row.ended_early > 0 && `; ${counted(row.ended_early, "game")} ended early by an agent`,
   ];
   return html(
-    "section.contest",
+    "section.matchup",
     {},
     html("h3", {}, `Against ${row.against}`),
     html("p.note", {}, `${row.rules}; ${UNITS[row.unit]}`, left),

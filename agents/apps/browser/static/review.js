@@ -188,7 +188,7 @@ export class Review {
 
   /** The interval that decides the verdict. It is narrower than those of the values. */
   aboutLoss({ played, best, loss, loss_low: low, loss_high: high }) {
-    if (played === best || low === null) return null;
+    if (played === best) return null;
     const { cost, size, least } = this.scale;
     const gap = `${cost(Math.abs(loss))} (±${size(Math.max((high - low) / 2, least))})`;
     return html("p.note", {}, `On the same hidden cards, this move and ★ differ by ${gap}.`);

@@ -6,13 +6,15 @@ import json
 import sys
 import threading
 import types
+from functools import partial
 
 import pytest
 
-from fantan_agents.apps.browser.room import Room
-from fantan_agents.apps.browser.roster import Roster
-from fantan_agents.apps.browser.routes import Routes
-from fantan_agents.apps.browser.saving import Folder
+from fantan_agents.apps.browser import coach
+from fantan_agents.apps.browser.live_games import LiveGames
+from fantan_agents.apps.browser.offered_agents import OfferedAgents
+from fantan_agents.apps.browser.routes import app_for
+from fantan_agents.apps.browser.saved_games import GamesFolder
 from fantan_agents.apps.browser.server import Server
 from fantan_env import Rules
 
@@ -20,21 +22,17 @@ from fantan_env import Rules
 class Client:
     """Talks to one server as the page does, and keeps all that it is told in `heard`."""
 
-    def __init__(self, folder, named, **options):
-        self.server, self.heard, self.folder = (
-            Server("127.0.0.1", options.pop("port", 0)),
-            [],
-            folder,
-        )
-        self.room = Room(Folder(folder), Roster(named), **options)
-        routes = Routes(self.room, Rules(), "heuristic-v1")
-        self.thread = threading.Thread(target=self.server.run, args=(routes,), daemon=True)
+    def __init__(self, folder, named, port=0):
+        self.server, self.heard, self.folder = Server("127.0.0.1", port), [], folder
+        self.games = LiveGames(GamesFolder(folder), OfferedAgents(named))
+        app = app_for(self.games, Rules(), "heuristic-v1")
+        self.thread = threading.Thread(target=self.server.run, args=(app,), daemon=True)
         self.thread.start()
         self.url = self.server.url
         self.call("/api/menu")
 
     def stop(self):
-        self.server.stop()
+        self.server.uvicorn.should_exit = True
         self.thread.join()
 
     def call(self, path, body=None, headers=None):
@@ -90,6 +88,15 @@ def serve(tmp_path):
     yield start
     for client in reversed(clients):
         client.stop()
+
+
+@pytest.fixture
+def quick_coach(monkeypatch):
+    """For a test of how figures are shown, to which their accuracy is nothing."""
+    monkeypatch.setattr(coach, "analyse", partial(coach.analyse, worlds=16))
+    quickly = {"opponents": "heuristic", "judge": "heuristic", "worlds": 16}
+    review = coach.review
+    monkeypatch.setattr(coach, "review", lambda record, **given: review(record, **given | quickly))
 
 
 @pytest.fixture

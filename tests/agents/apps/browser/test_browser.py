@@ -19,13 +19,15 @@ MARKUP = "</script><img src=x onerror=alert(1)>"
 PATIENCE_MS = 240_000  # The coach may have to be compiled first.
 
 expect.set_options(timeout=60_000)
+pytestmark = pytest.mark.usefixtures("quick_coach")
 
 
 @pytest.fixture(scope="module")
 def browser():
     chromium = installed("chromium", "chromium-browser")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        flags = [*OFFLINE, "--disable-gpu"]  # To emulate one costs more than it saves.
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def visit(browser):
     """Open a page. It must leave nothing in the console, and fetch nothing from elsewhere."""
     pages = []
 
-    def open_page(url, device, pace=0):
+    def open_page(url, device, pace=0, at=""):
         page = browser.new_context(
             reduced_motion="no-preference" if pace else "reduce", **device
         ).new_page()
@@ -42,7 +44,7 @@ def visit(browser):
         page.on("console", lambda message: page.faults.append(message.text))
         page.on("pageerror", lambda error: page.faults.append(error.message))
         page.on("request", lambda one: one.url.startswith(url) or page.faults.append(one.url))
-        page.goto(url)
+        page.goto(url + at)
         page.evaluate(f"localStorage.setItem('pace', {pace})")
         pages.append(page)
         return page
@@ -131,8 +133,12 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     page.goto(client.url)
     settled(page)
     assert (cards(page, ".held"), cards(page, ".slot:has(.card)")) == before
-    while settled(page) == "your_move":
-        page.locator(".held.playable").first.click()
+    page.locator(".held.playable").first.click()
+    expect(page.locator(".held")).to_have_count(11)
+    settled(page)
+    client.until(client.ok("games/1"), "over")
+    page.reload()
+    assert settled(page) == "over"
     game = Game.from_record(client.ok("games/1/record"))
     chips = page.locator(".sheet td:not(.items)").all_text_contents()
     assert [int(text.replace("−", "-")) for text in chips] == game.chips
@@ -146,7 +152,7 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     expect(page.locator(".held .mark")).to_have_count(4)
     expect(page.locator(".chart circle")).to_have_count(page.locator(".choices button").count())
     page.get_by_role("button", name="Results").click()
-    expect(page.locator(".contest")).to_contain_text(re.compile(r"0 games.*two games.*1 game"))
+    expect(page.locator(".matchup")).to_contain_text(re.compile(r"0 games.*two games.*1 game"))
 
 
 def test_a_win_rate_that_is_cut_at_a_bound_shows_its_ends(serve, visit):
@@ -154,10 +160,9 @@ def test_a_win_rate_that_is_cut_at_a_bound_shows_its_ends(serve, visit):
     while "low" not in row["plain"] or row["games"] < 3:  # until wins and losses are uneven
         client.until(client.start(variant="mini", players=2, reward="win"), "over")
         (row,) = client.ok("results")["rows"]
-    page = visit(client.url, PHONE)
-    page.goto(f"{client.url}?game#game/1")
+    page = visit(client.url, PHONE, at="#game/1")
     page.get_by_role("button", name="Results").tap()
-    result = page.locator(".contest dd").first
+    result = page.locator(".matchup dd").first
     expect(result).to_have_text(re.compile(r"^\d+% \((0% to \d+%|\d+% to 100%)\)$"))
     expect(result).to_be_in_viewport(ratio=0.99)
 
@@ -222,7 +227,8 @@ def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
 
 
 SCREENS = [(1280, 800), (375, 553), (320, 568), (667, 331), (802, 293)]
-COVERED_RANKS = """() => [...document.querySelectorAll(".held")].flatMap((focused, _, hand) => {
+# Only the focused card moves, so after a look at the whole hand, only those that it touches matter.
+COVERED_RANKS = """() => [...document.querySelectorAll(".held")].flatMap((focused, at, hand) => {
   focused.focus({ focusVisible: true, preventScroll: true });
   const shows = (card) => {
     const boxes = [...card.querySelectorAll("text")].map((rank) => rank.getBoundingClientRect());
@@ -230,17 +236,22 @@ COVERED_RANKS = """() => [...document.querySelectorAll(".held")].flatMap((focuse
     return [left + 1, right - 1].every((x) => [0.25, 0.75].every((down) =>
       document.elementFromPoint(x, top + down * height)?.closest(".held") === card));
   };
-  return hand.filter((card) => !shows(card)).map((card) => [focused.ariaLabel, card.ariaLabel]);
+  const its = focused.getBoundingClientRect();
+  const touches = ({ left, right }) => left <= its.right && right >= its.left;
+  return hand.filter((card) => (!at || touches(card.getBoundingClientRect())) && !shows(card))
+    .map((card) => [focused.ariaLabel, card.ariaLabel]);
 })"""
 
 
 def test_every_rank_in_the_hand_shows_and_all_that_matters_is_on_the_screen(serve, visit):
     client = serve()
-    page = visit(client.url, PHONE)
+    page = visit(client.url, PHONE, at=f"#game/{client.start(seed=2)['game']}")
+    settled(page)
     tables = [{"players": players} for players in (2, 3, 4, 8)]
     for rules in (*tables, {"players": 3, "variant": "cinquillo"}):
         state = client.until(client.start(seed=2, voluntary_pass=True, **rules), "your_move")
-        page.goto(f"{client.url}?{state['game']}#game/{state['game']}")
+        page.goto(f"{client.url}#game/{state['game']}")
+        expect(page.locator("#side")).to_contain_text(f"Game {state['game']}")
         settled(page)
         page.keyboard.press("ArrowRight")
         for width, height in SCREENS:
@@ -301,7 +312,10 @@ def test_a_slow_move_that_comes_in_a_pause_leaves_the_table_as_it_was(serve, vis
     client.ok("games", {"rules": {"players": 2}, "players": ["greedy"] * 2})
     page = visit(client.url, DESKTOP)
     page.route("**/go-on", lambda route: late.append(route))
-    page.goto(f"{client.url}?game#game/1")
+    page.clock.install()
+    with page.expect_request("**/go-on"):
+        page.goto(f"{client.url}?game#game/1")
+    page.clock.fast_forward(2000)
     expect(page.locator(".message")).to_contain_text("Thinking")
     page.get_by_role("button", name="Pause").click()
     late[0].continue_()
@@ -315,9 +329,11 @@ def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve,
     page = visit(client.url, DESKTOP)
     form, note = page.locator("#new-game"), page.locator("form .trouble")
     page.route("**/api/offer", lambda route: route.abort())
+    page.clock.install()
     page.reload()
     expect(note).to_contain_text("not answering")
     page.unroute("**/api/offer")
+    page.clock.fast_forward(2000)  # to its next try
     form.get_by_label("Opponents").select_option("expert-v2")
     form.get_by_label("Players", exact=False).first.select_option("2")
     form.get_by_label("Variant").first.select_option("Cinquillo")
@@ -346,8 +362,7 @@ def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve,
 def test_the_coach_outlasts_a_failure_and_a_reload_and_takes_back_the_last_move(serve, visit):
     client = serve()
     state = client.until(client.start(seed=4, variant="mini"), "your_move")
-    page = visit(client.url, PHONE)
-    page.goto(f"{client.url}?game#game/{state['game']}")
+    page = visit(client.url, PHONE, at=f"#game/{state['game']}")
     page.route("**/coach", lambda route: route.abort(), times=1)
     page.get_by_role("button", name="Coach").tap()
     expect(page.locator(".hint")).to_contain_text("chips", timeout=PATIENCE_MS)
@@ -367,8 +382,7 @@ def test_the_coach_outlasts_a_failure_and_a_reload_and_takes_back_the_last_move(
 def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, visit):
     client, late = serve(), []
     client.until(client.start(seed=4, variant="mini"), "over")
-    page = visit(client.url, DESKTOP)
-    page.goto(f"{client.url}?review#review/1/1")
+    page = visit(client.url, DESKTOP, at="#review/1/1")
     page.wait_for_selector(".chart")  # The review moves the button when it comes.
     page.get_by_role("button", name="Try again from here").dblclick()
     settled(page)
@@ -383,20 +397,8 @@ def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, vis
         late[0].continue_()
     answer.value.finished()
     page.get_by_role("button", name="Results").click()
-    expect(page.locator(".contest")).to_be_visible()
+    expect(page.locator(".matchup")).to_be_visible()
     assert page.url.endswith("#game/2")
-
-
-def test_a_game_against_a_language_model(serve, visit, server):
-    model = f"tiny@{server.url}"
-    client = serve(model)
-    page = visit(client.url, DESKTOP)
-    deal(page, against=model, variant="Mini")
-    while settled(page) == "your_move":
-        page.locator(".held.playable").first.click()
-    expect(page.locator(".sheet h2")).to_contain_text("the deal")
-    assert Game.from_record(client.ok("games/1/record")).over
-    assert {call["model"] for call in server.calls} == {"tiny"}
 
 
 def marked_up(name):
@@ -459,11 +461,8 @@ def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
     assert fits(page)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_a_stored_reviews_verdicts_and_costs_are_those_of_the_values_shown(
-    visit, tmp_path, version
-):
-    stored = json.loads((FIXTURES / f"review-{version}.json").read_text())
+def test_a_reviews_verdicts_and_costs_are_those_of_the_values_shown(visit, tmp_path):
+    stored = json.loads((FIXTURES / "review-3.json").read_text())
     (tmp_path / "a.html").write_text(review_page(stored), encoding="utf-8")
     page = visit((tmp_path / "a.html").as_uri(), DESKTOP)
     for move in stored["moves"]:

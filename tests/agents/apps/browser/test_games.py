@@ -10,9 +10,9 @@ import pytest
 from helpers import FIXTURES, ROOT, wait_until
 
 import fantan_agents
-from fantan_agents.apps.browser import results, room, saving
-from fantan_agents.apps.browser.executor import MOST_OVERDUE
-from fantan_agents.apps.browser.frames import frame_of, ledger_of
+from fantan_agents.apps.browser import live_games, results, saved_games
+from fantan_agents.apps.browser.page_data import frame_of, ledger_of
+from fantan_agents.apps.browser.threads import MOST_OVERDUE
 from fantan_agents.support.statistics import estimate
 from fantan_env import Game, Rules, limits
 
@@ -128,6 +128,32 @@ def test_a_saved_game_cannot_bring_in_an_agent_that_is_not_on_offer(serve, polic
     assert client.ok("games/1") == state
 
 
+def test_a_game_against_an_agent_that_has_been_removed_opens_but_cannot_go_on(serve):
+    client = serve()
+    client.until(client.start(seed=4), "over")
+    client.until(client.start(seed=4), "your_move")
+    client.start(seed=4)
+    paths = ("games/1", "games/1/record", "games/2", "games/3", "results")
+    before = json.dumps([client.ok(path) for path in paths])
+    for file in client.folder.glob("*.json"):
+        file.write_text(file.read_text().replace("heuristic-v1", "search-v1"))
+    files = {file: file.read_bytes() for file in client.folder.iterdir()}
+
+    client = serve()
+    for number, path, fields in [
+        (1, "take-back", {}),
+        (2, "move", {"move": "7h"}),
+        (3, "go-on", {}),
+    ]:
+        body = {"at": client.ok(f"games/{number}")["at"], **fields}
+        why = client.refusal(f"games/{number}/{path}", body)
+        assert "'search-v1' is not on offer here: this release lacks that version" in why
+        assert why.endswith("start a new game against search-v2")
+    after = json.dumps([client.ok(path) for path in paths])
+    assert after == before.replace("heuristic-v1", "search-v1")
+    assert {file: file.read_bytes() for file in client.folder.iterdir()} == files
+
+
 def test_a_stale_or_illegal_move_changes_nothing_and_says_why(serve):
     client = serve()
     state = client.until(client.start(seed=4), "your_move")
@@ -160,10 +186,10 @@ def test_a_move_that_cannot_be_saved_is_not_made(serve, monkeypatch):
     client = serve()
     state = client.start(seed=4)
     with monkeypatch.context() as patch:
-        patch.setattr(saving, "write_atomically", full)
+        patch.setattr(saved_games, "write_atomically", full)
         assert "No space left" in client.refusal("games/1/go-on", {"at": 0}, 507)
     assert client.ok("games/1") == state
-    monkeypatch.setattr(saving, "MOST_GAMES", 1)
+    monkeypatch.setattr(saved_games, "MOST_GAMES", 1)
     assert "is full" in client.refusal(
         "games", {"rules": {"players": 2}, "players": ["greedy"] * 2}
     )
@@ -354,7 +380,7 @@ def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
         return int(np.argmax(observation["action_mask"]))
 
     policies.slow, slow.stateless = slow, True
-    monkeypatch.setattr(room, "_MOST_IN_MEMORY", 10)
+    monkeypatch.setattr(live_games, "_MOST_IN_MEMORY", 10)
     client = serve("policies:slow")
     stuck = client.start("policies:slow", seed=4)
     with ThreadPoolExecutor(10) as pool:
@@ -365,7 +391,7 @@ def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
             ends = list(pool.map(lambda state: client.until(state, "over")["moves"], games))
             assert ends == [ends[0]] * 49
             assert client.ok("games/1") == stuck
-            assert len(client.room._tables) == 10
+            assert len(client.games._in_memory) == 10
         finally:
             may_answer.set()
     assert asked.result() == asked_again.result()
@@ -382,7 +408,7 @@ def test_a_hung_move_costs_its_own_game_and_only_a_few_threads_may_hang(serve, p
         return int(np.argmax(seen["action_mask"]))
 
     def after_the_first_replies(patience):
-        client.room._patience = patience
+        client.games.agents.patience = patience
         return client.step(client.start("policies:hanging", seed=4))["status"]
 
     policies.hanging, hanging.stateless = hanging, True
@@ -400,6 +426,15 @@ def test_a_hung_move_costs_its_own_game_and_only_a_few_threads_may_hang(serve, p
     assert len(hung) == MOST_OVERDUE
     assert "overdue moves; restart" in capsys.readouterr().err
     may_answer.set()
+
+
+def test_a_game_against_a_language_model(serve, server):
+    model = f"tiny@{server.url}"
+    client = serve(model)
+    assert client.ok("offer", {"rules": {}})["agents"][0]["name"] == model
+    client.until(client.start(model, seed=4, variant="mini"), "over")
+    assert Game.from_record(client.ok("games/1/record")).over
+    assert {call["model"] for call in server.calls} == {"tiny"}
 
 
 BOT = "def act(seen):\n    return int(seen['action_mask'].argmax())\n"
@@ -422,7 +457,8 @@ def test_a_game_that_two_versions_of_an_agent_played_counts_for_neither(serve, t
 def test_two_spellings_of_a_path_are_one_agent(serve, monkeypatch):
     monkeypatch.chdir(FIXTURES)
     client = serve("run-1/", "run-1")
-    assert client.room.roster.named == ["run-1/"]
+    offered = [one["name"] for one in client.ok("offer", {"rules": {}})["agents"]]
+    assert [name for name in offered if "run-1" in name] == ["run-1/"]
     client.until(client.start("run-1/", players=3), "over")
     begun = client.start("run-1/", players=3)
     client = serve("./run-1")

@@ -10,7 +10,7 @@ import sys
 import pytest
 from helpers import FIXTURES, OWN_TERMINAL, ROOT, press_ctrl_c
 
-from fantan_agents.apps.browser.guard import Guard
+from fantan_agents.apps.browser.server import Server
 from fantan_agents.commands import INTERRUPTED
 
 SERIES = (ROOT / "tests" / "games" / "series.txt").read_bytes()
@@ -51,8 +51,11 @@ def test_only_this_servers_own_page_is_answered(serve):
     ],
 )
 def test_a_shared_server_answers_to_any_address_but_only_to_known_names(host, alone, shared):
-    answers = [Guard(None, ["Table.test"], one)._is_ours(host) for one in (False, True)]
-    assert answers == [alone, shared]
+    server = Server("127.0.0.1", 0, ["Table.test"])
+    server.socket.close()
+    assert server._answers_to(host) == alone
+    server.shared = True
+    assert server._answers_to(host) == shared
 
 
 def test_a_large_body_is_refused_before_it_is_sent(serve):
@@ -114,10 +117,10 @@ def test_a_malformed_request_is_told_why(serve):
     ]:
         assert why in client.refusal("games", body)
     assert "no game 1" in client.refusal("games/1", status=404)
-    assert client.call("/../session.py")[0] == 404
+    assert client.call("/../server.py")[0] == 404
 
 
-def test_a_record_is_replayed_and_reviewed_a_deal_at_a_time(serve):
+def test_a_record_is_replayed_and_reviewed_a_deal_at_a_time(serve, quick_coach):
     client = serve()
     typed = b"\xef\xbb\xbf" + SERIES.replace(b"\n", b"\r\n")
     replay = client.ok("records/replay?deal=2", typed)

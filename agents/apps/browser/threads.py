@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 MOST_OVERDUE = 4
 
 
-class Executor:
+class DaemonThreads:
     """Waits for at most `width` calls at a time.
 
     Unlike a pool's, its threads do not keep the process alive, so Ctrl-C works. A call that

@@ -1,6 +1,6 @@
-"""Positions and accounts as JSON, for the page to draw. The page itself knows no rules."""
+"""Games as JSON, for the page to draw. The page knows no rules. A *frame* is one position."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,42 @@ from fantan_env.notation import SUITS
 from fantan_env.render.ledger import counts_points, net_chips
 from fantan_env.render.scene import scene_of
 
-from .rule_text import lesson, names_under, variant_title
+from ..hosted_game import price_of_a_pass
+from .rule_text import keywords_of, lesson, names_under, summary, variant_title
+from .saved_games import SavedGame
 
 Json = dict[str, Any]
+
+
+def state_of(saved: SavedGame, on_the_way: Sequence[Json] = ()) -> Json:
+    """All that the page is told of a game. Until a deal ends, it is what the person can see."""
+    hosted, header, rules = saved.hosted, saved.header, saved.hosted.rules
+    game, yours = hosted.game, saved.status == "your_move"
+    legal = game.legal_actions() if yours else []
+    has_ended_a_deal = game.deal > 1 or hosted.between_deals
+    return {
+        "game": saved.number,
+        "at": header.revision,
+        "step": hosted.step,
+        "status": saved.status,
+        "setting": setting_of(rules),
+        "rules": keywords_of(rules),
+        "summary": summary(rules),
+        "players": hosted.players,
+        "you": hosted.person,
+        "frames": [*on_the_way, frame_of(game, hosted.person)],
+        "moves": moves_of(game),
+        "legal": [rules.name(action) for action in legal],
+        "refusals": _refusals(game) if yours else {},
+        "price_of_a_pass": price_of_a_pass(rules) if PASS in legal else None,
+        "can_take_back": hosted.can_take_back and not header.failed,
+        "has_record": header.over or hosted.person is None or has_ended_a_deal,
+        "aids": header.aids,
+        "ledger": ledger_of(game),
+        "failed": header.failed,
+        # JavaScript would round a number.
+        "seed": str(hosted.seed) if header.over and not hosted.opening else None,
+    }
 
 
 def setting_of(rules: Rules) -> Json:
@@ -126,7 +159,7 @@ def ledger_of(game: Game) -> Json | None:
     }
 
 
-def refusals(game: Game) -> dict[str, str]:
+def _refusals(game: Game) -> dict[str, str]:
     """Why the seat to move may not play each of its other cards, or pass."""
     reasons = {}
     for action in {*game.hand(game.seat), PASS} - {*game.legal_actions()}:

@@ -1,0 +1,210 @@
+"""The games being played: starting them and making moves. Each change gives the page's state."""
+
+import asyncio
+import contextlib
+import sys
+import weakref
+from collections.abc import AsyncIterator, Sequence
+
+from fantan_env import FanTanError, Game, IllegalMoveError, Rules
+from fantan_env.errors import whole_number
+from fantan_env.game.keys import checked_seed
+
+from ...analysis.reviews import players_in
+from ...support.console import printable
+from ...support.user_code import described
+from ..hosted_game import HostedGame, Sitting
+from .offered_agents import OfferedAgents, keep_recent
+from .page_data import Json, frame_of, state_of
+from .saved_games import CHANGED_AGENT, RETRY, SEED, TAKE_BACK, GameHeader, GamesFolder, SavedGame
+from .threads import DaemonThreads
+
+_MOST_IN_MEMORY = 128
+
+
+class NoSuchGameError(FanTanError):
+    pass
+
+
+class LiveGames:
+    """Each change is made on a copy, saved, and only then shown. So one that fails changes nothing.
+
+    A change names the revision that it was asked `at`. The opponents' replies are one change, so
+    no response tells how long any of them took.
+    """
+
+    def __init__(self, folder: GamesFolder, agents: OfferedAgents) -> None:
+        self.folder, self.agents, self._disk = folder, agents, DaemonThreads(4)
+        agents.learn_spellings({n for one in folder.headers.values() for n in one.players if n})
+        self._in_memory: dict[int, SavedGame] = {}
+        self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}
+        # The opponents of finished games, who go on to the next one with what they have learned.
+        self._sittings: dict[tuple[Rules, tuple[str | None, ...]], Sitting] = {}
+
+    async def start(self, rules: Rules, players: Sequence[object], seed: int | None) -> Json:
+        names = tuple(None if one is None else self.agents.checked(one) for one in players)
+        hosted = HostedGame(rules, names, checked_seed(seed))
+        # A seed may repeat a shuffle that the last game's opponents have been shown.
+        if seed is None and (sitting := self._sittings.pop((rules, names), None)):
+            hosted.sitting = Sitting(sitting.driver)
+        return await self._begin(hosted, () if seed is None else (SEED,))
+
+    async def retry(self, record: str, deal: int = 1, turn: int = 0, seat: int = 0) -> Json:
+        """A practice game from a record, after `turn` moves of a deal, with the person in `seat`.
+
+        Each other seat goes to a fresh copy of the agent that the record names, if it is on offer.
+        """
+        positions = await self._disk.run(lambda: [g for g in Game.replay(record) if g.deal == deal])
+        if not positions:
+            raise FanTanError(f"the record has no deal {deal}")
+        position = positions[whole_number("turn", turn, 0, len(positions) - 1)]
+        if position.winner is not None:
+            raise IllegalMoveError("the deal is over there, so choose an earlier turn")
+        rules = position.rules
+        whole_number("seat", seat, 0, rules.players - 1)
+        names = [
+            None if place == seat else await self.agents.stand_in(name, rules)
+            for place, name in enumerate(players_in(record, rules))
+        ]
+        moves, opening = [action for _, action in position.moves], positions[0].record()
+        hosted = await self._disk.run(HostedGame, rules, names, checked_seed(None), moves, opening)
+        return await self._begin(hosted, (RETRY,))
+
+    async def _begin(self, hosted: HostedGame, aids: tuple[str, ...]) -> Json:
+        digests = await self.agents.digests(hosted.players, hosted.rules)
+        header = GameHeader(hosted.rules, hosted.players, digests, aids=aids)
+        return state_of(await self._keep(SavedGame(self.folder.claim(), header, hosted)))
+
+    async def find(self, number: int) -> SavedGame:
+        if number in self.folder.damaged:
+            raise FanTanError(self.folder.damaged[number])
+        if number not in self.folder.headers:
+            raise NoSuchGameError(f"there is no game {number} here")
+        while number not in self._in_memory:
+            known = self.folder.headers[number]
+            opened = await self._disk.run(self.folder.open, number)
+            # It may have been changed or opened meanwhile.
+            if self.folder.headers[number] is known and number not in self._in_memory:
+                keep_recent(self._in_memory, number, opened, _MOST_IN_MEMORY)
+        return self._in_memory[number]
+
+    async def state(self, number: int, step: int | None = None) -> Json:
+        """How a game stands, or how one between agents stood at an earlier step."""
+        saved = await self.find(number)
+        if step is None:
+            return state_of(saved)
+        if saved.hosted.person is not None:
+            raise IllegalMoveError("only a game between agents can be stepped through")
+        whole_number("step", step, 0, saved.hosted.step)
+        earlier = await self._disk.run(saved.hosted.rewound, step)
+        return state_of(saved.at(earlier)) | {"at": saved.header.revision}
+
+    async def play(self, number: int, at: int, move: str) -> Json:
+        """The person's move."""
+        async with self._changing(number, at) as (saved, hosted):
+            _require_persons_turn(hosted)
+            ended = hosted.play(hosted.rules.action(move))
+            return state_of(await self._played(saved.at(hosted), ended))
+
+    async def deal_next(self, number: int, at: int) -> Json:
+        async with self._changing(number, at) as (saved, hosted):
+            hosted.deal_next()
+            return state_of(await self._keep(saved.at(hosted)))
+
+    async def take_back(self, number: int, at: int) -> Json:
+        """A result that has been counted stands, and the game goes on under a new number."""
+        async with self._changing(number, at, even_if_over=True) as (saved, hosted):
+            earlier = await self._disk.run(hosted.taken_back)
+            if saved.header.over and not saved.header.aids:
+                saved = saved._replace(number=self.folder.claim())
+            return state_of(await self._keep(saved.at(earlier).aided(TAKE_BACK)))
+
+    async def aid(self, number: int, at: int, aid: str) -> SavedGame:
+        """Note that the person, who is to move, has had help."""
+        async with self._changing(number, at) as (saved, hosted):
+            _require_persons_turn(hosted)
+            return saved if aid in saved.header.aids else await self._keep(saved.aided(aid))
+
+    async def go_on(self, number: int, at: int) -> Json:
+        """The moves up to the person's next turn, or one move if agents hold every seat.
+
+        A page that is reloaded while they think waits for the same answer.
+        """
+        key = number, at
+        if key not in self._going_on:
+            self._going_on[key] = asyncio.create_task(self._go_on(number, at))
+            self._going_on[key].add_done_callback(lambda _: self._going_on.pop(key))
+        return await self._going_on[key]
+
+    async def _go_on(self, number: int, at: int) -> Json:
+        async with self._changing(number, at) as (saved, hosted):
+            if saved.status != "waiting":
+                raise IllegalMoveError("no agent is to move")
+            digests = await self.agents.digests(hosted.players, hosted.rules)
+            if digests != saved.header.sha256:
+                saved = saved.noting(sha256=digests).aided(CHANGED_AGENT)
+            frames: list[Json] = []
+            while True:
+                try:
+                    action = await self.agents.next_move(hosted)
+                except Exception as error:
+                    self._report(number, name := hosted.names[hosted.game.seat], error)
+                    return state_of(await self._keep(saved.at(hosted, failed=name)), frames)
+                ended = hosted.play(action)
+                if ended or hosted.person in (None, hosted.game.seat):
+                    return state_of(await self._played(saved.at(hosted), ended), frames)
+                frames.append(frame_of(hosted.game, hosted.person))
+
+    async def _played(self, saved: SavedGame, deal_ended: bool) -> SavedGame:
+        """Keep a game after some moves, and tell its agents of any deal that those ended."""
+        hosted = (await self._keep(saved)).hosted
+        if not deal_ended:
+            return saved
+        try:
+            await self.agents.ready(hosted)
+        except Exception as error:
+            learners = [one.name for one in hosted.learners]
+            name = next((one for one in learners if str(error).startswith(one)), "an opponent")
+            self._report(saved.number, name, error)
+            return saved if hosted.game.over else await self._keep(saved.at(hosted, failed=name))
+        if hosted.game.over and hosted.learners:
+            key = hosted.rules, hosted.players
+            keep_recent(self._sittings, key, hosted.sitting, _MOST_IN_MEMORY)
+        return saved
+
+    def _report(self, number: int, name: str, error: Exception) -> None:
+        """The cause goes to the terminal, not to the page: it may hold a path or a key."""
+        cause = str(error) if isinstance(error, FanTanError) else f"{name}: {described(error)}"
+        if isinstance(error, TimeoutError):
+            cause = f"{name} made no move in {self.agents.patience:g} seconds; see --patience"
+        print(f"Game {number} has ended early: {printable(cause)}", file=sys.stderr, flush=True)
+
+    @contextlib.asynccontextmanager
+    async def _changing(
+        self, number: int, at: int, even_if_over: bool = False
+    ) -> AsyncIterator[tuple[SavedGame, HostedGame]]:
+        """Gives a game as it is saved and a copy to change, to one request at a time."""
+        async with self._locks.setdefault(number, asyncio.Lock()):
+            saved = await self.find(number)
+            header = saved.header
+            if at != header.revision:
+                raise IllegalMoveError(
+                    "the game has moved on since that position, so nothing was changed"
+                )
+            if header.failed or (header.over and not even_if_over):
+                raise IllegalMoveError("the game is over")
+            # An agent that is not on offer is refused here, so that it does not fail the game.
+            await self.agents.digests(header.players, header.rules)
+            yield saved, saved.hosted.copy()
+
+    async def _keep(self, saved: SavedGame) -> SavedGame:
+        await self._disk.run(self.folder.save, saved)
+        self.folder.headers[saved.number] = saved.header
+        keep_recent(self._in_memory, saved.number, saved, _MOST_IN_MEMORY)
+        return saved
+
+
+def _require_persons_turn(hosted: HostedGame) -> None:
+    if hosted.between_deals or hosted.game.seat != hosted.person:
+        raise IllegalMoveError("it is not your turn")
