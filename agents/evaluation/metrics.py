@@ -48,6 +48,12 @@ def direction(metric: str) -> int:
     return -1 if metric == "points" else 1
 
 
+def from_reward(rules: Rules) -> tuple[float, float]:
+    """The scale and shift that turn a reward into the `headline`."""
+    share = 1 / rules.players
+    return {"chips": (1, 0), "points": (-1, 0), "win": (1 - share, share)}[rules.reward_mode]
+
+
 @functools.cache
 def bounds_of(rules: Rules, metric: str | None = None) -> Bounds:
     """The least and the most that one deal can give, by default of the `headline`."""

@@ -9,7 +9,6 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
-from ..loading.spec import Spec
 from ..network.runs import SUMMARY, read_summary, validated_against
 from ..players.experts import file_of, trained_on
 from ..support.files import check_outputs, target_of, versions, write_atomically
@@ -86,7 +85,7 @@ class Report(Displayed):
 
     def html(self) -> str:
         """One page with charts, which has no script and fetches nothing."""
-        values = {"document": self.document, "tables": list(findings.sections_of(self.document))}
+        values = {"document": self.document, "sections": list(findings.sections_of(self.document))}
         return as_html("evaluation/report.html", findings=findings, **values)
 
     def save(self, *paths: Place, **by_kind: Place) -> None:
@@ -158,7 +157,7 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
     agents: dict[str, Row] = {}
     for match, entrant in ((one, who) for one in matches for who in (one.entrant, *one.opponents)):
         agent, size = entrant.agent(match.rules), str(match.rules.players)
-        source = entrant.source.text if isinstance(entrant.source, Spec) else None
+        source = entrant.spec and entrant.spec.text
         row = agents.setdefault(entrant.label, {"source": source, "sample": False, "sha256": {}})
         row["sample"] = row["sample"] or agent.samples
         if net := entrant.options.get("network"):

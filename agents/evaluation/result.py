@@ -15,6 +15,9 @@ from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
+from .. import analysis
+from ..analysis.gains import Departures, missed_departures
+from ..analysis.luck import breakdown
 from ..support.answers import Replies
 from ..support.sections import Block, Displayed, Folded
 from ..support.statistics import (
@@ -29,7 +32,7 @@ from ..support.statistics import (
 from .entrants import members_of
 from .findings import printed, seat_effects
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
-from .metrics import METRICS, SHARED_OUT, bounds_of, headline, metrics, per_shuffle
+from .metrics import METRICS, SHARED_OUT, bounds_of, from_reward, headline, metrics, per_shuffle
 from .rows import COMPARED, Row, as_plain
 
 _STRETCHES = 10  # of a sitting, in a report
@@ -212,14 +215,15 @@ def _stretches_of(result: Result) -> Iterator[Row]:
         yield row
 
 
+# Luck-free figures. Sittings are measured as they are played, and other matches once they are over.
+
+
 def check_luck_free(matches: Sequence[Match]) -> None:
     """Refuse, before any game is played, a match for which the method does not hold."""
     for match in matches:
         if match.luck_free and match.in_sittings:
             match.luck_free_tables()
         elif match.luck_free:
-            from .. import analysis  # Its kernels are slow to load.
-
             if match.deals * match.rules.players > MOST_GAMES:
                 raise FanTanError(
                     f"luck-free figures are for up to {MOST_GAMES // match.rules.players:,} "
@@ -230,20 +234,13 @@ def check_luck_free(matches: Sequence[Match]) -> None:
 
 def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], None]) -> Result:
     """The result with its luck-free figure, in the metric that the plain one has."""
-    from .. import analysis
-
-    games, players = result._games, match.rules.players
+    games, others = result._games, match.lineup()[1:]
     assert games
-    shuffles, seats = np.divmod(np.arange(len(games)), players)
+    shuffles, seats = np.divmod(np.arange(len(games)), match.rules.players)
     found = analysis.luck_free(
-        games,
-        seats,
-        match.lineup()[1:],
-        shuffles=shuffles,
-        seed=match.seed,
-        on_progress=on_progress,
+        games, seats, others, shuffles=shuffles, seed=match.seed, on_progress=on_progress
     )
-    scale, shift = _in_the_metric(match.rules)
+    scale, shift = from_reward(match.rules)
     figure = scaled(found.reward, scale, shift)
     if result._bounds is None and all_alike(result.values) and not found.reward.mean:
         figure = Estimate(shift, shift, shift)  # It played itself, so no departure was missed.
@@ -258,18 +255,15 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
 
 def _as_measured(result: Result, parts: Sequence[Measured]) -> Result:
     """The result with the luck-free figures that were measured as its sittings were played."""
-    from ..analysis.gains import Departures
-    from ..analysis.luck import breakdown
-
-    rules, (scale, shift) = result.rules, _in_the_metric(result.rules)
+    rules, (scale, shift) = result.rules, from_reward(result.rules)
     values = scale * np.concatenate([part.rewards for part in parts]) + shift
     sittings = np.arange(values.size * rules.players) // (values.shape[1] * rules.players)
     losses = breakdown(Departures.of(part.departures for part in parts), sittings)
-    possible = bounds_of(rules)
-    by_deal = (luck_free_estimate(rules, one[:, None], possible) for one in values.T)
+    bounds = bounds_of(rules)
+    by_deal = (luck_free_estimate(rules, one[:, None], bounds) for one in values.T)
     return dataclasses.replace(
         result,
-        luck_free=luck_free_estimate(rules, values, possible),
+        luck_free=luck_free_estimate(rules, values, bounds),
         luck_free_by_deal=tuple(by_deal) if result.sitting else None,
         luck_free_values=values,
         losses=_losses(losses, scale),
@@ -279,16 +273,8 @@ def _as_measured(result: Result, parts: Sequence[Measured]) -> Result:
 
 def luck_free_estimate(rules: Rules, values: Array, bounds: Bounds) -> Estimate:
     """The mean of luck-free values, or of differences between them, as [sitting, place]."""
-    from ..analysis.gains import missed_departures
-
-    missed = abs(_in_the_metric(rules)[0]) * missed_departures(rules, values.size * rules.players)
+    missed = abs(from_reward(rules)[0]) * missed_departures(rules, values.size * rules.players)
     return within(skewed_estimate(values.mean(axis=1), missed), bounds)
-
-
-def _in_the_metric(rules: Rules) -> tuple[float, float]:
-    """The scale and shift that turn a reward into the figure on which agents are ranked."""
-    share = 1 / rules.players
-    return {"chips": (1, 0), "points": (-1, 0), "win": (1 - share, share)}[rules.reward_mode]
 
 
 def _losses(rows: Sequence[dict[str, Any]], scale: float) -> tuple[dict[str, Any], ...]:

@@ -57,6 +57,8 @@ Block = str | Section | Folded
 
 @dataclasses.dataclass(frozen=True)
 class Axis:
+    """Of a chart on a page."""
+
     ticks: list[float]
 
     @classmethod
