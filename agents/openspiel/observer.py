@@ -12,8 +12,8 @@ from fantan_env.notation import CARDS
 from fantan_env.observation.layout import FIELDS, layout_of
 from fantan_env.rules import Rules
 
+from .deal_text import table_text
 from .state import FanTanState
-from .text import table_text
 
 _PUBLIC_FIELDS = [field for field in FIELDS if field.name != "hand"]
 

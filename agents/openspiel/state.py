@@ -12,7 +12,7 @@ import pyspiel
 from fantan_env import FanTanError, Game, IllegalMoveError, Rules
 from fantan_env.errors import whole_number
 
-from .text import DealText, deal_text, dealt_hands, deck_of
+from .deal_text import DealText, deal_text, dealt_hands, deck_of
 
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 

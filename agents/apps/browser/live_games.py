@@ -35,7 +35,8 @@ class LiveGames:
 
     def __init__(self, folder: GamesFolder, agents: OfferedAgents) -> None:
         self.folder, self.agents, self._disk = folder, agents, DaemonThreads(4)
-        agents.learn_spellings({n for one in folder.headers.values() for n in one.players if n})
+        saved = (name for _, one in sorted(folder.headers.items()) for name in one.players if name)
+        agents.learn_spellings(dict.fromkeys(saved))
         self._in_memory: dict[int, SavedGame] = {}
         self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
         self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}

@@ -58,8 +58,9 @@ class OfferedAgents:
         self._threads: dict[tuple[str, str], DaemonThreads] = {}
 
     def learn_spellings(self, names: Iterable[str]) -> None:
+        """Take in names from the command line or the folder. This puts none on offer."""
         for name in names:
-            with contextlib.suppress(FanTanError):
+            with contextlib.suppress(FanTanError, OSError):  # A saved name may lead nowhere now.
                 spec = parse(name)
                 is_path = spec.kind not in (Kind.BUILT_IN, Kind.ENDPOINT)
                 place = os.path.abspath(spec.agent) if is_path else spec.built_in or spec.agent
