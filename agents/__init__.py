@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from .players.language.endpoint import EndpointAgent
     from .players.populations.population import Population
     from .training.api import Run, train
+    from .training.critic import input_shape
     from .training.exploit import Exploit, exploit
-    from .training.own_critic import input_shape
 
 __all__ = [
     "Agent",
@@ -62,7 +62,7 @@ _HOMES = {
     "exploit": "training.exploit",
     "EndpointAgent": "players.language.endpoint",
     "TextAgent": "players.language.agent",
-    "input_shape": "training.own_critic",
+    "input_shape": "training.critic",
     "load": "loading",
     "arm_actions": "network.feature_kinds",
     "features": "network.feature_kinds",

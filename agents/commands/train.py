@@ -12,6 +12,7 @@ from typing import Any
 
 from ..network.runs import CONFIG
 from ..training.config import CONFIG_TYPES, HOOKS, Config, is_own, with_file
+from ..training.signals import handling_stop_signals
 from . import INTERRUPTED, flags
 
 
@@ -36,36 +37,29 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def new_folder(arguments: argparse.Namespace, kind: str) -> Path:
-    from ..training.torchrun import as_before_a_restart
+    from ..training.torchrun import first_folder_name  # It needs torch.
 
     name = f"{kind}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
-    return arguments.out or Path("runs") / as_before_a_restart("folder", name)
+    return arguments.out or Path("runs") / first_folder_name(name)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = given_settings(arguments)
-    if arguments.resume:
-        return train_and_tell(arguments.out, settings | {"resume": arguments.resume})
-    return train_and_tell(new_folder(arguments, "train"), settings)
+    from ..training.api import train  # It needs torch.
 
-
-def train_and_tell(out: Path, settings: dict[str, Any]) -> int:
-    """Call `fantan_agents.train`, and return the command's exit status."""
-    from ..training.api import train
-    from ..training.process import handling_stop_signals
-
-    path = settings.get("resume", out)
+    settings, resume = given_settings(arguments), arguments.resume
+    out = arguments.out if resume else new_folder(arguments, "train")
+    path = resume or out
     # What the user named is imported only if they name it again.
     texts = {name: str(settings.get(name)) for name in ("network", "critic", *HOOKS)}
     code = {name: text for name, text in texts.items() if is_own(text)}
     try:
         with handling_stop_signals(signal.default_int_handler):
-            done = train(out=out, verbose=True, **settings)
+            done = train(out=out, resume=resume, verbose=True, **settings)
     except KeyboardInterrupt:
         if (path / CONFIG).exists():
             again = [f"--{name.replace('_', '-')}={text}" for name, text in code.items()]
             # A run keeps the device and the threads that it began with.
-            machine = ("workers", "device", "threads") if "resume" in settings else ("workers",)
+            machine = ("workers", "device", "threads") if resume else ("workers",)
             again += [f"--{name}={settings[name]}" for name in machine if settings.get(name)]
             join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
             command = join(["fantan", "train", "--resume", str(path), *again])

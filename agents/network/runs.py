@@ -10,9 +10,7 @@ from fantan_env.settings import read_text
 
 from .checkpoint import SUFFIX
 
-# Formats 1 and 2 lack the later settings, and `early` and `expert` in each validation score.
-# Formats 1 to 3 lack what hooks remember and what callbacks changed.
-RUN_FORMAT_VERSION = 4
+RUN_FORMAT_VERSION = 4  # `training/run_folder.py` fills in what the older ones lack.
 CONFIG, METRICS, SUMMARY = "config.toml", "metrics.csv", "run.json"
 
 
@@ -54,11 +52,7 @@ def checkpoint_path(run: Path, steps: int) -> Path:
     return run / "checkpoints" / f"step-{steps:012d}{SUFFIX}"
 
 
-def checkpoints_of(run: Path) -> list[Path]:
-    """Every checkpoint in the folder, oldest first."""
-    return sorted((run / "checkpoints").glob(f"step-{'[0-9]' * 12}{SUFFIX}"))
-
-
 def checkpoint_steps(run: Path) -> dict[str, int]:
-    """The path of every checkpoint, and the decisions that it had learned from."""
-    return {str(path): int(path.stem.removeprefix("step-")) for path in checkpoints_of(run)}
+    """The path of every checkpoint, oldest first, and the decisions that it had learned from."""
+    paths = sorted((run / "checkpoints").glob(f"step-{'[0-9]' * 12}{SUFFIX}"))
+    return {str(path): int(path.stem.removeprefix("step-")) for path in paths}

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,23 +16,15 @@ from fantan_env.errors import FanTanError
 from fantan_env.rules import Rules
 
 from ..agent import Agent
-from ..support.pickling import pickled
+from . import torchrun
 from .config import with_file
-from .curve import draw_curve
-from .devices import made_current, to_resume_on
-from .folder import RunFolder
-from .plan import Plan, new_plan, restarted_plan, resumed_plan
-from .process import holding_back_signals, torch_threads
-from .team import Team, started_here
-from .torchrun import (
-    check_same_files,
-    is_under_torchrun,
-    joined_under_torchrun,
-    note_beginning,
-    was_begun_before_a_restart,
-)
+from .devices import device_to_resume_on, torch_threads, using_device
+from .distributed import WorkerGroup, start_workers
+from .experiment import Experiment, new_experiment, restarted_experiment, resumed_experiment
+from .monitoring import draw_curve, logging_to_tensorboard, showing_progress
+from .run_folder import RunFolder
+from .signals import holding_back_signals
 from .trainer import Trainer
-from .watching import Board, showing_progress
 
 Place = str | os.PathLike[str]
 
@@ -95,7 +88,7 @@ def train(
             and `init` take anything that `load` does, and `opponents` also takes a list.
             `extra_loss` and `payoff` take a function, as `learning_rate` and `entropy` may.
     """
-    callbacks, watchers = _by_kind(callback)
+    callbacks, functions = _by_kind(callback)
     if not isinstance(logger, Logger | None):
         raise FanTanError("logger must be one from stable_baselines3.common.logger.configure")
     place, settings = resume or out, with_file(Path(config) if config else None, settings)
@@ -103,72 +96,81 @@ def train(
         raise FanTanError("--resume takes no other settings: a run keeps its folder and rules")
 
     with contextlib.ExitStack() as stack:
-        team = Team()
-        if is_under_torchrun(settings.get("workers")):
-            team = stack.enter_context(joined_under_torchrun(settings.get("workers")))
-            settings["workers"] = team.size
-        folder = RunFolder(Path(place)) if place and team.leads else None
-        stored = None  # the settings of a run that goes on
-        if folder and (resume or (folder.has_a_run and was_begun_before_a_restart(folder.path))):
-            stored = folder.read_settings()
-        if (stored := team.shared(stored)) and not settings.get("device"):
-            settings["device"] = to_resume_on(stored.get("device", "cpu"), team.turn)
+        workers = WorkerGroup()
+        if torchrun.is_running() and settings.get("workers") != 1:  # With 1, each has its own run.
+            workers = stack.enter_context(torchrun.joined(settings.get("workers")))
+            settings["workers"] = workers.size
+        folder = RunFolder(Path(place)) if place and workers.is_leader else None
+        stored = workers.broadcast(folder and _stored_settings(folder, bool(resume)))
+        if stored and not settings.get("device"):
+            settings["device"] = device_to_resume_on(stored.get("device", "cpu"), workers.gpu_index)
         # Before a user's file is imported, which may put something on the GPU.
-        stack.enter_context(made_current(str(settings.get("device") or "cpu"), team.turn))
-        if stored is None:
-            plan = new_plan(settings, rules)
-            if folder:
-                folder.refuse_if_used()
-        elif resume:
-            any_opponents = team.shared(folder and folder.has_changed_opponents())
-            plan = resumed_plan(stored, settings, any_opponents)
+        stack.enter_context(using_device(str(settings.get("device") or "cpu"), workers.gpu_index))
+
+        if resume:
+            any_opponents = workers.broadcast(folder and folder.has_changed_opponents())
+            experiment = resumed_experiment(stored, settings, any_opponents)
+        elif stored:
+            experiment = restarted_experiment(stored, settings, rules)
         else:
-            plan = restarted_plan(stored, settings, rules)
-        if team.is_launched:
-            sources = [plan.source()] if plan.config.init and not resume else []
-            check_same_files(team, sources, *[Path(config)] if config else [])
-            if len(set(team.gathered(dataclasses.replace(plan.config, device="cpu")))) > 1:
-                raise FanTanError("under torchrun, every process must be given the same settings")
-        if not team.leads:
-            return follow(plan, team)
-        if not team.is_launched and (workers := plan.config.workers or 1) > 1:
-            team = stack.enter_context(started_here(workers, (plan.config.device, pickled(plan))))
-            stack.enter_context(made_current(plan.config.device, team.turn))
+            experiment = new_experiment(settings, rules)
+        if workers.is_under_torchrun:
+            sources = [experiment.source()] if experiment.config.init and not resume else []
+            torchrun.check_same_files(workers, sources, *[Path(config)] if config else [])
+            torchrun.check_same_settings(workers, experiment.config)
+        elif (size := experiment.config.workers or 1) > 1:
+            device, work = experiment.config.device, functools.partial(_follow, experiment)
+            workers = stack.enter_context(start_workers(size, device, work))
+            stack.enter_context(using_device(device, workers.gpu_index))
+        if not workers.is_leader:
+            return _follow(experiment, workers)
 
-        stack.enter_context(_working(plan, team))
-        trainer = Trainer(plan, team, [*callbacks, *watchers], is_saved=bool(folder))
-        if stored is None:
-            trainer.start()
-        if folder:
-            stack.enter_context(folder.locked())
-        if folder and stored is not None:
-            trainer.restore(folder)
-        must_stop = stack.enter_context(holding_back_signals())
-        if folder and stored is None:
-            folder.refuse_if_used()  # Now with the lock, since another run may have come first.
-        if folder and not resume:
-            note_beginning(folder.path)
-        if folder and stored is None:
-            folder.create(plan.config)
-            trainer.folder = folder
-
+        stack.enter_context(_working(experiment, workers))
+        trainer = Trainer(experiment, workers, folder, [*callbacks, *functions])
+        must_stop = stack.enter_context(_begun(trainer, bool(stored)))
         logger = logger or Logger(str(place) if place else None, [])
-        if folder:
-            board = Board(folder.path, trainer.progress.steps)
-            stack.callback(board.close)
-            stack.callback(setattr, logger, "output_formats", logger.output_formats)
-            logger.output_formats = [*logger.output_formats, board]
         trainer.model.set_logger(logger)
+        if folder:
+            stack.enter_context(logging_to_tensorboard(logger, folder.path, trainer.progress.steps))
         if verbose:
-            watchers.insert(0, stack.enter_context(showing_progress(plan.config, trainer.progress)))
-        trainer.run(callbacks, watchers, must_stop)
+            show = stack.enter_context(showing_progress(experiment.config, trainer.progress))
+            functions.insert(0, show)
+        trainer.run(callbacks, functions, must_stop)
     return _run_of(trainer, str(place or "trained"))
 
 
-def follow(plan: Plan, team: Team) -> Run:
+def _stored_settings(folder: RunFolder, resume: bool) -> dict[str, Any] | None:
+    """Those of a run that goes on, because the user says so or because torchrun restarted it."""
+    if resume or (folder.has_a_run and torchrun.reclaim(folder.path)):
+        return folder.read_settings()
+    folder.refuse_if_used()
+    return None
+
+
+@contextlib.contextmanager
+def _begun(trainer: Trainer, is_stored: bool) -> Iterator[Callable[[], bool]]:
+    """Ready the leader, and hold its folder. Gives a way to ask whether a signal says to stop.
+
+    A new folder is made last, so that a faulty experiment or an early Ctrl-C leaves nothing.
+    """
+    folder = trainer.folder
+    if not is_stored:
+        trainer.start()
+    with folder.locked() if folder else contextlib.nullcontext():
+        if folder and is_stored:
+            trainer.restore(folder)
+        with holding_back_signals() as must_stop:
+            if folder and not is_stored:
+                folder.refuse_if_used()  # Now with the lock, since another run may have come first.
+                torchrun.claim(folder.path)
+                folder.create(trainer.config)
+            yield must_stop
+
+
+def _follow(experiment: Experiment, workers: WorkerGroup) -> Run:
     """Take part in a run that another worker leads."""
-    with _working(plan, team):
-        trainer = Trainer(plan, team)
+    with _working(experiment, workers):
+        trainer = Trainer(experiment, workers)
         trainer.follow()
         with holding_back_signals() as must_stop:
             trainer.run([], [], must_stop)
@@ -195,9 +197,9 @@ def _by_kind(callback: Any) -> tuple[list[BaseCallback], list[Callable[..., Any]
 
 
 @contextlib.contextmanager
-def _working(plan: Plan, team: Team) -> Iterator[None]:
+def _working(experiment: Experiment, workers: WorkerGroup) -> Iterator[None]:
     try:
-        with torch_threads(plan.config.threads or team.threads), torch.enable_grad():
+        with torch_threads(experiment.config.threads or workers.threads), torch.enable_grad():
             yield
     except (MemoryError, RuntimeError) as error:
         # Torch has no class of its own for this on the CPU.

@@ -13,11 +13,10 @@ from torch import Tensor
 
 from fantan_env.arrays import Array
 
-from .positions import Positions, rotated
-from .practice import PracticeTables
+from .envs import Positions, TrainingEnv, rotated
 
-# Gives what the critic is told of some positions, and their values, counted from each mover.
-Judge = Callable[[Positions], tuple[Array, Array]]
+# Gives the state that the critic is told of each position, and its values, counted from the mover.
+ValueFunction = Callable[[Positions], tuple[Array, Array]]
 
 
 class Minibatch(NamedTuple):
@@ -25,7 +24,7 @@ class Minibatch(NamedTuple):
     log_probs: Tensor  # [n, choices], when the rollout was played
     weights: Tensor  # [n, choices]: how much each move's advantage counts
     advantages: Tensor  # [n, choices]
-    judged: Tensor  # what the critic is told
+    states: Tensor  # what the critic is told
     returns: Tensor  # [n, players]: what it should answer
     values: Tensor  # [n, players]: what it answered in the rollout
     rows: Array  # where in the rollout each is
@@ -35,18 +34,12 @@ class SeatBuffer:
     """Each array is [step, table, ...]. They are made once, so memory stays flat."""
 
     def __init__(
-        self,
-        steps: int,
-        tables: PracticeTables,
-        device: torch.device,
-        *,
-        gae_lambda: float,
-        judged_shape: tuple[int, ...],
+        self, steps: int, env: TrainingEnv, device: torch.device, state_shape: tuple[int, ...]
     ) -> None:
-        n_envs, players = tables.num_envs, tables.rules.players
-        observation_space: Any = tables.observation_space
-        action_space: Any = tables.action_space
-        self.buffer_size, self.device, self.gae_lambda, self.pos = steps, device, gae_lambda, 0
+        n_envs, players = env.num_envs, env.rules.players
+        observation_space: Any = env.observation_space
+        action_space: Any = env.action_space
+        self.buffer_size, self.device, self.pos = steps, device, 0
         self._rows = np.arange(n_envs)
 
         def zeros(*shape: int, dtype: Any = np.float32) -> Array:
@@ -58,11 +51,11 @@ class SeatBuffer:
         }
         self.actions, self.movers = zeros(dtype=np.int64), zeros(dtype=np.int64)
         self.log_probs, self.weights, self.advantages = (zeros(action_space.n) for _ in range(3))
-        self.ended, self.judged = zeros(1, dtype=bool), zeros(*judged_shape)
-        # Rewards are by seat. Values and returns are counted from the judged position's mover.
+        self.ended, self.states = zeros(1, dtype=bool), zeros(*state_shape)
+        # Rewards are by seat. Values and returns are counted from the valued position's mover.
         self.rewards, self.values, self.returns = (zeros(players) for _ in range(3))
-        self._rules = tables.rules
-        self._tables = zeros(dtype=tables.driver.tables.dtype)
+        self._rules = env.rules
+        self._tables = zeros(dtype=env.driver.tables.dtype)
         self._learning = zeros(players, dtype=bool)
 
     def reset(self) -> None:
@@ -70,8 +63,8 @@ class SeatBuffer:
 
     def add_choice(
         self,
-        tables: PracticeTables,
-        judge: Judge,
+        env: TrainingEnv,
+        critic: ValueFunction,
         seen: dict[str, Array],
         log_probs: Array,
         actions: Array,
@@ -80,14 +73,14 @@ class SeatBuffer:
         for name, rows in seen.items():
             self.observations[name][self.pos] = rows
         self.log_probs[self.pos], self.actions[self.pos] = log_probs, actions
-        now = tables.positions()
+        now = env.positions()
         self.movers[self.pos] = now.movers
-        if tables.config.extra_loss:
+        if env.config.extra_loss:
             self._tables[self.pos], self._learning[self.pos] = now.tables, now.learning
-        self._appraise(tables, judge)
+        self._value_step(env, critic)
 
-    def add_outcome(self, tables: PracticeTables, ended: Array) -> None:
-        self.rewards[self.pos], self.ended[self.pos, :, 0] = tables.rewards, ended
+    def add_outcome(self, env: TrainingEnv, ended: Array) -> None:
+        self.rewards[self.pos], self.ended[self.pos, :, 0] = env.rewards, ended
         self.pos += 1
 
     def movers_values(self) -> Array:
@@ -101,10 +94,8 @@ class SeatBuffer:
         self.advantages /= np.sqrt((self.weights * self.advantages**2).sum() / rows) + 1e-8
 
     def get(self, batch_size: int, draws: np.random.Generator) -> Iterator[Minibatch]:
-        rows = self.actions.size
-        for batch in torch.from_numpy(draws.permutation(rows)).tensor_split(
-            max(1, rows // batch_size)
-        ):
+        order = torch.from_numpy(draws.permutation(self.actions.size))
+        for batch in order.tensor_split(max(1, len(order) // batch_size)):
             seen = {name: self._taken(part, batch) for name, part in self.observations.items()}
             parts = {
                 name: self._taken(getattr(self, name), batch) for name in Minibatch._fields[1:-1]
@@ -119,10 +110,10 @@ class SeatBuffer:
     def _taken(self, part: Array, batch: Tensor) -> Tensor:
         return torch.from_numpy(part).flatten(0, 1).index_select(0, batch).to(self.device)
 
-    def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
+    def _value_step(self, env: TrainingEnv, critic: ValueFunction) -> None:
         raise NotImplementedError
 
-    def look_back(self, tables: PracticeTables, judge: Judge) -> None:
+    def compute_returns(self, env: TrainingEnv, critic: ValueFunction, gae_lambda: float) -> None:
         """Work out the returns and the advantages."""
         raise NotImplementedError
 
@@ -130,18 +121,18 @@ class SeatBuffer:
 class SampledBuffer(SeatBuffer):
     """Generalised advantage estimation, of the one move that was played."""
 
-    def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
-        self.judged[self.pos], self.values[self.pos] = judge(tables.positions())
+    def _value_step(self, env: TrainingEnv, critic: ValueFunction) -> None:
+        self.states[self.pos], self.values[self.pos] = critic(env.positions())
 
     def movers_values(self) -> Array:
         return self.values[self.pos, :, 0].copy()
 
-    def look_back(self, tables: PracticeTables, judge: Judge) -> None:
-        last = tables.positions()
-        ahead, trace = last.by_seat(judge(last)[1]), 0
+    def compute_returns(self, env: TrainingEnv, critic: ValueFunction, gae_lambda: float) -> None:
+        last = env.positions()
+        ahead, trace = last.by_seat(critic(last)[1]), 0
         for step in reversed(range(self.buffer_size)):
             values = rotated(self.values[step], -self.movers[step])
-            to_come = np.where(self.ended[step], 0, ahead + self.gae_lambda * trace)
+            to_come = np.where(self.ended[step], 0, ahead + gae_lambda * trace)
             trace = self.rewards[step] + to_come - values
             by_place = rotated(trace, self.movers[step])
             self.advantages[step] = by_place[:, :1]
@@ -157,11 +148,11 @@ class EveryMoveBuffer(SeatBuffer):
     next choice at its table, so it is stored a step late, beside that choice.
     """
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         # By seat: the worth of the move played, and the mean over the policy's moves.
         self._played, self._expected = np.zeros((2, *self.rewards.shape), np.float32)
-        blank = self.judged[0], self.values[0], self.movers[0], self.rewards[0], ~self.ended[0]
+        blank = self.states[0], self.values[0], self.movers[0], self.rewards[0], ~self.ended[0]
         # One for each step, and first the last of the rollout before.
         self._successors = [_Successors(*(part.copy() for part in blank))]
 
@@ -169,13 +160,13 @@ class EveryMoveBuffer(SeatBuffer):
         super().reset()
         del self._successors[:-1]
 
-    def _appraise(self, tables: PracticeTables, judge: Judge) -> None:
-        step, now, legal = self.pos, tables.positions(), tables.action_masks()
+    def _value_step(self, env: TrainingEnv, critic: ValueFunction) -> None:
+        step, now, legal = self.pos, env.positions(), env.action_masks()
         rows, choices = legal.nonzero()
-        after = now.after(rows, tables.choices[legal])
-        judged, values = judge(after)
+        after = now.after(rows, env.choices[legal])
+        states, values = critic(after)
         values[after.over] = 0
-        at_once = tables.shaper.earned(after) - tables.shaper.earned(now)[rows]
+        at_once = env.shaper.earned(after) - env.shaper.earned(now)[rows]
         worth = at_once + after.by_seat(values)
 
         self.weights[step] = np.exp(self.log_probs[step])
@@ -187,25 +178,25 @@ class EveryMoveBuffer(SeatBuffer):
 
         played = np.flatnonzero(choices == self.actions[step, rows])
         self._played[step] = worth[played]
-        parts = judged, values, after.movers, -at_once, after.over[:, None]
+        parts = states, values, after.movers, -at_once, after.over[:, None]
         self._successors.append(_Successors(*(part[played] for part in parts)))
 
     def movers_values(self) -> Array:
         return self._expected[self.pos, self._rows, self.movers[self.pos]]
 
-    def add_outcome(self, tables: PracticeTables, ended: Array) -> None:
-        self._successors[-1].later[:] += tables.rewards
+    def add_outcome(self, env: TrainingEnv, ended: Array) -> None:
+        self._successors[-1].later[:] += env.rewards
         self._successors[-1].ended[:, 0] = ended
-        super().add_outcome(tables, ended)
+        super().add_outcome(env, ended)
 
-    def look_back(self, tables: PracticeTables, judge: Judge) -> None:
+    def compute_returns(self, env: TrainingEnv, critic: ValueFunction, gae_lambda: float) -> None:
         """Expected Sarsa(λ), in which the luck of which move was drawn cancels out."""
         outcome = self._played[-1]
         for step in reversed(range(self.buffer_size)):
-            value = self._expected[step] + self.gae_lambda * (outcome - self._played[step])
+            value = self._expected[step] + gae_lambda * (outcome - self._played[step])
             before = self._successors[step]
             to_come = np.where(before.ended, 0, value)
-            self.judged[step], self.values[step] = before.judged, before.values
+            self.states[step], self.values[step] = before.states, before.values
             self.returns[step] = rotated(before.later + to_come, before.movers)
             outcome = self.rewards[step - 1] + to_come
 
@@ -213,7 +204,7 @@ class EveryMoveBuffer(SeatBuffer):
 class _Successors(NamedTuple):
     """Where the moves played at one step led."""
 
-    judged: Array
+    states: Array
     values: Array
     movers: Array
     later: Array  # rewards by seat, from there to the learner's next choice

@@ -97,7 +97,8 @@ class Config:
 
     def _defaults(self) -> dict[str, Any]:
         every_move = self.critic_sees_hands if self.every_move is None else self.every_move
-        defaults = _DEFAULTS[every_move] | {"every_move": every_move}
+        defaults: dict[str, Any] = {name: pair[every_move] for name, pair in _BY_LEARNER.items()}
+        defaults["every_move"] = every_move
         defaults["beliefs"] = every_move and self.history and not is_own(self.network)
         if is_own(self.network) and every_move:
             defaults["learning_rate"] = _OWN_NETWORK_RATE
@@ -151,7 +152,7 @@ class Config:
         return self.rules.keywords() | {name: v for name, v in own.items() if v is not None}
 
 
-_LEARNERS = {
+_BY_LEARNER = {  # without `every_move`, and with it
     "foresight": (False, True),
     "optimizer": ("adam", "soap"),
     "pool_share": (0.25, 0.0),
@@ -161,10 +162,6 @@ _LEARNERS = {
     "learning_rate": (3e-3, 8e-3),
     "entropy": (0.02, 0.4),
 }
-# Without `every_move`, and with it.
-_DEFAULTS: list[dict[str, Any]] = [
-    {name: pair[every_move] for name, pair in _LEARNERS.items()} for every_move in (False, True)
-]
 _OWN_NETWORK_RATE, _FINE_TUNING_RATE = 4e-3, 2e-3
 _ROUGH_STEPS_A_MINUTE, _SHORT_RUN = 1_000_000, 500_000
 

@@ -13,15 +13,16 @@ from torch import Tensor, nn
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
-from fantan_env.game.games import Games
+from fantan_env.game.games import Games, games_at
+from fantan_env.rules import Rules
 
 from ..network.custom import ModuleActor
 from ..network.inputs import NOBODY
 from ..network.seeding import seeded_torch
 from ..players.populations.population import name_of
 from ..support.user_code import described
-from .config import HIGHEST, Config
-from .positions import Positions
+from .config import HIGHEST, HOOKS, Config
+from .envs import Positions
 
 
 class Batch:
@@ -149,6 +150,11 @@ class Payoff(_Hook):
             self._refuse("gave a NaN or an infinity")
         return payoffs
 
+    def to_agent(self, rules: Rules, tables: Array, key: int) -> Array:
+        """For a match's agent, which has played each shuffle from each seat: [shuffle, seat]."""
+        payoffs = self(games_at(rules, tables), key)
+        return payoffs.reshape(-1, rules.players, rules.players).diagonal(0, 1, 2)
+
 
 class Schedule(_Hook):
     def __call__(self, remaining: float) -> float:
@@ -163,30 +169,23 @@ class Schedule(_Hook):
         return float(value)
 
 
-@dataclasses.dataclass(frozen=True)
 class Hooks:
-    learning_rate: Callable[[float], float]
-    entropy: Callable[[float], float]
-    extra_loss: ExtraLoss | None
-    payoff: Payoff | None
-
-
-def hooks_of(config: Config, functions: dict[str, Any]) -> Hooks:
     """The user's functions, by setting, and a straight line for any schedule that they left out."""
 
-    def checked(kind: Any, setting: str) -> Any:
-        return kind(setting, functions[setting]) if setting in functions else None
+    def __init__(self, config: Config, objects: dict[str, Any]) -> None:
+        self.given = given = {name: objects[name] for name in HOOKS if name in objects}
 
-    def schedule(setting: str, last: float) -> Callable[[float], float]:
-        first = getattr(config, setting)
-        return checked(Schedule, setting) or (lambda left: first * left + last * (1 - left))
+        def schedule(name: str, last: float) -> Callable[[float], float]:
+            if name in given:
+                return Schedule(name, given[name])
+            return lambda left: getattr(config, name) * left + last * (1 - left)
 
-    return Hooks(
-        schedule("learning_rate", 0),
-        schedule("entropy", config.final_entropy),
-        checked(ExtraLoss, "extra_loss"),
-        checked(Payoff, "payoff"),
-    )
+        self.learning_rate = schedule("learning_rate", 0)
+        self.entropy = schedule("entropy", config.final_entropy)
+        self.payoff = Payoff("payoff", given["payoff"]) if config.payoff else None
+        self.extra_loss = (
+            ExtraLoss("extra_loss", given["extra_loss"]) if config.extra_loss else None
+        )
 
 
 def _about(answer: Any) -> str:

@@ -1,6 +1,5 @@
 """Whom the learner plays: agents, populations and itself. A callback may change them."""
 
-import dataclasses
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -27,37 +26,55 @@ class _Learner(Player):
         return [None] * len(keys)
 
 
-@dataclasses.dataclass(frozen=True)
-class Lineup:
-    name: str  # of `others`
-    seated: list[Player]  # in training; nobody, in self-play
-    others: list[Player]  # the same without the learner, to validate against
-
-
 class Opponents:
-    """Loads the opponents as they were `given`, and notices when they have been changed."""
+    """Loads the opponents as they were `given`, and notices when they have been changed.
+
+    Attributes:
+        seated: Who plays in training. In self-play it is nobody.
+        others: The same without the learner, to validate against.
+        name: That of the `others`.
+    """
 
     def __init__(self, given: Any, rules: Rules, load: Callable[[Any], Player]) -> None:
-        self._rules, self._load = rules, load
+        self.given, self._rules, self._load = given, rules, load
         self._players: dict[Any, tuple[Any, Player]] = {}  # Each is kept, so its id stays its own.
         self._imported: dict[str, Any] = {}
-        self._state: list[Any] = []
-        self.given = given
+        self._as_loaded: list[Any] = []
+        self.load()
+        if self.others == self.seated:  # Those that a run begins with keep the user's words.
+            self.name = ",".join(map(name_of, self.members()))
+        self._first, self._were_changed = _as_json(self.members()), False
 
-    def have_changed(self) -> bool:
-        return list(self._parts(self.members())) != self._state
-
-    def lineup(self) -> Lineup:
+    def load(self) -> None:
         members = self.members()
         known, self._players = self._players, {}
         seated = [self._loaded(one, known) for one in members]
         if len(seated) > 1 and any(isinstance(one, _Learner) for one in seated):
             seated = [Population(seated).loaded(seated, self._rules)]
-        others = [other for one in seated if (other := self._without_learner(one))]
-        is_as_named = others == seated and not self._state
-        name = ",".join(map(name_of, members if is_as_named else others))
-        self._state = list(self._parts(members))
-        return Lineup(name, seated if others else [], others)
+        self.others = [other for one in seated if (other := self._without_learner(one))]
+        self.seated = seated if self.others else []
+        self.name = ",".join(map(name_of, self.others))
+        self._as_loaded = list(self._parts(members))
+
+    def need_loading(self) -> bool:
+        return list(self._parts(self.members())) != self._as_loaded
+
+    def changes(self) -> dict[str, list[Any]] | None:
+        """The `first` and the `latest`, as JSON, if they have ever differed."""
+        latest = _as_json(self.members())
+        self._were_changed |= latest != self._first
+        return {"first": self._first, "latest": latest} if self._were_changed else None
+
+    def restore(self, changes: dict[str, list[Any]]) -> None:
+        """Go on with the latest, unless others than the first were given."""
+        if self._first == changes["first"]:
+            members = _from_json(changes["latest"], self.members())
+            if isinstance(self.given, list):  # The callback may go on changing it.
+                self.given[:] = members
+            else:
+                is_one = len(members) == 1 and isinstance(members[0], Population)
+                self.given = members[0] if is_one else members
+        self._first, self._were_changed, self._as_loaded = changes["first"], True, []
 
     def members(self) -> list[Any]:
         """As they now stand, with the population itself in place of any name for one."""
@@ -113,3 +130,36 @@ class Opponents:
 
 def _identity(given: Any) -> Any:
     return os.fspath(given) if isinstance(given, str | os.PathLike) else id(given)
+
+
+def _as_json(members: list[Any]) -> list[Any]:
+    """As JSON. A Python object is only named, in angle brackets."""
+    return [
+        {"members": _as_json(one.members), "weights": np.asarray(one.weights, float).tolist()}
+        if isinstance(one, Population)
+        else (os.fspath(one) if isinstance(one, str | os.PathLike) else f"<{name_of(one)}>")
+        for one in members
+    ]
+
+
+def _from_json(written: list[Any], first: list[Any]) -> list[Any]:
+    """The members again. Any objects must be among the `first`, whose populations are reused."""
+    objects = [one for one in first if not isinstance(one, str | os.PathLike | Population)]
+    members = []
+    for one, before in zip(written, [*first, *[None] * len(written)], strict=False):
+        if isinstance(one, dict):
+            # In place, since the callback may go on changing the one that it holds.
+            population = before if isinstance(before, Population) else Population(["self"])
+            population.members = _from_json(one["members"], population.members)
+            population.weights = np.array(one["weights"])
+            members.append(population)
+        elif not one.startswith("<"):
+            members.append(one)
+        elif places := [n for n, known in enumerate(objects) if _as_json([known]) == [one]]:
+            members.append(objects.pop(places[0]))
+        else:
+            raise FanTanError(
+                f"a callback added the opponent {one}, which is a Python object and so was not "
+                "saved: give opponents= as they then stood"
+            )
+    return members

@@ -11,6 +11,7 @@ from fantan_env.errors import FanTanError
 
 from ..network.custom import load_state
 from .callbacks import refuse
+from .config import Config
 from .soap import Soap
 
 
@@ -18,9 +19,9 @@ class Policy(MaskableActorCriticPolicy):
     """The critic is not a function of the observation, so the rollout buffer consults it."""
 
     def __init__(
-        self, *arguments: Any, actor: Any, critic: Any, optimizer: str, fused: bool
+        self, *arguments: Any, actor: Any, critic: Any, config: Config, device: torch.device
     ) -> None:
-        self._parts = actor, critic, optimizer, fused
+        self._parts = actor, critic, config.optimizer, device.type != "mps"
         super().__init__(*arguments)
 
     def _build(self, lr_schedule: Any) -> None:

@@ -1,11 +1,11 @@
 """Workers that torchrun started: finding each other, on any hosts and after any restart."""
 
 import contextlib
+import dataclasses
 import datetime
 import functools
 import itertools
 import os
-import queue
 import sys
 import threading
 import time
@@ -24,57 +24,46 @@ from ..support.files import sha256
 from ..support.hosts import code_version, other_version
 from ..support.importing import files_imported
 from ..support.user_code import is_installed
-from .team import INTERFACE, PATIENCE, LostWorkerError, Team, fault_of
+from .config import Config
+from .distributed import INTERFACE, TIMEOUT, LostWorkerError, WorkerGroup
 
 _JOIN_SECONDS = "FANTAN_JOIN_SECONDS"
 _THIS_PROCESS = uuid.uuid4().hex
 _calls_of_train = itertools.count()
 
 
-def is_under_torchrun(workers: int | None) -> bool:
-    """Whether to join torchrun's processes. Each that asks for one worker has a run of its own."""
-    return workers != 1 and "TORCHELASTIC_RUN_ID" in os.environ
+def is_running() -> bool:
+    """Whether torchrun started this process."""
+    return "TORCHELASTIC_RUN_ID" in os.environ
 
 
 @contextlib.contextmanager
-def joined_under_torchrun(workers: int | None) -> Iterator[Team]:
-    """The team. A worker's fault is told to the others, whose hosts would not show it."""
+def joined(wanted: int | None) -> Iterator[WorkerGroup]:
+    """Torchrun's processes. `wanted` is how many the user asked for, if they did."""
     with _reaching_the_store():
         store, rank, size = _rendezvous()
         store = _call_the_roll(store, rank, size, next(_calls_of_train))
-    if workers not in (None, size):
-        raise FanTanError(f"workers is {workers}, but torchrun started {size}; leave workers out")
-    team = Team()
-    try:
-        team = _connected(store, rank, size)
-        team.is_launched, team.local_rank, usual = (
-            True,
-            int(os.environ["LOCAL_RANK"]),
-            team.why_lost,
-        )
-        team.why_lost = lambda: _fault_in(store) or usual()
-        yield team
-    except Exception as error:
-        if not isinstance(error, LostWorkerError):
-            with contextlib.suppress(RuntimeError):
-                store.set("fault", f"worker {rank} stopped: {fault_of(error)}")
-        raise
-    finally:
-        team.disband()
+    if wanted not in (None, size):
+        raise FanTanError(f"workers is {wanted}, but torchrun started {size}; leave workers out")
+    with WorkerGroup(store, rank, size, int(os.environ["LOCAL_WORLD_SIZE"])) as workers:
+        workers.is_under_torchrun = True
+        workers.gpu_index = int(os.environ["LOCAL_RANK"]) if size > 1 else None
+        _connect(workers)
+        yield workers
 
 
-def check_same_files(team: Team, agents: Iterable[Player], *others: Path) -> None:
+def check_same_files(workers: WorkerGroup, agents: Iterable[Player], *others: Path) -> None:
     """Compare these agents' files, some others, and the user's modules that have been imported.
 
     A host that lacks a file has already failed to load it.
     """
-    if not team.is_launched:
+    if not workers.is_under_torchrun:
         return
     modules = (getattr(one, "__dict__", {}).get("__file__") for one in list(sys.modules.values()))
     own = [Path(file) for file in modules if isinstance(file, str) and not is_installed(file)]
     paths = [*own, *files_imported(), *others]
     digests = {_spelled(path): sha256(path) for path in paths if path.is_file()}
-    leaders, *rest = team.gathered(digests | dict(_digests_of(agents)))
+    leaders, *rest = workers.all_gather(digests | dict(_digests_of(agents)))
     for rank, theirs in enumerate(rest, 1):
         for name, digest in theirs.items():
             if leaders.get(name, digest) != digest:
@@ -82,6 +71,11 @@ def check_same_files(team: Team, agents: Iterable[Player], *others: Path) -> Non
                     f"{name} is not the same for worker {rank} as for worker 0; under torchrun, "
                     "each host needs a copy of the same files"
                 )
+
+
+def check_same_settings(workers: WorkerGroup, config: Config) -> None:
+    if len(set(workers.all_gather(dataclasses.replace(config, device="cpu")))) > 1:
+        raise FanTanError("under torchrun, every process must be given the same settings")
 
 
 def _spelled(path: Path) -> str:
@@ -98,44 +92,45 @@ def _digests_of(agents: Iterable[Player]) -> Iterator[tuple[str, str]]:
             yield one.name, one.sha256
 
 
-def note_beginning(folder: Path) -> None:
+def claim(folder: Path) -> None:
     """Have torchrun remember that this process works in a folder, in case it is restarted."""
-    if _can_be_restarted():
-        with _reaching_the_store():
-            _rendezvous()[0].set(_own_key(folder.resolve()), _THIS_PROCESS)
-
-
-def was_begun_before_a_restart(folder: Path) -> bool:
-    """Torchrun's count of restarts cannot say: it also restarts a job that was refused a folder."""
-    if not _can_be_restarted():
-        return False
     with _reaching_the_store():
-        store, key = _rendezvous()[0], _own_key(folder.resolve())
-        return store.check([key]) and store.get(key).decode() != _THIS_PROCESS
+        if store := _lasting_store():
+            store.set(str(folder.resolve()), _THIS_PROCESS)
 
 
-def as_before_a_restart(name: str, value: str) -> str:
-    """The value that this worker gave under a name when torchrun first started it."""
-    if not _can_be_restarted():
-        return value
+def reclaim(folder: Path) -> bool:
+    """Take over a folder that this worker claimed before a restart. Says whether it had.
+
+    Torchrun's count of restarts cannot say: it also restarts a job that was refused a folder.
+    """
     with _reaching_the_store():
-        return _rendezvous()[0].compare_set(_own_key(name), "", value).decode()
+        store, key = _lasting_store(), str(folder.resolve())
+        if not store or not store.check([key]) or store.get(key).decode() == _THIS_PROCESS:
+            return False
+    claim(folder)
+    return True
 
 
-def _can_be_restarted() -> bool:
-    """And with a store that lasts for the whole launch, since torchrun itself holds it."""
-    return os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
+def first_folder_name(name: str) -> str:
+    """The name that this worker gave when torchrun first started it."""
+    with _reaching_the_store():
+        store = _lasting_store()
+        return store.compare_set("folder", "", name).decode() if store else name
 
 
-def _own_key(name: object) -> str:
-    return f"worker/{os.environ['RANK']}/{name}"
+def _lasting_store() -> Any:
+    """This worker's part of the store, if torchrun itself holds it, so that it outlasts us."""
+    if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
+        return None
+    return distributed.PrefixStore(f"worker/{os.environ['RANK']}", _rendezvous()[0])
 
 
 @functools.cache
 def _rendezvous() -> tuple[Any, int, int]:
     """Once for all runs: the leader may hold the store, and a worker could reach one that ends."""
     store, rank, size = next(distributed.rendezvous("env://", timeout=_time_to_join()))
-    store.set_timeout(PATIENCE)
+    store.set_timeout(TIMEOUT)
     return distributed.PrefixStore("fantan", store), rank, size
 
 
@@ -163,7 +158,7 @@ def _call_the_roll(store: Any, rank: int, size: int, call: int) -> Any:
     the leader opens a new roll for each meeting, and the others sign the newest until it is closed.
     """
     # Between two calls of `train`, the leader may have much to do.
-    seconds = (PATIENCE if call else _time_to_join()).total_seconds()
+    seconds = (TIMEOUT if call else _time_to_join()).total_seconds()
     ends, number = time.monotonic() + seconds, None if rank else store.add("rolls", 1)
     while True:
         newest = store.add("rolls", 0)
@@ -195,34 +190,28 @@ def _call_the_roll(store: Any, rank: int, size: int, call: int) -> Any:
     return roll
 
 
-def _connected(store: Any, rank: int, size: int) -> Team:
+def _connect(workers: WorkerGroup) -> None:
     """On a thread, since gloo would wait as long for a connection as for a slow update.
 
     The store cannot be asked for another's fault meanwhile: gloo's wait holds up all its calls.
     """
-    found: queue.SimpleQueue[Team | FanTanError] = queue.SimpleQueue()
+    faults: list[FanTanError] = []
     hint = f"; on each host, set {INTERFACE} to the network interface that reaches the others"
     hint = "" if os.environ.get(INTERFACE) else hint
 
     def connect() -> None:
         try:
-            found.put(Team(store, rank, size, int(os.environ["LOCAL_WORLD_SIZE"])))
+            workers.connect()
         except FanTanError as error:
-            found.put(error)
+            faults.append(error)
 
-    threading.Thread(target=connect, daemon=True).start()
-    seconds = _time_to_join().total_seconds()
-    with contextlib.suppress(queue.Empty):
-        if isinstance(team := found.get(timeout=seconds), Team):
-            return team
-        raise FanTanError(f"{team}{hint}") from team
-    raise LostWorkerError(
-        f"the workers did not connect within {seconds:.0f} seconds; see what the other hosts "
-        f"printed{hint}"
-    )
-
-
-def _fault_in(store: Any) -> str | None:
-    with contextlib.suppress(RuntimeError):  # It ends with the first host.
-        return store.get("fault").decode() if store.check(["fault"]) else None
-    return None
+    thread = threading.Thread(target=connect, daemon=True)
+    thread.start()
+    thread.join(seconds := _time_to_join().total_seconds())
+    if thread.is_alive():
+        raise LostWorkerError(
+            f"the workers did not connect within {seconds:.0f} seconds; see what the other hosts "
+            f"printed{hint}"
+        )
+    if faults:
+        raise FanTanError(f"{faults[0]}{hint}") from faults[0]

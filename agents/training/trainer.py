@@ -13,27 +13,23 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList, Conve
 from fantan_env.errors import FanTanError
 
 from ..agent import Player
-from ..network.checkpoint import check_rules, read_checkpoint
+from ..network.checkpoint import check_rules
 from ..network.custom import ModuleActor, ModuleAgent, UserModule
-from ..network.runs import checkpoint_path, checkpoints_of
+from ..network.runs import checkpoint_steps
 from ..network.seeding import seeded_torch
-from ..players.populations.population import Population
 from .actor import Actor
 from .callbacks import TimedCallbacks
-from .config import HOOKS
-from .critic import Critic
-from .folder import Progress, RunFolder
+from .critic import Critic, OwnCritic
+from .distributed import WorkerGroup
+from .envs import TrainingEnv
+from .experiment import Experiment
 from .hook_state import HookState
-from .hooks import hooks_of
-from .own_critic import OwnCritic
-from .plan import Plan
+from .monitoring import draw_curve
 from .ppo import SeatPPO
-from .practice import PracticeTables
-from .saved_opponents import read_back, written_down
-from .starting import start_from
-from .team import Team
+from .run_folder import Progress, RunFolder
 from .torchrun import check_same_files
 from .validation import Validation
+from .warm_start import warm_start
 
 Row = dict[str, float]
 
@@ -42,37 +38,37 @@ _ENDLESS = 2**62
 
 
 class Trainer:
-    """Making one checks the whole plan, and writes nothing.
+    """Making one checks the whole experiment, and writes nothing.
 
-    Next comes `start` or `restore` for the team's leader, and `follow` for any other worker.
+    Next comes `start` or `restore` for the leader, and `follow` for any other worker; then `run`.
     """
 
     def __init__(
-        self, plan: Plan, team: Team, callbacks: Sequence[Any] = (), *, is_saved: bool = False
+        self,
+        experiment: Experiment,
+        workers: WorkerGroup,
+        folder: RunFolder | None = None,
+        callbacks: Sequence[Any] = (),
     ) -> None:
-        self._plan, self.config, self._team = plan, plan.config, team
-        self._others_episodes = 0  # the most that any other worker's table has had
-        self.folder: RunFolder | None = None
-        self.progress = Progress()
+        self._experiment, self.config, self._workers = experiment, experiment.config, workers
+        self.folder, self.progress = folder, Progress()
         self.metrics: list[Row] = []
-        own = {name: plan.objects[name] for name in HOOKS if name in plan.objects}
-        self._hook_state = HookState(own, callbacks) if is_saved or not team.leads else None
-        self._hooks = hooks_of(self.config, plan.objects)
-        self._opponents = plan.opponents()
-        self._lineup = self._opponents.lineup()
-        self._first_opponents, self._must_seat = written_down(self._opponents.members()), False
-        check_same_files(team, self._lineup.seated)
-        self._validation = Validation(self.config, self._hooks.payoff, team)
-        self._validation.face(self._lineup)
+        self._hooks = experiment.hooks()
+        is_remembered = folder or not workers.is_leader
+        self._hook_state = HookState(self._hooks.given, callbacks) if is_remembered else None
+        self._opponents = experiment.opponents()
+        check_same_files(workers, self._opponents.seated)
+        self._validation = Validation(self.config, self._hooks.payoff, workers)
+        self._validation.play_against(self._opponents.others, self._opponents.name)
         self._pool: list[Any] = []
         self._best: Any = None
-        self._is_saved = is_saved
+        self._others_episodes = 0  # the most that any other worker's table has had
         self._as_saved: object = None  # what the user's code had remembered and changed
         self._build(self.config.seed)
 
     def _build(self, network_seed: int) -> None:
         """A user's network keeps the seed that it was first built under, through `init` too."""
-        config, own = self.config, self._plan.objects
+        config, own = self.config, self._experiment.objects
         self._actor: Any
         if "network" in own:
             self._actor = ModuleActor(own["network"], config.rules, network_seed, config.samples)
@@ -80,18 +76,18 @@ class Trainer:
         else:
             with seeded_torch(config.seed):
                 self._actor = Actor(config.rules, config.architecture, config.samples)
-        self._tables = PracticeTables(
-            config, self._actor, self._lineup.seated, self._hooks.payoff, self._team.rank
+        self._env = TrainingEnv(
+            config, self._actor, self._opponents.seated, self._hooks.payoff, self._workers.rank
         )
         critic: Any
         if "critic" in own:
-            critic = OwnCritic(own["critic"], self._tables.positions(), config.seed + 1)
-            if self._is_saved:
+            critic = OwnCritic(own["critic"], self._env.positions(), config.seed + 1)
+            if self.folder:
                 critic.check_saving()
         else:
             with seeded_torch(config.seed + 1):
                 critic = Critic(config)
-        self.model = SeatPPO(config, self._tables, self._actor, critic, self._hooks, self._team)
+        self.model = SeatPPO(config, self._env, self._actor, critic, self._hooks, self._workers)
         self.model.opponents = self._opponents.given
         if self._hook_state:
             parts = self._actor, critic
@@ -106,7 +102,7 @@ class Trainer:
         return self._best or self._actor.agent()
 
     def start(self) -> None:
-        source = self._plan.source() if self.config.init else None
+        source = self._experiment.source() if self.config.init else None
         if isinstance(source, ModuleAgent) and isinstance(self._actor, ModuleActor):
             # Which of its weights other rules would newly use, only its author knows.
             check_rules(source.name, source.model.rules, self.config.rules, ignoring=("reward",))
@@ -114,46 +110,33 @@ class Trainer:
                 self._build(source.model.seed)
             self._actor.adopt(source.model)
         elif source and isinstance(self._actor, Actor):
-            start_from(source, self._actor, self._tables)
+            warm_start(source, self._actor, self._env)
         elif source:
             raise FanTanError(f"init needs a run of {self._actor.name}, which {source.name} is not")
         self._warm_up()
 
     def restore(self, folder: RunFolder) -> None:
         """Take up a folder's run where it was last saved."""
-        self.folder, (self.progress, tensors) = folder, folder.recover()
-        self.metrics = folder.read_metrics()
+        self.progress, tensors = folder.recover()
+        progress, self.metrics = self.progress, folder.read_metrics()
         if not tensors:
-            return self.start()
-        early = {checkpoint_path(folder.path, one["steps"]) for one in self._points(early=True)}
-        paths = [path for path in checkpoints_of(folder.path) if path not in early]
-        pool = [read_checkpoint(path)[0] for path in paths if self.config.pool_share]
-        steps = self.progress.best_steps
-        best = None if steps is None else read_checkpoint(checkpoint_path(folder.path, steps))[0]
+            self.start()
+            return
+        early = {point["steps"] for point in progress.validation if point["early"]}
+        even = [steps for steps in checkpoint_steps(folder.path).values() if steps not in early]
+        pool = [folder.read_checkpoint(steps) for steps in even if self.config.pool_share]
+        best = None if progress.best_steps is None else folder.read_checkpoint(progress.best_steps)
         self._take_up(tensors, pool, best)
         self._warm_up({name: one for name, one in tensors.items() if name.startswith("memory/")})
-        if not self.progress.finished:
-            self.model.change_settings(self.progress.changed_settings)
-            self._restore_opponents()
-        return None
-
-    def _restore_opponents(self) -> None:
-        """Those that a callback had seated, unless others than the first are given."""
-        if not (saved := self.progress.opponents):
-            return
-        given, members = self._opponents.given, self._opponents.members()
-        if written_down(members) == saved["first"]:
-            members = read_back(saved["latest"], members)
-            if isinstance(given, list):  # The callback may go on changing it.
-                given[:] = members
-            else:
-                is_one = len(members) == 1 and isinstance(members[0], Population)
-                self.model.opponents = members[0] if is_one else members
-        self._first_opponents, self._must_seat = saved["first"], True
+        if not progress.finished:
+            self.model.change_settings(progress.changed_settings)
+            if progress.opponents:
+                self._opponents.restore(progress.opponents)
+                self.model.opponents = self._opponents.given
 
     def follow(self) -> None:
         """Take up the run where the leader stands."""
-        self.progress, *state, remembered = self._team.shared()
+        self.progress, *state, remembered = self._workers.broadcast()
         self._take_up(*state)
         self._warm_up(remembered)
 
@@ -161,7 +144,7 @@ class Trainer:
         if (seed := int(tensors.pop("network_seed", self.config.seed))) != self.config.seed:
             self._build(seed)
         # Past every deal that any table has had, however many tables and workers there were.
-        self._tables.episodes[:] = int(tensors.pop("episodes").max())
+        self._env.episodes[:] = int(tensors.pop("episodes").max())
         self.model.policy.load_tensors(tensors)
         self.model.updates, self.model.num_timesteps = self.progress.updates, self.progress.steps
         self._pool = [self._actor.agent(model, sample=True) for model in pool]
@@ -170,10 +153,10 @@ class Trainer:
     def run(
         self,
         callbacks: list[BaseCallback],
-        watchers: list[Callable[[Row], Any]],
+        functions: list[Callable[[Row], Any]],
         must_stop: Callable[[], bool],
     ) -> None:
-        """Train until the end, or until a callback or a watcher returns False, and save.
+        """Train until the end, or until a callback or a function returns False, and save.
 
         `must_stop` says whether this process has had a signal to stop.
         """
@@ -187,18 +170,18 @@ class Trainer:
             self._checkpoint(early=True)
             self._save()
         self._prepare_update()
-        self.model.before_rollout = self._follow_opponents
-        self.model.after_update = lambda measured: self._after_update(measured, watchers)
+        self.model.before_rollout = self._seat_new_opponents
+        self.model.after_update = lambda measured: self._after_update(measured, functions)
         to_go = _ENDLESS  # Other workers go on until the leader dismisses them.
-        if self._team.leads:
+        if self._workers.is_leader:
             callbacks = [*callbacks, ConvertCallback(lambda *unused: not must_stop())]
             to_go = max(1, self.config.steps - self.progress.steps) if self.config.steps else to_go
         callback = (CallbackList if self.config.steps else TimedCallbacks)(callbacks)
         try:
-            self.model.learn(to_go, callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-            self.model.dismiss_workers()
+            with self._workers:  # After it, this worker is alone.
+                self.model.learn(to_go, callback, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+                self.model.dismiss_workers()
         except (Exception, KeyboardInterrupt, SystemExit) as error:
-            self._team.disband()
             if self.model.settled:
                 self._save()
             if self.model.settled and isinstance(error, Exception):
@@ -216,9 +199,9 @@ class Trainer:
 
         The hooks are called as at the start of a run, and then get back what they `remembered`.
         """
-        if self._team.leads and self._team.size > 1:  # for `follow`
+        if self._workers.is_leader and self._workers.size > 1:  # for `follow`
             pool, best = [one.model for one in self._pool], self._best and self._best.model
-            self._team.shared((self.progress, self._tensors(), pool, best, remembered))
+            self._workers.broadcast((self.progress, self._tensors(), pool, best, remembered))
         if not self.progress.finished:
             self._score = self._validation.warm_up(self._actor.agent())
             self.model.set_progress(0)
@@ -226,24 +209,23 @@ class Trainer:
             if self._hook_state and remembered is not None and self.progress.updates:
                 self._hook_state.restore(remembered)
 
-    def _follow_opponents(self) -> None:
-        opponents = self._opponents
+    def _seat_new_opponents(self) -> None:
+        opponents, workers = self._opponents, self._workers
         opponents.given = self.model.opponents
-        if self._team.shared(self._team.leads and (self._must_seat or opponents.have_changed())):
-            self._must_seat = False
-            opponents.given = self._team.shared(opponents.members())
-            self._lineup = self._opponents.lineup()
-            check_same_files(self._team, self._lineup.seated)
-            self._tables.seat(self._lineup.seated)
-            self._validation.face(self._lineup)
+        if workers.broadcast(workers.is_leader and opponents.need_loading()):
+            opponents.given = workers.broadcast(opponents.members())
+            opponents.load()
+            check_same_files(workers, opponents.seated)
+            self._env.seat(opponents.seated)
+            self._validation.play_against(opponents.others, opponents.name)
 
     def _prepare_update(self) -> None:
         self.model.set_progress(self._done())
-        if not self._lineup.seated and self.config.pool_share and self._pool:
+        if not self._opponents.seated and self.config.pool_share and self._pool:
             draws = np.random.default_rng([self.config.seed, self.progress.updates])
-            self._tables.seat_rival(self._pool[draws.integers(len(self._pool))])
+            self._env.seat_rival(self._pool[draws.integers(len(self._pool))])
 
-    def _after_update(self, measured: Row, watchers: list[Callable[[Row], Any]]) -> bool:
+    def _after_update(self, measured: Row, functions: list[Callable[[Row], Any]]) -> bool:
         config, progress, model = self.config, self.progress, self.model
         if not math.isfinite(measured["loss"]) or not model.policy.is_finite():
             raise FanTanError(
@@ -253,8 +235,8 @@ class Trainer:
             )
         was_due = config.checkpoints_due(self._done())
         progress.updates, progress.steps = model.updates, model.num_timesteps
-        report = clock() - self._started, int(self._tables.episodes.max()), self._must_stop()
-        seconds, episodes, signalled = zip(*self._team.gathered(report), strict=True)
+        report = clock() - self._started, int(self._env.episodes.max()), self._must_stop()
+        seconds, episodes, signalled = zip(*self._workers.all_gather(report), strict=True)
         progress.seconds, self._others_episodes = seconds[0], max(episodes[1:], default=0)
         progress.finished = self._done() >= 1
         due = config.checkpoints_due(self._done())
@@ -273,19 +255,19 @@ class Trainer:
         model.publish_logs()
         if not progress.finished:
             self._prepare_update()
-        if not self._team.leads:
+        if not self._workers.is_leader:
             return True
         if any(signalled) and not self._must_stop() and not progress.finished:
             raise FanTanError(f"worker {signalled.index(True)} was told to stop; the run is saved")
-        answers = [watch(dict(row)) for watch in watchers]
-        if is_saving and watchers:  # They can read the saved run, and it must hold what they did.
+        answers = [function(dict(row)) for function in functions]
+        if is_saving and functions:  # They can read the saved run, and it must hold what they did.
             self._save(unless_as_saved=True)
         return not progress.finished and all(one is None or bool(one) for one in answers)
 
     def _stop_early(self) -> None:
         """Save, and then keep the newest weights as a checkpoint outside the schedule."""
         progress = self.progress
-        if not progress.finished and self._team.leads:
+        if not progress.finished and self._workers.is_leader:
             self._save()
             if progress.steps > max((point["steps"] for point in progress.validation), default=0):
                 self._checkpoint()
@@ -294,13 +276,10 @@ class Trainer:
     def _done(self) -> float:
         return self.config.progress(self.progress.steps, self.progress.seconds)
 
-    def _points(self, *, early: bool) -> list[dict[str, Any]]:
-        return [one for one in self.progress.validation if one.get("early", False) == early]
-
     def _checkpoint(self, *, early: bool = False) -> None:
         """An early one only shows the learning: it joins no pool, and gives way to the next."""
         progress, player = self.progress, self._actor.agent()
-        rival = self._best if self._points(early=False) else None
+        rival = None if all(point["early"] for point in progress.validation) else self._best
         point, is_best = self._validation.judge(player, rival)
         if self.folder:
             self.folder.add_checkpoint(player.model, progress.steps)
@@ -321,9 +300,7 @@ class Trainer:
         progress.changed_settings = self.model.changed_settings()
         self._opponents.given = self.model.opponents
         with contextlib.suppress(FanTanError, TypeError, ValueError):  # Seating them will say why.
-            first, latest = self._first_opponents, written_down(self._opponents.members())
-            if progress.opponents or latest != first:
-                progress.opponents = {"first": first, "latest": latest}
+            progress.opponents = self._opponents.changes()
         index, memory = self._hook_state.tensors()
         theirs = index, progress.changed_settings, progress.opponents
         if not unless_as_saved or theirs != self._as_saved:
@@ -331,7 +308,7 @@ class Trainer:
         self._as_saved = theirs
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        episodes = np.maximum(self._tables.episodes, self._others_episodes)
+        episodes = np.maximum(self._env.episodes, self._others_episodes)
         counts = {"episodes": torch.from_numpy(episodes)}
         if isinstance(self._actor, ModuleActor):
             counts["network_seed"] = torch.tensor(self._actor.seed)
@@ -339,5 +316,5 @@ class Trainer:
 
     def _draw(self) -> None:
         self._drawn_at = self.progress.seconds
-        if self.folder:
-            self.folder.draw(self.progress)
+        if self.folder and self.progress.validation:
+            self.folder.write_curve(draw_curve(self.progress.validation))

@@ -11,12 +11,11 @@ import numpy as np
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
-from fantan_env.game.games import games_at
 from fantan_env.game.keys import Stream
 
 from ..agent import Player
 from ..evaluation.entrants import Entrant
-from ..evaluation.match import Match, Played, in_episodes
+from ..evaluation.match import Match, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
 from ..loading import load_player
@@ -27,11 +26,10 @@ from ..players.experts import UntrainedRulesWarning
 from ..support.statistics import estimate
 from .actor import Actor
 from .config import DEFAULT_MINUTES, MOST_VALIDATION_DEALS, Config
+from .distributed import WorkerGroup
 from .hooks import Payoff
-from .opponents import Lineup
-from .team import Team
 
-YARDSTICK = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
+BASELINE = "greedy"  # for self-play's learning curve; `heuristic` is kept for the final test
 _TABLES_OF_A_MIX, _CHUNK = 8, 256
 _SITTINGS, _LONGEST_SITTING = 50, 100  # against opponents that learn
 _FEWEST = 10  # episodes that can tell against a checkpoint
@@ -43,15 +41,16 @@ _FAIR_SHARE = {"chips": 0, "win_rate": 1, "series_won": 1}  # of the whole table
 class Validation:
     """Every checkpoint plays the same shuffles, so their luck moves the whole curve alike."""
 
-    def __init__(self, config: Config, payoff: Payoff | None, team: Team) -> None:
-        self._config, self._payoff, self._team = config, payoff, team
+    def __init__(self, config: Config, payoff: Payoff | None, workers: WorkerGroup) -> None:
+        self._config, self._payoff, self._workers = config, payoff, workers
         self.metric = "payoff" if payoff else headline(config.rules)
         self.deals = config.validation_deals or config.head_to_head_deals
 
-    def face(self, lineup: Lineup) -> None:
-        self._self_play = not lineup.others
-        self._opponents = lineup.others or [load_player(YARDSTICK, rules=self._config.rules)]
-        self._against = YARDSTICK if self._self_play else lineup.name
+    def play_against(self, opponents: list[Player], name: str) -> None:
+        """With nobody, it is self-play."""
+        self._self_play = not opponents
+        self._opponents = opponents or [load_player(BASELINE, rules=self._config.rules)]
+        self._against = name if opponents else BASELINE
         self._known: dict[str, tuple[Player | None, Array]] = {}  # for the expert and the best
 
     def warm_up(self, agent: Player) -> float:
@@ -111,7 +110,7 @@ class Validation:
         def seconds_for(deals: int) -> float:
             start = clock()
             self._values(agent, self._opponents, deals)
-            return self._team.shared(clock() - start)
+            return self._workers.broadcast(clock() - start)
 
         for deals in (64, 512, 1024):
             if (seconds := seconds_for(deals)) > _LONG_ENOUGH_TO_TIME:
@@ -121,12 +120,10 @@ class Validation:
     def _values(self, agent: Player, opponents: list[Player], deals: int) -> Array:
         """The agent's result on each shuffle, or each sitting if an opponent learns."""
         matches = list(self._matches(self._player(agent), opponents, deals))
-        runner = Runner(batch_size=min(_CHUNK * self._team.size, MOST_IN_A_CHUNK))
-        chunks = runner.chunks(matches, self._play_own_part)
+        runner = Runner(batch_size=min(_CHUNK * self._workers.size, MOST_IN_A_CHUNK))
         parts: dict[int, list[Array]] = {id(match): [] for match in matches}
-        for match, _, played in list(chunks):
-            own = played and (self._paid(played.tables) if self._payoff else played.tallies)
-            parts[id(match)] += [one for one in self._team.gathered(own) if one is not None]
+        for match, _, own in list(runner.chunks(matches, self._play_own_part)):
+            parts[id(match)] += [one for one in self._workers.all_gather(own) if one is not None]
         found = []
         for match in matches:
             values = np.concatenate(parts[id(match)])
@@ -134,19 +131,16 @@ class Validation:
             found.append(values.reshape(-1, match.length).mean(axis=1))
         return np.concatenate(found)
 
-    def _play_own_part(self, match: Match, shuffles: range, *rest: Any) -> Played | None:
-        """The workers share a chunk's sittings between them."""
-        sittings, team = len(shuffles) // match.length, self._team
-        start, stop = (sittings * rank // team.size for rank in (team.rank, team.rank + 1))
-        own = shuffles[start * match.length : stop * match.length]
-        return match.play(own, *rest) if own else None
-
-    def _paid(self, tables: Array) -> Array:
-        """The agent's mean payoff on each shuffle, which it has played from each seat in turn."""
-        rules = self._config.rules
-        assert self._payoff
-        payoffs = self._payoff(games_at(rules, tables), self._config.seed)
-        return payoffs.reshape(-1, rules.players, rules.players).diagonal(0, 1, 2).mean(axis=1)
+    def _play_own_part(self, match: Match, shuffles: range, *rest: Any) -> Array | None:
+        """The workers share a chunk's sittings. Gives each shuffle's tallies, or its payoff."""
+        sittings, rank, size = len(shuffles) // match.length, self._workers.rank, self._workers.size
+        start, stop = (sittings * edge // size * match.length for edge in (rank, rank + 1))
+        if start == stop:
+            return None
+        played: Any = match.play(shuffles[start:stop], *rest)
+        if self._payoff:
+            return self._payoff.to_agent(match.rules, played.tables, self._config.seed).mean(axis=1)
+        return played.tallies
 
     def _matches(self, agent: Player, opponents: list[Player], shuffles: int) -> Iterator[Match]:
         """Opponents are mixed as in training."""

@@ -14,6 +14,7 @@ from fantan_env import FanTanError
 SHORT = {"tables": 32, "rollout": 8, "width": 8, "validation_deals": 2, "threads": 1}
 SHORT |= {"steps": 512, "checkpoints": 1, "minibatch": 64}  # two updates
 ARRAYS = "actions", "rewards", "values", "log_probs", "returns", "advantages", "episode_starts"
+CUT_SHORT = {"TimeLimit.truncated": True}
 
 
 class On(BaseCallback):
@@ -148,7 +149,10 @@ def test_predict_follows_weights_that_a_callback_changes():
         (raising("actions"), "change actions .* MaskablePPO itself"),
         (raising("values"), "change values"),
         (raising("log_probs"), "change log_probs"),
-        (raising("dones", True), "how an episode ends"),
+        (raising("dones", True), "change dones"),
+        (On(lambda self: [one.update(CUT_SHORT) for one in self.locals["infos"]]), "episode ends"),
+        (On(lambda self: self.model.rollout_buffer.values.fill(0)), "MaskablePPO itself"),
+        (On(end=lambda self: setattr(self.model.rollout_buffer, "rewards", 0)), "in _on_step"),
         (raising_at_the_end("advantages"), "change advantages .* every_move=False"),
         (raising_at_the_end("rewards"), "in _on_step"),
         (

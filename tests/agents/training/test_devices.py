@@ -11,13 +11,13 @@ from torch.overrides import TorchFunctionMode
 
 from fantan_agents import load, train
 from fantan_agents.network.seeding import seeded_torch
-from fantan_agents.training import worker
+from fantan_agents.training import distributed
 from fantan_agents.training.actor import Actor
 from fantan_agents.training.config import Config
-from fantan_agents.training.devices import made_current
-from fantan_agents.training.practice import PracticeTables
+from fantan_agents.training.devices import using_device
+from fantan_agents.training.envs import TrainingEnv
 from fantan_agents.training.soap import Soap
-from fantan_agents.training.starting import start_from
+from fantan_agents.training.warm_start import warm_start
 from fantan_env import FanTanError, Rules
 
 SHORT = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 4, "threads": 1}
@@ -51,7 +51,7 @@ def test_an_expert_learns_the_pass_without_mixing_devices():
     source, config = load("expert-v1"), Config(Rules(voluntary_pass=True), tables=512)
     actor = Actor(config.rules, source.model.architecture).to("meta")
     with LimitedDevice():
-        start_from(source, actor, PracticeTables(config, actor, []))
+        warm_start(source, actor, TrainingEnv(config, actor, []))
     assert all(weights.is_meta for weights in actor.parameters())
 
 
@@ -102,7 +102,7 @@ def gpus(monkeypatch):
     [("cuda", 1, 1), ("CUDA", 7, 3), ("cuda:0", 1, 0), ("cuda", None, 2), ("cpu", 1, 2)],
 )
 def test_a_workers_gpu_is_made_current_and_the_callers_is_put_back(gpus, name, turn, expected):
-    with made_current(name, turn):
+    with using_device(name, turn):
         assert gpus[-1] == expected
     assert gpus == [2]
 
@@ -116,15 +116,13 @@ def test_the_gpu_is_current_when_a_users_code_first_runs(gpus, monkeypatch, role
         with pytest.raises(FanTanError, match="on GPU 1"):
             train(**SHORT, device="cuda:1", network=note)
     else:
-        Path("job").write_bytes(pickle.dumps(("cuda", b"plan")))
-        loads = pickle.loads
-        monkeypatch.setattr(
-            pickle, "loads", lambda data: note() if data == b"plan" else loads(data)
-        )
-        monkeypatch.setattr(worker, "_end_with_the_leader", lambda pipe: None)
-        monkeypatch.setattr(worker, "take_standard_input", lambda: None)
-        assert worker.main(".", 3, 4) == 1
-        assert Path("fault-3").read_text() == "on GPU 3"
+        Path("work").touch()
+        monkeypatch.setattr(pickle, "loads", note)
+        monkeypatch.setattr(distributed, "_end_with_leader", lambda pipe: None)
+        monkeypatch.setattr(distributed, "take_standard_input", lambda: None)
+        leader = distributed._meeting_in(".", 0, 4)
+        distributed._worker_main(".", "cuda", "3", "4")
+        assert leader.why_lost() == "worker 3 stopped: on GPU 3"
     assert gpus == [2]
 
 

@@ -54,10 +54,12 @@ def unruly(observation):
     return legal[drawn % len(legal)]
 
 
-def test_the_function_and_the_command_give_the_same_weights_and_rows(fantan):
+def test_the_function_and_the_command_give_a_seeds_weights_and_rows(fantan):
     fantan("train", "--out=run", *(f"--{k.replace('_', '-')}={v}" for k, v in SHORT.items()))
     run = train(**SHORT)
     np.testing.assert_equal(run.agent.model.tensors, load("run").model.tensors)
+    other = train(**SHORT, seed=1).agent.model.tensors["judge.weight"]
+    assert (other != run.agent.model.tensors["judge.weight"]).any()
     rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
     assert [list(row) for row in rows] == [list(row) for row in run.metrics]
     assert [float(row["loss"]) for row in rows] == [row["loss"] for row in run.metrics]

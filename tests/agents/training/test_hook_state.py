@@ -339,7 +339,7 @@ def test_an_older_run_is_refused_only_a_hook_that_remembers():
         text = file.read()
         file.seek(0)
         file.write(f'extra_loss = "<loss>"\n{text}')
-    with pytest.raises(FanTanError, match="which an earlier release did not save"):
+    with pytest.raises(FanTanError, match="remembers first, which the run did not save"):
         train(resume="run", extra_loss=anchored()[0])
     assert train(resume="run", extra_loss=lambda batch: batch.values.mean()).finished
 

@@ -9,35 +9,41 @@ import fantan_agents
 from fantan_agents.training.actor import Actor
 from fantan_agents.training.config import Config
 from fantan_agents.training.critic import Critic
-from fantan_agents.training.positions import rotated
+from fantan_agents.training.distributed import WorkerGroup
+from fantan_agents.training.envs import TrainingEnv, rotated
+from fantan_agents.training.hooks import Hooks
 from fantan_agents.training.ppo import SeatPPO
-from fantan_agents.training.practice import PracticeTables
 from fantan_agents.training.soap import Soap
 from fantan_env import FanTanError, Rules
 
 
-def practice(config, opponents=()):
+def learner(config, opponents=()):
     actor = Actor(config.rules, config.architecture)
     bots = [fantan_agents.load(name, rules=config.rules) for name in opponents]
-    return SeatPPO(config, PracticeTables(config, actor, bots), actor, Critic(config))
+    env = TrainingEnv(config, actor, bots)
+    return SeatPPO(config, env, actor, Critic(config), Hooks(config, {}), WorkerGroup())
+
+
+def hand_sizes(positions):
+    return positions.tables["hand_sizes"][:, : positions.rules.players]
 
 
 def cards_left(positions):
     """A stand-in critic that is easy to work out again: minus each seat's cards."""
-    sizes = positions.by_place(positions.hand_sizes).astype(np.float32)
+    sizes = positions.by_place(hand_sizes(positions)).astype(np.float32)
     return np.zeros((len(sizes), 1), np.float32), -sizes
 
 
-def rollout(model, judge):
+def rollout(model, critic):
     """Play each table's first legal move, as a policy that is certain of it would."""
-    tables, buffer, seen = model.tables, model.rollout_buffer.seats, model.tables.reset()
+    tables, buffer, seen = model.env, model.rollout_buffer.seats, model.env.reset()
     for _ in range(model.n_steps):
         actions = tables.action_masks().argmax(1)
         logs = np.where(np.arange(tables.action_space.n) == actions[:, None], 0, -1e9)
-        buffer.add_choice(tables, judge, seen, logs, actions)
+        buffer.add_choice(tables, critic, seen, logs, actions)
         seen, _, done, _ = tables.step(actions)
         buffer.add_outcome(tables, done)
-    buffer.look_back(tables, judge)
+    buffer.compute_returns(tables, critic, 1)
     return buffer
 
 
@@ -50,8 +56,8 @@ def still_to_come(buffer):
 
 
 def test_a_sampled_advantage_is_the_movers_own():
-    config = Config(Rules(players=3), every_move=False, tables=8, rollout=60, gae_lambda=1)
-    buffer = rollout(practice(config), cards_left)
+    config = Config(Rules(players=3), every_move=False, tables=8, rollout=60)
+    buffer = rollout(learner(config), cards_left)
     own = np.take_along_axis(still_to_come(buffer), buffer.movers[..., None], 2)[..., 0]
     known = ~np.isnan(own)
     assert known.mean() > 0.5
@@ -62,17 +68,17 @@ def test_a_sampled_advantage_is_the_movers_own():
 @pytest.mark.parametrize("opponents", [(), ("greedy",)])
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=3, series_to=6)], ids=repr)
 def test_a_successors_target_is_what_its_seats_went_on_to_earn(rules, opponents):
-    model = practice(Config(rules, tables=8, rollout=120, gae_lambda=1), opponents)
+    model = learner(Config(rules, tables=8, rollout=120), opponents)
     successors = []
 
-    def judge(positions):
-        tables = model.tables
+    def critic(positions):
+        tables = model.env
         firsts = np.searchsorted(tables.action_masks().nonzero()[0], np.arange(8))
         earned = tables.shaper.earned(positions)[firsts] - tables.shaper.earned(tables.positions())
         successors.append((earned, positions.movers[firsts]))
         return cards_left(positions)
 
-    buffer = rollout(model, judge)
+    buffer = rollout(model, critic)
     targets = np.array(
         [
             rotated(total - at_once, movers)
@@ -85,8 +91,8 @@ def test_a_successors_target_is_what_its_seats_went_on_to_earn(rules, opponents)
 
 
 def test_every_moves_advantage_is_its_successors_worth_to_the_mover():
-    model = practice(Config(Rules(variant="mini"), tables=64, rollout=1))
-    tables, seen = model.tables, model.tables.reset()
+    model = learner(Config(Rules(variant="mini"), tables=64, rollout=1))
+    tables, seen = model.env, model.env.reset()
     legal, now, buffer = tables.action_masks(), tables.positions(), model.rollout_buffer.seats
     logs = np.where(legal, -np.log(legal.sum(1, keepdims=True)), -1e9)
     buffer.add_choice(tables, cards_left, seen, logs, legal.argmax(1))
@@ -94,8 +100,8 @@ def test_every_moves_advantage_is_its_successors_worth_to_the_mover():
     for row, mover in enumerate(now.movers):
         actions = tables.choices[row][legal[row]]
         after = now.after(np.full(len(actions), row), actions)
-        chips = after.returns()[:, mover] / tables.shaper.scale
-        worth = np.where(after.over, chips, -after.hand_sizes[:, mover])
+        chips = tables.shaper.returns(after)[:, mover] / tables.shaper.scale
+        worth = np.where(after.over, chips, -hand_sizes(after)[:, mover])
         assert buffer.advantages[0, row][legal[row]] == pytest.approx(
             worth - worth.mean(), abs=1e-5
         )
@@ -104,7 +110,7 @@ def test_every_moves_advantage_is_its_successors_worth_to_the_mover():
 
 
 def test_shaped_rewards_add_up_to_the_real_one():
-    tables = practice(Config(Rules(series_to=20), tables=2)).tables
+    tables = learner(Config(Rules(series_to=20), tables=2)).env
     paid, early = 0, 0
     while True:
         _, _, done, infos = tables.step(tables.action_masks().argmax(1))
@@ -117,7 +123,7 @@ def test_shaped_rewards_add_up_to_the_real_one():
 
 
 def test_the_pool_seats_a_rival_whose_moves_are_not_learned_from():
-    tables = practice(Config(tables=40, pool_share=0.25)).tables
+    tables = learner(Config(tables=40, pool_share=0.25)).env
     tables.seat_rival(fantan_agents.load("random"))
     tables.reset()
     movers = []
@@ -130,9 +136,9 @@ def test_the_pool_seats_a_rival_whose_moves_are_not_learned_from():
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(players=6, voluntary_pass=True)], ids=repr)
 def test_hidden_cards_reach_the_critic_and_never_the_actor(rules):
-    model = practice(Config(rules, tables=40))
-    model.tables.reset()
-    now, policy = model.tables.positions(), model.policy
+    model = learner(Config(rules, tables=40))
+    model.env.reset()
+    now, policy = model.env.positions(), model.policy
     before = policy.actor.read(now.tables), policy.critic.read(now)
     hands, rows = now.tables["hands"], np.arange(40)
     left, right = (now.movers + 1) % rules.players, (now.movers - 1) % rules.players
@@ -142,9 +148,8 @@ def test_hidden_cards_reach_the_critic_and_never_the_actor(rules):
 
 
 def test_the_tables_keep_the_contract_of_a_vec_env():
-    tables = practice(Config(tables=16), ["greedy"]).tables
+    tables = learner(Config(tables=16), ["greedy"]).env
     env = VecCheckNan(VecMonitor(tables), raise_exception=True)
-    env.seed(5)
     first = env.reset()
     kept, episodes = first["features"].copy(), 0
     for _ in range(20):
@@ -157,7 +162,8 @@ def test_the_tables_keep_the_contract_of_a_vec_env():
     assert episodes > 16
     assert (first["features"] == kept).all()
     env.seed(5)
-    assert (env.reset()["features"] == kept).all()
+    with pytest.raises(FanTanError, match="deals its own cards"):
+        env.reset()
     with pytest.raises(FanTanError, match="action_masks"):
         env.step(tables.action_masks().argmin(1))
     with pytest.raises(FanTanError, match="init="):

@@ -1,37 +1,23 @@
 """Under torchrun: meeting, restarting, and having the same files. Threads stand in for hosts."""
 
 import itertools
-import json
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import FIXTURES, ROOT, WINDOWS
+from helpers import FIXTURES
 
 from fantan_agents import Population, load, train
 from fantan_agents.support.importing import imported
 from fantan_agents.training import torchrun
-from fantan_agents.training.team import LostWorkerError, Team, loopback_interface
+from fantan_agents.training.distributed import LostWorkerError, WorkerGroup, loopback_interface
 from fantan_env import FanTanError
 
 SHORT = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 5, "threads": 1}
 SHORT |= {"steps": 1024, "checkpoints": 4}
-FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SHORT.items()]
-
-# The leader is killed once, in its third update.
-DYING = """
-import os, signal
-
-def rate(remaining):
-    if remaining < 0.6 and os.environ["RANK"] == os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
-        os.kill(os.getpid(), signal.SIGKILL)
-    return 0.002 if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0" else 0.001
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -71,9 +57,10 @@ def test_a_worker_with_other_code_is_named(store):
 
 
 def test_a_workers_rank_on_its_host_is_its_turn_for_a_gpu(store, elsewhere):
-    other = elsewhere(lambda: Team(torchrun._call_the_roll(store, 1, 2, 0), 1, 2))
-    with torchrun.joined_under_torchrun(None) as team:
-        assert (other.result().rank, team.turn) == (1, 3)
+    other = elsewhere(lambda: WorkerGroup(torchrun._call_the_roll(store, 1, 2, 0), 1, 2).connect())
+    with torchrun.joined(None) as workers:
+        other.result()
+        assert workers.gpu_index == 3
 
 
 def test_a_bad_interface_shows_torchs_own_error(store, elsewhere, monkeypatch):
@@ -120,24 +107,13 @@ def test_only_a_restart_of_the_launch_that_began_a_run_goes_on_with_it(store, mo
     assert updates == [3, 4, 5, 6, 7, 8]
 
 
-@pytest.mark.skipif(WINDOWS, reason="It has no SIGKILL")
-def test_a_job_whose_leader_is_killed_goes_on_in_the_folder_that_it_chose():
-    Path("dying.py").write_text(DYING)
-    launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
-    command = [sys.executable, *launch.split(), "--max-restarts=2", ROOT / "train.py", *FLAGS]
-    done = subprocess.run([*command, "--learning-rate=dying.py:rate"], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    [folder] = Path("runs").iterdir()
-    assert json.loads((folder / "run.json").read_text())["finished"]
-    run = train(resume=folder, learning_rate=lambda remaining: 0)
-    assert [row["learning_rate"] for row in run.metrics] == [0.002, 0.002, 0.001, 0.001]
-
-
 @pytest.mark.parametrize("changed", ["bot.py", "neighbour.py", "rival/best.safetensors"])
 def test_a_file_that_differs_between_hosts_is_named(changed):
     def digests():
         found = []
-        host = SimpleNamespace(is_launched=True, gathered=lambda own: found.append(own) or [own])
+        host = SimpleNamespace(
+            is_under_torchrun=True, all_gather=lambda own: found.append(own) or [own]
+        )
         torchrun.check_same_files(host, [load(Population(["greedy", "rival"]), variant="mini")])
         return found[0]
 
@@ -146,7 +122,7 @@ def test_a_file_that_differs_between_hosts_is_named(changed):
     shutil.copytree(FIXTURES / "run-2", "rival")
     imported("bot.py:loss")
     leaders = digests()
-    second = SimpleNamespace(is_launched=True, gathered=lambda own: [leaders, own])
+    second = SimpleNamespace(is_under_torchrun=True, all_gather=lambda own: [leaders, own])
     torchrun.check_same_files(second, [load("rival")])
     if changed.endswith(".py"):
         Path(changed).write_text("# another")

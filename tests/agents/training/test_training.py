@@ -10,22 +10,16 @@ from helpers import ROOT, python
 
 import fantan_agents
 from fantan_agents.network.agent import NetworkAgent
-from fantan_agents.network.checkpoint import load_model
-from fantan_agents.training import curve, folder
+from fantan_agents.training import monitoring, trainer
 from fantan_agents.training.config import make_config, read_settings
-from fantan_agents.training.opponents import Lineup
-from fantan_agents.training.team import Team
+from fantan_agents.training.distributed import WorkerGroup
 from fantan_agents.training.validation import Validation
 
 TINY = "--tables 32 --rollout 8 --minibatch 128 --width 8 --validation-deals 8 --threads 1".split()  # noqa: SIM905
 
 
-def weights(run):
-    return load_model(max(Path(run).glob("checkpoints/*"))).tensors
-
-
 def test_a_short_run_beats_random_and_describes_itself(fantan, monkeypatch):
-    monkeypatch.setattr(folder, "draw_curve", curve.draw_curve)
+    monkeypatch.setattr(trainer, "draw_curve", monitoring.draw_curve)
     fantan("train", "--steps", 16_000, "--threads", 1, "--checkpoints", 2, "--out", "run")
     assert fantan_agents.evaluate("run", "random", deals=500).chips.low > 3
     summary = json.loads(Path("run/run.json").read_text())
@@ -38,13 +32,6 @@ def test_a_short_run_beats_random_and_describes_itself(fantan, monkeypatch):
     assert Path("run/curve.png").read_bytes().startswith(b"\x89PNG")
     assert list(Path("run/tensorboard").iterdir())
     assert make_config(read_settings("run/config.toml")).tables == 256
-
-
-def test_the_same_seed_and_steps_give_the_same_weights(fantan):
-    for run, seed in (("first", 3), ("again", 3), ("other", 4)):
-        fantan("train", *TINY, "--steps", 2000, "--checkpoints", 3, "--seed", seed, "--out", run)
-    np.testing.assert_equal(weights("first"), weights("again"))
-    assert (weights("first")["judge.weight"] != weights("other")["judge.weight"]).any()
 
 
 @pytest.mark.parametrize(
@@ -106,12 +93,6 @@ def test_a_run_is_never_overwritten(fantan):
     assert [path.name for path in Path("run").iterdir()] == ["notes.txt"]
 
 
-def test_exploit_reports_a_gain_over_the_target(fantan):
-    flags = "--steps 20000 --threads 1 --checkpoints 1 --deals 300 --json gain.json"
-    assert "lower bound" in fantan("exploit", "random", *flags.split())
-    assert json.loads(Path("gain.json").read_text())["gain"]["low"] > 2
-
-
 def test_without_the_extra_it_says_what_to_install(tmp_path):
     script = (
         "import sys; sys.modules['torch'] = None; sys.stderr = sys.stdout\n"
@@ -123,7 +104,7 @@ def test_without_the_extra_it_says_what_to_install(tmp_path):
 
 
 def test_a_default_run_shows_its_learning_from_the_untrained_network(capsys, monkeypatch):
-    monkeypatch.setattr(folder, "draw_curve", curve.draw_curve)
+    monkeypatch.setattr(trainer, "draw_curve", monitoring.draw_curve)
     given = {"steps": 3456, "tables": 8, "rollout": 2, "width": 8, "validation_deals": 20}
     given |= {"every_move": False, "threads": 1}  # It has a pool, which no early one may join.
     early = fantan_agents.train(
@@ -148,7 +129,7 @@ def test_a_timed_run_has_the_expert_play_before_its_clock_starts(monkeypatch):
         return choose(agent, *turn)
 
     monkeypatch.setattr(NetworkAgent, "_decide", noting)
-    validation = Validation(make_config({"validation_deals": 2}), None, Team())
-    validation.face(Lineup("self", [], []))
+    validation = Validation(make_config({"validation_deals": 2}), None, WorkerGroup())
+    validation.play_against([], "")
     validation.warm_up(fantan_agents.load("random"))
     assert asked == {"expert-v2"}

@@ -17,27 +17,53 @@ from stable_baselines3.common.callbacks import ConvertCallback
 from fantan_agents import load, train
 from fantan_agents.support.importing import imported
 from fantan_agents.training.config import Config
-from fantan_agents.training.opponents import Lineup
-from fantan_agents.training.team import Team, loopback_interface
+from fantan_agents.training.distributed import WorkerGroup, loopback_interface
 from fantan_agents.training.validation import Validation
 from fantan_env import FanTanError
 
 TINY = {"tables": 32, "rollout": 4, "width": 8, "validation_deals": 5, "threads": 1}
 SHORT = TINY | {"steps": 1024, "checkpoints": 2}  # four updates of two workers
+FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SHORT.items()]
 
-# The second process has a folder of its own, as it would on another host.
+# Two runs from Python, and then one command, whose leader is killed in its third update.
 UNDER_TORCHRUN = f"""
-import os
+import os, signal
 import fantan_agents
+from fantan_agents.commands import main
 
-if os.environ["RANK"] == "1":
-    os.mkdir("elsewhere")
-    os.chdir("elsewhere")
-hooks = {{"payoff": lambda games: -games.returns()}}
-fantan_agents.train(**{SHORT}, **hooks, out="launched", callback=lambda row: row["update"] < 2)
-stopped = fantan_agents.train(resume="launched", **hooks)
-assert (stopped.finished, stopped.steps) == (True, 1024)
+if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+    if os.environ["RANK"] == "1":  # It has a folder of its own, as it would on another host.
+        os.mkdir("elsewhere")
+        os.chdir("elsewhere")
+    hooks = {{"payoff": lambda games: -games.returns()}}
+    fantan_agents.train(**{SHORT}, **hooks, out="launched", callback=lambda row: row["update"] < 2)
+    stopped = fantan_agents.train(resume="launched", **hooks)
+    assert (stopped.finished, stopped.steps) == (True, 1024)
+    os.chdir(".." if os.environ["RANK"] == "1" else ".")
+if hasattr(signal, "SIGKILL"):
+    raise SystemExit(main(["train", *{FLAGS}, "--checkpoints=4", "--learning-rate=dying.py:rate"]))
 """
+DYING = """
+import os, signal
+
+def rate(remaining):
+    if remaining < 0.6 and os.environ["RANK"] == os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return 0.002 if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0" else 0.001
+"""
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    """The folder of that script, which torchrun is slow to start."""
+    folder = tmp_path_factory.mktemp("launch")
+    (folder / "launch.py").write_text(UNDER_TORCHRUN)
+    (folder / "dying.py").write_text(DYING)
+    flags = "--standalone --local-addr 127.0.0.1 --nproc-per-node 2 --max-restarts 2"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
+        python("-m", "torch.distributed.run", *flags.split(), "launch.py", cwd=folder)
+    return folder
 
 
 @pytest.fixture
@@ -49,32 +75,33 @@ def children():
     return {one.pid for one in psutil.Process().children()}
 
 
-def test_a_team_averages_gradients_and_shares_values(on_loopback):
+def test_workers_average_gradients_and_share_values(on_loopback):
     store = torch.distributed.HashStore()
 
     def work(rank):
-        team = Team(store, rank, 3)
+        workers = WorkerGroup(store, rank, 3)
+        workers.connect()
         both, rare, unused = (torch.nn.Parameter(torch.zeros(2)) for _ in range(3))
         (rank * both.sum() + (3 * rare.sum() if rank == 1 else 0)).backward()
-        figures = team.average([both, rare, unused], torch.tensor([2.0 * rank]))
+        figures = workers.average_gradients([both, rare, unused], torch.tensor([2.0 * rank]))
         state = [torch.tensor(rank + 7), torch.full((2, 3), rank + 0.5, dtype=torch.bfloat16).T]
-        team.copy_leaders(state)
+        workers.broadcast_tensors(state)
         found = [one.tolist() for one in (both.grad, rare.grad, figures, *state)]
-        return *found, unused.grad, team.shared(rank), team.gathered("x" * rank)
+        return *found, unused.grad, workers.broadcast(rank), workers.all_gather("x" * rank)
 
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(work, range(3)))
     assert found == [([1, 1], [1, 1], [2], 7, [[0.5] * 2] * 3, None, 0, ["", "x", "xx"])] * 3
 
 
-def test_a_large_team_can_validate():
-    last = SimpleNamespace(rank=63, size=64, gathered=lambda own: [own])
+def test_many_workers_can_validate():
+    last = SimpleNamespace(rank=63, size=64, all_gather=lambda own: [own])
     validation = Validation(Config(steps=1, validation_deals=128), None, last)
-    validation.face(Lineup("self", [], []))
+    validation.play_against([], "")
     assert np.isfinite(validation.warm_up(load("random")))
 
 
-def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkeypatch):
+def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(launch, capfd):
     def payoff(games):
         with open(f"dealt-{os.getpid()}", "a") as file:
             print(*(hash(tuple(game.moves)) for game in games[:8]), file=file)
@@ -96,15 +123,19 @@ def test_workers_repeat_here_and_under_torchrun_and_leave_no_trace(capfd, monkey
     alone = train(**given | {"workers": 1, "steps": 1}, init="run", learning_rate=0)
     assert alone.validation[-1]["mean"] == run.validation[-1]["mean"]
 
-    Path("launch.py").write_text(UNDER_TORCHRUN)
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback_interface())
-    launch = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
-    python(*launch.split(), "launch.py", cwd=Path.cwd())
     halfway = "checkpoints/step-000000000512.safetensors"
-    np.testing.assert_equal(
-        *(load(f"{one}/{halfway}").model.tensors for one in ("run", "launched"))
-    )
-    assert not list(Path("elsewhere").iterdir())
+    runs = Path("run"), launch / "launched"
+    np.testing.assert_equal(*(load(one / halfway).model.tensors for one in runs))
+    assert json.loads((launch / "launched/run.json").read_text())["finished"]
+    assert not list((launch / "elsewhere").iterdir())
+
+
+@pytest.mark.skipif(WINDOWS, reason="It has no SIGKILL")
+def test_a_job_whose_leader_is_killed_goes_on_in_the_folder_that_it_chose(launch):
+    [folder] = (launch / "runs").iterdir()
+    assert json.loads((folder / "run.json").read_text())["finished"]
+    run = train(resume=folder, learning_rate=lambda remaining: 0)
+    assert [row["learning_rate"] for row in run.metrics] == [0.002, 0.002, 0.001, 0.001]
 
 
 def test_a_dead_worker_stops_the_run_which_resumes_with_any_number():

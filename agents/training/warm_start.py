@@ -1,4 +1,4 @@
-"""Starting from another network, so that the run begins as strong as that network is."""
+"""`init`: a warm start from another network, so that a run begins as strong as that one is."""
 
 import dataclasses
 from typing import Any
@@ -13,13 +13,13 @@ from ..network.agent import NetworkAgent
 from ..network.checkpoint import check_rules
 from ..network.inputs import NOBODY
 from .actor import Actor
-from .practice import PracticeTables
+from .envs import TrainingEnv
 
 _SHAPE_OF_THE_GAME = ("players", "ranks", "start_rank", "suits")
 _POSITIONS = 4096
 
 
-def start_from(source: Player, actor: Actor, tables: PracticeTables) -> None:
+def warm_start(source: Player, actor: Actor, tables: TrainingEnv) -> None:
     wanted = actor.architecture
     without_beliefs = dataclasses.replace(wanted, beliefs=False)
     fitting = (wanted, without_beliefs) if wanted.kind == "arms" else (wanted,)
@@ -39,7 +39,7 @@ def start_from(source: Player, actor: Actor, tables: PracticeTables) -> None:
 
 
 @torch.no_grad()
-def _ignore_scores(actor: Actor, tables: PracticeTables) -> None:
+def _ignore_scores(actor: Actor, tables: TrainingEnv) -> None:
     """The weights on the series' scores only ever met zeros, so they are still random."""
     unscored = tables.positions().tables[:1].copy()
     scored = unscored.copy()
@@ -51,7 +51,7 @@ def _ignore_scores(actor: Actor, tables: PracticeTables) -> None:
 
 
 @torch.no_grad()
-def _rank_the_pass_second(actor: Actor, tables: PracticeTables) -> None:
+def _rank_the_pass_second(actor: Actor, tables: TrainingEnv) -> None:
     """Set the untrained pass just below the best card: tried now and then, but not preferred."""
     head: Any = list(actor.layers.values())[-1]
     inputs: list[torch.Tensor] = []

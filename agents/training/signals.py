@@ -1,4 +1,4 @@
-"""Borrowing what belongs to the whole process, and giving it back."""
+"""Signals to stop: holding them back until a run is saved."""
 
 import contextlib
 import signal
@@ -6,30 +6,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
-
-from fantan_env.compile.threads import thread_count, using_threads
-
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
-_counting = threading.Lock()
-_usual_threads: list[int] = []  # the same number, once for each run that is going
-
-
-@contextlib.contextmanager
-def torch_threads(threads: int | None) -> Iterator[None]:
-    """Use so many threads, in torch and in our kernels. Runs on other threads may overlap."""
-    with _counting:
-        present = torch.get_num_threads()  # This also keeps other threads' settings out of ours.
-        _usual_threads.append(_usual_threads[0] if _usual_threads else present)
-    try:
-        with using_threads(threads):
-            torch.set_num_threads(thread_count())
-            yield
-    finally:
-        with _counting:
-            torch.set_num_threads(_usual_threads.pop())
 
 
 @contextlib.contextmanager

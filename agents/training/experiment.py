@@ -18,22 +18,28 @@ from ..network.custom import ModuleAgent
 from ..players.populations.population import name_of
 from ..support.importing import imported, imported_class
 from .config import CONFIG_TYPES, HOOKS, SCHEDULES, SELF_PLAY, Config, is_own, make_config
+from .hooks import Hooks
 from .opponents import Opponents
 
 _CODE = ("network", "critic", *HOOKS)
-OBJECTS = (*_CODE, "opponents", "init")
+_OBJECTS = (*_CODE, "opponents", "init")
 _OF_THE_MACHINE = ("workers", "device", "threads")  # which a resumed run may change
 _OTHER_KEYWORDS = ("out", "resume", "config", "callback", "logger", "verbose", "rules")
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class Experiment:
+    """All that a run is made from. Each worker gets a copy."""
+
     config: Config
     objects: dict[str, Any]  # by setting
 
     def opponents(self) -> Opponents:
         given, rules = self.objects.get("opponents", self.config.opponents), self.config.rules
         return Opponents(given, rules, lambda source: self._load(source, rules))
+
+    def hooks(self) -> Hooks:
+        return Hooks(self.config, self.objects)
 
     def source(self) -> Player:
         """The agent that `init` names, under the rules that it was made for."""
@@ -46,25 +52,27 @@ class Plan:
         return load_player(source, network=network, rules=rules)
 
 
-def new_plan(settings: dict[str, Any], rules: Rules | None) -> Plan:
-    texts, objects = _sorted_out(settings)
+def new_experiment(settings: dict[str, Any], rules: Rules | None) -> Experiment:
+    texts, objects = _texts_and_objects(settings)
     rule_keywords = {name: texts.pop(name) for name in RULE_TYPES if name in texts}
     texts |= resolve_rules(rules, rule_keywords).keywords()
-    plan = _complete(Plan(make_config(texts), objects))
-    source = plan.source() if plan.config.init else None
+    experiment = _with_every_object(Experiment(make_config(texts), objects))
+    source = experiment.source() if experiment.config.init else None
     if isinstance(source, ModuleAgent) and "network" not in texts:
         texts["network"], objects["network"] = f"<{source.model.name}>", source.network
-        return Plan(make_config(texts), objects)
+        return Experiment(make_config(texts), objects)
     if isinstance(source, NetworkAgent) and "network" not in objects:
         shape = dataclasses.asdict(source.model.architecture)
         shape["network"] = shape.pop("kind")
-        return Plan(make_config(shape | texts), objects)
-    return plan
+        return Experiment(make_config(shape | texts), objects)
+    return experiment
 
 
-def resumed_plan(stored: dict[str, Any], given: dict[str, Any], any_opponents: bool) -> Plan:
+def resumed_experiment(
+    stored: dict[str, Any], given: dict[str, Any], any_opponents: bool
+) -> Experiment:
     """It takes `any_opponents` once a callback has changed those that it began with."""
-    texts, objects = _sorted_out(given)
+    texts, objects = _texts_and_objects(given)
     stored = _on_this_machine(stored, texts)
     texts = {name: text for name, text in texts.items() if name not in _OF_THE_MACHINE}
     if texts.get("opponents") == stored.get("opponents"):
@@ -78,12 +86,18 @@ def resumed_plan(stored: dict[str, Any], given: dict[str, Any], any_opponents: b
             "workers, device and threads, and the network, critic, opponents and functions of "
             "your own, are given again"
         )
-    return _complete(Plan(make_config(stored), objects), needed=(*_CODE, "opponents"))
+    return _with_every_object(
+        Experiment(make_config(stored), objects), needed=(*_CODE, "opponents")
+    )
 
 
-def restarted_plan(stored: dict[str, Any], given: dict[str, Any], rules: Rules | None) -> Plan:
+def restarted_experiment(
+    stored: dict[str, Any], given: dict[str, Any], rules: Rules | None
+) -> Experiment:
     """For a run that is given its first settings again, as when torchrun restarts a job."""
-    return Plan(make_config(_on_this_machine(stored, given)), new_plan(given, rules).objects)
+    return Experiment(
+        make_config(_on_this_machine(stored, given)), new_experiment(given, rules).objects
+    )
 
 
 def _on_this_machine(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -91,8 +105,10 @@ def _on_this_machine(stored: dict[str, Any], given: dict[str, Any]) -> dict[str,
     return stored | {"workers": None} | changed
 
 
-def _complete(plan: Plan, needed: tuple[str, ...] = OBJECTS) -> Plan:
-    texts = {name: getattr(plan.config, name) for name in needed if name not in plan.objects}
+def _with_every_object(experiment: Experiment, needed: tuple[str, ...] = _OBJECTS) -> Experiment:
+    texts = {
+        name: getattr(experiment.config, name) for name in needed if name not in experiment.objects
+    }
     if missing := [name for name, text in texts.items() if _is_code(name, text)]:
         flags = " ".join(
             f"--{name.replace('_', '-')} file.py:{'name' if name in HOOKS else 'Name'}"
@@ -104,16 +120,16 @@ def _complete(plan: Plan, needed: tuple[str, ...] = OBJECTS) -> Plan:
             f"which a file may not make us import: pass {', '.join(f'{n}=' for n in missing)} "
             "in Python" + f", or {flags}" * bool(flags)
         )
-    return plan
+    return experiment
 
 
-def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _texts_and_objects(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings as a config file would have them, and the objects that some stand for."""
     texts, objects = dict(settings), {}
     for name, value in settings.items():
         if name not in CONFIG_TYPES:
             raise FanTanError(unknown("setting", name, [*CONFIG_TYPES, *_OTHER_KEYWORDS]))
-        if name not in OBJECTS or _is_object(value):
+        if name not in _OBJECTS or _is_object(value):
             continue
         if value is None:
             del texts[name]
@@ -126,9 +142,7 @@ def _sorted_out(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
             elif name == "critic" or is_own(value) or value.lower().endswith(".py"):
                 texts[name], objects[name] = f"<{value}>", imported_class(value)
         else:
-            many = (
-                list(value) if name == "opponents" and isinstance(value, list | tuple) else [value]
-            )
+            many = value if name == "opponents" and isinstance(value, list | tuple) else [value]
             if not many:
                 raise FanTanError(f"opponents is empty; for self-play, give {SELF_PLAY!r}")
             texts[name] = ",".join(map(name_of, many))

@@ -23,7 +23,7 @@ from torch import Tensor
 from fantan_env.errors import FanTanError, MalformedError
 from fantan_env.rules import ENV_VERSION
 
-from ..network.checkpoint import BEST, save_model
+from ..network.checkpoint import BEST, read_checkpoint, save_model
 from ..network.model import Model, OwnModel
 from ..network.runs import (
     CONFIG,
@@ -31,17 +31,21 @@ from ..network.runs import (
     RUN_FORMAT_VERSION,
     SUMMARY,
     checkpoint_path,
-    checkpoints_of,
+    checkpoint_steps,
     read_summary,
 )
 from ..support.files import patiently, versions, write_atomically
 from ..support.locks import locked
 from .config import Config, read_settings
-from .curve import draw_curve
 
 STATE, CURVE, _LOCK = "state.safetensors", "curve.png", ".lock"
 _versions = functools.cache(lambda: versions("torch", "stable-baselines3", "sb3-contrib"))
 _COUNTS = ("update", "steps")
+
+# The migration: whatever an older format lacks is filled in as it is read. Other fields that it
+# lacks take the defaults of `Config` and `Progress`.
+_OLDER_SETTINGS = {"every_move": False}  # Format 1 had one learner.
+_OLDER_SCORE = {"early": False, "expert": None}  # formats 1 and 2
 
 
 @dataclasses.dataclass
@@ -51,11 +55,10 @@ class Progress:
     seconds: float = 0.0
     finished: bool = False
     best_steps: int | None = None
-    # For each checkpoint: steps, seconds, metric, against, mean, low and high.
+    # For each checkpoint: steps, seconds, early, metric, against, mean, low, high and expert.
     validation: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     changed_settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # by callbacks
-    # If a callback changed them: the `first` and the `latest`, as `written_down` gives them.
-    opponents: dict[str, list[Any]] | None = None
+    opponents: dict[str, list[Any]] | None = None  # as `Opponents.changes` gives them
 
 
 class RunFolder:
@@ -91,8 +94,7 @@ class RunFolder:
         if (self.path / SUMMARY).exists():
             with contextlib.suppress(MalformedError):  # It is made again from the state.
                 read_summary(self.path)
-        # Format 1 had one learner, and no setting for it.
-        return {"every_move": False} | read_settings(self.path / CONFIG)
+        return _OLDER_SETTINGS | read_settings(self.path / CONFIG)
 
     def has_changed_opponents(self) -> bool:
         return (self.path / STATE).exists() and bool(self._read_state()[0].opponents)
@@ -101,6 +103,7 @@ class RunFolder:
         try:
             with safetensors.safe_open(self.path / STATE, "pt") as file:
                 progress = Progress(**json.loads(file.metadata()["progress"]))
+                progress.validation = [_OLDER_SCORE | one for one in progress.validation]
                 # Copies: Windows cannot replace a file that a tensor keeps mapped.
                 return progress, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -113,11 +116,10 @@ class RunFolder:
             raise FanTanError(f"{self.path} cannot be resumed without its {STATE}")
         progress, tensors = self._read_state() if is_saved else (Progress(), {})
 
-        newest_kept = checkpoint_path(self.path, progress.steps)
-        newest_kept.parent.mkdir(exist_ok=True)
-        for path in checkpoints_of(self.path):
-            if path > newest_kept:
-                patiently(path.unlink)
+        checkpoint_path(self.path, 0).parent.mkdir(exist_ok=True)
+        for path, steps in checkpoint_steps(self.path).items():
+            if steps > progress.steps:
+                patiently(os.unlink, path)
         metrics = self.path / METRICS
         lines = metrics.read_bytes().splitlines(keepends=True) if metrics.exists() else []
         write_atomically(metrics, b"".join(_rows_up_to(progress.updates, lines)))
@@ -146,6 +148,9 @@ class RunFolder:
             writer.writerow(row)
             file.write(text.getvalue().encode())
 
+    def read_checkpoint(self, steps: int) -> Model | OwnModel:
+        return read_checkpoint(checkpoint_path(self.path, steps))[0]
+
     def add_checkpoint(self, model: Model | OwnModel, steps: int) -> None:
         save_model(checkpoint_path(self.path, steps), model, steps)
 
@@ -156,9 +161,8 @@ class RunFolder:
         write_atomically(self.path / STATE, safetensors.torch.save(tensors, stamp))
         self._publish(progress)
 
-    def draw(self, progress: Progress) -> None:
-        if progress.validation:
-            write_atomically(self.path / CURVE, draw_curve(progress.validation))
+    def write_curve(self, png: bytes) -> None:
+        write_atomically(self.path / CURVE, png)
 
     def _publish(self, progress: Progress) -> None:
         if progress.best_steps is not None:

@@ -1,10 +1,13 @@
-"""The tables that training plays at. Unlike the public environments, these can show every hand."""
+"""The vectorised environment that training plays in. Unlike the public ones, it can show hands."""
 
-from collections.abc import Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
+from scipy.special import softmax
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
@@ -12,20 +15,76 @@ from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, IllegalMoveError
 from fantan_env.game import checks
 from fantan_env.game.driver import CALLER, FINISHED, Driver, PlayerProtocol
+from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.notation import PASS
+from fantan_env.rules import Rules
 
-from ..network.inputs import NOBODY
+from ..network.inputs import NOBODY, choices_of
+from ..players.bots import Bot
 from .config import Config
-from .hooks import Payoff
-from .positions import Positions
-from .rewards import Shaper
+
+PayoffFunction = Callable[[Games, int], Array]  # of finished games, and a key for what it draws
 
 _MOST_REDEALS = 1000
+_SAMPLE = 1024  # games of random play, which set the scale of the rewards
 _BOUNDS = {"features": (-np.inf, np.inf), "choices": (NOBODY, PASS)}
 
 
-class PracticeTables(VecEnv):
+@dataclasses.dataclass(frozen=True)
+class Positions:
+    """Tables with every hand open, as the critic is shown them."""
+
+    rules: Rules
+    tables: Array
+    learning: Array  # [n, players]: whether each seat is the learner's
+    # Whether a deal has just ended. The next one's cards are luck that no move is credited with.
+    undealt: Array
+
+    @functools.cached_property
+    def movers(self) -> Array:
+        return self.tables["seat"].astype(np.int64)
+
+    @property
+    def over(self) -> Array:
+        return self.tables["over"] != 0
+
+    @property
+    def scores(self) -> Array:
+        return self.tables["scores"][:, : self.rules.players]
+
+    def choices(self) -> Array:
+        """The legal action on each arm, or NOBODY, and then the pass."""
+        return choices_of(self.rules, self.tables)
+
+    def hands(self) -> Array:
+        """Whether each seat, counted from the mover, holds each card: [n, players, 52]."""
+        seats = self.by_place(np.tile(np.arange(self.rules.players), (len(self.tables), 1)))
+        return games_at(self.rules, self.tables).hands()[np.arange(len(seats))[:, None], seats]
+
+    def after(self, rows: Array, actions: Array) -> "Positions":
+        """Where each of these moves leads, once any forced turns have been taken."""
+        tables = self.tables.take(rows)
+        Driver(self.rules, tables).advance(np.arange(len(tables)), actions)
+        undealt = tables["deals_finished"] != self.tables["deals_finished"][rows]
+        return Positions(self.rules, tables, self.learning[rows], undealt)
+
+    def by_place(self, by_seat: Array) -> Array:
+        """Rows with a value for each seat, turned to begin with the mover's."""
+        return rotated(by_seat, self.movers)
+
+    def by_seat(self, by_place: Array) -> Array:
+        return rotated(by_place, -self.movers)
+
+
+def rotated(rows: Array, by: Array) -> Array:
+    """Each row, beginning from its column `by`."""
+    size = rows.shape[1]
+    orders = (np.arange(size) + np.arange(size)[:, None]) % size
+    return rows.take(orders.take(by, axis=0) + size * np.arange(len(rows))[:, None])
+
+
+class TrainingEnv(VecEnv):
     """Each step is one real choice at every table, by whichever of the learner's seats has it.
 
     An action is an arm, or the pass. An observation has the `features` that the actor reads, and
@@ -40,14 +99,14 @@ class PracticeTables(VecEnv):
         config: Config,
         actor: Any,
         opponents: Sequence[PlayerProtocol],
-        payoff: Payoff | None = None,
+        payoff: PayoffFunction | None = None,
         rank: int = 0,
     ) -> None:
         self.config, self._actor, self._seed, self._rank = config, actor, config.seed, rank
         self.rules, self.num_envs = config.rules, config.tables
         self.driver = Driver(self.rules, self.num_envs)
         self.episodes, self._lengths = np.zeros((2, self.num_envs), np.int64)
-        self.shaper = Shaper(self.rules, payoff)
+        self.shaper = RewardShaper(self.rules, payoff)
         self.seat(opponents)
         self._deal(self.driver.rows)
         seen = self.observe()
@@ -76,11 +135,8 @@ class PracticeTables(VecEnv):
         return Positions(self.rules, self.driver.tables, learning, np.zeros(self.num_envs, bool))
 
     def reset(self) -> dict[str, Array]:
-        if any(self._options):
+        if any(self._options) or self._seeds[0] is not None:
             raise FanTanError("training deals its own cards; for given deals, use FanTanVecEnv")
-        if self._seeds[0] is not None:
-            self._seed, self.episodes[:] = self._seeds[0], 0
-        self._reset_seeds()
         self._deal(self.driver.rows)
         self._stagger()
         return self.observe()
@@ -168,3 +224,60 @@ class PracticeTables(VecEnv):
         positions = self.positions()
         self.choices = positions.choices()
         return {"features": self._actor.read(positions.tables), "choices": self.choices.copy()}
+
+
+class RewardShaper:
+    """Scales rewards to about unit size, and pays for winning a series as it grows likelier.
+
+    That is potential-based shaping: the payments add up to the real reward, so the best policy
+    is the same. A user's `payoff` takes the place of every reward, and is paid at the end.
+    """
+
+    def __init__(self, rules: Rules, payoff: PayoffFunction | None = None) -> None:
+        self._rules, self._payoff = rules, payoff
+        if payoff:
+            payoffs = payoff(_random_games(rules), 0)
+            # Every game pays it once, so taking its mean away changes no move's advantage.
+            self._usual, self.scale = payoffs.mean(), float(payoffs.std()) or 1.0
+            return
+        self._is_race = rules.series_to is not None and rules.reward_mode == "win"
+        deals = _random_games(dataclasses.replace(rules, series_to=None, reward=rules.reward_mode))
+        self._pace = deals.scores.mean()
+        spread = (self._prospects(deals.scores) if self._is_race else deals.returns()).std()
+        self.scale = float(spread) or 1.0
+
+    def returns(self, positions: Positions) -> Array:
+        """Each seat's real rewards so far."""
+        if not self._payoff:
+            return games_at(self._rules, positions.tables).returns()
+        returns = np.zeros(positions.learning.shape)
+        if len(ended := positions.tables.take(np.flatnonzero(positions.over))):
+            key = int(ended["key"][0]) % 2**63
+            returns[positions.over] = self._payoff(games_at(self._rules, ended), key)
+        return returns
+
+    def earned(self, positions: Positions) -> Array:
+        """All that each seat has been paid so far."""
+        earned = self.returns(positions)
+        if self._payoff:
+            earned[positions.over] -= self._usual
+        elif self._is_race:
+            earned += np.where(positions.over[:, None], 0, self._prospects(positions.scores))
+        return (earned / self.scale).astype(np.float32)
+
+    def _prospects(self, scores: Array) -> Array:
+        """A rough guess at each seat's final reward. Leads count for more as the end nears."""
+        assert self._rules.series_to
+        to_go = np.maximum(self._rules.series_to - scores.max(axis=1, keepdims=True), self._pace)
+        chances = softmax(-scores / np.sqrt(self._pace * to_go), axis=1)
+        players = self._rules.players
+        return (players * chances - 1) / (players - 1)
+
+
+def _random_games(rules: Rules) -> Games:
+    """The ends of some games of random play."""
+    driver = Driver(rules, _SAMPLE)
+    driver.seat([Bot(rules, "random")])
+    driver.deal(driver.rows, episode_keys(Stream.PLAY, 0, driver.rows, driver.rows))
+    driver.advance(driver.rows)
+    return games_at(rules, driver.tables)
