@@ -5,7 +5,6 @@ import dataclasses
 import os
 import sys
 import tempfile
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,18 +13,16 @@ from fantan_env.compile.threads import thread_count
 from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.driver import lineup_of
 from fantan_env.rules import Rules, resolve_rules
+from fantan_env.settings import setting_types
 
 from ...evaluation.entrants import members_of
 from ...evaluation.memory import require_games_apart
-from ...loading import load_player
 from ...players.programs.process import Limits
 from ...support.console import printable, progress_bar
 from ...support.locks import locked
-from .contestant import Contestant
-from .copying import copy_entries, hashes_in
-from .entries import Entry, entries_in
+from .entries import Entry, copy_entries, entries_in, hashes_in
 from .journal import COPY, JOURNAL, Journal, is_begun
-from .playing import STAND_IN, Contest
+from .playing import Contest
 from .standings import KINDS, Standings, standings_of
 
 USUAL_DEALS, MOST_DEALS = 2000, 100_000
@@ -60,25 +57,17 @@ def contest(
         workers: How many deals are played at once. It never changes a figure.
         verbose: Show progress.
     """
-    limits = {
-        field.name: keywords.pop(field.name)
-        for field in dataclasses.fields(Limits)
-        if field.name in keywords
-    }
+    limits = {name: keywords.pop(name) for name in keywords.keys() & setting_types(Limits)}
     found, game = entries_in(Path(entries)), resolve_rules(rules, keywords)
     if all(one.problem for one in found):
         raise FanTanError(f"no entry can play: {'; '.join(one.problem for one in found)}")
-    with (
-        contextlib.nullcontext(out)
-        if out
-        else tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder
-    ):
-        place = Path(folder).resolve()
-        homes = [Path(entries).resolve(), *(one.folder for one in found if one.folder)]
-        if out and any(map(place.is_relative_to, homes)):
-            raise FanTanError(f"{out} will hold the secret seed, so it must be outside {entries}")
-        options = {"against": against, "seed": seed, "workers": workers, "verbose": verbose}
-        return hold(found, game, Limits(**limits), deals, Path(folder), Path(entries), **options)
+    homes = [Path(entries).resolve(), *(one.folder for one in found if one.folder)]
+    if out and any(map(Path(out).resolve().is_relative_to, homes)):
+        raise FanTanError(f"{out} will hold the secret seed, so it must be outside {entries}")
+    options = {"against": against, "seed": seed, "workers": workers, "verbose": verbose}
+    with contextlib.ExitStack() as stack:
+        out = out or stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        return hold(found, game, Limits(**limits), deals, Path(out), Path(entries), **options)
 
 
 def hold(
@@ -125,9 +114,7 @@ def hold(
             notes = [f"{one.name} cannot play: {one.problem}" for one in entries if one.problem]
             for note in notes + [f"Going on from {journal.path}."] * journal.is_resumed:
                 print(printable(note), file=sys.stderr)
-        cancelled, stand_in = threading.Event(), load_player(STAND_IN, rules=rules)
-        contestants = [Contestant(one, rules, limits, out / LOGS, cancelled) for one in entries]
-        held = Contest(rules, contestants, opponents, stand_in, deals, journal, cancelled)
+        held = Contest(rules, entries, opponents, limits, deals, journal, out / LOGS)
         with progress_bar("Contest") if verbose else contextlib.nullcontext(lambda _: None) as show:
             held.play(workers, show)
         standings = standings_of(held, terms)

@@ -1,33 +1,23 @@
-"""Finding the entries in a folder."""
+"""A folder of entries: finding them, hashing them, and the contest's own copy of them."""
 
 import dataclasses
+import hashlib
 import os
-import sys
+import shutil
+import tempfile
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
-
-import platformdirs
 
 from fantan_env.errors import FanTanError
 
 from ...network.checkpoint import BEST
 from ...players.programs.entries import PROGRAM, PYTHON, command_in, settings_in
 from ...support.console import printable
-from .copying import shown_in
+from ...support.files import patiently, sha256
+from .python_entry import RUNNER
 
-# A host starts for each entry and after each fault, so it collects no garbage while it imports. It
-# keeps bytecode in our cache, which also leaves none in the entries' folders.
-_BYTECODE = Path(platformdirs.user_cache_dir("fantan"), "bytecode")
-_START = f"""
-import gc, sys
-gc.disable()
-sys.dont_write_bytecode = False
-from {__package__}.host import main
-gc.freeze()
-gc.enable()
-main(sys.argv[1])
-"""
-_HOST = (sys.executable, "-Pu", "-Xutf8", f"-Xpycache_prefix={_BYTECODE}", "-c", _START)
+_BYTECODE = "__pycache__"
 _PACKED = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 
 
@@ -42,7 +32,8 @@ class Entry:
 
     @property
     def hosted(self) -> bool:
-        return self.command[: len(_HOST)] == _HOST
+        """Whether our own runner plays it, as it does Python and run folders."""
+        return self.command[: len(RUNNER)] == RUNNER
 
 
 def entries_in(folder: Path) -> list[Entry]:
@@ -50,7 +41,7 @@ def entries_in(folder: Path) -> list[Entry]:
     if not folder.is_dir():
         raise FanTanError(f"{folder} is not a folder; give the folder that holds the entries")
     by_name: dict[str, list[Path]] = {}
-    for path in shown_in(folder):
+    for path in _shown_in(folder):
         by_name.setdefault(_name_of(path).casefold(), []).append(path)
     if not by_name:
         raise FanTanError(
@@ -81,13 +72,13 @@ def entry_at(path: Path) -> Entry:
     if not path.is_dir():
         if path.suffix.lower() != ".py":
             raise FanTanError(f"{path} {_what_to_change(path)}")
-        return Entry(name, path, (*_HOST, str(whole)))
+        return Entry(name, path, (*RUNNER, str(whole)))
     if command := command_in(path):
         return Entry(name, path, tuple(command), whole, settings_in(path)["stateless"])
     if (path / PYTHON).is_file():
-        return Entry(name, path, (*_HOST, str(whole / PYTHON)), whole)
+        return Entry(name, path, (*RUNNER, str(whole / PYTHON)), whole)
     if (path / BEST).is_file():
-        return Entry(name, path, (*_HOST, str(whole)), whole)
+        return Entry(name, path, (*RUNNER, str(whole)), whole)
     raise FanTanError(f"{path} has no {PYTHON}, {PROGRAM} or {BEST} directly inside it")
 
 
@@ -110,3 +101,54 @@ def _what_to_change(file: Path) -> str:
 def _name_of(path: Path) -> str:
     is_python = path.suffix.lower() == ".py" and not path.is_dir()
     return printable(unicodedata.normalize("NFC", path.stem if is_python else path.name))
+
+
+def _shown_in(folder: Path) -> list[Path]:
+    """All that a folder of entries holds, but for hidden files and what tools leave behind."""
+    paths = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return [path for path in paths if path.name not in (_BYTECODE, "__MACOSX")]
+
+
+def hashes_in(folder: Path) -> dict[str, str]:
+    """By name, the hash of each file, and for each folder a hash of every file in it."""
+    return {path.name: _hash_of(path) for path in _shown_in(folder)}
+
+
+def copy_entries(folder: Path, copy: Path) -> None:
+    """The copy appears whole or not at all. A link within an entry stays a link."""
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=copy.parent) as scratch:
+        (partial := Path(scratch, copy.name)).mkdir()
+        for entry in _shown_in(folder):
+            home = Path(os.path.realpath(entry))
+            if not (os.path.isfile(home) or os.path.isdir(home)):  # so that it is still listed
+                (partial / entry.name).symlink_to(home)
+                continue
+            for path in _paths_in(home):
+                twin = partial / entry.name / path.relative_to(home)
+                if path.is_symlink():
+                    end = Path(os.path.realpath(path))
+                    link = os.path.relpath(end, path.parent) if end.is_relative_to(home) else end
+                    twin.symlink_to(link, os.path.isdir(end))
+                elif path.is_dir():
+                    twin.mkdir()
+                elif path.is_file():
+                    shutil.copy2(path, twin)
+        patiently(os.rename, partial, copy)
+
+
+def _hash_of(entry: Path) -> str:
+    if entry.is_file():
+        return sha256(entry)
+    home = Path(os.path.realpath(entry))
+    files = (path for path in _paths_in(home) if path.is_file())
+    listed = [(path.relative_to(home).as_posix(), sha256(path)) for path in files]
+    return hashlib.sha256(ascii(sorted(listed)).encode()).hexdigest()
+
+
+def _paths_in(path: Path) -> Iterator[Path]:
+    """Itself, and then all beneath it."""
+    yield path
+    if path.is_dir() and not path.is_symlink():
+        for inner in path.iterdir():
+            if inner.name != _BYTECODE:
+                yield from _paths_in(inner)

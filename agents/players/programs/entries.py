@@ -1,4 +1,4 @@
-"""Reading an entry: a Python file, or a folder with a `bot.py` or a `bot.toml`."""
+"""An entry's folder, which has a `bot.py` or a `bot.toml`."""
 
 import hashlib
 import os
@@ -56,11 +56,6 @@ def command_in(folder: Path) -> list[str] | None:
             'it; or, for one in that folder, write "./NAME" and make it executable'
         )
     return [os.path.abspath(found), *arguments]
-
-
-def reference_to(file: Path) -> str:
-    """A Python entry's reference names no attribute, since only running it shows which it has."""
-    return f"{file}:"
 
 
 def digest_of(folder: Path, *named: str) -> str:

@@ -8,27 +8,20 @@ import itertools
 import math
 import os
 import select
-import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from numbers import Real
 from pathlib import Path
-from typing import Any
-
-import psutil
+from subprocess import PIPE
 
 from fantan_env.errors import FanTanError, PolicyError, whole_number
 from fantan_env.settings import setting
 
-from .family import Family
-
-if sys.platform == "win32":
-    from .job import Warden
-else:
-    from .warden import Warden
+from .process_tree import ProcessTree
 
 _LONGEST_LINE = 8192
 _TICK = 0.05  # seconds between looks at a program
@@ -37,6 +30,7 @@ _GRACE, _SLOWEST = 5, 20
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 # Any other failure to start a program, such as too many open files, is our own.
 _CANNOT_BE_RUN = (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.E2BIG)
+_LOG_IS_FULL = b"\n[The log is full, so the rest is dropped.]\n"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,52 +82,35 @@ class Clock:
 class Process:
     """Reading and writing simply block. A thread watches, and ends the program to unblock them.
 
-    What it prints to stderr goes to `log`, or else to our own. `memory` is in megabytes.
+    With no `folder`, it runs in an empty one. Its stderr goes to the `log`, or else to our own.
     """
 
     def __init__(
         self,
         command: Sequence[str],
-        folder: Path,
-        memory: int | None = None,
-        log: Callable[[bytes], None] | None = None,
+        folder: Path | None,
+        limits: Limits,
+        log: Path | None = None,
         cancelled: threading.Event | None = None,
     ) -> None:
         self.clock: Clock | None = None  # while an answer is awaited
-        self._memory, self._cancelled, self._owner = memory, cancelled, os.getpid()
+        self._limits, self._cancelled, self._owner = limits, cancelled, os.getpid()
         self._verdict: Exception | None = None
-        self._stopped, self._dismissal = threading.Event(), threading.RLock()
-        self._heard = b""
-        self._threads: list[threading.Thread] = []
-        self._warden = Warden()
-        settings = dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONHASHSEED": "0", "PWD": str(folder)}
-        try:
-            self._program: Any = self._warden.start(
-                command,
-                cwd=folder,
-                env=os.environ | settings,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if log else None,
+        self._stopped, self._heard = threading.Event(), b""
+        self._logger: threading.Thread | None = None
+        with contextlib.ExitStack() as stack:
+            place = folder or stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="fantan-entry-", ignore_cleanup_errors=True)
             )
-        except OSError as error:
-            self._warden.dismiss()
-            if error.errno not in _CANNOT_BE_RUN:
-                raise
-            name = os.path.basename(command[0])
-            raise Fault("start", f"{name} cannot be run: {error.strerror}") from None
-        # psutil is slow to find these.
-        self._questions, self._replies = self._program.stdin, self._program.stdout
+            self._tree = _started(command, str(place), has_log=bool(log))
+            self._questions, self._replies = self._tree.program.stdin, self._tree.program.stdout
+            stack.callback(self._end)
+            self._logger = _thread(self._keep_log, log) if log else None
+            self._watcher = _thread(self._watch)
+            self._clean_up = stack.pop_all().close
         if sys.platform != "win32":
             self._poll = select.poll()
             self._poll.register(self._replies, select.POLLIN)
-        try:
-            for work in [self._watch, *([lambda: self._drain(log)] if log else [])]:
-                (thread := threading.Thread(target=work, daemon=True)).start()
-                self._threads.append(thread)
-        except RuntimeError:  # There is no room for a thread.
-            self.stop()
-            raise
 
     @property
     def is_ours(self) -> bool:
@@ -148,7 +125,7 @@ class Process:
     def read(self) -> str:
         while b"\n" not in self._heard and len(self._heard) < _LONGEST_LINE:
             if not (more := self._more()):
-                self._threads[0].join()  # for its verdict
+                self._watcher.join()  # for its verdict
                 break
             self._heard += more
         data, _, self._heard = self._heard.partition(b"\n")
@@ -159,50 +136,49 @@ class Process:
         return line
 
     def stop(self) -> None:
-        if self._stopped.is_set() or not self.is_ours:
-            return
-        self._stopped.set()
-        self._dismiss()
-        self._program.wait()
-        for pipe in (self._replies, self._questions):
-            with contextlib.suppress(OSError):
-                pipe.close()
-        for thread in set(self._threads) - {threading.current_thread()}:
-            thread.join(timeout=1)
+        if self.is_ours:
+            self._stopped.set()
+            _join(self._watcher)
+            self._clean_up()
 
     def _more(self) -> bytes:
         """Its next output, or none once it has been ended."""
         if sys.platform != "win32":  # where a child that escaped us may hold the pipe open
             while not self._poll.poll(1000 * _TICK):
-                if not self._threads[0].is_alive():
+                if not self._watcher.is_alive():
                     return b""
         return os.read(self._replies.fileno(), _LONGEST_LINE)
 
-    def _dismiss(self) -> None:
-        with self._dismissal:
-            self._warden.dismiss()
-            with contextlib.suppress(psutil.Error, OSError):  # in case the warden itself was killed
-                self._program.kill()
+    def _end(self) -> None:
+        for pipe in (self._replies, self._questions):
+            with contextlib.suppress(OSError):
+                pipe.close()
+        self._tree.end()
+        _join(self._logger, timeout=1)
 
-    def _drain(self, log: Callable[[bytes], None]) -> None:
-        with self._program.stderr as printed:
+    def _keep_log(self, log: Path) -> None:
+        with self._tree.program.stderr as printed:
             while some := printed.read1():
-                log(some)
+                with contextlib.suppress(OSError), open(log, "ab") as file:
+                    if (room := 1024 * self._limits.log_size - file.tell()) >= 0:
+                        file.write(some if len(some) <= room else some[:room] + _LOG_IS_FULL)
 
     def _watch(self) -> None:
         try:
             self._verdict = self._first_fault()
         except Exception as error:  # One that we cannot measure is not at fault.
             self._verdict = error
-        self._dismiss()
+        with contextlib.suppress(OSError):  # If open files have run out, `stop` frees some.
+            self._tree.end()
 
     def _first_fault(self) -> Exception:
-        family, clock, looks, was_over = Family(self._program), None, 0, False
+        tree, memory = self._tree, self._limits.memory
+        clock, looks, was_over = None, 0, False
         spent, looked = 0.0, time.monotonic()
         for tick in itertools.count(1):
             if self._stopped.wait(_TICK) or (self._cancelled and self._cancelled.is_set()):
                 break
-            if self.clock and (status := self._program.poll()) is not None:
+            if self.clock and (status := tree.program.poll()) is not None:
                 how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
                 return Fault("crashed", f"it {how} before it answered")
             before, clock = clock, self.clock
@@ -210,13 +186,13 @@ class Process:
             if not (clock or was_over or tick % 10 == 0):
                 continue
             # Finding children is slow, so a quick answer is spared it.
-            has_grown = (looks % 5 == 1 or tick % 100 == 0) and family.find_children()
-            used = max(family.seconds() - spent, 0)
+            has_grown = (looks % 5 == 1 or tick % 100 == 0) and tree.find_children()
+            used = max(tree.seconds() - spent, 0)
             passed, spent, looked = time.monotonic() - looked, spent + used, time.monotonic()
             # A child that is just starting may seem to hold its parent's memory, so look twice.
-            is_over = bool(self._memory and family.holds_more_than(self._memory << 20))
+            is_over = tree.holds_more_than(memory << 20)
             if is_over and was_over:
-                return Fault("memory", f"it used more than {self._memory:,} MB of memory")
+                return Fault("memory", f"it used more than {memory:,} MB of memory")
             was_over = is_over
             # A child that is first found now may have spent its time on earlier answers.
             if clock and looks > has_grown:
@@ -224,3 +200,26 @@ class Process:
                 if fault and clock is self.clock:
                     return fault
         return CancelledError()
+
+
+def _started(command: Sequence[str], folder: str, has_log: bool) -> ProcessTree:
+    settings = dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONHASHSEED": "0", "PWD": folder}
+    pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE if has_log else None}
+    try:
+        return ProcessTree(command, cwd=folder, env=os.environ | settings, **pipes)
+    except OSError as error:
+        if error.errno not in _CANNOT_BE_RUN:
+            raise
+        name = os.path.basename(command[0])
+        raise Fault("start", f"{name} cannot be run: {error.strerror}") from None
+
+
+def _thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _join(thread: threading.Thread | None, timeout: float | None = None) -> None:
+    if thread and thread is not threading.current_thread():  # A finalizer may run on any thread.
+        thread.join(timeout)

@@ -22,7 +22,7 @@ from needs import installed
 import fantan_agents
 from fantan_agents.apps.contests.playing import mixed_tables
 from fantan_agents.players.programs import process
-from fantan_agents.players.programs.family import Family
+from fantan_agents.players.programs.process_tree import ProcessTree
 from fantan_env import PASS, FanTanError, Game, decode
 
 STARTERS = ROOT / "examples" / "entries"
@@ -181,13 +181,16 @@ def test_memory_that_children_share_counts_once(in_each_child, is_over):
                 own = {in_each_child}
                 break
         os.write(1, b"."); os.read(0, 1)"""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with psutil.Popen([sys.executable, "-S", "-c", script], **pipes) as parent:
-        assert parent.stdout.read(4) == b"...."
-        family = Family(parent)
-        assert family.find_children()
-        assert family.holds_more_than(60_000_000)
-        assert family.holds_more_than(120_000_000) == is_over
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    tree = ProcessTree([sys.executable, "-S", "-c", script], env=dict(os.environ), **pipes)
+    with tree.program as parent:
+        try:
+            assert parent.stdout.read(4) == b"...."
+            assert tree.find_children()
+            assert tree.holds_more_than(60_000_000)
+            assert tree.holds_more_than(120_000_000) == is_over
+        finally:
+            tree.end()
 
 
 @pytest.mark.skipif(WINDOWS, reason="Windows has no such limit")
@@ -225,7 +228,7 @@ def test_a_failure_of_the_contests_own_is_no_entrys_fault(tmp_path, monkeypatch,
             (tmp_path / "numba.py").write_text("raise MemoryError")
             patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
         else:
-            owner, name = (psutil, "Popen") if failing == "start" else (Family, "seconds")
+            owner, name = (psutil, "Popen") if failing == "start" else (ProcessTree, "seconds")
             patch.setattr(owner, name, no_memory)
         with pytest.raises(OSError, match=r"memory|space|could not be started"):
             fantan_agents.contest(entries, deals=2, out=out)
@@ -518,7 +521,7 @@ def test_an_entrys_folder_is_an_agent(tmp_path):
         "    def deal_over(self, deal): pass"
     )
     ours, theirs = (
-        fantan_agents.evaluate("greedy", one, deals=4, sitting=2)
+        fantan_agents.evaluate("greedy", one, deals=4, sitting=2, workers=1)
         for one in (folder, tmp_path / "python")
     )
     assert ours.chips == theirs.chips

@@ -11,7 +11,7 @@ import pytest
 from helpers import FIXTURES, WINDOWS
 
 import fantan_agents
-from fantan_env import FanTanError, Game
+from fantan_env import PASS, FanTanError, Game
 
 # It plays as `heuristic` does, but only while its notes are right.
 TWIN = """
@@ -115,13 +115,62 @@ def test_a_new_process_is_shown_the_earlier_turns_of_its_deal(tmp_path):
     assert resumed.document == whole.document
 
 
+def test_a_fault_on_a_forced_turn_is_given_with_its_own_deal_and_position(tmp_path):
+    entries, out = tmp_path / "entries", tmp_path / "out"
+    entries.mkdir()
+    (entries / "ann.py").write_text(
+        "import os, fantan_env\n"
+        "def act(observation, rules):\n"
+        "    view, mask = fantan_env.decode(observation, rules), observation['action_mask']\n"
+        "    if os.path.exists(f'{__file__}.faulted') or view.playable:\n"
+        "        return mask.argmax()\n"
+        "    open(f'{__file__}.faulted', 'w').write(str(len(view.moves)))\n"
+        "    return 0"
+    )
+    options = {"against": "heuristic", "deals": 3, "seed": 0, "out": out}
+    whole = fantan_agents.contest(entries, **options).document
+    (row,) = whole["standings"]
+    (fault,) = row["fault_details"]
+    position = Game.from_record(fault["record"])
+    assert fault["message"] == "it chose the illegal action 0; it could play 52 (pass)"
+    assert position.legal_actions() == [PASS]
+    assert len(position.moves) == int(next(out.glob("*/ann.py.faulted")).read_text())
+    assert {one["deal"] for one in row["worst_deals"]} == {1, 2, 3} - {fault["deal"]}
+    cut_short(out, None)
+    next(out.glob("*/ann.py.faulted")).unlink()
+    assert fantan_agents.contest(entries, **options).document == whole
+
+
+def test_a_fault_on_the_last_card_forfeits_the_deal(tmp_path):
+    (tmp_path / "ann.py").write_text(
+        "import os, fantan_env\n"
+        "def act(observation, rules):\n"
+        "    view = fantan_env.decode(observation, rules)\n"
+        "    if len(view.hand) == len(view.playable) == 1: os._exit(3)\n"
+        "    return observation['action_mask'].argmax()"
+    )
+    options = {"deals": 20, "seed": 0, "max_faults": 1, "players": 2, "against": "random"}
+    (row,) = fantan_agents.contest(tmp_path, **options).document["standings"]
+    (fault,) = row["fault_details"]
+    assert (fault["message"], row["deals"]) == (
+        "it exited with 3 before it answered",
+        fault["deal"] - 1,
+    )
+
+
 def test_an_entry_holds_the_memory_of_one_instance_and_is_made_on_its_start_time(tmp_path):
     (tmp_path / "ann.py").write_text(
-        "import time\ntable = b'x' * 300_000_000\nend = time.process_time() + 0.5\n"
+        "import gc, sys, time, weakref\n"
+        "gc.disable()\n"
+        "assert not getattr(sys, 'last_tree', bool)()\n"
+        "table, end = b'x' * 300_000_000, time.process_time() + 0.4\n"
         "while time.process_time() < end: pass\n"
-        "def act(observation): return observation['action_mask'].argmax() + 0 * table[0]"
+        "class Bot:\n"
+        "    def act(self, observation):\n"
+        "        self.parent, sys.last_tree = self, weakref.ref(self)\n"
+        "        return observation['action_mask'].argmax() + 0 * table[0]"
     )
-    assert marks(fantan_agents.contest(tmp_path, deals=2, memory=700, move_time=0.2))
+    assert marks(fantan_agents.contest(tmp_path, deals=3, memory=700, move_time=0.2))
 
 
 def test_an_entry_that_can_be_loaded_only_once_is_told_what_to_change(tmp_path):
@@ -131,19 +180,6 @@ def test_an_entry_that_can_be_loaded_only_once_is_told_what_to_change(tmp_path):
     )
     (row,) = fantan_agents.contest(tmp_path, deals=2, max_faults=1).rows()
     assert "line 2). It is loaded again for each deal" in row["first_fault"]
-
-
-def test_what_an_entry_made_in_an_earlier_deal_is_freed(tmp_path):
-    (tmp_path / "ann.py").write_text(
-        "import gc, sys, weakref\n"
-        "gc.disable()\n"
-        "assert not getattr(sys, 'last_tree', bool)()\n"
-        "class Bot:\n"
-        "    def act(self, observation):\n"
-        "        self.parent, sys.last_tree = self, weakref.ref(self)\n"
-        "        return observation['action_mask'].argmax()"
-    )
-    assert marks(fantan_agents.contest(tmp_path, deals=3))
 
 
 def test_what_a_library_keeps_of_earlier_loads_is_no_fault(tmp_path):
