@@ -354,7 +354,9 @@ def test_released_names_and_what_a_key_deals():
 
 
 def test_the_manuals_examples_run():
-    exec("\n".join(examples_in("docs/jax.md")), {})
+    examples = [one for one in examples_in("docs/environments.md") if "jax" in one]
+    assert examples
+    exec("\n".join(examples), {})
 
 
 def test_the_example_trains_and_is_scored(monkeypatch, capsys):
