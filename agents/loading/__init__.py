@@ -141,8 +141,8 @@ class _Loader:
         return made
 
     def given(self, policy: Any) -> Player:
-        made = self._sampling(self._wrapped(Instance.of(policy, self.rules, name_of(policy))))
-        if self.sample and not isinstance(made, SoftmaxAgent):
+        made = self._wrapped(Instance.of(policy, self.rules, name_of(policy)))
+        if self.sample and not isinstance(getattr(made, "policy", made), SoftmaxAgent):
             raise FanTanError(
                 f"sample=True is for a network, which {made.name} is not; it can draw for itself"
             )
@@ -224,9 +224,7 @@ class _Loader:
     def _code(self, module: str, attribute: str = "") -> Player:
         """With no attribute, it is an entry, whose player only running it can show."""
         source, name = Source(module), f"{module}:{attribute}".rstrip(":")
-        made = self._sampling(
-            self._wrapped(Instance.of(Named(source, attribute), self.rules, name))
-        )
+        made = self._wrapped(Instance.of(Named(source, attribute), self.rules, name))
         made.sha256, made.source = source.sha256_of_main(), source
         return made
 
@@ -245,6 +243,8 @@ class _Loader:
                 raise FanTanError(
                     f"to search for other stakes, load {policy.name} by its name or path"
                 )
+        if (twin := self._sampling(policy)) is not policy:
+            instance = Instance(twin, rules, instance.name)  # Its maker would not know to sample.
         return adapted(instance)
 
     def _sampling(self, player: _P) -> _P:

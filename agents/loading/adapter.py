@@ -86,7 +86,7 @@ class PolicyAdapter(TurnByTurn):
             is_said = "thread_safe" in (*vars(policy), *_own_names(policy))
             self.thread_safe = policy.thread_safe and is_said
         if isinstance(policy, Player):
-            self.replies = policy.replies
+            self.replies, self.samples = policy.replies, policy.samples
         self._origin: PolicyAdapter | None = None  # if it was made to hold a seat for a sitting
         self._is_one_policy = False  # as far as has been checked
         self._seconds_making, self._bytes_made = 0.0, 0
