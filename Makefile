@@ -34,7 +34,7 @@ firefox: .venv/has-dev
 jax: .venv/has-dev
 	$(BIN)/pytest --quiet tests/env/in_jax.py
 
-# The tests that need no torch, Ray or browser, on Windows' Python under Wine. See docs/platforms.md.
+# The tests that need no torch, Ray or browser, on Windows' Python under Wine. See docs/operations.md.
 windows:
 	PYTHON=$(PYTHON) .ci/wine -m pytest --quiet $(FLAGS)
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .apps.contests.standings import Standings
     from .evaluation import Report, compare, evaluate, league, suite
     from .loading import load
-    from .network.feature_kinds import arm_actions, features
+    from .network.inputs import arm_actions, features
     from .players.experts import UntrainedRulesWarning
     from .players.language.agent import TextAgent
     from .players.language.endpoint import EndpointAgent
@@ -64,8 +64,8 @@ _HOMES = {
     "TextAgent": "players.language.agent",
     "input_shape": "training.critic",
     "load": "loading",
-    "arm_actions": "network.feature_kinds",
-    "features": "network.feature_kinds",
+    "arm_actions": "network.inputs",
+    "features": "network.inputs",
     "Population": "players.populations.population",
     "Run": "training.api",
     "train": "training.api",

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from fantan_env import Game
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError
-from fantan_env.game import Game
 from fantan_env.game.driver import notes_for
-from fantan_env.game.notes import Notes, Seat
+from fantan_env.game.notes import InstanceProtocol, Notes
 from fantan_env.notation import ACTIONS, PASS
 from fantan_env.observation.layout import Observation, layout_of
 from fantan_env.observation.turns import checked_turns, first_illegal, plain_turn
@@ -140,7 +140,7 @@ class Player(Agent):
         notes = (notes_for(self, self.rules, *turn) for turn in turns)
         return self.decide_with(notes, observations, masks, keys)
 
-    def decide_with(self, notes: Iterable[Notes | Seat], *turns: Array) -> Array:
+    def decide_with(self, notes: Iterable[Notes | InstanceProtocol], *turns: Array) -> Array:
         """`decide`, with each row put to an instance of its own."""
         *arrays, keys = turns
         actions: list[int] = []
@@ -174,10 +174,10 @@ class Player(Agent):
         """The bytes that each seat's instance takes. Ours are too small to count."""
         return 0
 
-    def take_seat(self, key: int) -> Seat:
+    def take_seat(self, key: int) -> InstanceProtocol:
         raise NotImplementedError  # Only a player that `keeps_notes` is asked.
 
-    def keep_seat(self, key: int) -> Seat:
+    def keep_seat(self, key: int) -> InstanceProtocol:
         raise NotImplementedError
 
     # An evaluation's hooks, for a player whose moves are costly.

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from fantan_env import FanTanError
 from fantan_env.arrays import Array
-from fantan_env.envs.attributes import OneSeatAttributes
+from fantan_env.envs.single_agent import SingleAgentEnv
 from fantan_env.game import checks
 
 from .players.sb3_model import ModelPolicy
@@ -17,7 +17,7 @@ from .players.sb3_model import ModelPolicy
 __all__ = ["FanTanVecEnv", "ModelPolicy"]
 
 
-class FanTanVecEnv(OneSeatAttributes, VecEnv):
+class FanTanVecEnv(SingleAgentEnv, VecEnv):
     """One learning seat at each of many tables, which is asked only when it has a choice.
 
     An episode in which it never has one is a single step that allows only the pass. It takes
@@ -25,7 +25,7 @@ class FanTanVecEnv(OneSeatAttributes, VecEnv):
     """
 
     def __init__(self, num_envs: int, **keywords: Any) -> None:
-        tables = self._sit_down(num_envs, False, keywords)
+        tables = self._make_tables(num_envs, False, keywords)
         VecEnv.__init__(self, tables.size, tables.observation_space, tables.action_space)
 
     def reset(self) -> Array:

@@ -8,14 +8,13 @@ from tianshou.algorithm.algorithm_base import Policy
 from tianshou.data import Batch, to_numpy
 
 from fantan_env.arrays import Array
-from fantan_env.envs.attributes import OneSeatAttributes
-from fantan_env.envs.one_seat import Seen
+from fantan_env.envs.single_agent import SingleAgentEnv, TimeStep
 from fantan_env.game import checks
 
 __all__ = ["Critic", "FanTanVectorEnv", "MaskedActor", "TianshouPolicy"]
 
 
-class FanTanVectorEnv(OneSeatAttributes):
+class FanTanVectorEnv(SingleAgentEnv):
     """Tianshou's vector environment, with all the tables stepped in one call.
 
     The learner has one seat at each, and is asked only when it has a choice. An episode in which it
@@ -27,7 +26,7 @@ class FanTanVectorEnv(OneSeatAttributes):
     waiting_id = ()
 
     def __init__(self, num_envs: int, **keywords: Any) -> None:
-        tables = self._sit_down(num_envs, False, keywords)
+        tables = self._make_tables(num_envs, False, keywords)
         self.env_num = tables.size
         self.observation_space, self.action_space = tables.observation_space, tables.action_space
 
@@ -112,7 +111,7 @@ class TianshouPolicy:
             return to_numpy(self._policy(seen).act)
 
 
-def _batch(seen: Seen, rows: Array) -> Batch:
+def _batch(seen: TimeStep, rows: Array) -> Batch:
     return Batch(obs=seen.observations[rows], mask=seen.masks[rows].astype(bool))
 
 

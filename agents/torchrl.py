@@ -11,8 +11,7 @@ from torchrl.envs import EnvBase, ExplorationType, set_exploration_type
 
 from fantan_env import FanTanError
 from fantan_env.arrays import Array
-from fantan_env.envs.attributes import OneSeatAttributes
-from fantan_env.envs.one_seat import Seen
+from fantan_env.envs.single_agent import SingleAgentEnv, TimeStep
 from fantan_env.errors import whole_number
 from fantan_env.game import checks
 from fantan_env.notation import ACTIONS
@@ -20,7 +19,7 @@ from fantan_env.notation import ACTIONS
 __all__ = ["ActorPolicy", "FanTanTorchEnv"]
 
 
-class FanTanTorchEnv(OneSeatAttributes, EnvBase):
+class FanTanTorchEnv(SingleAgentEnv, EnvBase):
     """One learning seat at each of many tables, which is asked only when it has a choice.
 
     An episode in which it never has one is a single step that allows only the pass. It takes
@@ -30,7 +29,7 @@ class FanTanTorchEnv(OneSeatAttributes, EnvBase):
     def __init__(self, num_envs: int, *, device: Any = None, **keywords: Any) -> None:
         size = whole_number("num_envs", num_envs, 1)
         EnvBase.__init__(self, batch_size=[size], device=device)
-        tables = self._sit_down(size, False, keywords)
+        tables = self._make_tables(size, False, keywords)
         highest = torch.as_tensor(tables.observation_space.high).float().repeat(size, 1)
         self.observation_spec = Composite(
             observation=Bounded(torch.zeros_like(highest), highest),
@@ -73,7 +72,7 @@ class FanTanTorchEnv(OneSeatAttributes, EnvBase):
         chosen = None if tensordict is None else tensordict.get(key, None)
         return self._tables.rows if chosen is None else np.flatnonzero(chosen.cpu().numpy())
 
-    def _shown(self, seen: Seen) -> TensorDictBase:
+    def _shown(self, seen: TimeStep) -> TensorDictBase:
         shown = _as_tensordict(seen.observations, seen.masks).to(self.device)
         self._allowed.copy_(shown["action_mask"])
         return shown

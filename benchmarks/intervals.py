@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 import fantan_agents
-from fantan_agents.analysis.gains import LuckFree, missed_departures
-from fantan_agents.evaluation.entrants import Entrant
+from fantan_agents.analysis.advantages import LuckFree, missed_departures
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.metrics import bounds_of
+from fantan_agents.evaluation.participants import Participant
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.support.statistics import (
     Estimate,
@@ -88,8 +88,8 @@ def sittings(length: int = 4, each: int = 20) -> None:
 
 
 def calibration() -> None:
-    copies = [Entrant("random", "random", copy) for copy in range(2)]
-    table = (Entrant("random", "random"),)
+    copies = [Participant("random", "random", copy) for copy in range(2)]
+    table = (Participant("random", "random"),)
     matches = [Match(one, table, RULES, SHUFFLES, seed) for seed in range(SEEDS) for one in copies]
     values = np.array([result.values for result in Runner().results(matches)])
     for name, sample in (("alone", values[::2]), ("paired", values[::2] - values[1::2])):

@@ -1,6 +1,7 @@
 """The JAX environment's steps a second, beside two of Pgx's games and BatchEnv.
 
-It needs an idle machine. It uses the CPU, unless JAX_PLATFORMS names another device.
+It needs an idle machine. It uses the CPU, unless JAX_PLATFORMS names another device. Under
+`vmap`, `auto_reset` deals at every table on every step, so dealing is much of the cost.
 """
 
 import argparse

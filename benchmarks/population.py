@@ -14,7 +14,7 @@ from fantan_agents.support.statistics import estimate
 from fantan_env import Games
 
 SHARED_DEALS, READERS, LESSONS = 300, 24, (2, 10, 50)
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "populations.png"
+PICTURE = Path("results/populations.png")
 
 
 def frozen(player):
@@ -61,6 +61,7 @@ def draw(agreed: np.ndarray, names: list[str], edge: int) -> None:
     axes.axhline(edge - 0.5, color="white")
     axes.axvline(edge - 0.5, color="white")
     axes.set_title("population (top and left) and population-test (bottom and right)", fontsize=10)
+    PICTURE.parent.mkdir(exist_ok=True)
     figure.savefig(PICTURE)
 
 

@@ -14,7 +14,7 @@ from speed import rates
 
 from fantan_env import Rules
 from fantan_env.compile.jit import inlined
-from fantan_env.envs import batch_kernels, recycling
+from fantan_env.envs import batch_kernels, buffer_pool
 
 
 @inlined
@@ -50,7 +50,7 @@ def main() -> None:
             lambda rules: batch_kernels.step_tables,
         ),
         "recycled buffers": (
-            recycling.Recycler,
+            buffer_pool.BufferPool,
             "empty",
             lambda self: np.empty(self._shape, self._dtype),
         ),

@@ -1,4 +1,8 @@
-"""Behavioural cloning: write play to Parquet, and fit a network to its moves. Needs pyarrow."""
+"""Behavioural cloning: write play to Parquet, and fit a network to its moves. Needs pyarrow.
+
+`--records FOLDER` learns from each `.txt` record there, such as the browser's. They must share
+their rules. `--player you` keeps only your own choices.
+"""
 
 import argparse
 import itertools

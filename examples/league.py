@@ -1,4 +1,8 @@
-"""A league on `mini` that grows by best responses, as in PSRO (Lanctot et al., 2017)."""
+"""A league on `mini` that grows by best responses, as in PSRO (Lanctot et al., 2017).
+
+The weights are only near an equilibrium: they come from tables of one rival, while a `Population`
+draws each seat by itself. A response's gain is a lower bound on the league's exploitability.
+"""
 
 import argparse
 import functools

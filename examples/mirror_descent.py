@@ -3,6 +3,8 @@
 PPO's clipping keeps each update near the last policy, as the method's proximal term does. The extra
 loss adds its other term, a pull toward a magnet. The magnet trails the policy, so that play settles
 near an equilibrium of the game itself, and not of a version that pays for entropy.
+
+The paper's guarantees are for two players, and `mini` has three.
 """
 
 import argparse

@@ -10,8 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from .arrays import Array
 from .envs.action_codes import DEAL
-from .envs.attributes import OneSeatAttributes
-from .envs.one_seat import Seen
+from .envs.single_agent import SingleAgentEnv, TimeStep
 from .errors import FanTanError, MalformedError, unknown, whole_number
 from .game import checks
 from .game.game import Game
@@ -24,7 +23,7 @@ Info = dict[str, Any]
 _UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` for a generator that was set
 
 
-class _GymnasiumBase(OneSeatAttributes):
+class _GymnasiumBase(SingleAgentEnv):
     """What the single and the vector environment share."""
 
     _followed: np.random.Generator | None = None
@@ -36,7 +35,7 @@ class _GymnasiumBase(OneSeatAttributes):
         for name, route in (("seed", "pass it to reset"), ("render_seat", "it is the learner's")):
             if name in keywords:
                 raise FanTanError(f"a Gymnasium environment takes no {name}=: {route}")
-        self._sit_down(size, True, keywords)
+        self._make_tables(size, True, keywords)
 
     def _follow_np_random(self, seeded: bool) -> None:
         """With no seed, the shuffles come from a generator that was set, or `np_random_seed`."""
@@ -92,7 +91,7 @@ class FanTanGym(_GymnasiumBase, gymnasium.Env[Array, Any]):
         done = self._needs_reset = seen.done.item()
         return seen.observations[0], seen.rewards.item(), done, False, self._info(seen)
 
-    def _info(self, seen: Seen) -> Info:
+    def _info(self, seen: TimeStep) -> Info:
         if self._renderer.mode == "human":
             self.render()
         info = {"action_mask": seen.masks[0], "seat": self._seat}
@@ -218,7 +217,7 @@ class FanTanVector(_GymnasiumBase, VectorEnv):
         finals = _marked({"final_obs": final, "final_info": last}, ended)
         return seen.observations, self._info(seen) | finals
 
-    def _info(self, seen: Seen) -> Info:
+    def _info(self, seen: TimeStep) -> Info:
         info = {"action_mask": seen.masks, "seat": self._tables.seats}
         if self.sitting:
             info["place_in_sitting"] = self._tables.places_in_sitting

@@ -1,4 +1,7 @@
-"""`make cluster`: an evaluation, RLlib and torchrun across two hosts that share no user's file."""
+"""`make cluster`: an evaluation, RLlib and torchrun across two hosts that share no user's file.
+
+The hosts are namespaces joined by a veth pair with no route out, and share the installed package.
+"""
 
 import json
 import shutil

@@ -3,7 +3,6 @@
 from ..inference.worlds import Worlds
 from .advice import Advice, analyse, sample_worlds
 from .luck import LuckFreeResult, luck_free
-from .luck import check_luck_free as check_luck_free
 from .reviews import Review, ReviewedMove, ReviewedSeat, review
 
 __all__ = [

@@ -15,10 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env import FanTanError, Games, Rules, limits
+from fantan_env import Choices, FanTanError, Games, Rules, limits
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
-from fantan_env.game import Choices
 from fantan_env.game.keys import checked_seed, child_key
 
 from ..agent import Player
@@ -26,8 +25,8 @@ from ..inference.choice_players import fit_choices
 from ..inference.rollouts import par
 from ..loading import load_player
 from ..support.statistics import Estimate, estimate, skewed_estimate, within
+from .advantages import KINDS, STAGES, Departures, LuckFree, missed_departures
 from .advice import strongest
-from .gains import KINDS, STAGES, Departures, LuckFree, missed_departures
 
 _BASELINE = 20  # shuffles of the reference, for each of the agent's
 _MOST_FITTED, _MOST_JUDGED = 1000, 2000  # games
@@ -46,11 +45,6 @@ class LuckFreeResult:
     reward: Estimate  # for a game, in the rules' reward
     losses: list[dict[str, Any]]  # what is lost to the judge's moves, by stage and kind of move
     judge: str
-
-
-def check_luck_free(rules: Rules, opponents: Any) -> None:
-    """Raise `FanTanError` if games against these opponents could have no luck-free figure."""
-    LuckFree(rules, opponents)
 
 
 def luck_free(

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fantan_env import FanTanError, Game, Rules
+from fantan_env import FanTanError, Game, Rules, read_position
 from fantan_env.arrays import Array
-from fantan_env.game import read_position
 from fantan_env.notation import ROW
 from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text

@@ -8,8 +8,8 @@ from fantan_env import Rules
 from fantan_env.settings import setting_types
 
 from ..apps.contests.api import LOGS, hold
+from ..apps.contests.deals import STAND_IN
 from ..apps.contests.entries import entry_at
-from ..apps.contests.playing import STAND_IN
 from ..players.programs.process import Limits
 from ..support.console import printable
 from . import flags
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
             position = [f"    {line}" for line in fault["record"].splitlines()]
             lines += ["The position, which `fantan replay` reads:", *position, ""]
         lines.append(f"{entry.name} is not ready: {fault['message']}")
-        lines.append(_ADVICE.get(fault["kind"], _ADVICE["crashed"])[not entry.hosted])
+        lines.append(_ADVICE.get(fault["kind"], _ADVICE["crashed"])[not entry.is_python])
     if not row["faults"]:
         lines.append(f"{entry.name} is ready: it played {row['deals']} deals without a fault.")
     print("\n".join(map(printable, lines)))

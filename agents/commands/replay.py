@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from fantan_env import Game
 from fantan_env.errors import FanTanError, whole_number
-from fantan_env.game import Game
 from fantan_env.game.checks import checked_seat
 from fantan_env.render.ledger import ledger
 from fantan_env.render.scene import scene_of

@@ -12,9 +12,9 @@ from fantan_env.errors import FanTanError, whole_number
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from .entrants import Entrant, members_of
 from .match import Match
 from .metrics import per_shuffle
+from .participants import Participant, members_of
 from .runner import OnProgress, Runner
 
 # A change to any of these makes a new version of the suite.
@@ -26,40 +26,47 @@ FIELD = ("random", "greedy", "heuristic", "expert")
 
 
 def matches_for(
-    entrants: Sequence[Entrant], sizes: Sequence[int] | None, prefix: int | None, luck_free: bool
+    participants: Sequence[Participant],
+    sizes: Sequence[int] | None,
+    prefix: int | None,
+    luck_free: bool,
 ) -> list[Match]:
-    """Each entrant against the population, on the suite's shuffles or the first so many."""
+    """Each participant against the population, on the suite's shuffles or the first so many."""
     if sizes not in (None, [RULES.players]):
         raise FanTanError(f"the suite {NAME} is for {RULES.players} players")
     if prefix is not None:
         whole_number("deals, in this suite,", prefix, 2 * SITTING, DEALS)
-    table, matches = (Entrant(POPULATION, POPULATION),), []
-    for entrant in entrants:
-        deals = prefix or (SLOW_DEALS if luck_free or entrant.agent(RULES).slow else DEALS)
-        matches.append(Match(entrant, table, RULES, deals, SEED, Stream.SUITE, luck_free, SITTING))
+    table, matches = (Participant(POPULATION, POPULATION),), []
+    for participant in participants:
+        deals = prefix or (SLOW_DEALS if luck_free or participant.agent(RULES).slow else DEALS)
+        matches.append(
+            Match(participant, table, RULES, deals, SEED, Stream.SUITE, luck_free, SITTING)
+        )
     return matches
 
 
 def trials_for(matches: Sequence[Match]) -> dict[Match, Match]:
-    """For each entrant and member, a trial at a table of it, and the match that may follow."""
+    """For each participant and member, a trial at a table of it, and the match that may follow."""
     members = members_of(matches[0].opponents[0].agent(RULES))
-    tables = [(Entrant(one.name, one.name, loaded={RULES: one}),) for one in members]
+    tables = [(Participant(one.name, one.name, loaded={RULES: one}),) for one in members]
     trials = {}
     for match in matches:
         measured = max(2, match.deals // SITTING // _FOR_THE_WORST)
         for table in tables:
-            trial = Match(match.entrant, table, RULES, SITTING, SEED, Stream.PILOT, sitting=SITTING)
+            trial = Match(
+                match.participant, table, RULES, SITTING, SEED, Stream.PILOT, sitting=SITTING
+            )
             trials[trial] = dataclasses.replace(match, opponents=table, deals=SITTING * measured)
     return trials
 
 
 def worst_of(trials: dict[Match, Match], runner: Runner, on_progress: OnProgress) -> list[Match]:
-    """Play the trials, and give each entrant's match against the member that it did worst with."""
+    """Play the trials, and give each one's match against the member that it did worst with."""
     chips = dict.fromkeys(trials, 0.0)
     with contextlib.closing(runner.chunks(list(trials), Match.play, on_progress)) as chunks:
         for trial, _, played in chunks:
             chips[trial] += per_shuffle(played.tallies, "chips").sum()
     return [
-        trials[min((one for one in chips if one.entrant is entrant), key=chips.__getitem__)]
-        for entrant in dict.fromkeys(trial.entrant for trial in trials)
+        trials[min((one for one in chips if one.participant is participant), key=chips.__getitem__)]
+        for participant in dict.fromkeys(trial.participant for trial in trials)
     ]

@@ -19,15 +19,23 @@ from ..players.populations.population import check_copies
 from ..support.console import printable
 from ..support.files import check_outputs, discard
 from . import adaptive_suite, standard_suite
-from .entrants import Agents, Entrant, Methods, entrants_of, listed, members_of, tables_of
+from .games_apart import is_tested, require_games_apart
 from .match import Match
-from .memory import is_tested, require_games_apart
 from .options import USUAL_DEALS, Options
+from .participants import (
+    Agents,
+    Methods,
+    Participant,
+    listed,
+    members_of,
+    participants_of,
+    tables_of,
+)
 from .precision import deals_for, pilot_for
-from .progress import SavedMoves, read_progress
 from .report import Report, files_by_kind, report_of
 from .result import Result, check_luck_free, with_luck_free
 from .runner import Runner
+from .saved_moves import SavedMoves, read_progress
 
 SUITE = standard_suite.NAME
 SUITES = (SUITE, adaptive_suite.NAME)
@@ -57,10 +65,12 @@ def evaluate(
     options = Options.of(keywords | given | {"rules": rules, "sitting": sitting})
     if len(options.sizes or ()) > 1:
         raise FanTanError("evaluate plays one table size; compare takes several")
-    entrant, (table,) = Entrant(agent), tables_of([against])
-    (game,) = options.games([entrant] if options.players is None or options.other_stakes else [])
-    options.admit([entrant], table, game)
-    matches = [Match(entrant, table, game, USUAL_DEALS, seed)]
+    participant, (table,) = Participant(agent), tables_of([against])
+    (game,) = options.games(
+        [participant] if options.players is None or options.other_stakes else []
+    )
+    options.admit([participant], table, game)
+    matches = [Match(participant, table, game, USUAL_DEALS, seed)]
     if deals is not None or sitting or luck_free or matches[0].slow:
         matches = options.sized(matches)
     return _Evaluation("versus", matches, options).run().results[0]
@@ -111,13 +121,13 @@ def compare(
     """
     if against is not None and tables is not None:
         raise FanTanError("give against or tables, not both")
-    options, entrants = Options.of(keywords), entrants_of(agents, methods, checkpoints)
+    options, participants = Options.of(keywords), participants_of(agents, methods, checkpoints)
     seated = tables_of(listed(tables) or ["heuristic" if against is None else against])
-    games = options.games(itertools.chain(entrants, *seated))
-    options.admit(entrants, itertools.chain(*seated), games[0])
+    games = options.games(itertools.chain(participants, *seated))
+    options.admit(participants, itertools.chain(*seated), games[0])
     matches = [
-        Match(entrant, table, rules, USUAL_DEALS, options.seed or 0)
-        for rules, table, entrant in itertools.product(games, seated, entrants)
+        Match(participant, table, rules, USUAL_DEALS, options.seed or 0)
+        for rules, table, participant in itertools.product(games, seated, participants)
     ]
     return _Evaluation("versus", options.sized(matches), options).run()
 
@@ -130,15 +140,15 @@ def league(
     **keywords: Any,
 ) -> Report:
     """Play each agent against a table of each other one, and rate them. See `compare`."""
-    options, entrants = Options.of(keywords), entrants_of(agents, methods, checkpoints)
-    games = options.games(entrants)
-    options.admit(entrants, [], games[0])
-    if len(entrants) < 2:
+    options, participants = Options.of(keywords), participants_of(agents, methods, checkpoints)
+    games = options.games(participants)
+    options.admit(participants, [], games[0])
+    if len(participants) < 2:
         raise FanTanError("a league needs at least two agents")
     matches = [
-        Match(entrant, (other,), rules, USUAL_DEALS, options.seed or 0)
+        Match(participant, (other,), rules, USUAL_DEALS, options.seed or 0)
         for rules in games
-        for entrant, other in itertools.permutations(entrants, 2)
+        for participant, other in itertools.permutations(participants, 2)
     ]
     return _Evaluation("league", options.sized(matches), options).run()
 
@@ -163,10 +173,10 @@ def suite(
         raise FanTanError("the suite fixes the rules, the seed, the precision and the sitting")
     is_standard = one_of("suite", name, SUITES) == SUITE
     field = STANDARD_FIELD if is_standard else adaptive_suite.FIELD
-    entrants = entrants_of(agents or (() if methods else field), methods, checkpoints)
-    options.admit(entrants, [], None)
+    participants = participants_of(agents or (() if methods else field), methods, checkpoints)
+    options.admit(participants, [], None)
     matches_for = standard_suite.matches_for if is_standard else adaptive_suite.matches_for
-    matches = matches_for(entrants, options.sizes, options.deals, options.luck_free)
+    matches = matches_for(participants, options.sizes, options.deals, options.luck_free)
     return _Evaluation("suite", matches, options, name).run()
 
 
@@ -203,7 +213,9 @@ class _Evaluation:
         """Refuse now what would fail later, and warn of a learner that has no sittings."""
         check_copies(dict.fromkeys(one for match in self.matches for one in match.lineup()))
         check_luck_free(self.matches)
-        specs = (one.spec for match in self.matches for one in (match.entrant, *match.opponents))
+        specs = (
+            one.spec for match in self.matches for one in (match.participant, *match.opponents)
+        )
         check_outputs({**self.files, "progress": self.progress}, [one.text for one in specs if one])
         afresh = (one for match in self.matches if not match.sitting for one in match.lineup())
         if learner := next((one for one in afresh if one.learns), None):

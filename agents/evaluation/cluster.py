@@ -41,8 +41,8 @@ def on_ray(
     left so.
     """
     is_local = address == "local" and not ray.is_initialized()
-    entrants = {one for match in matches for one in (match.entrant, *match.opponents)}
-    files = UserFiles(matches, [spec for one in entrants for spec in one.specs_to_load()])
+    participants = {one for match in matches for one in (match.participant, *match.opponents)}
+    files = UserFiles(matches, [spec for one in participants for spec in one.specs_to_load()])
     contents = {} if is_local else files.contents()
     job, post = f"fantan-{secrets.token_hex(8)}", None
     begun: set[Any] = set()

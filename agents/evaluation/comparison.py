@@ -121,7 +121,7 @@ def _judged(row: Row, agent: str, other: str, difference: Estimate) -> Row:
 def _runs_by_method(matches: Sequence[Match], table: Sequence[Result]) -> dict[str, list[Result]]:
     """The methods whose runs have all played at a table."""
     played = {result.agent: result for result in table}
-    methods = {match.entrant.label: match.entrant.method for match in matches}
+    methods = {match.participant.label: match.participant.method for match in matches}
     return {
         method: [played[run] for run in runs]
         for runs in grouped(methods, methods.get)

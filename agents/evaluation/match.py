@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fantan_env import Game
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError, PolicyError, whole_number
-from fantan_env.game import Game
 from fantan_env.game.driver import Driver, for_each_place
 from fantan_env.game.driver_kernels import DEAL_OVER
 from fantan_env.game.game import table_of
@@ -24,15 +24,15 @@ from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import ENV_VERSION, Rules
 
 from ..agent import Player
+from ..analysis.advantages import Departures, require_single_deals
 from ..analysis.advice import require_probabilities
-from ..analysis.gains import Departures, require_single_deals
 from ..analysis.sittings import SittingMeter
 from ..players.bots import BOTS, Bot
 from ..support.answers import Answer
 from ..support.seeding import borrowed_generators
-from .entrants import Entrant, members_of
 from .metrics import TALLIES, direction, headline, tallies_at
-from .progress import SavedMoves, digest
+from .participants import Participant, members_of
+from .saved_moves import SavedMoves, digest
 
 MOST_DEALS, MOST_KEPT, LONGEST_SITTING = 4_000_000, 100, 10_000
 
@@ -125,8 +125,8 @@ class Played(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Match:
-    entrant: Entrant
-    opponents: tuple[Entrant, ...]  # one for the whole table, or one for each seat leftward
+    participant: Participant
+    opponents: tuple[Participant, ...]  # one for the whole table, or one for each seat leftward
     rules: Rules
     deals: int
     seed: int
@@ -170,9 +170,9 @@ class Match:
 
     def lineup(self) -> list[Player]:
         others = for_each_place(self.opponents, self.rules.players - 1)
-        return [entrant.agent(self.rules) for entrant in (self.entrant, *others)]
+        return [participant.agent(self.rules) for participant in (self.participant, *others)]
 
-    def luck_free_tables(self) -> list[Player]:
+    def measurable_opponents(self) -> list[Player]:
         """All who may be its opponents, if its sittings can have a luck-free figure."""
         members = list(members_of(*self.lineup()[1:]))
         require_single_deals(self.rules)
@@ -182,14 +182,14 @@ class Match:
     def digest(self) -> str:
         """A hash of its rules, seed and players. It omits the length, so it can be extended."""
         parts: list[object] = [ENV_VERSION, self.rules.keywords(), self.stream, int(self.seed)]
-        parts += [self.entrant.copy, *([self.sitting] if self.sitting else [])]
-        for entrant in (self.entrant, *self.opponents):
-            agent = entrant.agent(self.rules)
+        parts += [self.participant.copy, *([self.sitting] if self.sitting else [])]
+        for participant in (self.participant, *self.opponents):
+            agent = participant.agent(self.rules)
             # An address may spell out a timeout or the like, which is free to change.
-            name = None if "url" in agent.settings() else entrant.label
+            name = None if "url" in agent.settings() else participant.label
             # A policy's own code is known by its version, which each saved move names.
             file = None if agent.runs_users_code and not agent.replies else agent.sha256
-            sample = {None: False, True: True, False: "never"}[entrant.options.get("sample")]
+            sample = {None: False, True: True, False: "never"}[participant.options.get("sample")]
             parts.append((name, file, sample, agent.settings()))
         return digest(parts)
 
@@ -201,7 +201,7 @@ class Match:
     ) -> Played:
         """Play whole sittings. Where nobody learns, all their deals are played at once."""
         rules, games, players = self.rules, self.games(shuffles), self.rules.players
-        dealing = Dealing(rules, self.stream, self.seed, self.entrant.copy)
+        dealing = Dealing(rules, self.stream, self.seed, self.participant.copy)
         steps = self.length if self.learns else 1
         by_step = games.reshape(-1, steps, players).swapaxes(0, 1).reshape(steps, -1)
         driver = _NotingDriver(rules, by_step.shape[1], saved, stop)
@@ -209,7 +209,7 @@ class Match:
         meter = measured = None
         if self.luck_free and self.in_sittings:
             keys = dealing.keys(games // players, _LUCK)
-            meter = SittingMeter(driver, self.luck_free_tables(), keys)
+            meter = SittingMeter(driver, self.measurable_opponents(), keys)
         tallies = np.empty((len(games), len(TALLIES)), np.int32)
         styles = np.empty((len(games), players), np.int64)
         keeps = self.keeps_tables or (self.luck_free and not meter)

@@ -15,11 +15,11 @@ from ..loading import STAKES
 from ..loading.spec import stored_rules
 from ..support.console import progress_bar
 from ..support.files import can_write_beside
-from .entrants import Entrant, give_labels, give_options, listed
 from .match import LONGEST_SITTING, MOST_DEALS, Match, in_episodes
-from .progress import digest
+from .participants import Participant, give_labels, give_options, listed
 from .report import Place, Places
 from .runner import OnProgress
+from .saved_moves import digest
 
 USUAL_DEALS, SLOW_DEALS = 20_000, 200
 FEWEST_USUAL_SITTINGS = 10
@@ -71,7 +71,7 @@ class Options:
                     f"with sittings of {sitting}, give {2 * sitting} or more, not {self.deals}"
                 )
 
-    def games(self, everyone: Iterable[Entrant]) -> list[Rules]:
+    def games(self, everyone: Iterable[Participant]) -> list[Rules]:
         """The rules at each table size. With no other keyword, they are the first checkpoint's."""
         base, changed = self.rules, self.rule_keywords.keys()
         if base is None and changed <= set(STAKES if self.other_stakes else ()):
@@ -80,7 +80,7 @@ class Options:
         return [resolve_rules(base, self.rule_keywords | size) for size in sizes or [{}]]
 
     def admit(
-        self, scored: Sequence[Entrant], opponents: Iterable[Entrant], rules: Rules | None
+        self, scored: Sequence[Participant], opponents: Iterable[Participant], rules: Rules | None
     ) -> None:
         """Give each its options for `load`, and a label of its own."""
         others = list(dict.fromkeys(opponents))

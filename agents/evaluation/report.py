@@ -15,8 +15,8 @@ from ..support.files import check_outputs, target_of, versions, write_atomically
 from ..support.sections import Block, Displayed, as_html, as_paragraphs
 from . import findings
 from .comparison import compared
-from .entrants import Entrant, members_of
 from .match import Match
+from .participants import Participant, members_of
 from .result import Result, row_of
 from .rows import REPLIES, TABLES, Document, Row, as_csv, as_json, as_plain, rows_of, spreadsheet_of
 
@@ -145,8 +145,11 @@ def report_of(
             "results": list(map(row_of, results)),
             **compared(kind, matches, results),
         }
-        entrants = list(dict.fromkeys(match.entrant for match in matches))
-        curves = [*_validation_curves(entrants, found), *_checkpoint_curves(entrants, found)]
+        participants = list(dict.fromkeys(match.participant for match in matches))
+        curves = [
+            *_validation_curves(participants, found),
+            *_checkpoint_curves(participants, found),
+        ]
         return as_plain(found | {"curves": curves})
 
     return Report(document, results)
@@ -155,14 +158,18 @@ def report_of(
 def _agents(matches: Sequence[Match]) -> dict[str, Row]:
     """What it takes to play each of them again. Files and networks go by the table's size."""
     agents: dict[str, Row] = {}
-    for match, entrant in ((one, who) for one in matches for who in (one.entrant, *one.opponents)):
-        agent, size = entrant.agent(match.rules), str(match.rules.players)
-        source = entrant.spec and entrant.spec.text
-        row = agents.setdefault(entrant.label, {"source": source, "sample": False, "sha256": {}})
+    for match, participant in (
+        (one, who) for one in matches for who in (one.participant, *one.opponents)
+    ):
+        agent, size = participant.agent(match.rules), str(match.rules.players)
+        source = participant.spec and participant.spec.text
+        row = agents.setdefault(
+            participant.label, {"source": source, "sample": False, "sha256": {}}
+        )
         row["sample"] = row["sample"] or agent.samples
-        if net := entrant.options.get("network"):
+        if net := participant.options.get("network"):
             row["network"] = net if isinstance(net, str) else getattr(net, "__name__", None)
-        if "other_stakes" in entrant.options:
+        if "other_stakes" in participant.options:
             row["other_stakes"] = True
         if settings := agent.settings():
             row.setdefault("text", settings)
@@ -175,9 +182,9 @@ def _agents(matches: Sequence[Match]) -> dict[str, Row]:
     return agents
 
 
-def _validation_curves(entrants: Sequence[Entrant], document: Document) -> Iterator[Row]:
+def _validation_curves(participants: Sequence[Participant], document: Document) -> Iterator[Row]:
     """What each run among the agents scored on its validation deals, as it trained."""
-    runs = {one.label: one.run.validation for one in entrants if one.run}
+    runs = {one.label: one.run.validation for one in participants if one.run}
     for label, agent in document["agents"].items():
         if agent["source"] and Path(agent["source"], SUMMARY).is_file():
             runs[label] = read_summary(Path(agent["source"])).get("validation", [])
@@ -187,10 +194,10 @@ def _validation_curves(entrants: Sequence[Entrant], document: Document) -> Itera
             yield _curve(run, points[0]["metric"], about, points)
 
 
-def _checkpoint_curves(entrants: Sequence[Entrant], document: Document) -> Iterator[Row]:
+def _checkpoint_curves(participants: Sequence[Participant], document: Document) -> Iterator[Row]:
     """What each run's checkpoints scored in this evaluation."""
     runs: dict[str, dict[str, int]] = {}
-    for one in entrants:
+    for one in participants:
         if one.checkpoint:
             runs.setdefault(one.checkpoint[0], {})[one.source.text] = one.checkpoint[1]
     table, key = ("ratings", "rating") if document["ratings"] else ("leaderboard", "score")

@@ -15,9 +15,8 @@ from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from .. import analysis
-from ..analysis.gains import Departures, missed_departures
-from ..analysis.luck import breakdown
+from ..analysis.advantages import Departures, LuckFree, missed_departures
+from ..analysis.luck import breakdown, luck_free
 from ..support.answers import Replies
 from ..support.sections import Block, Displayed, Folded
 from ..support.statistics import (
@@ -29,10 +28,10 @@ from ..support.statistics import (
     skewed_estimate,
     within,
 )
-from .entrants import members_of
 from .findings import printed, seat_effects
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
 from .metrics import METRICS, SHARED_OUT, bounds_of, from_reward, headline, metrics, per_shuffle
+from .participants import members_of
 from .rows import COMPARED, Row, as_plain
 
 _STRETCHES = 10  # of a sitting, in a report
@@ -136,7 +135,7 @@ class Result(Displayed):
 def result_of(match: Match, parts: Sequence[Played]) -> Result:
     """From all the chunks of a match. A shuffle gives one sample, or a sitting does."""
     rules, tallies = match.rules, np.concatenate([part.tallies for part in parts])
-    metric, length, player = headline(rules), match.sitting, match.entrant.player(rules)
+    metric, length, player = headline(rules), match.sitting, match.participant.player(rules)
     # At a table of one agent, the mean of what is shared out is known by symmetry.
     exact = SHARED_OUT if all(other.player(rules) == player for other in match.opponents) else ()
 
@@ -153,7 +152,7 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
     places = [per_shuffle(tallies[place::length], metric) for place in range(length or 0)]
     tables = [part.tables for part in parts if part.tables is not None]
     result = Result(
-        agent=match.entrant.label,
+        agent=match.participant.label,
         against=match.against,
         rules=rules,
         deals=match.deals,
@@ -169,7 +168,7 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         values_by_deal=np.column_stack(places) if places else None,
         _player=player,
         _bounds=None if metric in exact else bounds_of(rules),
-        _by_metric={} if match.entrant.method is None else values,
+        _by_metric={} if match.participant.method is None else values,
         _worst=functools.reduce(operator.or_, (part.worst for part in parts)),
         _games=games_at(rules, np.concatenate(tables)) if tables else None,
     )
@@ -222,14 +221,14 @@ def check_luck_free(matches: Sequence[Match]) -> None:
     """Refuse, before any game is played, a match for which the method does not hold."""
     for match in matches:
         if match.luck_free and match.in_sittings:
-            match.luck_free_tables()
+            match.measurable_opponents()
         elif match.luck_free:
             if match.deals * match.rules.players > MOST_GAMES:
                 raise FanTanError(
                     f"luck-free figures are for up to {MOST_GAMES // match.rules.players:,} "
                     f"shuffles at this table, not {match.deals:,}"
                 )
-            analysis.check_luck_free(match.rules, match.lineup()[1:])
+            LuckFree(match.rules, match.lineup()[1:])
 
 
 def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], None]) -> Result:
@@ -237,7 +236,7 @@ def with_luck_free(match: Match, result: Result, on_progress: Callable[[float], 
     games, others = result._games, match.lineup()[1:]
     assert games
     shuffles, seats = np.divmod(np.arange(len(games)), match.rules.players)
-    found = analysis.luck_free(
+    found = luck_free(
         games, seats, others, shuffles=shuffles, seed=match.seed, on_progress=on_progress
     )
     scale, shift = from_reward(match.rules)

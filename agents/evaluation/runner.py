@@ -24,10 +24,10 @@ from fantan_env.game.notes import tables_at_once
 
 from ..support.hosts import environment_kept
 from ..support.pickling import pickled
-from .entrants import members_of
 from .match import Match, Played
-from .progress import SavedMoves
+from .participants import members_of
 from .result import Result, result_of
+from .saved_moves import SavedMoves
 
 MOST_IN_A_CHUNK = 10_000  # shuffles
 

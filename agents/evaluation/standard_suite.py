@@ -7,8 +7,8 @@ from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
 from ..loading.spec import stored_rules
-from .entrants import Entrant
 from .match import Match
+from .participants import Participant
 
 # A change to any of these, or to an opponent's play, makes a new version of the suite.
 NAME, SIZES = "standard-v1", (3, 4, 6)
@@ -17,19 +17,24 @@ DEALS, SLOW_DEALS, SEED = 10_000, 200, 1
 
 
 def matches_for(
-    entrants: Sequence[Entrant], sizes: Sequence[int] | None, prefix: int | None, luck_free: bool
+    participants: Sequence[Participant],
+    sizes: Sequence[int] | None,
+    prefix: int | None,
+    luck_free: bool,
 ) -> list[Match]:
     """On the suite's shuffles, or the first so many. By default a checkpoint plays its own size."""
     if prefix is not None:
         whole_number("deals, in the suite,", prefix, 2, DEALS)
-    tables, matches = [(Entrant(name, name),) for name in OPPONENTS], []
-    for entrant in entrants:
-        made_for = stored_rules(entrant.source)
+    tables, matches = [(Participant(name, name),) for name in OPPONENTS], []
+    for participant in participants:
+        made_for = stored_rules(participant.source)
         for players in sizes or ([made_for.players] if made_for else SIZES):
             if players not in SIZES:
                 raise FanTanError(f"the suite has tables of {SIZES} players, not {players}")
             rules = Rules(players=players)
-            deals = prefix or (SLOW_DEALS if luck_free or entrant.agent(rules).slow else DEALS)
+            deals = prefix or (SLOW_DEALS if luck_free or participant.agent(rules).slow else DEALS)
             for table in tables:
-                matches.append(Match(entrant, table, rules, deals, SEED, Stream.SUITE, luck_free))
+                matches.append(
+                    Match(participant, table, rules, deals, SEED, Stream.SUITE, luck_free)
+                )
     return matches

@@ -4,13 +4,12 @@ import functools
 
 import numpy as np
 
-from fantan_env import PASS, Rules
+from fantan_env import PASS, Choices, Rules
 from fantan_env.arrays import Array
 from fantan_env.compile.jit import compiled, inlined
 from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
 from fantan_env.core.chance import derive, fraction
 from fantan_env.core.state import PASS_BIT
-from fantan_env.game import Choices
 from fantan_env.notation import ACTIONS, ROW
 from fantan_env.observation.encoding import read_mask
 from fantan_env.observation.layout import layout_of

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantan_env import FanTanError, Game, Rules
+from fantan_env import Choices, FanTanError, Game, Rules
 from fantan_env.arrays import Array
-from fantan_env.game import Choices
 from fantan_env.notation import CARDS, ROW
 
 from ..agent import Player

@@ -14,7 +14,6 @@ from ..agent import Agent, Player
 from ..network.agent import NetworkAgent, SoftmaxAgent
 from ..network.checkpoint import BEST, check_rules, network_needed, read_checkpoint
 from ..network.model import Model
-from ..network.runs import seed_beside
 from ..players.adaptive import Adaptive
 from ..players.bots import BOTS, Bot
 from ..players.experts import EXPERTS, file_of, game_for
@@ -22,7 +21,7 @@ from ..players.language.agent import TextAgent
 from ..players.language.endpoint import endpoint_named
 from ..players.populations import built_in_population
 from ..players.populations.population import Population, name_of
-from ..players.programs.entries import PYTHON, command_in, digest_of
+from ..players.programs.entry_folder import PYTHON, command_in, digest_of
 from ..players.programs.program import Program
 from ..players.search import Search
 from ..support.files import sha256
@@ -192,10 +191,8 @@ class _Loader:
         elif network is None:
             raise network_needed(spec.agent, model)
         else:
-            from ..network.custom import ModuleAgent  # Only this needs torch.
+            from ..network.user_module import ModuleAgent  # Only this needs torch.
 
-            if model.seed is None:
-                model = dataclasses.replace(model, seed=seed_beside(spec.checkpoint))
             made = ModuleAgent(self.rules, model, imported_class(network)).as_trained()
         made.sha256 = digest
         return self._sampling(made)

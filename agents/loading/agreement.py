@@ -9,10 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fantan_env import Games
+from fantan_env import Choices, Games
 from fantan_env.arrays import Array
 from fantan_env.errors import PolicyError
-from fantan_env.game import Choices
 from fantan_env.game.play_outs import deal_values
 
 from ..agent import Player

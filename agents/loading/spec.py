@@ -17,7 +17,7 @@ from ..players.bots import BOTS
 from ..players.experts import EXPERTS
 from ..players.language.endpoint import label_in, names_an_endpoint
 from ..players.populations import POPULATIONS
-from ..players.programs.entries import is_entry_folder
+from ..players.programs.entry_folder import is_entry_folder
 from ..support.importing import is_reference, located
 
 # A name without its version means the latest. A version, once released, never changes its play.

@@ -1,12 +1,10 @@
 """The layout of a run folder, and reading one without the training libraries."""
 
 import json
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from fantan_env.errors import FanTanError, MalformedError
-from fantan_env.settings import read_text
 
 from .checkpoint import SUFFIX
 
@@ -29,17 +27,6 @@ def read_summary(run: Path) -> dict[str, Any]:
     if version not in range(1, RUN_FORMAT_VERSION + 1):
         raise FanTanError(f"{run} has run format {version}, which this release cannot read")
     return summary
-
-
-def seed_beside(checkpoint: Path) -> int | None:
-    """The seed of the run that a checkpoint lies in, which checkpoint format 2 lacks."""
-    folder = checkpoint.absolute().parent
-    config = (folder.parent if folder.name == "checkpoints" else folder) / CONFIG
-    try:
-        seed = tomllib.loads(read_text(config)).get("seed")
-    except (FanTanError, OSError, tomllib.TOMLDecodeError):
-        return None
-    return seed if isinstance(seed, int) else None
 
 
 def validated_against(validation: list[dict[str, Any]]) -> str:

@@ -13,7 +13,7 @@ from fantan_env.rules import Rules
 
 from .agent import SoftmaxAgent
 from .inputs import NOBODY, choices_of
-from .seeding import seeded_torch
+from .torch_generators import seeded_torch
 
 _ROWS_AT_ONCE = 2048
 

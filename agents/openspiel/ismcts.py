@@ -1,4 +1,7 @@
-"""OpenSpiel's information-set Monte Carlo tree search, as a policy for our evaluator."""
+"""OpenSpiel's information-set Monte Carlo tree search, as a policy for our evaluator.
+
+The method is that of Cowling et al., 2012.
+"""
 
 import functools
 import zlib

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyspiel
 
+from fantan_env import Games
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
-from fantan_env.game import Games
 from fantan_env.rules import Rules, resolve_rules
 
 from ..agent import Player, one_hot

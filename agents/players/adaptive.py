@@ -1,4 +1,8 @@
-"""`adaptive`: learn how each opponent chooses, and search against what has been learned."""
+"""`adaptive`: learn how each opponent chooses, and search against what has been learned.
+
+A style sees only a card and its holder's other cards in that suit, so it misses habits that depend
+on the table or the scores. Like search, it looks no further than the end of the deal.
+"""
 
 import copy
 from pathlib import Path

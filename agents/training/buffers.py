@@ -2,6 +2,9 @@
 
 Stable-Baselines3 credits each row with the rewards of the rows after it, which here are other
 players' turns. So these keep a value for every seat, and a move's advantage is its own seat's.
+
+The two ways follow generalised advantage estimation (Schulman et al., 2015) and Expected Sarsa (van
+Seijen et al., 2009).
 """
 
 from collections.abc import Callable, Iterator

@@ -45,7 +45,7 @@ class Config:
     every_move: bool = setting(None, "value every legal move, not only the one played (default)")
     foresight: bool = setting(None, "tell the critic how rough play-outs end (default)")
     optimizer: str = setting(None, "soap (the default) or adam")
-    pool_share: float = setting(None, "share of self-play tables that seat a past snapshot")
+    pool_share: float = setting(None, "share of self-play tables that seat a past checkpoint")
     tables: int = setting(None, "tables played at once")
     rollout: int = setting(None, "decisions at each table between updates")
     minibatch: int | None = setting(None, "decisions in each gradient step; by default it grows")
@@ -160,7 +160,7 @@ _BY_LEARNER = {  # without `every_move`, and with it
     "rollout": (24, 16),
     "minibatch": (1024, None),
     "learning_rate": (3e-3, 8e-3),
-    "entropy": (0.02, 0.4),
+    "entropy": (0.02, 0.4),  # Valuing every move leaves less noise, so it needs a larger bonus.
 }
 _OWN_NETWORK_RATE, _FINE_TUNING_RATE = 4e-3, 2e-3
 _ROUGH_STEPS_A_MINUTE, _SHORT_RUN = 1_000_000, 500_000

@@ -1,4 +1,7 @@
-"""The critic, built in or a user's. It exists only during training, so it may see every hand."""
+"""The critic, built in or a user's. It exists only during training, so it may see every hand.
+
+That makes it an asymmetric critic (Pinto et al., 2017).
+"""
 
 from collections.abc import Sequence
 from typing import Self, overload
@@ -14,9 +17,8 @@ from fantan_env.observation.layout import layout_of
 from fantan_env.observation.reading import observed
 from fantan_env.rules import Rules
 
-from ..network.custom import AS_A_BUFFER, Maker, UserModule
-from ..network.feature_kinds import by_arm, features_at, kinds_in, shape_of
-from ..network.inputs import feature_sizes, features_of
+from ..network.inputs import by_arm, feature_sizes, features_at, features_of, kinds_in, shape_of
+from ..network.user_module import AS_A_BUFFER, Maker, UserModule
 from .actor import split_arms
 from .config import Config
 from .critic_features import critic_features, critic_sizes

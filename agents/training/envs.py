@@ -229,8 +229,9 @@ class TrainingEnv(VecEnv):
 class RewardShaper:
     """Scales rewards to about unit size, and pays for winning a series as it grows likelier.
 
-    That is potential-based shaping: the payments add up to the real reward, so the best policy
-    is the same. A user's `payoff` takes the place of every reward, and is paid at the end.
+    That is potential-based shaping (Ng, Harada and Russell, 1999): the payments add up to the real
+    reward, so the best policy is the same. A user's `payoff` takes the place of every reward, and
+    is paid at the end.
     """
 
     def __init__(self, rules: Rules, payoff: PayoffFunction | None = None) -> None:

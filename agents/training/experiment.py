@@ -14,7 +14,7 @@ from ..agent import Player
 from ..loading import load_player
 from ..loading.spec import needs_network, stored_rules
 from ..network.agent import NetworkAgent
-from ..network.custom import ModuleAgent
+from ..network.user_module import ModuleAgent
 from ..players.populations.population import name_of
 from ..support.importing import imported, imported_class
 from .config import CONFIG_TYPES, HOOKS, SCHEDULES, SELF_PLAY, Config, is_own, make_config

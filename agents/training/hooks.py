@@ -16,9 +16,9 @@ from fantan_env.errors import FanTanError
 from fantan_env.game.games import Games, games_at
 from fantan_env.rules import Rules
 
-from ..network.custom import ModuleActor
 from ..network.inputs import NOBODY
-from ..network.seeding import seeded_torch
+from ..network.torch_generators import seeded_torch
+from ..network.user_module import ModuleActor
 from ..players.populations.population import name_of
 from ..support.user_code import described
 from .config import HIGHEST, HOOKS, Config

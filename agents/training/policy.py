@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fantan_env.errors import FanTanError
 
-from ..network.custom import load_state
+from ..network.user_module import load_state
 from .callbacks import refuse
 from .config import Config
 from .soap import Soap

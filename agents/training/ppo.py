@@ -1,4 +1,7 @@
-"""The learner: PPO for tables at which the mover changes from step to step."""
+"""The learner: PPO for tables at which the mover changes from step to step.
+
+Illegal moves are masked as in Huang and Ontañón, 2020.
+"""
 
 import collections
 import contextlib
@@ -18,7 +21,7 @@ from torch.nn.utils import clip_grad_norm_
 from fantan_env.arrays import Array
 from fantan_env.compile.threads import thread_count
 
-from ..network.seeding import seeded_torch
+from ..network.torch_generators import seeded_torch
 from .buffers import EveryMoveBuffer, Minibatch, SampledBuffer
 from .callbacks import CallbackModel, MoverBuffer, refuse
 from .config import Config, is_own

@@ -14,9 +14,9 @@ from fantan_env.errors import FanTanError
 
 from ..agent import Player
 from ..network.checkpoint import check_rules
-from ..network.custom import ModuleActor, ModuleAgent, UserModule
 from ..network.runs import checkpoint_steps
-from ..network.seeding import seeded_torch
+from ..network.torch_generators import seeded_torch
+from ..network.user_module import ModuleActor, ModuleAgent, UserModule
 from .actor import Actor
 from .callbacks import TimedCallbacks
 from .critic import Critic, OwnCritic

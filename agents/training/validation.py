@@ -14,14 +14,14 @@ from fantan_env.errors import FanTanError
 from fantan_env.game.keys import Stream
 
 from ..agent import Player
-from ..evaluation.entrants import Entrant
 from ..evaluation.match import Match, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
+from ..evaluation.participants import Participant
 from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
 from ..loading import load_player
 from ..network.agent import NetworkAgent
-from ..network.seeding import seeded_torch
 from ..network.torch_agent import TorchAgent
+from ..network.torch_generators import seeded_torch
 from ..players.experts import UntrainedRulesWarning
 from ..support.statistics import estimate
 from .actor import Actor
@@ -152,8 +152,8 @@ class Validation:
             deals -= deals % sitting
         for number, table in enumerate(tables):
             yield Match(
-                Entrant(agent, agent.name),
-                tuple(Entrant(one, one.name) for one in table),
+                Participant(agent, agent.name),
+                tuple(Participant(one, one.name) for one in table),
                 config.rules,
                 deals,
                 config.seed + (number << 32),

@@ -19,7 +19,7 @@ from ..observation.symmetry import Symmetries
 from ..rules import Rules, resolve_rules
 from . import batch_kernels, spaces
 from .action_codes import WAIT, checked_on_illegal, codes_for
-from .recycling import Recycler
+from .buffer_pool import BufferPool
 
 Options = Mapping[str, Any]
 
@@ -69,8 +69,8 @@ class BatchEnv(OwnsArrays):
         self._on_illegal = checked_on_illegal(on_illegal)
         self._threads = None if threads is None else whole_number("threads", threads, 1)
         self._layout = layout_of(self.rules)
-        self._observations = Recycler((self.num_tables, self._layout.size), self._layout.dtype)
-        self._masks = Recycler((self.num_tables, ACTIONS), np.int8)
+        self._observations = BufferPool((self.num_tables, self._layout.size), self._layout.dtype)
+        self._masks = BufferPool((self.num_tables, ACTIONS), np.int8)
         self._tables = new_tables(self.num_tables)
         self._rows = np.arange(self.num_tables)
         self._legal = np.zeros(self.num_tables, np.int64)

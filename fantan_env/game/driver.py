@@ -37,7 +37,7 @@ from .driver_kernels import (
 )
 from .game import Game, deal_for, game_at, table_of
 from .keys import child_keys
-from .notes import Notes, Seat, require_room, tables_at_once
+from .notes import InstanceProtocol, Notes, require_room, tables_at_once
 from .rewind import rewound
 
 _ALL = slice(None)
@@ -64,10 +64,10 @@ class PlayerProtocol(Protocol):
     def decide_with(self, notes: Iterable[Notes], *turns: Array) -> Array:
         """`decide` for a player that keeps notes, given those of each row's seat."""
 
-    def take_seat(self, key: int) -> Seat:
+    def take_seat(self, key: int) -> InstanceProtocol:
         """A new instance, as the player stands now."""
 
-    def keep_seat(self, key: int) -> Seat:
+    def keep_seat(self, key: int) -> InstanceProtocol:
         """The instance with which a player that learns goes on to another game of its sitting."""
 
     def for_seats(self, keys: Array) -> "Sequence[PlayerProtocol]":

@@ -16,7 +16,7 @@ IF_STATELESS = "if its act keeps no notes, set stateless = True"
 _MOST_SEATS, _MOST_BYTES = 64, 2**29
 
 
-class Seat(Protocol):
+class InstanceProtocol(Protocol):
     """An instance of such a player, which holds one seat. Any draw comes from the key."""
 
     def deal_begins(self, key: int) -> None:
@@ -33,11 +33,11 @@ class Notes:
     shown each of those, with a mask that allows only the move that was made.
     """
 
-    def __init__(self, player: Any, take_seat: Callable[[int], Seat]) -> None:
+    def __init__(self, player: Any, take_seat: Callable[[int], InstanceProtocol]) -> None:
         self.player, self._take_seat = player, take_seat
         self.latest = 0, -1, 0  # the game's key, the deal and the turn at which it last moved
         self.begins_deal = True  # said of the next turn
-        self._seat: Seat | None = None
+        self._seat: InstanceProtocol | None = None
         self._turns: list[tuple[bool, Array, int, int]] = []  # whether it began a deal, and so on
         self._shown = 0  # of those turns
 
@@ -65,7 +65,7 @@ class Notes:
                 )
             self._shown += 1
 
-    def _ready(self, begins_deal: bool, key: int) -> Seat:
+    def _ready(self, begins_deal: bool, key: int) -> InstanceProtocol:
         seat = self._seat = self._seat or self._take_seat(key)
         if begins_deal:
             seat.deal_begins(key ^ 1)

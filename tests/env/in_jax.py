@@ -156,12 +156,13 @@ def test_a_converted_game_keeps_its_record_and_its_scores():
     assert env.to_game(env.from_game(game)).record() == game.record()
 
 
-def test_a_series_passes_pgxs_api_test_once_that_is_repaired(monkeypatch):
-    """The manual says why each repair is needed, and its example tests the standard game."""
+def test_it_passes_pgxs_api_test_once_that_is_repaired(monkeypatch):
+    """It draws one table's move with a function for batches, and wants an id from Pgx's list."""
     names = pgx.api_test.__globals__
     monkeypatch.setitem(names, "EnvId", Literal[pgx.EnvId, "fantan"])
     monkeypatch.setitem(names, "act_randomly", lambda k, m: jax.random.categorical(k, jnp.log(m)))
-    pgx.api_test(FanTan(rules=SERIES), num=1, use_key=False)
+    for rules in (STANDARD, SERIES):
+        pgx.api_test(FanTan(rules=rules), num=1, use_key=False)
 
 
 def test_auto_reset_runs_under_scan_and_vmap_with_no_callback():

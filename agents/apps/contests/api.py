@@ -15,14 +15,14 @@ from fantan_env.game.driver import lineup_of
 from fantan_env.rules import Rules, resolve_rules
 from fantan_env.settings import setting_types
 
-from ...evaluation.entrants import members_of
-from ...evaluation.memory import require_games_apart
+from ...evaluation.games_apart import require_games_apart
+from ...evaluation.participants import members_of
 from ...players.programs.process import Limits
 from ...support.console import printable, progress_bar
 from ...support.locks import locked
+from .deals import Contest
 from .entries import Entry, copy_entries, entries_in, hashes_in
 from .journal import COPY, JOURNAL, Journal, is_begun
-from .playing import Contest
 from .standings import KINDS, Standings, standings_of
 
 USUAL_DEALS, MOST_DEALS = 2000, 100_000

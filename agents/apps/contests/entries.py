@@ -12,7 +12,7 @@ from pathlib import Path
 from fantan_env.errors import FanTanError
 
 from ...network.checkpoint import BEST
-from ...players.programs.entries import PROGRAM, PYTHON, command_in, settings_in
+from ...players.programs.entry_folder import PROGRAM, PYTHON, command_in, settings_in
 from ...support.console import printable
 from ...support.files import patiently, sha256
 from .python_entry import RUNNER
@@ -31,7 +31,7 @@ class Entry:
     problem: str = ""  # why it cannot play at all
 
     @property
-    def hosted(self) -> bool:
+    def is_python(self) -> bool:
         """Whether our own runner plays it, as it does Python and run folders."""
         return self.command[: len(RUNNER)] == RUNNER
 

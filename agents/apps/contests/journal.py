@@ -17,7 +17,7 @@ from typing import Any
 from fantan_env.errors import FanTanError
 
 from ...network.checkpoint import BEST
-from ...players.programs.entries import digest_of
+from ...players.programs.entry_folder import digest_of
 from ...players.programs.process import Fault
 from ...support import append_log
 from ...support.files import sha256
@@ -153,7 +153,7 @@ def _migrated(
 def _hash_in_format_1(entry: Entry) -> str:
     if not entry.folder:
         return sha256(entry.path)
-    if not entry.hosted:
+    if not entry.is_python:
         return digest_of(entry.folder, *entry.command)
     is_run = entry.command[-1] == str(entry.folder)
     return sha256(entry.folder / BEST) if is_run else digest_of(entry.folder)

@@ -19,8 +19,8 @@ from ...support.console import printable
 from ...support.files import versions, write_atomically
 from ...support.sections import Block, Displayed, Section, as_html
 from ...support.statistics import Estimate, estimate, gaps
-from .contestant import Contestant
-from .playing import Contest, scored
+from .deals import Contest, scored
+from .entry_player import EntryPlayer
 
 STANDINGS_FORMAT_VERSION = 1
 KINDS = ("csv", "html", "json")  # The last to be written marks a contest as finished.
@@ -115,7 +115,7 @@ def _faults_of(row: Row) -> str:
 
 def standings_of(contest: Contest, terms: dict[str, Any]) -> Standings:
     rules, opponents = contest.rules, [one.name for one in contest.opponents]
-    metric, rows = headline(rules), {one: _row(one, contest) for one in contest.contestants}
+    metric, rows = headline(rules), {one: _row(one, contest) for one in contest.players}
     merit = {one: direction(metric) * row[metric]["mean"] for one, row in rows.items()}
     order = sorted(rows, key=lambda one: (one.is_out, -merit[one]))
     ranked = [one for one in order if not one.is_out]
@@ -147,13 +147,13 @@ def _forfeit(rules: Rules, metric: str) -> float:
     return float(bounds_of(rules, metric)[direction(metric) < 0])
 
 
-def _values(one: Contestant, deals: int) -> Array:
+def _values(one: EntryPlayer, deals: int) -> Array:
     """Its scores as [deal, metric]. A deal that it did not finish is forfeited."""
     lost = [_forfeit(one.rules, name) for name in scored(one.rules)]
     return np.array([one.scores.get(deal, lost) for deal in one.dealt or range(deals)], float)
 
 
-def _row(one: Contestant, contest: Contest) -> Row:
+def _row(one: EntryPlayer, contest: Contest) -> Row:
     names, about = scored(one.rules), f"{one.name} is seat 0."
     values = zip(names, _values(one, contest.deals).T, strict=True)
     return {
@@ -172,7 +172,7 @@ def _row(one: Contestant, contest: Contest) -> Row:
     }
 
 
-def _lead(ours: Contestant, theirs: Contestant, values: dict[Contestant, Array]) -> Estimate:
+def _lead(ours: EntryPlayer, theirs: EntryPlayer, values: dict[EntryPlayer, Array]) -> Estimate:
     """The difference of two means, paired in those deals that both had, which may be all or none.
 
     Each deal adds its pull on the one mean less its pull on the other, and deals are independent.

@@ -8,12 +8,12 @@ from typing import Any
 
 from fantan_env.arrays import Array
 from fantan_env.errors import PolicyError
-from fantan_env.game.notes import Seat
+from fantan_env.game.notes import InstanceProtocol
 from fantan_env.rules import Rules
 
 from ...agent import Player
 from ...support.importing import located
-from .entries import command_in, settings_in
+from .entry_folder import command_in, settings_in
 from .process import Fault, Limits, Process
 from .protocol import Connection, Turn
 
@@ -41,7 +41,7 @@ class Program(Player):
     def footprint(self) -> int:
         return _PROCESS_BYTES * self.keeps_notes
 
-    def take_seat(self, key: int) -> Seat:
+    def take_seat(self, key: int) -> InstanceProtocol:
         try:
             connection = self.idle.pop()
         except IndexError:
@@ -64,7 +64,7 @@ class Program(Player):
 
 
 class _Borrowed:
-    """A connection as a `Seat`. It goes back to the idle ones when the seat is given up."""
+    """A connection that holds a seat. It goes back to the idle ones when the seat is given up."""
 
     def __init__(self, program: Program, connection: Connection) -> None:
         self._program, self._connection = program, connection

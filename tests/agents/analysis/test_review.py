@@ -1,12 +1,10 @@
 import json
-import re
 
 import numpy as np
 import pytest
 from helpers import FIXTURES, ROOT
 
 from fantan_agents import analyse, load, review
-from fantan_agents.apps.browser.replays import review_page
 from fantan_env import Game, Games, Rules
 
 GAMES = ROOT / "tests" / "games"
@@ -122,17 +120,12 @@ def test_advice_takes_its_opponents_from_the_record_as_a_review_does(fantan, tmp
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
-def test_a_stored_review_keeps_its_keys_and_is_drawn_from_its_values(version):
+def test_a_stored_review_keeps_its_keys(version):
     stored = json.loads((FIXTURES / f"review-{version}.json").read_text())
     fresh = review(stored["record"], **QUICK).to_dict()
     assert stored.keys() <= fresh.keys()
     for part in ("moves", "seats"):
         assert stored[part][0].keys() <= fresh[part][0].keys()
-    drawn = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', review_page(stored))[1])
-    assert drawn["review"]["seats"] == stored["seats"]
-    for move, was in zip(drawn["review"]["moves"], stored["moves"], strict=True):
-        assert (move["values"], move["best"]) == (was["values"], was["best"])
-        assert_follows_from_its_values(move)
 
 
 @pytest.mark.parametrize("fines", [False, True])

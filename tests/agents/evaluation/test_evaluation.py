@@ -13,9 +13,9 @@ from scipy import stats
 
 import fantan_agents
 from fantan_agents.evaluation import standard_suite
-from fantan_agents.evaluation.entrants import Entrant
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.metrics import bounds_of
+from fantan_agents.evaluation.participants import Participant
 from fantan_agents.evaluation.runner import Runner
 from fantan_agents.support.statistics import estimate, unpaired_difference
 from fantan_env import Rules, decode
@@ -114,8 +114,8 @@ def test_the_figures_are_those_of_the_oracle(players):
 
 
 def test_intervals_hold_the_truth_95_times_in_100():
-    rules, table = Rules(), (Entrant("random", "random"),)
-    copies = [Entrant("random", "random", copy) for copy in range(2)]
+    rules, table = Rules(), (Participant("random", "random"),)
+    copies = [Participant("random", "random", copy) for copy in range(2)]
     matches = [Match(copy, table, rules, 10_000, seed) for seed in range(10) for copy in copies]
     values = np.array([result.values for result in Runner(1).results(matches)])
     for sample in (values[::2], values[::2] - values[1::2]):
@@ -186,8 +186,8 @@ def test_the_suites_shuffles_are_fixed_and_are_no_other_streams(evaluate):
 
 
 def test_slow_agents_play_a_prefix_of_the_suite():
-    entrants = [Entrant(name, name) for name in ("greedy", "search")]
-    matches = standard_suite.matches_for(entrants, [4], None, luck_free=False)
+    participants = [Participant(name, name) for name in ("greedy", "search")]
+    matches = standard_suite.matches_for(participants, [4], None, luck_free=False)
     assert [match.deals for match in matches] == [10_000] * 4 + [200] * 4
 
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import dealt_hands
 
 from fantan_agents import Agent, PolicyError, Population, load
-from fantan_agents.apps.hosted_game import Session
+from fantan_agents.apps.hosted_game import HostedGame
 from fantan_agents.loading import load_player
 from fantan_env import FanTanError, Game, Games, Rules, decode
 
@@ -145,7 +145,7 @@ def test_learners_change_no_reward_in_a_vector_of_series():
 
 def test_a_session_tells_each_deal_once_even_after_it_is_opened_again():
     def seated(moves=()):
-        session = Session(SERIES, [None, "a", "a"], 3, moves)
+        session = HostedGame(SERIES, [None, "a", "a"], 3, moves)
         session.seat([None, *[load_player(Noting, rules=SERIES)] * 2])
         return session
 

@@ -18,7 +18,7 @@ import pytest
 from helpers import positions
 
 from fantan_agents import Agent, PolicyError, Population, analyse, evaluate, load
-from fantan_agents.apps.hosted_game import Session
+from fantan_agents.apps.hosted_game import HostedGame
 from fantan_agents.loading import load_player
 from fantan_agents.support.instances import _SWAPPING
 from fantan_env import FanTanError, Game, Games, Rules, decode
@@ -152,10 +152,10 @@ def in_a_vector(opponents):
 
 def in_a_session(agent):
     """It is opened in mid-deal, and a move is taken back."""
-    session, player = Session(Rules(), [None, "a", "a", "a"], 3), load_player(agent)
+    session, player = HostedGame(Rules(), [None, "a", "a", "a"], 3), load_player(agent)
     for turn in range(40):
         if turn == 9:
-            session = Session(Rules(), session.players, 3, session.moves)
+            session = HostedGame(Rules(), session.players, 3, session.moves)
         session = session.taken_back() if turn == 30 else session
         session.seat([None, player, player, player])
         session.play(session.next_move() if session.game.seat else session.game.legal_actions()[0])

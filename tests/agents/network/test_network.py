@@ -12,8 +12,7 @@ from networks import logits_by_action, random_model, scored
 import fantan_agents
 from fantan_agents.network.agent import NetworkAgent
 from fantan_agents.network.checkpoint import load_model, save_model
-from fantan_env import PASS, FanTanError, Rules
-from fantan_env.game import Game
+from fantan_env import PASS, FanTanError, Game, Rules
 
 GAMES = [
     Rules(),

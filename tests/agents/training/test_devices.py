@@ -10,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fantan_agents import load, train
-from fantan_agents.network.seeding import seeded_torch
+from fantan_agents.network.torch_generators import seeded_torch
 from fantan_agents.training import distributed
 from fantan_agents.training.actor import Actor
 from fantan_agents.training.config import Config

@@ -7,14 +7,10 @@ import runpy
 import sys
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, examples_in
 
 SOURCES = {path.name: path.read_text("utf-8") for path in sorted(ROOT.glob("examples/*.py"))}
-SOURCES["tutorial.md"] = "".join(
-    re.findall(
-        r"^```python\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S | re.M
-    )
-)
+SOURCES["the manual"] = "".join(one for page in ROOT.glob("docs/*.md") for one in examples_in(page))
 
 
 def exported(module):

@@ -1,4 +1,4 @@
-"""Most entries here are programs in bare Python, which start far sooner than hosted ones."""
+"""Most entries here are programs in bare Python, which start far sooner than Python entries."""
 
 import csv
 import errno
@@ -20,7 +20,7 @@ from helpers import FIXTURES, OWN_TERMINAL, ROOT, WINDOWS, press_ctrl_c, wait_un
 from needs import installed
 
 import fantan_agents
-from fantan_agents.apps.contests.playing import mixed_tables
+from fantan_agents.apps.contests.deals import mixed_tables
 from fantan_agents.players.programs import process
 from fantan_agents.players.programs.process_tree import ProcessTree
 from fantan_env import PASS, FanTanError, Game, decode

@@ -26,6 +26,8 @@ STATED = [
     ("Move: 7h (seven of hearts)", "7h"),
     ("Move: [7h]", "7h"),
     ("Move: the 8♦", "8d"),
+    ("Move: 7h (keeps control)", "7h"),
+    ("**Move:** **7h** - it opens my hearts", "7h"),
     ("Legal moves: 7h, 7s, Td\nMove: Td", "Td"),
     ("7s would help seat 2. Move: 7h", "7h"),
     ("1. 7s: risky\n2. 7h: safe\nMove: 7h", "7h"),

@@ -15,20 +15,22 @@ from ..game.games import Games, games_at
 from ..game.keys import Stream, checked_seed, episode_keys
 from ..notation import ACTIONS
 from ..observation.layout import layout_of
-from ..rules import Rules, resolve_rules
+from ..render.renderer import Renderer, Rendering
+from ..rules import RULE_TYPES, Rules, resolve_rules
 from . import spaces
 from .action_codes import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT, checked_on_illegal, codes_for
-from .one_seat_kernel import PLACE, step_tables, write_masks
-from .recycling import Recycler
+from .buffer_pool import BufferPool
+from .single_agent_kernel import PLACE, step_tables, write_masks
 
 _UNSEEDED = -1
+_SETTINGS = {"opponents", "seat", "sitting", "on_illegal", "rules", *RULE_TYPES}
 
 
 class NoSuchAttributeError(FanTanError, AttributeError):
     """Libraries probe for an attribute by catching `AttributeError`."""
 
 
-class Seen(NamedTuple):
+class TimeStep(NamedTuple):
     """The caller's view of every table that has been dealt, in fresh arrays."""
 
     observations: Array
@@ -37,7 +39,7 @@ class Seen(NamedTuple):
     done: Array
 
 
-class OneSeat(OwnsArrays):
+class SingleAgentTables(OwnsArrays):
     """What the Gymnasium environments and the adapters share, their keywords included.
 
     A finished table offers only the pass. So no mask is ever empty, and an episode that ends
@@ -70,8 +72,8 @@ class OneSeat(OwnsArrays):
         self.rows = self.driver.rows
         self._opponents = np.empty(self.size, object)  # as each table was given them
         self._layout = layout_of(self.rules)
-        self._observations = Recycler((self.size, self._layout.size), self._layout.dtype)
-        self._masks = Recycler((self.size, ACTIONS), np.int8)
+        self._observations = BufferPool((self.size, self._layout.size), self._layout.dtype)
+        self._masks = BufferPool((self.size, ACTIONS), np.int8)
         self._places = np.zeros(self.size, PLACE)
         self._legal = np.zeros(self.size, np.int64)  # 0 where the caller cannot be asked
         self.set_each("seat", seat, self.rows)
@@ -150,7 +152,7 @@ class OneSeat(OwnsArrays):
         self.driver.forget_last_deals(rows)  # The same shuffle may now come again.
         self.is_seeded = bool((places["seed"] != _UNSEEDED).all())
 
-    def deal(self, rows: Array, deals: Sequence[checks.GivenDeal] = ()) -> Seen:
+    def deal(self, rows: Array, deals: Sequence[checks.GivenDeal] = ()) -> TimeStep:
         """Begin an episode at these tables: with no deal given, one for all, or one for each."""
         codes = np.full(self.size, WAIT)
         codes[rows] = DEAL
@@ -179,20 +181,20 @@ class OneSeat(OwnsArrays):
         codes[rows] = codes_for(self.rules, tables, rows, legal, actions, self.on_illegal)
         return codes
 
-    def step(self, actions: object, rows: Array | None = None) -> Seen:
+    def step(self, actions: object, rows: Array | None = None) -> TimeStep:
         """Move at every table, or at some. A finished table's action changes nothing."""
         return self.advance(self.codes(actions, rows))
 
-    def step_alone(self, action: int) -> Seen:
+    def step_alone(self, action: int) -> TimeStep:
         """`step` for a single table, with the usual check made on plain numbers."""
         if self._legal.item() >> action & 1:
             return self.advance(np.array([action]))
         return self.step([action])
 
-    def advance(self, codes: Array) -> Seen:
+    def advance(self, codes: Array) -> TimeStep:
         size, driver = self.size, self.driver
         observations, masks = self._observations.empty(), self._masks.empty()
-        seen = Seen(observations, masks, np.zeros(size), np.empty(size, bool))
+        seen = TimeStep(observations, masks, np.zeros(size), np.empty(size, bool))
         if driver.has_sittings and len(dealt := np.flatnonzero((codes == DEAL) | (codes == SIT))):
             episodes = self._places["episode"][dealt]
             driver.begin_sitting(dealt, self._next_keys(dealt), episodes, self.sitting)
@@ -227,3 +229,59 @@ class OneSeat(OwnsArrays):
         """Tables are unfit before their first deal, and after an opponent has failed."""
         if not (self._legal if rows is None else self._legal[rows]).all():
             raise FanTanError("call reset() first")
+
+
+class SingleAgentEnv(Rendering, OwnsArrays):
+    """The base of each library's environment. Setting an attribute takes effect, or is refused."""
+
+    _tables: SingleAgentTables
+
+    def _make_tables(
+        self, size: int, forced_turns: bool, keywords: dict[str, Any]
+    ) -> SingleAgentTables:
+        self._renderer = Renderer(keywords.pop("render_mode", None))
+        self._tables = SingleAgentTables(size, forced_turns, **keywords)
+        return self._tables
+
+    @property
+    def rules(self) -> Rules:
+        """The rules, which are fixed when the environment is made."""
+        return self._tables.rules
+
+    @property
+    def opponents(self) -> Any:
+        """The first table's opponents. New ones take over at every table from the next move."""
+        return self._tables.get_each("opponents")[0]
+
+    @property
+    def seat(self) -> int | None:
+        """The learner's seat from the next episode on, or None to draw one for each."""
+        return self._tables.get_each("seat")[0]
+
+    @property
+    def sitting(self) -> int | None:
+        """How many episodes in a row are played against the same opponents."""
+        return self._tables.sitting
+
+    @property
+    def on_illegal(self) -> str:
+        """`"forfeit"` or `"raise"`."""
+        return self._tables.on_illegal
+
+    @property
+    def games(self) -> Games:
+        """A copy of every table's game."""
+        return self._tables.games()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SETTINGS or name == "render_seat":
+            self._tables.set_each(name, value, self._tables.rows)
+        else:
+            super().__setattr__(name, value)
+
+    def _rendered(self) -> list[Any]:
+        """Each table, from its learner's seat."""
+        if self.render_mode is None:
+            return [self._renderer.render(None, None)] * self._tables.size
+        views = zip(self.games, self._tables.seats.tolist(), strict=True)
+        return [self._renderer.render(game, seat) for game, seat in views]

@@ -14,7 +14,7 @@ from .entries import Entry
 from .python_entry import PythonConnection
 
 
-class Contestant(Player):
+class EntryPlayer(Player):
     """It sits at one table at a time, which asks its `connection`, so no driver need copy it."""
 
     def __init__(
@@ -30,7 +30,7 @@ class Contestant(Player):
         # An unprintable letter is spelled with a backslash, which on Windows leads to a folder.
         log = logs / f"{entry.name[:200]}.log".replace("\\", "%")
         start = functools.partial(Process, entry.command, entry.folder, limits, log, cancelled)
-        kind = PythonConnection if entry.hosted else Connection
+        kind = PythonConnection if entry.is_python else Connection
         self.connection = kind(start, rules, limits, stateless=entry.stateless)
         if entry.problem:
             self.note(Fault("start", entry.problem))

@@ -22,10 +22,10 @@ Methods = Mapping[str, Sequence[Any]]
 
 
 @dataclasses.dataclass(eq=False)
-class Entrant:
+class Participant:
     source: Any  # what `load` takes; a name becomes its `Spec`, and what `train` returned its agent
     label: str = ""
-    copy: int = 0  # among entrants of the same name, so that each draws its own random numbers
+    copy: int = 0  # among participants of the same name, so that each draws its own random numbers
     options: dict[str, Any] = dataclasses.field(default_factory=dict)  # for `load`
     method: str | None = None  # of which it is one run
     checkpoint: tuple[str, int] | None = None  # the run that it is from, and the steps behind it
@@ -43,7 +43,7 @@ class Entrant:
 
     @property
     def origin(self) -> Hashable:
-        """Equal for entrants that were given by the same name, or as the same object."""
+        """Equal for participants that were given by the same name, or as the same object."""
         return self.spec.name if self.spec else id(self.source)
 
     def agent(self, rules: Rules) -> Player:
@@ -52,7 +52,7 @@ class Entrant:
         return self.loaded[rules]
 
     def player(self, rules: Rules) -> Hashable:
-        """Equal for entrants that are sure to play alike."""
+        """Equal for participants that are sure to play alike."""
         agent = self.agent(rules)
         if _runs_users_code(agent) or not (agent.sha256 or agent.bot_style is not None):
             return self.origin, agent.samples
@@ -112,52 +112,58 @@ def _loaded_again(source: Spec, rules: Rules, digests: Hashable, **options: Any)
     return agent
 
 
-def entrants_of(agents: Agents, methods: Methods | None, checkpoints: bool) -> list[Entrant]:
+def participants_of(
+    agents: Agents, methods: Methods | None, checkpoints: bool
+) -> list[Participant]:
     """The agents to be scored, as a user lists, names or groups them."""
     if isinstance(agents, Mapping):
-        entrants = [Entrant(agent, str(label)) for label, agent in agents.items()]
+        participants = [Participant(agent, str(label)) for label, agent in agents.items()]
     else:
-        entrants = list(map(Entrant, listed(agents)))
+        participants = list(map(Participant, listed(agents)))
     for method, given in (methods or {}).items():
-        runs = [Entrant(run, method=str(method)) for run in listed(given)]
+        runs = [Participant(run, method=str(method)) for run in listed(given)]
         if len({run.origin for run in runs}) < max(2, len(runs)):
             raise FanTanError(f"the method {method} needs two or more different runs")
         for number, run in enumerate(runs, 1):
             run.label = "" if run.spec else f"{method} #{number}"
-        entrants += runs
-    if not entrants:
+        participants += runs
+    if not participants:
         raise FanTanError(f"name an agent: a run, file.py:name, or one of {', '.join(BUILT_IN)}")
     if not checkpoints:
-        return entrants
-    if methods or not any(map(_folder_of, entrants)):
+        return participants
+    if methods or not any(map(_folder_of, participants)):
         raise FanTanError("checkpoints needs a run folder, and does not go with methods")
-    return [one for entrant in entrants for one in _checkpoints_of(entrant) or [entrant]]
+    return [
+        one for participant in participants for one in _checkpoints_of(participant) or [participant]
+    ]
 
 
-def _folder_of(entrant: Entrant) -> str | None:
-    path = entrant.run.path if entrant.run else entrant.spec and entrant.spec.text
+def _folder_of(participant: Participant) -> str | None:
+    path = participant.run.path if participant.run else participant.spec and participant.spec.text
     return os.fspath(path) if path and os.path.isdir(path) else None
 
 
-def _checkpoints_of(entrant: Entrant) -> list[Entrant]:
-    if not (folder := _folder_of(entrant)):
+def _checkpoints_of(participant: Participant) -> list[Participant]:
+    if not (folder := _folder_of(participant)):
         return []
     found = checkpoint_steps(Path(folder)).items()
-    return [Entrant(path, checkpoint=(entrant.label or folder, steps)) for path, steps in found]
+    return [
+        Participant(path, checkpoint=(participant.label or folder, steps)) for path, steps in found
+    ]
 
 
-def tables_of(tables: Iterable[Any]) -> list[tuple[Entrant, ...]]:
+def tables_of(tables: Iterable[Any]) -> list[tuple[Participant, ...]]:
     """Each is one opponent, or a list of them. An opponent that is given again is the same one."""
-    first: dict[Hashable, Entrant] = {}
+    first: dict[Hashable, Participant] = {}
 
-    def opponents(table: Any) -> tuple[Entrant, ...]:
-        given = map(Entrant, table if isinstance(table, list | tuple) else [table])
+    def opponents(table: Any) -> tuple[Participant, ...]:
+        given = map(Participant, table if isinstance(table, list | tuple) else [table])
         return tuple(first.setdefault(one.origin, one) for one in given)
 
     return list(dict.fromkeys(map(opponents, tables)))
 
 
-def give_options(everyone: Sequence[Entrant], network: Any, **switches: bool) -> None:
+def give_options(everyone: Sequence[Participant], network: Any, **switches: bool) -> None:
     """Add to their options for `load`. The `network` goes to those that need one."""
     read: dict[Hashable, dict[Rules, Player]] = {}
     for one in everyone:
@@ -174,7 +180,7 @@ def give_options(everyone: Sequence[Entrant], network: Any, **switches: bool) ->
 
 
 def give_labels(
-    scored: Sequence[Entrant], opponents: Iterable[Entrant], rules: Rules | None
+    scored: Sequence[Participant], opponents: Iterable[Participant], rules: Rules | None
 ) -> None:
     """One that is scored twice is a copy. As an opponent, it keeps its label.
 
@@ -182,7 +188,7 @@ def give_labels(
     """
     origins: dict[str, Hashable] = {}  # by label
 
-    def name_of(one: Entrant) -> str:
+    def name_of(one: Participant) -> str:
         if one.spec:
             return one.spec.label
         return one.agent(rules or stored_rules(one.source) or Rules()).name

@@ -1,4 +1,4 @@
-"""`OneSeat`'s compiled step: the caller's move, the bots' answers, and what the caller sees."""
+"""The compiled step: the caller's move, the bots' answers, and what the caller sees."""
 
 from typing import Any
 

@@ -11,19 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fantan_env import Games
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
-from fantan_env.game import Games
 from fantan_env.notation import ACTIONS, ROW
 from fantan_env.observation.reading import recalled
 from fantan_env.rules import Rules
 
 from ..support.user_code import described
-from .feature_kinds import features_at, kinds_in, shape_of
-from .inputs import NOBODY, choices_of
+from .inputs import NOBODY, choices_of, features_at, kinds_in, shape_of
 from .model import OwnModel
-from .seeding import seeded_torch
 from .torch_agent import TorchAgent
+from .torch_generators import seeded_torch
 
 Maker = Callable[[Rules], nn.Module] | nn.Module
 

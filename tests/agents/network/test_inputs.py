@@ -5,8 +5,7 @@ import pytest
 from helpers import EVERY_OPTION, games_in_progress, positions, python
 
 from fantan_agents import arm_actions, features, input_shape
-from fantan_agents.network.feature_kinds import FEATURES, features_at
-from fantan_agents.network.inputs import NOBODY, choices_of
+from fantan_agents.network.inputs import FEATURES, NOBODY, choices_of, features_at
 from fantan_env import PASS, FanTanError, Game, Rules, Symmetries, slices
 from fantan_env.game.game import table_of
 from fantan_env.observation.reading import recalled

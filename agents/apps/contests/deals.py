@@ -22,8 +22,8 @@ from ...evaluation.metrics import PER_DEAL, direction, headline
 from ...loading import load_player
 from ...players.programs.process import Fault, Limits
 from ...players.programs.protocol import Turn
-from .contestant import Contestant
 from .entries import Entry
+from .entry_player import EntryPlayer
 from .journal import Journal
 
 STAND_IN = "heuristic-v1"  # who plays on after a fault, and takes any seat that no entry can
@@ -66,10 +66,8 @@ class Contest:
         self.rules, self.opponents, self.deals, self.journal = rules, opponents, deals, journal
         self.metrics, self.stand_in = scored(rules), load_player(STAND_IN, rules=rules)
         self._cancelled = threading.Event()
-        self.contestants = [
-            Contestant(one, rules, limits, logs, self._cancelled) for one in entries
-        ]
-        self._left = {one: self.deals for one in self.contestants if not one.is_out}
+        self.players = [EntryPlayer(one, rules, limits, logs, self._cancelled) for one in entries]
+        self._left = {one: self.deals for one in self.players if not one.is_out}
         safe = all(one.thread_safe and not (one.learns or one.keeps_notes) for one in opponents)
         self.opponents_turn: Any = contextlib.nullcontext() if safe else threading.Lock()
 
@@ -87,7 +85,7 @@ class Contest:
         finally:
             self._cancelled.set()
             pool.shutdown(cancel_futures=True)
-            for one in self.contestants:
+            for one in self.players:
                 one.connection.stop()
 
     def _jobs(self, pool: ThreadPoolExecutor) -> Iterator[Future[None]]:
@@ -95,7 +93,7 @@ class Contest:
         if self.opponents:
             yield from (pool.submit(self._against_opponents, one) for one in playing)
             return
-        latest: dict[Contestant, Future[None]] = {}
+        latest: dict[EntryPlayer, Future[None]] = {}
         tables = mixed_tables(len(playing), self.rules.players, self.deals, self.journal.seed)
         for deal, table in enumerate(tables):
             seated = [playing[one] for one in table]
@@ -104,16 +102,16 @@ class Contest:
             latest |= dict.fromkeys(seated, job)
             yield job
 
-    def _against_opponents(self, one: Contestant) -> None:
+    def _against_opponents(self, one: EntryPlayer) -> None:
         for deal in range(self.deals):
             self._play_deal(deal, [one], self.opponents)
 
-    def _at_mixed_table(self, deal: int, seated: list[Contestant], before: list[Future]) -> None:
+    def _at_mixed_table(self, deal: int, seated: list[EntryPlayer], before: list[Future]) -> None:
         for job in before:
             job.result()
         self._play_deal(deal, seated, [self.stand_in] * (self.rules.players - len(seated)))
 
-    def _play_deal(self, deal: int, seated: list[Contestant], others: Sequence[Player]) -> None:
+    def _play_deal(self, deal: int, seated: list[EntryPlayer], others: Sequence[Player]) -> None:
         if self._cancelled.is_set():
             raise CancelledError
         if not all(one.is_out for one in seated):
@@ -137,12 +135,12 @@ class _DealDriver(Driver):
     def __init__(self, contest: Contest, deal: int) -> None:
         super().__init__(contest.rules, 1, keeps_last_deals=True)
         self._contest, self._journal, self._deal = contest, contest.journal, deal
-        self._at_fault: set[Contestant] = set()
-        self._unasked: dict[Contestant, list[tuple[Turn, bytes]]] = {}  # each with its table
+        self._at_fault: set[EntryPlayer] = set()
+        self._unasked: dict[EntryPlayer, list[tuple[Turn, bytes]]] = {}  # each with its table
 
     def play(self, lineup: Sequence[Player]) -> None:
         journal, deal = self._journal, self._deal
-        seats = {one: seat for seat, one in enumerate(lineup) if isinstance(one, Contestant)}
+        seats = {one: seat for seat, one in enumerate(lineup) if isinstance(one, EntryPlayer)}
         for one in seats:
             is_stateless = not one.connection.keeps_notes
             one.sees_forced_turns = journal.has_forced_turns(one.name, deal, is_stateless)
@@ -163,7 +161,7 @@ class _DealDriver(Driver):
                 self._score(one, seat)
 
     def ask(self, player: Any, rows: Array, seen: Array, masks: Array, keys: Array) -> Array:
-        if not isinstance(player, Contestant):
+        if not isinstance(player, EntryPlayer):
             with self._contest.opponents_turn:
                 return super().ask(player, rows, seen, masks, keys)
         if player not in self._at_fault:
@@ -176,12 +174,12 @@ class _DealDriver(Driver):
         with self._contest.opponents_turn:
             super().tell(rows)
 
-    def _move_of(self, one: Contestant, turn: Turn) -> int | None:
+    def _move_of(self, one: EntryPlayer, turn: Turn) -> int | None:
         """The one that it has given already, or else gives now. None stands for a fault."""
         saved = self._journal.saved(one.name, self._deal)
         if saved is None:
             self._unasked.setdefault(one, []).append((turn, self.tables.tobytes()))
-            can_wait = one.entry.hosted and turn.is_forced
+            can_wait = one.entry.is_python and turn.is_forced
             return turn.legal[0] if can_wait else self._put_to(one)
         if isinstance(saved, Fault):
             self._blame(one, saved, self.game(0))
@@ -192,7 +190,7 @@ class _DealDriver(Driver):
             one.connection.recall(turn, saved)
         return saved
 
-    def _put_to(self, one: Contestant) -> int | None:
+    def _put_to(self, one: EntryPlayer) -> int | None:
         """Ask an entry its unasked turns, and save each answer. Returns the last."""
         turns, tables = zip(*self._unasked.pop(one), strict=True)
         actions = one.connection.moves(turns)
@@ -207,11 +205,11 @@ class _DealDriver(Driver):
             self._journal.save(one.name, self._deal, action)
         return action
 
-    def _blame(self, one: Contestant, fault: Fault, position: Game) -> None:
+    def _blame(self, one: EntryPlayer, fault: Fault, position: Game) -> None:
         self._at_fault.add(one)
         one.note(fault, self._deal, position)
 
-    def _score(self, one: Contestant, seat: int) -> None:
+    def _score(self, one: EntryPlayer, seat: int) -> None:
         names = self._contest.metrics
         one.scores[self._deal] = [self.tables[PER_DEAL[name]][0, seat].item() for name in names]
         merit = direction(names[0]) * one.scores[self._deal][0]

@@ -12,7 +12,7 @@ _WORTH_KEEPING = 2**20  # bytes; the allocator reuses smaller blocks itself
 _MOST_KEPT = 3
 
 
-class Recycler:
+class BufferPool:
     """Makes arrays of one shape. A block is used again only when no array or view refers to it.
 
     A large block goes back to the system when it is freed, and taking it again, page by page,
@@ -25,7 +25,7 @@ class Recycler:
         self._lent: list[tuple[Array, Callable[[], Array | None]]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recycler, (self._shape, self._dtype)
+        return BufferPool, (self._shape, self._dtype)
 
     def empty(self) -> Array:
         if self._is_small:
