@@ -56,7 +56,8 @@ def test_run_format_1_is_resumed(fantan):
     fantan("train", "--resume", "run")
     after = json.loads(Path("run/run.json").read_text())
     assert (before["finished"], after["finished"]) == (False, True)
-    assert after["validation"][: len(before["validation"])] == before["validation"]
+    migrated = [score | {"early": False, "expert": None} for score in before["validation"]]
+    assert after["validation"][: len(migrated)] == migrated
 
 
 def test_result_format_1_is_shown(fantan):

@@ -160,7 +160,7 @@ class _Loader:
     def _built_in(self, spec: Spec) -> Player:
         if os.path.isfile(text := spec.agent) or os.path.isfile(Path(text, BEST)):
             message = f"{text} means the built-in agent; for the one in this folder, write ./{text}"
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=5)
         name, _, version = str(spec.built_in).partition("-")
         if name in BOTS:
             return Bot(self.rules, name)

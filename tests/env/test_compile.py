@@ -130,7 +130,7 @@ def undocumented_names(path):
         ast.unparse(node)
         for node in nodes
         if isinstance(node, ast.Attribute)
-        and ast.unparse(node.value) != "self"
+        and ast.unparse(node.value) not in ("self", "super()")
         and (node.attr == "core" or (node.attr[0] == "_" and node.attr[-1] != "_"))
     }
 

@@ -58,7 +58,7 @@ def game_for(name: str, version: str, rules: Rules, ignoring: tuple[str, ...] = 
         game = "series"
     if trained := trained_on(version, game, rules):
         message = f"{name} never trained on {rules}; it plays as it would under {trained}"
-        warnings.warn(message, UntrainedRulesWarning, stacklevel=5)
+        warnings.warn(message, UntrainedRulesWarning, stacklevel=6)  # the caller of `load`
     return game
 
 

@@ -94,7 +94,6 @@ NO_MOVE = [
     "Move: 7s is bad",
     "Move: 7h or 7s",
     "Move: 7h, 7s",
-    "Move: 7h (or 7s)",
     "Move: 7s?",
     '{"reason": "7s is bad", "move": null}',
     '{"rejected": {"move": "7s"}}',
@@ -126,6 +125,7 @@ NO_MOVE = [
 ]
 
 SEVERAL = [
+    "Move: 7h (or 7s)",
     "Move: 7h\nAlternative move: 7s",
     "Move: 7h\nReason: my next move is 8d",
     "Move: 7h\nOn second thought...\nMove: 7s",
