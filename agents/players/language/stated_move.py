@@ -52,7 +52,11 @@ _TIDYING = (
 )
 _LABEL = "Move:"
 # The rest can only refuse a reply: they find a second move, or a change of mind.
-_CLAIM = re.compile(r"(?i)^(?:(?:move|card|choice|decision):|I(?:['\u2019]ll| will)? play)")
+_CLAIM = re.compile(
+    r"(?i)^(?:(?:(?:my|the|final|best|chosen) )*(?:move|answer|action|card|choice|decision)"
+    r"(?: ?:| is:?)|I(?:['\u2019]ll| will)? (?:play|choose|pick|go with))"
+    r"(?P<move>.*?)(?:\b(?:because|since)\b.*)?$"
+)
 _RETRACTION = re.compile(r"(?i)\b(?:actually|correction|instead|second thought|wait)\b")
 _DOUBTED = re.compile(
     r"(?i)(?:\b(?:not|never|avoid|than|instead|if|later|next)|n['\u2019]t)\b[^,.;:!?\n]*\Z"
@@ -76,7 +80,7 @@ def move_in(reply: object, legal: Collection[str], *, brackets: bool = False) ->
         raise IllegalMoveError("the reply named no move as its choice")
     if move not in legal:
         raise IllegalMoveError(f"{move} is not a legal move now")
-    claimed = (_only_move(_CLAIM.sub("", sentence)) for sentence in sentences)
+    claimed = (_only_move(_CLAIM.sub(r"\g<move>", sentence)) for sentence in sentences)
     named = (_spelled(one) for one in _MOVE.finditer(rest) if one[0] not in _ALSO_WORDS)
     meant = dict.fromkeys([*filter(None, claimed), *(one for one in named if one in legal)])
     if len(meant) > 1:
