@@ -72,7 +72,8 @@ class OfferedAgents:
         if isinstance(name, str) and self.spellings.get(name) in self.names:
             return self.spellings[name]
         advice = "choose a built-in agent, or name it with --against when you start the server"
-        if latest := BUILT_IN.get(str(name).rpartition("-v")[0]):
+        bare, _, version = str(name).partition("-v")
+        if version.isdecimal() and (latest := BUILT_IN.get(bare)):
             advice = f"this release lacks that version, so start a new game against {latest}"
         raise FanTanError(f"{name!r:.60} is not on offer here: {advice}")
 

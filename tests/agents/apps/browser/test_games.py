@@ -125,6 +125,8 @@ def test_a_saved_game_cannot_bring_in_an_agent_that_is_not_on_offer(serve, polic
     state = serve("policies:low").start("policies:low", seed=4)
     client = serve()
     assert "--against" in client.refusal("games/1/go-on", {"at": 0})
+    searching = {"rules": {"players": 2}, "players": [None, "expert-v1@800"]}
+    assert "--against" in client.refusal("games", searching)
     assert client.ok("games/1") == state
 
 
