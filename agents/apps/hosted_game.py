@@ -77,7 +77,7 @@ class HostedGame:
 
     @property
     def awaits_person(self) -> bool:
-        """Whether the person is to be asked for a move. `next_move` gives a forced pass."""
+        """Whether the person is to move, and has a card to play."""
         return self.game.seat == self.person and self.game.legal_actions() not in ([], [PASS])
 
     def seat(self, lineup: Sequence[Player | None]) -> None:
@@ -102,7 +102,7 @@ class HostedGame:
         return cast("Player | None", self.sitting.driver.mover_in(self._game))
 
     def next_move(self) -> int:
-        """What the agent to move does. It is shown its own seat's observation alone."""
+        """The person's forced pass, or the move of an agent, which sees only its own seat."""
         seat, agent = self._game.seat, self.thinker
         # These are the keys of `agent.act`, so one agent can serve any number of games.
         asked = (self._turns if agent and agent.sees_forced_turns else self._choices)[seat]
@@ -159,10 +159,10 @@ class HostedGame:
         other._turns, other._choices = self._turns.copy(), self._choices.copy()
         return other
 
-    def record(self, *notes: str) -> str:
+    def record(self, *remarks: str) -> str:
         """The whole game so far, with its seed and every hand."""
         seed = "" if self.opening else f"Seed {self.seed}; "
-        return self.game.record("\n".join([seed + self._seating(), *notes]))
+        return self.game.record("\n".join([seed + self._seating(), *remarks]))
 
     def record_of_finished_deals(self) -> str | None:
         """As much as the person may see while the game goes on. The seed would give the rest."""

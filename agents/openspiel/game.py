@@ -41,14 +41,12 @@ def game_type(rules: Rules) -> pyspiel.GameType:
 class FanTanGame(pyspiel.Game):
     def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
         rules, dealer = _read_parameters(parameters or {})
-        worst = limits.worst_return(rules)
-        best = {"chips": -worst * (rules.players - 1), "win": 1, "points": 0}[rules.reward_mode]
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTIONS,
             max_chance_outcomes=rules.players,
             num_players=rules.players,
-            min_utility=worst,
-            max_utility=best,
+            min_utility=limits.worst_return(rules),
+            max_utility=limits.return_bounds(rules)[1],
             utility_sum=0.0 if _is_zero_sum(rules) else None,
             max_game_length=_most_deals(rules) * limits.most_turns(rules),
         )

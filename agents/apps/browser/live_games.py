@@ -144,7 +144,7 @@ class LiveGames:
                 raise IllegalMoveError("no agent is to move")
             digests = await self.agents.digests(hosted.players, hosted.rules)
             if digests != saved.header.sha256:
-                saved = saved.noting(sha256=digests).aided(CHANGED_AGENT)
+                saved = saved.with_header(sha256=digests).aided(CHANGED_AGENT)
             frames: list[Json] = []
             while True:
                 try:

@@ -54,7 +54,7 @@ class SavedGame(NamedTuple):
     def at(self, hosted: HostedGame, failed: str | None = None) -> "SavedGame":
         """The same game after a change of position."""
         over, person = hosted.game.over, hosted.person
-        return self._replace(hosted=hosted).noting(
+        return self._replace(hosted=hosted).with_header(
             revision=self.header.revision + 1,
             failed=failed,
             over=over or failed is not None,
@@ -62,19 +62,19 @@ class SavedGame(NamedTuple):
         )
 
     def aided(self, aid: str) -> "SavedGame":
-        return self.noting(aids=tuple(sorted({*self.header.aids, aid})))
+        return self.with_header(aids=tuple(sorted({*self.header.aids, aid})))
 
-    def noting(self, **changes: Any) -> "SavedGame":
+    def with_header(self, **changes: Any) -> "SavedGame":
         return self._replace(header=dataclasses.replace(self.header, **changes))
 
     def record(self) -> str | None:
         """As much of the record as the page may have now."""
         if not self.header.over and self.hosted.person is not None:
             return self.hosted.record_of_finished_deals()
-        notes = [f"Practice: {', '.join(self.header.aids)}"] if self.header.aids else []
+        remarks = [f"Practice: {', '.join(self.header.aids)}"] if self.header.aids else []
         if self.header.failed:
-            notes.append(f"Ended early: {self.header.failed} failed")
-        return self.hosted.record(*notes)
+            remarks.append(f"Ended early: {self.header.failed} failed")
+        return self.hosted.record(*remarks)
 
 
 class GamesFolder:

@@ -33,12 +33,12 @@ class EntryPlayer(Player):
         kind = PythonConnection if entry.is_python else Connection
         self.connection = kind(start, rules, limits, stateless=entry.stateless)
         if entry.problem:
-            self.note(Fault("start", entry.problem))
+            self.add_fault(Fault("start", entry.problem))
 
-    def note(self, fault: Fault, deal: int | None = None, position: Game | None = None) -> None:
-        """Count a fault. The next question starts the entry afresh."""
+    def add_fault(self, fault: Fault, deal: int | None = None, game: Game | None = None) -> None:
+        """The next question starts the entry afresh."""
         self.connection.reset()
-        record = position and position.record(f"{self.name} is to move, in seat {position.seat}.")
+        record = game and game.record(f"{self.name} is to move, in seat {game.seat}.")
         number = None if deal is None else deal + 1
         self.faults += [
             {"kind": fault.kind, "message": str(fault), "deal": number, "record": record}
