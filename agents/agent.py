@@ -111,9 +111,9 @@ class Player(Agent):
 
     def act(self, observation: Observation, mask: Array | None = None) -> int:
         seen, mask = arrays_of(observation, mask)
-        legal = plain_turn(self.rules, seen, mask)
-        if not legal:  # It is not in the usual form, and needs every check.
-            return int(Agent.act_batch(self, *as_rows(seen, mask))[0])
+        legal = type(self).act_batch is Agent.act_batch and plain_turn(self.rules, seen, mask)
+        if not legal:  # A subclass has its own way, or the turn is unusual and needs every check.
+            return int(self.act_batch(*as_rows(seen, mask))[0])
         if legal.bit_count() == 1 and not self.sees_forced_turns:
             self._calls += 1
             return legal.bit_length() - 1
@@ -127,7 +127,8 @@ class Player(Agent):
 
     @property
     def knows_probabilities(self) -> bool:
-        return type(self).chances is not Player.chances
+        kind = type(self)
+        return kind.chances is not Player.chances or kind.probabilities is not Player.probabilities
 
     def decide(self, observations: Array, masks: Array, keys: Array) -> Array:
         """A legal action for each row, or a `PolicyError`. Randomness comes from the row's key."""

@@ -22,7 +22,7 @@ NAME, POPULATION, RULES = "adaptive-v1", "population-test-v1", Rules(players=4)
 SITTING, DEALS, SLOW_DEALS, SEED = 100, 5000, 1000, 2
 _FOR_THE_WORST = 5  # how many times fewer sittings it gets than the population
 
-FIELD = ("random", "greedy", "heuristic", "expert")
+FIELD = ("random", "greedy", "heuristic", "expert")  # who plays, if nobody is named
 
 
 def matches_for(
@@ -61,7 +61,7 @@ def trials_for(matches: Sequence[Match]) -> dict[Match, Match]:
 
 
 def worst_of(trials: dict[Match, Match], runner: Runner, on_progress: OnProgress) -> list[Match]:
-    """Play the trials, and give each one's match against the member that it did worst with."""
+    """Play the trials. For each participant, give its match with the member that beat it most."""
     chips = dict.fromkeys(trials, 0.0)
     with contextlib.closing(runner.chunks(list(trials), Match.play, on_progress)) as chunks:
         for trial, _, played in chunks:

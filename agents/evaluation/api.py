@@ -14,7 +14,6 @@ from fantan_env.notation import counted
 from fantan_env.rules import Rules
 
 from ..agent import Player
-from ..loading.spec import STANDARD_FIELD
 from ..players.populations.population import check_copies
 from ..support.console import printable
 from ..support.files import check_outputs, discard
@@ -171,12 +170,11 @@ def suite(
     fixed = {options.rules, options.seed, options.precision, options.sitting}
     if options.rule_keywords or fixed != {None}:
         raise FanTanError("the suite fixes the rules, the seed, the precision and the sitting")
-    is_standard = one_of("suite", name, SUITES) == SUITE
-    field = STANDARD_FIELD if is_standard else adaptive_suite.FIELD
-    participants = participants_of(agents or (() if methods else field), methods, checkpoints)
+    chosen = standard_suite if one_of("suite", name, SUITES) == SUITE else adaptive_suite
+    field = agents or (() if methods else chosen.FIELD)
+    participants = participants_of(field, methods, checkpoints)
     options.admit(participants, [], None)
-    matches_for = standard_suite.matches_for if is_standard else adaptive_suite.matches_for
-    matches = matches_for(participants, options.sizes, options.deals, options.luck_free)
+    matches = chosen.matches_for(participants, options.sizes, options.deals, options.luck_free)
     return _Evaluation("suite", matches, options, name).run()
 
 

@@ -37,8 +37,8 @@ def on_ray(
 ) -> Iterator[tuple[Callable[..., "Future[Any]"], int, Callable[[], None]]]:
     """Gives `submit` for a chunk, the number of cores, and `collect`.
 
-    That gives `save` the moves that the workers have posted. A Ray that the user has joined is
-    left so.
+    `collect` passes the moves that the workers have posted on to `save`. If the user had joined a
+    Ray, it stays joined.
     """
     is_local = address == "local" and not ray.is_initialized()
     participants = {one for match in matches for one in (match.participant, *match.opponents)}

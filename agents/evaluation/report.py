@@ -108,7 +108,9 @@ class Report(Displayed):
 def _migrated(document: Document) -> Document:
     """With what earlier releases left out of format 1."""
     if "gain" in document:
-        document.setdefault("gain_metric", document["results"][0]["metric"])
+        match = document["results"][0]
+        usual = {"method": "training", "deals": match["deals"], "metric": match["metric"]}
+        document = {f"gain_{key}": value for key, value in usual.items()} | document
     for replies in (row[key] for row in document["results"] for key in REPLIES if key in row):
         replies.setdefault("cut_off", 0)
     return document

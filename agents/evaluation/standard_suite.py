@@ -15,6 +15,8 @@ NAME, SIZES = "standard-v1", (3, 4, 6)
 OPPONENTS = ("random-v1", "greedy-v1", "heuristic-v1", "expert-v1")
 DEALS, SLOW_DEALS, SEED = 10_000, 200, 1
 
+FIELD = ("random", "greedy", "heuristic", "expert", "search")  # who plays, if nobody is named
+
 
 def matches_for(
     participants: Sequence[Participant],

@@ -30,7 +30,7 @@ Contents = dict[str, tuple[bytes, int] | None]
 
 
 class UserFiles:
-    """Those of some `objects` that will be pickled, and of `specs` that a worker will load.
+    """The files needed by `objects` that will be pickled, and by `specs` that a worker will load.
 
     It holds only paths, which are text to suit any system. The files are its `contents`. Ray's
     `working_dir` would not do: it is one folder, and cannot be added to a job that has begun.

@@ -39,7 +39,7 @@ _USERS_SETTINGS = {"name", "slow", "stateless", "version", "thread_safe", "libra
 def adapted(instance: Instance) -> Player:
     """A policy as the product may ask it: itself if it is ours, or else behind the adapter.
 
-    A subclass of `TextAgent` that changes only its prompts counts as ours, which checks them.
+    A subclass of `TextAgent` that changes only its prompts counts as ours: it chooses no move.
     """
     if isinstance(policy := instance.policy, Player):
         redefined = {name for name in _own_names(policy) if name[:2] != "__"} & {*dir(Player)}
@@ -127,13 +127,13 @@ class PolicyAdapter(TurnByTurn):
 
     @property
     def knows_probabilities(self) -> bool:
-        if isinstance(self.policy, Player):
+        if isinstance(self.policy, Agent):
             return self.policy.knows_probabilities
         return self.instance.method("probabilities") is not None
 
     def seed(self, seed: int | None) -> None:
         super().seed(seed)
-        if isinstance(self.policy, Player):
+        if isinstance(self.policy, Agent):
             self.policy.seed(seed)
 
     def under(self, rules: Rules) -> Self:

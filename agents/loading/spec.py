@@ -21,9 +21,8 @@ from ..players.programs.entry_folder import is_entry_folder
 from ..support.importing import is_reference, located
 
 # A name without its version means the latest. A version, once released, never changes its play.
-_VERSIONS = dict.fromkeys(BOTS, ("v1",)) | {"expert": tuple(EXPERTS), "search": ("v2",)}
-STANDARD_FIELD = tuple(_VERSIONS)  # whom the standard suite measures, if it is given nobody
-_VERSIONS["adaptive"] = ("v1",)
+_VERSIONS: dict[str, tuple[str, ...]] = dict.fromkeys(BOTS, ("v1",))
+_VERSIONS |= {"expert": tuple(EXPERTS), "search": ("v2",), "adaptive": ("v1",)}
 BUILT_IN = {name: f"{name}-{versions[-1]}" for name, versions in _VERSIONS.items()}
 FULL_NAMES = [f"{name}-{one}" for name, versions in _VERSIONS.items() for one in versions]
 MOST_WORLDS = 100_000

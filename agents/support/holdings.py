@@ -21,7 +21,7 @@ from .user_code import is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
 
-_LOGS = list, set, collections.deque
+_LOGS, _WAYS_TO_ADD = (list, set, collections.deque), ("append", "add", "extend")
 _SCALARS = int, float, str, bytes, bool, type(None)
 _UNCHANGING = type, types.ModuleType, Globals, types.FunctionType, types.BuiltinFunctionType
 
@@ -189,8 +189,4 @@ def names_in(code: types.CodeType) -> _Names:
 
 
 def _adds(step: dis.Instruction) -> bool:
-    return step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in (
-        "append",
-        "add",
-        "extend",
-    )
+    return step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval in _WAYS_TO_ADD

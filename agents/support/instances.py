@@ -41,7 +41,7 @@ class Named(NamedTuple):
 class Instance:
     """The `policy` is a function or an object. Its `maker`, if any, makes a new one.
 
-    Whoever calls it has lent the generators. It serves as a `Seat` of a table.
+    Whoever calls it has lent the generators. It is the driver's `InstanceProtocol`.
     """
 
     _is_last_user = False  # of its namespace

@@ -57,7 +57,7 @@ Block = str | Section | Folded
 
 @dataclasses.dataclass(frozen=True)
 class Axis:
-    """Of a chart on a page."""
+    """One axis of a chart on a page."""
 
     ticks: list[float]
 

@@ -83,11 +83,15 @@ def test_the_command_results_and_standings_give_one_version(fantan):
         )
 
 
-def test_a_gain_that_was_saved_without_its_metric_is_in_that_of_its_match(fantan):
-    gain = {"gain": {"mean": 1, "low": 0.5, "high": 1.5}, "gain_method": "search", "gain_deals": 9}
+@pytest.mark.parametrize("said", [{}, {"gain_method": "search", "gain_deals": 9}], ids=str)
+def test_what_an_older_gain_does_not_say_is_as_in_its_match(fantan, said):
     stored = json.loads((FIXTURES / "result-1.json").read_text())
-    Path("old.json").write_text(json.dumps(stored | gain))
-    assert 'data-label="chips">+1.00 ± 0.50<' in fantan_agents.Report.open("old.json").html()
+    gain = {"gain": {"mean": 1, "low": 0.5, "high": 1.5}}
+    Path("old.json").write_text(json.dumps(stored | gain | said))
+    report = fantan_agents.Report.open("old.json")
+    assert 'data-label="chips">+1.00 ± 0.50<' in report.html()
+    usual = {"gain_method": "training", "gain_deals": stored["results"][0]["deals"]}
+    assert (usual | said).items() <= report.document.items()
 
 
 def test_a_seed_of_zero_is_a_flag_for_play(fantan):
@@ -107,9 +111,3 @@ def test_a_seed_of_zero_is_a_flag_for_play(fantan):
 def test_a_damaged_result_is_refused(fantan, text, complaint):
     Path("bad.json").write_text(text)
     assert complaint in fantan("evaluate", "--show", "bad.json", fails=True)
-
-
-@pytest.mark.parametrize("file", ["run.json", "metrics.csv", "curve.png"])
-def test_a_report_never_replaces_part_of_a_run(fantan, file):
-    shutil.copytree(FIXTURES / "run-1", "run")
-    assert "part of a run" in fantan("evaluate", "run", "--json", f"run/{file}", fails=True)

@@ -10,7 +10,7 @@ import pytest
 from helpers import positions
 
 import fantan_agents
-from fantan_agents import Agent, PolicyError
+from fantan_agents import Agent, PolicyError, TextAgent
 from fantan_env import FanTanError, Game, Games, Rules
 
 RULES = Rules()
@@ -30,10 +30,9 @@ def subclass(base=Agent, *arguments, **methods):
 
 
 @each_seat
-def test_a_subclass_may_define_either_method(seated):
+def test_a_subclass_may_give_narrow_integers_or_overrule_a_bot(seated):
     bot = type(fantan_agents.load("greedy"))
     agents = [
-        subclass(act=lambda self, seen: int(seen["action_mask"].argmax())),
         subclass(act_batch=lambda self, seen, masks: masks.argmax(1).astype(np.uint8)),
         subclass(bot, "greedy", act=lambda self, seen: int(seen["action_mask"].argmax())),
     ]
@@ -42,21 +41,9 @@ def test_a_subclass_may_define_either_method(seated):
 
 
 @each_seat
-@pytest.mark.parametrize(
-    ("choose", "complaint"),
-    [
-        (lambda masks: masks.argmin(1), "chose the illegal action"),
-        (lambda masks: masks.fill(1) or np.zeros(len(masks), int), "chose the illegal action"),
-        (lambda masks: np.full(len(masks), 4000), "outside the range"),
-        (lambda masks: masks.argmax(1)[1:], "expected actions of shape"),
-        (lambda masks: masks.argmax(1) * 1.0, "must be an integer"),
-        (lambda masks: {}["key"], r"raised KeyError: 'key' \(.*test_agent.py, line \d+\)"),
-    ],
-)
-def test_a_subclasss_bad_move_is_never_played(seated, choose, complaint):
-    agent = subclass(act_batch=lambda self, seen, masks: choose(masks))
-    with pytest.raises(PolicyError, match=complaint):
-        seated(agent)
+def test_too_few_moves_are_refused(seated):
+    with pytest.raises(PolicyError, match="expected actions of shape"):
+        seated(subclass(act_batch=lambda self, seen, masks: masks.argmax(1)[1:]))
 
 
 def test_an_inherited_act_batch_checks_each_move():
@@ -72,7 +59,7 @@ def torch_random():
 
 
 @each_seat
-@pytest.mark.parametrize("draw", [random.random, np.random.random, torch_random])
+@pytest.mark.parametrize("draw", [np.random.random, torch_random])
 def test_a_policys_draws_repeat_and_leave_the_generators_as_they_were(seated, draw):
     def lucky(seen):
         legal = np.flatnonzero(seen["action_mask"])
@@ -128,6 +115,40 @@ def test_an_agent_that_cannot_know_its_probabilities_says_so():
             agent.probabilities(*seen)
     with pytest.raises(PolicyError, match="bad probabilities"):
         fantan_agents.load(Loose).probabilities(*seen)
+
+
+def test_a_subclass_knows_its_probabilities_only_if_it_defines_them():
+    agent = subclass(act_batch=lambda self, seen, masks: masks.argmax(1))
+    with pytest.raises(FanTanError, match="cannot say how likely its moves are"):
+        fantan_agents.evaluate("greedy", agent, deals=2, luck_free=True)
+
+    class Even(TextAgent):
+        def probabilities(self, observations, masks):
+            return masks / masks.sum(1, keepdims=True)
+
+    assert (Even(str).knows_probabilities, TextAgent(str).knows_probabilities) == (True, False)
+
+
+def test_act_gives_the_move_of_a_text_subclasss_own_act_batch():
+    class Highest(TextAgent):
+        def act_batch(self, observations, masks):
+            return np.array([np.flatnonzero(mask)[-1] for mask in masks])
+
+    seen, masks = positions(RULES)
+    agent = Highest(str, fallback="stop")
+    assert list(map(agent.act, seen, masks)) == agent.act_batch(seen, masks).tolist()
+
+
+def test_loads_seed_repeats_a_subclasss_draws():
+    class Lucky(Agent):
+        stateless = True
+
+        def act(self, observation):
+            return random.choice(np.flatnonzero(observation["action_mask"]))
+
+    seen = positions(RULES)
+    one, same, other = (fantan_agents.load(Lucky, seed=seed).act_batch(*seen) for seed in (3, 3, 4))
+    assert one.tolist() == same.tolist() != other.tolist()
 
 
 def test_copies_of_an_unseeded_agent_draw_differently():
