@@ -1,4 +1,4 @@
-"""Fit the habits to `expert-v1`'s choices, and score the beliefs that follow from them."""
+"""Fit the usual choice model to `expert-v1`, and score the beliefs that follow from it."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,7 +16,7 @@ ARMS = np.array([13 * (arm // 2) + 6 + (-1) ** arm * np.arange(SIDE) for arm in 
 
 
 def terms_of(held: np.ndarray, step: int) -> np.ndarray:
-    """The habits' terms for the card at this step of an arm: `WORTH`'s, and then `BETWEEN`'s."""
+    """The model's terms for the card at this step of an arm: `WORTH`'s, and then `BETWEEN`'s."""
     terms, distances = np.zeros(SIDE * SIDE + 5), np.flatnonzero(held[step:])
     rest = SIDE - 1 - step
     terms[SIDE * rest + rest - distances[-1]] = 1
@@ -24,7 +24,7 @@ def terms_of(held: np.ndarray, step: int) -> np.ndarray:
     return terms
 
 
-def fit_habits() -> None:
+def fit_worths() -> None:
     games = Games(FITTED, seed=0)
     games.play_out("expert-v1")
     choices, terms = games.choices(), []
@@ -44,7 +44,7 @@ def fit_habits() -> None:
 
     fit = minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x
     best = np.maximum.reduceat(terms @ fit, np.flatnonzero(np.diff(rows, prepend=-1)))
-    print(f"The habits give {np.mean((terms @ fit)[played] == best):.0%} of expert-v1's choices")
+    print(f"The model gives {np.mean((terms @ fit)[played] == best):.0%} of expert-v1's choices")
     print("WORTH", fit[: SIDE * SIDE].reshape(SIDE, SIDE).round(1), sep="\n")
     print("BETWEEN", fit[SIDE * SIDE :].round(1))
 
@@ -73,6 +73,6 @@ def score_beliefs(name: str) -> None:
 
 
 if __name__ == "__main__":
-    fit_habits()
+    fit_worths()
     for agent in ("expert-v1", "expert-v2", "heuristic", "greedy", "random"):
         score_beliefs(agent)

@@ -235,7 +235,7 @@ def modelled(name: str, rules: Rules) -> str | None:
     """
     with contextlib.suppress(FanTanError):
         spec = parse(name)
-        if str(spec.built_in).partition("-")[0] in (*BOTS, "expert") and not spec.worlds:
+        if spec.name == spec.built_in and spec.name.partition("-")[0] in (*BOTS, "expert"):
             return load(spec.name, rules=rules).name
     return None
 

@@ -104,10 +104,8 @@ def _lay_out(rules: Packed, table: Table, beliefs: Beliefs) -> None:
         cards = arm_cards(rules, arm)
         left = count(cards & ~table.layout)
         for step in range(left):
-            card, slot = (
-                card_at(rules, arm, count(cards) - left + step),
-                _slot_of(rules, left, step),
-            )
+            card = card_at(rules, arm, count(cards) - left + step)
+            slot = _slot_of(rules, left, step)
             beliefs.unseen[slot, arm] = has(unseen, card)
             beliefs.share[slot, arm] = 1 - 0.5 * has(rules.sevens, card)
 

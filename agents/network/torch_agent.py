@@ -15,6 +15,7 @@ from .agent import SoftmaxAgent
 from .inputs import NOBODY, choices_of
 from .torch_generators import seeded_torch
 
+ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
 _ROWS_AT_ONCE = 2048
 
 

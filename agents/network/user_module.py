@@ -21,12 +21,11 @@ from fantan_env.rules import Rules
 from ..support.user_code import described
 from .inputs import NOBODY, choices_of, features_at, kinds_in, shape_of
 from .model import OwnModel
-from .torch_agent import TorchAgent
+from .torch_agent import ILLEGAL, TorchAgent
 from .torch_generators import seeded_torch
 
 Maker = Callable[[Rules], nn.Module] | nn.Module
 
-_ILLEGAL = -1e9
 _TRIAL_ROWS = 11  # unlike any other axis, so that a muddled shape shows
 _NUDGE = 0.02
 _SAME_MACHINE, _ANY_MACHINE = 0.001, 0.05  # how far rounding may move an answer, as a share
@@ -234,7 +233,7 @@ class ModuleActor(UserModule):
             logits = scores.gather(1, choices.clamp(min=0))
         else:
             logits = self._arm_logits(scores, choices)
-        return logits.masked_fill(choices == NOBODY, _ILLEGAL).log_softmax(1)
+        return logits.masked_fill(choices == NOBODY, ILLEGAL).log_softmax(1)
 
     log_probabilities = forward
 

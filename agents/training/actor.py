@@ -14,8 +14,7 @@ from ..network.features import UNOPENED
 from ..network.forward import POOLING
 from ..network.inputs import NOBODY, features_of
 from ..network.model import Architecture, Model
-
-ILLEGAL = -1e9  # a logit; finite, so that an illegal choice adds 0 to the entropy, not NaN
+from ..network.torch_agent import ILLEGAL
 
 
 class Actor(nn.Module):

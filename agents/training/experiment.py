@@ -86,18 +86,16 @@ def resumed_experiment(
             "workers, device and threads, and the network, critic, opponents and functions of "
             "your own, are given again"
         )
-    return _with_every_object(
-        Experiment(make_config(stored), objects), needed=(*_CODE, "opponents")
-    )
+    experiment = Experiment(make_config(stored), objects)
+    return _with_every_object(experiment, needed=(*_CODE, "opponents"))
 
 
 def restarted_experiment(
     stored: dict[str, Any], given: dict[str, Any], rules: Rules | None
 ) -> Experiment:
     """For a run that is given its first settings again, as when torchrun restarts a job."""
-    return Experiment(
-        make_config(_on_this_machine(stored, given)), new_experiment(given, rules).objects
-    )
+    config = make_config(_on_this_machine(stored, given))
+    return Experiment(config, new_experiment(given, rules).objects)
 
 
 def _on_this_machine(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -182,10 +182,9 @@ class Hooks:
 
         self.learning_rate = schedule("learning_rate", 0)
         self.entropy = schedule("entropy", config.final_entropy)
-        self.payoff = Payoff("payoff", given["payoff"]) if config.payoff else None
-        self.extra_loss = (
-            ExtraLoss("extra_loss", given["extra_loss"]) if config.extra_loss else None
-        )
+        payoff, extra_loss = given.get("payoff"), given.get("extra_loss")
+        self.payoff = Payoff("payoff", payoff) if payoff else None
+        self.extra_loss = ExtraLoss("extra_loss", extra_loss) if extra_loss else None
 
 
 def _about(answer: Any) -> str:

@@ -133,7 +133,7 @@ def _identity(given: Any) -> Any:
 
 
 def _as_json(members: list[Any]) -> list[Any]:
-    """As JSON. A Python object is only named, in angle brackets."""
+    """A Python object is only named, in angle brackets."""
     return [
         {"members": _as_json(one.members), "weights": np.asarray(one.weights, float).tolist()}
         if isinstance(one, Population)

@@ -14,7 +14,7 @@ from fantan_env.errors import FanTanError
 from fantan_env.game.keys import Stream
 
 from ..agent import Player
-from ..evaluation.match import Match, in_episodes
+from ..evaluation.match import Match, Played, in_episodes
 from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.participants import Participant
 from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
@@ -122,7 +122,8 @@ class Validation:
         matches = list(self._matches(self._player(agent), opponents, deals))
         runner = Runner(batch_size=min(_CHUNK * self._workers.size, MOST_IN_A_CHUNK))
         parts: dict[int, list[Array]] = {id(match): [] for match in matches}
-        for match, _, own in list(runner.chunks(matches, self._play_own_part)):
+        for match, _, played in list(runner.chunks(matches, self._play_own_part)):
+            own = played and self._results_in(played)
             parts[id(match)] += [one for one in self._workers.all_gather(own) if one is not None]
         found = []
         for match in matches:
@@ -131,16 +132,18 @@ class Validation:
             found.append(values.reshape(-1, match.length).mean(axis=1))
         return np.concatenate(found)
 
-    def _play_own_part(self, match: Match, shuffles: range, *rest: Any) -> Array | None:
-        """The workers share a chunk's sittings. Gives each shuffle's tallies, or its payoff."""
+    def _play_own_part(self, match: Match, shuffles: range, *rest: Any) -> Played | None:
+        """The workers share a chunk's sittings between them."""
         sittings, rank, size = len(shuffles) // match.length, self._workers.rank, self._workers.size
         start, stop = (sittings * edge // size * match.length for edge in (rank, rank + 1))
-        if start == stop:
-            return None
-        played: Any = match.play(shuffles[start:stop], *rest)
-        if self._payoff:
-            return self._payoff.to_agent(match.rules, played.tables, self._config.seed).mean(axis=1)
-        return played.tallies
+        return match.play(shuffles[start:stop], *rest) if start < stop else None
+
+    def _results_in(self, played: Any) -> Array:
+        """Each shuffle's tallies or payoff. A user's payoff is kept off the runner's threads."""
+        config, payoff = self._config, self._payoff
+        if not payoff:
+            return played.tallies
+        return payoff.to_agent(config.rules, played.tables, config.seed).mean(axis=1)
 
     def _matches(self, agent: Player, opponents: list[Player], shuffles: int) -> Iterator[Match]:
         """Opponents are mixed as in training."""

@@ -192,6 +192,9 @@ def test_a_record_names_only_bots_and_experts_and_runs_no_code(tmp_path, monkeyp
     found = review(Game(rules=Rules(ranks="678"), seed=0).record(seating))
     assert found.opponents == ("heuristic-v1", "greedy-v1", "heuristic-v1", "heuristic-v1")
     assert "heuristic-v1 stands in for seats 0, 2 and 3" in str(found)
+    for folder in ("greedy", "greedy-v1"):  # With these, the name below is a run and its network.
+        (tmp_path / folder).mkdir()
+    assert 0 in review(Game(seed=0).record("seat 0: greedy+bot.py:Net")).stand_ins
     assert not (tmp_path / "ran").exists()
 
 

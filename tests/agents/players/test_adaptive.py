@@ -74,9 +74,8 @@ def test_a_copy_learns_by_itself(taught):
 def test_its_memory_is_bounded(taught):
     deals = deals_among(["heuristic", "greedy", "random"], 50, seed=1003)
     full = after(taught, deals)
-    assert len(pickle.dumps(after(full, deals)._posteriors)) < 1.1 * len(
-        pickle.dumps(full._posteriors)
-    )
+    size, later = (len(pickle.dumps(one._posteriors)) for one in (full, after(full, deals)))
+    assert later < 1.1 * size
 
 
 def test_it_knows_its_own_network_until_somebody_plays_otherwise(fresh):

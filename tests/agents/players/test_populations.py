@@ -79,7 +79,7 @@ def test_members_answer_alike_alone_in_a_batch_and_in_a_worker(name):
         np.testing.assert_allclose(alone, member.probabilities(observations, masks), atol=1e-6)
 
 
-def test_a_table_draws_by_its_temperature_and_epsilon():
+def test_a_choice_model_draws_by_its_temperature_and_epsilon():
     rules = Rules(voluntary_pass=True)
     observations, masks = asked(played(rules))
     row = masks.sum(axis=1).argmax()
@@ -97,11 +97,9 @@ def test_a_table_draws_by_its_temperature_and_epsilon():
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(variant="cinquillo")])
 def test_arms_are_measured_as_the_bots_measure_them(rules):
-    seen, table = (
-        asked(played(rules, 20)),
-        worths_from(rules, lambda arm: 2 * arm.needed - arm.freed),
-    )
-    moves = ChoiceAgent(rules, table, NEVER_PASS).act_batch(*seen)
+    seen = asked(played(rules, 20))
+    worths = worths_from(rules, lambda arm: 2 * arm.needed - arm.freed)
+    moves = ChoiceAgent(rules, worths, NEVER_PASS).act_batch(*seen)
     assert (moves == load("heuristic", rules=rules).act_batch(*seen)).all()
 
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,18 @@ def test_a_payoff_is_given_only_finished_games(rules):
     given = SHORT | {"learning_rate": 0, "opponents": "random,greedy"} | rules
     plain, paid = (train(**given, payoff=one).validation[-1] for one in (None, doubled))
     assert rules or paid["mean"] == pytest.approx(2 * plain["mean"] + 5)
+
+
+def test_a_payoff_is_called_only_on_the_callers_thread():
+    """Otherwise one that remembers something would meet the games in any order."""
+    threads = set()
+
+    def noting(games):
+        threads.add(threading.current_thread())
+        return games.returns()
+
+    train(**TINY | {"threads": 2}, minutes=0.001, checkpoints=1, payoff=noting)
+    assert threads == {threading.current_thread()}
 
 
 def test_schedules_are_followed():
