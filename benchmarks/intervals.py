@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import fantan_agents
-from fantan_agents.analysis.advantages import LuckFree, missed_departures
+from fantan_agents.analysis.luck_free_engine import LuckFree, missed_departures
 from fantan_agents.evaluation.match import Match
 from fantan_agents.evaluation.metrics import bounds_of
 from fantan_agents.evaluation.participants import Participant

@@ -9,7 +9,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_vec_env
 
 import fantan_agents
-from fantan_agents.network.runs import read_summary
+from fantan_agents.network.run_layout import read_summary
 from fantan_agents.sb3 import ModelPolicy
 
 TARGET, LEAD, SEEDS = 0.5, 20, 3

@@ -5,7 +5,7 @@ import argparse
 from measuring import fantan, machine, new_folder
 
 import fantan_agents
-from fantan_agents.network.runs import read_summary
+from fantan_agents.network.run_layout import read_summary
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from measuring import fantan, machine, new_folder
 
 import fantan_agents
-from fantan_agents.network.runs import METRICS, read_summary
+from fantan_agents.network.run_layout import METRICS, read_summary
 from fantan_agents.support.statistics import estimate
 
 DEALS = 20_000

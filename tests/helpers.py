@@ -15,6 +15,7 @@ import pytest
 from fantan_env import BatchEnv, Game, Rules
 from fantan_env.game.driver import Driver
 from fantan_env.observation.layout import layout_of
+from fantan_env.rules import VARIANTS
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "formats"
@@ -33,7 +34,7 @@ assert console.AttachConsole(int(sys.argv[1]))
 console.SetConsoleCtrlHandler(None, True)
 assert console.GenerateConsoleCtrlEvent(0, 0)
 """
-RELATIVES = ["sevens", "badam_satti", "cinquillo", "mini"]
+RELATIVES = [variant for variant in VARIANTS if variant != "fantan"]
 EVERY_OPTION = [
     *(Rules(players=players) for players in range(2, 9)),
     *(Rules(players=players, voluntary_pass=True) for players in range(2, 9)),

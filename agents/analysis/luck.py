@@ -25,8 +25,8 @@ from ..inference.choice_players import fit_choices
 from ..inference.rollouts import par
 from ..loading import load_player
 from ..support.statistics import Estimate, estimate, skewed_estimate, within
-from .advantages import KINDS, STAGES, Departures, LuckFree, missed_departures
 from .advice import strongest
+from .luck_free_engine import KINDS, STAGES, Departures, LuckFree, missed_departures
 
 _BASELINE = 20  # shuffles of the reference, for each of the agent's
 _MOST_FITTED, _MOST_JUDGED = 1000, 2000  # games

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..network.runs import CONFIG
+from ..network.run_layout import CONFIG
 from ..training.config import CONFIG_TYPES, HOOKS, Config, is_own, with_file
 from ..training.signals import handling_stop_signals
 from . import INTERRUPTED, flags

@@ -2,7 +2,7 @@
 
 # The way of a figure: `metrics` counts it for each shuffle, and `result.result_of` gives it its
 # interval, by `support.statistics.estimate`. `comparison` sets results side by side. `report` holds
-# them as `rows`, and `findings` lays those out for a reader.
+# them as `rows`, and `report_sections` lays those out for a reader.
 
 from ..support.statistics import Estimate
 from .api import compare, evaluate, league, suite

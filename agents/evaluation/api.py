@@ -18,7 +18,7 @@ from ..players.populations.population import check_copies
 from ..support.console import printable
 from ..support.files import check_outputs, discard
 from . import adaptive_suite, standard_suite
-from .games_apart import is_tested, require_games_apart
+from .isolation_check import is_tested, require_games_apart
 from .match import Match
 from .options import USUAL_DEALS, Options
 from .participants import (

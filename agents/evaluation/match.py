@@ -24,9 +24,9 @@ from fantan_env.game.keys import Stream, episode_keys
 from fantan_env.rules import ENV_VERSION, Rules
 
 from ..agent import Player
-from ..analysis.advantages import Departures, require_single_deals
 from ..analysis.advice import require_probabilities
-from ..analysis.sittings import SittingMeter
+from ..analysis.luck_free_engine import Departures, require_single_deals
+from ..analysis.luck_free_sittings import SittingMeter
 from ..players.bots import BOTS, Bot
 from ..support.answers import Answer
 from ..support.seeding import borrowed_generators

@@ -14,7 +14,7 @@ from fantan_env.rules import Rules
 from ..agent import Player
 from ..loading import is_run, load_player
 from ..loading.spec import BUILT_IN, Kind, Spec, needs_network, parse, parsed, stored_rules
-from ..network.runs import checkpoint_steps
+from ..network.run_layout import checkpoint_steps
 from ..players.populations.population import Population
 
 Agents = Iterable[Any] | Mapping[str, Any]

@@ -9,11 +9,11 @@ from pathlib import Path
 from fantan_env.errors import FanTanError, one_of
 from fantan_env.rules import ENV_VERSION
 
-from ..network.runs import SUMMARY, read_summary, validated_against
+from ..network.run_layout import SUMMARY, read_summary, validated_against
 from ..players.experts import file_of, trained_on
 from ..support.files import check_outputs, target_of, versions, write_atomically
 from ..support.sections import Block, Displayed, as_html, as_paragraphs
-from . import findings
+from . import report_sections as findings
 from .comparison import compared
 from .match import Match
 from .participants import Participant, members_of

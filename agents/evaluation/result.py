@@ -15,8 +15,8 @@ from fantan_env.game.games import Games, games_at
 from fantan_env.game.keys import Stream
 from fantan_env.rules import Rules
 
-from ..analysis.advantages import Departures, LuckFree, missed_departures
 from ..analysis.luck import breakdown, luck_free
+from ..analysis.luck_free_engine import Departures, LuckFree, missed_departures
 from ..support.answers import Replies
 from ..support.sections import Block, Displayed, Folded
 from ..support.statistics import (
@@ -28,10 +28,10 @@ from ..support.statistics import (
     skewed_estimate,
     within,
 )
-from .findings import printed, seat_effects
 from .match import MOST_KEPT, Match, Measured, Played, WorstGames
 from .metrics import METRICS, SHARED_OUT, bounds_of, from_reward, headline, metrics, per_shuffle
 from .participants import members_of
+from .report_sections import printed, seat_effects
 from .rows import COMPARED, Row, as_plain
 
 _STRETCHES = 10  # of a sitting, in a report

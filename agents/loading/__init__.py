@@ -28,7 +28,7 @@ from ..support.files import sha256
 from ..support.importing import Source, imported_class, located
 from ..support.instances import Instance, Named
 from ..support.seeding import borrowed_generators
-from .adapter import PolicyAdapter, adapted
+from .policy_adapter import PolicyAdapter, adapted
 from .spec import Kind, Spec, needs_network, parsed, stored_rules
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
@@ -158,6 +158,8 @@ class _Loader:
         return "reward", *(STAKES if self.other_stakes else ())
 
     def _built_in(self, spec: Spec) -> Player:
+        if spec.network:
+            raise FanTanError(f"{spec.agent} is built in; for a run, write ./{spec.text}")
         if os.path.isfile(text := spec.agent) or os.path.isfile(Path(text, BEST)):
             message = f"{text} means the built-in agent; for the one in this folder, write ./{text}"
             warnings.warn(message, stacklevel=5)

@@ -20,9 +20,9 @@ from fantan_env.game.checks import checked_action
 from fantan_env.game.notes import IF_STATELESS
 from fantan_env.rules import Rules
 
-from .holdings import Holdings, Variable
 from .importing import Namespace, Source, is_from_a_file, is_ours
 from .pickling import Globals, pickled
+from .policy_state import PolicyState, Variable
 from .seeding import GLOBAL_GENERATORS, Seeded, borrowed_generators, reseed, seed_generators
 from .user_code import blamed
 
@@ -145,7 +145,7 @@ class Instance:
                 raise
 
     @functools.cached_property
-    def holdings(self) -> Holdings:
+    def state(self) -> PolicyState:
         """Instances of a class share what lies outside them, unless its file is loaded for each."""
         policy, modules = self.policy, self.namespace.modules.values() if self.namespace else ()
         kinds = type(policy.__self__ if inspect.ismethod(policy) else policy).__mro__
@@ -156,29 +156,29 @@ class Instance:
         if not is_named and not isinstance(policy, types.FunctionType):
             methods = [getattr(one, "__func__", one) for it in kinds for one in vars(it).values()]
             common = [*kinds, *filter(inspect.isfunction, methods)]
-        return self._with_own_values(Holdings, roots, common)
+        return self._with_own_values(PolicyState, roots, common)
 
     def another(self, key: int) -> "Instance":
         """A new one for a seat. Each generator that is made for it gets a stream of its own."""
-        holdings = self.holdings
+        state = self.state
         if self.maker:
             seed_generators(0)
             other = self._made(self.maker, self.rules, self.name).suited()
             other._takes_rules, other.maker = self._takes_rules, None
             other._is_last_user = True
         else:
-            other = self._copy(dict(holdings.shared))
+            other = self._copy(dict(state.shared))
             is_function = inspect.isroutine(inspect.unwrap(self.policy))
             if other.policy is self.policy and not (is_function or inspect.ismodule(self.policy)):
                 raise self._uncopyable("its copy is itself")
-        if any(self.maker or id(one) not in holdings.shared for one in holdings.generators):
-            for generator in other.holdings.generators:
-                if id(generator) not in holdings.shared:
+        if any(self.maker or id(one) not in state.shared for one in state.generators):
+            for generator in other.state.generators:
+                if id(generator) not in state.shared:
                     reseed(generator, key)
         return other
 
     def _copy(self, memo: dict[int, Any]) -> "Instance":
-        variables = self.holdings.variables
+        variables = self.state.variables
         memo |= {id(one): one for one in GLOBAL_GENERATORS}
         try:
             # The original waits for the lock too, or it would be read with a copy's values.
@@ -221,7 +221,7 @@ class Instance:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Instance":
         """With generators of its own too, so that asking it leaves the original as it was."""
-        shared = self.holdings.shared.items()
+        shared = self.state.shared.items()
         modules = {key: one for key, one in shared if isinstance(one, types.ModuleType | Globals)}
         try:
             other = self._copy(modules | memo)

@@ -20,9 +20,9 @@ from . import torchrun
 from .config import with_file
 from .devices import device_to_resume_on, torch_threads, using_device
 from .distributed import WorkerGroup, start_workers
-from .experiment import Experiment, new_experiment, restarted_experiment, resumed_experiment
 from .monitoring import draw_curve, logging_to_tensorboard, showing_progress
 from .run_folder import RunFolder
+from .run_setup import RunSetup, new_setup, restarted_setup, resumed_setup
 from .signals import holding_back_signals
 from .trainer import Trainer
 
@@ -109,31 +109,31 @@ def train(
 
         if resume:
             any_opponents = workers.broadcast(folder and folder.has_changed_opponents())
-            experiment = resumed_experiment(stored, settings, any_opponents)
+            setup = resumed_setup(stored, settings, any_opponents)
         elif stored:
-            experiment = restarted_experiment(stored, settings, rules)
+            setup = restarted_setup(stored, settings, rules)
         else:
-            experiment = new_experiment(settings, rules)
+            setup = new_setup(settings, rules)
         if workers.is_under_torchrun:
-            sources = [experiment.source()] if experiment.config.init and not resume else []
+            sources = [setup.source()] if setup.config.init and not resume else []
             torchrun.check_same_files(workers, sources, *[Path(config)] if config else [])
-            torchrun.check_same_settings(workers, experiment.config)
-        elif (size := experiment.config.workers or 1) > 1:
-            device, work = experiment.config.device, functools.partial(_follow, experiment)
+            torchrun.check_same_settings(workers, setup.config)
+        elif (size := setup.config.workers or 1) > 1:
+            device, work = setup.config.device, functools.partial(_follow, setup)
             workers = stack.enter_context(start_workers(size, device, work))
             stack.enter_context(using_device(device, workers.gpu_index))
         if not workers.is_leader:
-            return _follow(experiment, workers)
+            return _follow(setup, workers)
 
-        stack.enter_context(_working(experiment, workers))
-        trainer = Trainer(experiment, workers, folder, [*callbacks, *functions])
+        stack.enter_context(_working(setup, workers))
+        trainer = Trainer(setup, workers, folder, [*callbacks, *functions])
         must_stop = stack.enter_context(_begun(trainer, bool(stored)))
         logger = logger or Logger(str(place) if place else None, [])
         trainer.model.set_logger(logger)
         if folder:
             stack.enter_context(logging_to_tensorboard(logger, folder.path, trainer.progress.steps))
         if verbose:
-            show = stack.enter_context(showing_progress(experiment.config, trainer.progress))
+            show = stack.enter_context(showing_progress(setup.config, trainer.progress))
             functions.insert(0, show)
         trainer.run(callbacks, functions, must_stop)
     return _run_of(trainer, str(place or "trained"))
@@ -151,7 +151,7 @@ def _stored_settings(folder: RunFolder, resume: bool) -> dict[str, Any] | None:
 def _begun(trainer: Trainer, is_stored: bool) -> Iterator[Callable[[], bool]]:
     """Ready the leader, and hold its folder. Gives a way to ask whether a signal says to stop.
 
-    A new folder is made last, so that a faulty experiment or an early Ctrl-C leaves nothing.
+    A new folder is made last, so that a faulty setup or an early Ctrl-C leaves nothing.
     """
     folder = trainer.folder
     if not is_stored:
@@ -167,10 +167,10 @@ def _begun(trainer: Trainer, is_stored: bool) -> Iterator[Callable[[], bool]]:
             yield must_stop
 
 
-def _follow(experiment: Experiment, workers: WorkerGroup) -> Run:
+def _follow(setup: RunSetup, workers: WorkerGroup) -> Run:
     """Take part in a run that another worker leads."""
-    with _working(experiment, workers):
-        trainer = Trainer(experiment, workers)
+    with _working(setup, workers):
+        trainer = Trainer(setup, workers)
         trainer.follow()
         with holding_back_signals() as must_stop:
             trainer.run([], [], must_stop)
@@ -197,9 +197,9 @@ def _by_kind(callback: Any) -> tuple[list[BaseCallback], list[Callable[..., Any]
 
 
 @contextlib.contextmanager
-def _working(experiment: Experiment, workers: WorkerGroup) -> Iterator[None]:
+def _working(setup: RunSetup, workers: WorkerGroup) -> Iterator[None]:
     try:
-        with torch_threads(experiment.config.threads or workers.threads), torch.enable_grad():
+        with torch_threads(setup.config.threads or workers.threads), torch.enable_grad():
             yield
     except (MemoryError, RuntimeError) as error:
         # Torch has no class of its own for this on the CPU.

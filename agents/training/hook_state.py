@@ -20,7 +20,7 @@ from fantan_env.errors import FanTanError
 
 from ..players.populations.population import name_of
 from ..support.user_code import described
-from .snapshot import (
+from .hook_variables import (
     UNREADABLE,
     CannotRestoreError,
     Restorer,

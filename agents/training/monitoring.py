@@ -14,8 +14,8 @@ from matplotlib.ticker import EngFormatter
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from torch.utils.tensorboard import SummaryWriter
 
-from ..evaluation.findings import figure
-from ..network.runs import validated_against
+from ..evaluation.report_sections import figure
+from ..network.run_layout import validated_against
 from ..support.console import printable, progress_bar
 from .config import Config
 from .run_folder import Progress

@@ -25,7 +25,7 @@ from fantan_env.rules import ENV_VERSION
 
 from ..network.checkpoint import BEST, read_checkpoint, save_model
 from ..network.model import Model, OwnModel
-from ..network.runs import (
+from ..network.run_layout import (
     CONFIG,
     METRICS,
     RUN_FORMAT_VERSION,

@@ -14,7 +14,7 @@ from fantan_env.errors import FanTanError
 
 from ..agent import Player
 from ..network.checkpoint import check_rules
-from ..network.runs import checkpoint_steps
+from ..network.run_layout import checkpoint_steps
 from ..network.torch_generators import seeded_torch
 from ..network.user_module import ModuleActor, ModuleAgent, UserModule
 from .actor import Actor
@@ -22,11 +22,11 @@ from .callbacks import TimedCallbacks
 from .critic import Critic, OwnCritic
 from .distributed import WorkerGroup
 from .envs import TrainingEnv
-from .experiment import Experiment
 from .hook_state import HookState
 from .monitoring import draw_curve
 from .ppo import SeatPPO
 from .run_folder import Progress, RunFolder
+from .run_setup import RunSetup
 from .torchrun import check_same_files
 from .validation import Validation
 from .warm_start import warm_start
@@ -38,25 +38,25 @@ _ENDLESS = 2**62
 
 
 class Trainer:
-    """Making one checks the whole experiment, and writes nothing.
+    """Making one checks the whole setup, and writes nothing.
 
     Next comes `start` or `restore` for the leader, and `follow` for any other worker; then `run`.
     """
 
     def __init__(
         self,
-        experiment: Experiment,
+        setup: RunSetup,
         workers: WorkerGroup,
         folder: RunFolder | None = None,
         callbacks: Sequence[Any] = (),
     ) -> None:
-        self._experiment, self.config, self._workers = experiment, experiment.config, workers
+        self._setup, self.config, self._workers = setup, setup.config, workers
         self.folder, self.progress = folder, Progress()
         self.metrics: list[Row] = []
-        self._hooks = experiment.hooks()
+        self._hooks = setup.hooks()
         is_remembered = folder or not workers.is_leader
         self._hook_state = HookState(self._hooks.given, callbacks) if is_remembered else None
-        self._opponents = experiment.opponents()
+        self._opponents = setup.opponents()
         check_same_files(workers, self._opponents.seated)
         self._validation = Validation(self.config, self._hooks.payoff, workers)
         self._validation.play_against(self._opponents.others, self._opponents.name)
@@ -68,7 +68,7 @@ class Trainer:
 
     def _build(self, network_seed: int) -> None:
         """A user's network keeps the seed that it was first built under, through `init` too."""
-        config, own = self.config, self._experiment.objects
+        config, own = self.config, self._setup.objects
         self._actor: Any
         if "network" in own:
             self._actor = ModuleActor(own["network"], config.rules, network_seed, config.samples)
@@ -102,7 +102,7 @@ class Trainer:
         return self._best or self._actor.agent()
 
     def start(self) -> None:
-        source = self._experiment.source() if self.config.init else None
+        source = self._setup.source() if self.config.init else None
         if isinstance(source, ModuleAgent) and isinstance(self._actor, ModuleActor):
             # Which of its weights other rules would newly use, only its author knows.
             check_rules(source.name, source.model.rules, self.config.rules, ignoring=("reward",))

@@ -99,7 +99,7 @@ def lineup_of(given: Any, rules: Rules, places: int) -> list[Any]:
 
 @functools.cache
 def _loader() -> Callable[..., PlayerProtocol]:
-    """The agents are built on this package, so they offer their `load` as an entry point."""
+    """The agents are built on this package, so they offer `load_player` as an entry point."""
     for found in importlib.metadata.entry_points(group="fantan_env", name="load_player"):
         return found.load()
     raise FanTanError("the agents are not installed; in the project's folder, run: pip install .")

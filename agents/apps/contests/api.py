@@ -15,7 +15,7 @@ from fantan_env.game.driver import lineup_of
 from fantan_env.rules import Rules, resolve_rules
 from fantan_env.settings import setting_types
 
-from ...evaluation.games_apart import require_games_apart
+from ...evaluation.isolation_check import require_games_apart
 from ...evaluation.participants import members_of
 from ...players.programs.process import Limits
 from ...support.console import printable, progress_bar

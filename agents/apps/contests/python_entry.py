@@ -27,7 +27,7 @@ from fantan_env.observation.layout import layout_of
 
 from ...agent import Player
 from ...loading import load_player
-from ...loading.adapter import PolicyAdapter
+from ...loading.policy_adapter import PolicyAdapter
 from ...players.programs.process import Clock, Fault
 from ...players.programs.protocol import Connection, Turn
 from ...support.console import printable

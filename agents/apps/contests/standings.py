@@ -12,8 +12,8 @@ from fantan_env.arrays import Array
 from fantan_env.notation import counted
 from fantan_env.rules import ENV_VERSION
 
-from ...evaluation.findings import figure, from_to, spaced
 from ...evaluation.metrics import bounds_of, direction, headline
+from ...evaluation.report_sections import figure, from_to, spaced
 from ...evaluation.rows import Document, Row, as_csv, as_json, flat, only
 from ...support.console import printable
 from ...support.files import versions, write_atomically

@@ -3,11 +3,12 @@
 import warnings
 from pathlib import Path
 
-from fantan_env.rules import MAX_PLAYERS, VARIANTS, Rules, resolve_rules
+from fantan_env.rules import MAX_PLAYERS, Rules, resolve_rules
 
 from ...network.checkpoint import SUFFIX, check_rules
 
 _SIZES = {f"{players}p": Rules(players=players) for players in range(2, MAX_PLAYERS + 1)}
+_VARIANTS = ("sevens", "badam_satti", "cinquillo", "mini")  # that have a network of their own
 
 # What each network was trained on.
 EXPERTS = {
@@ -15,7 +16,7 @@ EXPERTS = {
     "v2": {
         "fines": Rules(voluntary_pass=True),
         "series": Rules(series_to=100),
-        **{variant: Rules(variant=variant) for variant in VARIANTS if variant != "fantan"},
+        **{variant: Rules(variant=variant) for variant in _VARIANTS},
         **_SIZES,
     },
 }

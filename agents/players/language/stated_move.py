@@ -44,7 +44,7 @@ _TIDYING = (
     (r"\\boxed|<(?:answer|move)>", "\nMove: "),
     (r"<\|\w+\|>|</(?:answer|move)>|</?response>|```\w*$", "\n"),
     (r"^ *(?:\d+[.)]|[*+•]) ", "- "),  # An item of a list is only an option.
-    (r"(\bmove\W*:[^\n(]{2,25}?) (?:\(|[-–—] )", r"\1\n"),  # A reason may follow the move.
+    (r"(\bmove\W*:[^\n(]{2,25}?) (?:\(|[-–—] |because )", r"\1\n"),  # A reason may follow.
     (r"\\text\w*|\B'|'\B|[][(){}*_`#$\\\"“”\ufe0f\ufeff]", " "),
     (r"[^\S\n]+", " "),
     (r"(?<=[.!?]) ", "\n"),

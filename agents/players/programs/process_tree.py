@@ -79,7 +79,7 @@ class ProcessTree:
             return False
         private, shared = 0, 0
         for one in resident:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):  # Wine cannot give this count.
                 memory = one.memory_full_info()
                 private, shared = private + memory.uss, max(shared, memory.rss - memory.uss)
         return max(private + shared, *resident.values()) > most

@@ -5,7 +5,7 @@ import pytest
 
 from fantan_agents import load
 from fantan_agents.analysis import luck_free
-from fantan_agents.analysis.advantages import KINDS, STAGES, LuckFree, missed_departures
+from fantan_agents.analysis.luck_free_engine import KINDS, STAGES, LuckFree, missed_departures
 from fantan_agents.inference.rollouts import par
 from fantan_agents.support.statistics import estimate, skewed_estimate
 from fantan_env import FanTanError, Game, Games, Rules

@@ -36,6 +36,8 @@ def test_a_run_named_like_a_built_in_agent_gets_a_warning():
     shutil.copytree(FIXTURES / "run-1", "greedy")
     with pytest.warns(UserWarning, match=r"write \./greedy"):
         assert load("greedy").name == "greedy-v1"
+    with pytest.raises(FanTanError, match=r"write \./greedy\+net"):
+        load("greedy+net.py:Net")
     digest = hashlib.sha256(Path("greedy/best.safetensors").read_bytes()).hexdigest()
     assert load("./greedy").sha256 == digest
 

@@ -48,6 +48,10 @@ ORPHAN = """
     if not told:
         subprocess.Popen(sleep, start_new_session=True)
 """
+needs_a_clock = pytest.mark.skipif(
+    WINDOWS and "WINEPREFIX" in os.environ,
+    reason="Wine gives the asker's processor time for any process",
+)
 
 
 def program(folder, on_move="pass"):
@@ -131,6 +135,7 @@ def test_the_clock_charges_work_and_waits_long_for_one_that_hangs():
     assert lasts(share=0) == (6 + 1 / 16, "it hung")
 
 
+@needs_a_clock
 def test_one_that_hangs_is_late(tmp_path, monkeypatch):
     monkeypatch.setattr(process, "_GRACE", 0)
     program(tmp_path / "sleeps", "time.sleep(600 * len(told))")
@@ -154,6 +159,7 @@ WORK = """
         """
 
 
+@needs_a_clock
 def test_an_entry_is_charged_the_processor_time_of_its_threads_and_children(tmp_path):
     faults = {
         "in_a_thread(0.1); time.sleep(1)": [],

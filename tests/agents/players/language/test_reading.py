@@ -26,6 +26,7 @@ STATED = [
     ("Move: 7h (seven of hearts)", "7h"),
     ("Move: [7h]", "7h"),
     ("Move: the 8♦", "8d"),
+    ("Move: 7h because it is safe", "7h"),
     ("Move: 7h (keeps control)", "7h"),
     ("**Move:** **7h** - it opens my hearts", "7h"),
     ("Legal moves: 7h, 7s, Td\nMove: Td", "Td"),

@@ -30,7 +30,7 @@ from torch import Tensor, nn
 
 from fantan_env.arrays import Array
 
-from ..support.holdings import is_users_class, names_in
+from ..support.policy_state import is_users_class, names_in
 from ..support.user_code import is_installed
 
 UNREADABLE = "unreadable"

@@ -26,7 +26,7 @@ _SCALARS = int, float, str, bytes, bool, type(None)
 _UNCHANGING = type, types.ModuleType, Globals, types.FunctionType, types.BuiltinFunctionType
 
 
-class Holdings:
+class PolicyState:
     """All that can be reached from some objects, through their attributes and the user's code.
 
     The classes and methods in `common` are not looked into: all instances share what those hold.

@@ -28,7 +28,7 @@ _OTHER_KEYWORDS = ("out", "resume", "config", "callback", "logger", "verbose", "
 
 
 @dataclasses.dataclass(frozen=True)
-class Experiment:
+class RunSetup:
     """All that a run is made from. Each worker gets a copy."""
 
     config: Config
@@ -52,25 +52,23 @@ class Experiment:
         return load_player(source, network=network, rules=rules)
 
 
-def new_experiment(settings: dict[str, Any], rules: Rules | None) -> Experiment:
+def new_setup(settings: dict[str, Any], rules: Rules | None) -> RunSetup:
     texts, objects = _texts_and_objects(settings)
     rule_keywords = {name: texts.pop(name) for name in RULE_TYPES if name in texts}
     texts |= resolve_rules(rules, rule_keywords).keywords()
-    experiment = _with_every_object(Experiment(make_config(texts), objects))
-    source = experiment.source() if experiment.config.init else None
+    setup = _with_every_object(RunSetup(make_config(texts), objects))
+    source = setup.source() if setup.config.init else None
     if isinstance(source, ModuleAgent) and "network" not in texts:
         texts["network"], objects["network"] = f"<{source.model.name}>", source.network
-        return Experiment(make_config(texts), objects)
+        return RunSetup(make_config(texts), objects)
     if isinstance(source, NetworkAgent) and "network" not in objects:
         shape = dataclasses.asdict(source.model.architecture)
         shape["network"] = shape.pop("kind")
-        return Experiment(make_config(shape | texts), objects)
-    return experiment
+        return RunSetup(make_config(shape | texts), objects)
+    return setup
 
 
-def resumed_experiment(
-    stored: dict[str, Any], given: dict[str, Any], any_opponents: bool
-) -> Experiment:
+def resumed_setup(stored: dict[str, Any], given: dict[str, Any], any_opponents: bool) -> RunSetup:
     """It takes `any_opponents` once a callback has changed those that it began with."""
     texts, objects = _texts_and_objects(given)
     stored = _on_this_machine(stored, texts)
@@ -86,16 +84,14 @@ def resumed_experiment(
             "workers, device and threads, and the network, critic, opponents and functions of "
             "your own, are given again"
         )
-    experiment = Experiment(make_config(stored), objects)
-    return _with_every_object(experiment, needed=(*_CODE, "opponents"))
+    setup = RunSetup(make_config(stored), objects)
+    return _with_every_object(setup, needed=(*_CODE, "opponents"))
 
 
-def restarted_experiment(
-    stored: dict[str, Any], given: dict[str, Any], rules: Rules | None
-) -> Experiment:
+def restarted_setup(stored: dict[str, Any], given: dict[str, Any], rules: Rules | None) -> RunSetup:
     """For a run that is given its first settings again, as when torchrun restarts a job."""
     config = make_config(_on_this_machine(stored, given))
-    return Experiment(config, new_experiment(given, rules).objects)
+    return RunSetup(config, new_setup(given, rules).objects)
 
 
 def _on_this_machine(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -103,10 +99,8 @@ def _on_this_machine(stored: dict[str, Any], given: dict[str, Any]) -> dict[str,
     return stored | {"workers": None} | changed
 
 
-def _with_every_object(experiment: Experiment, needed: tuple[str, ...] = _OBJECTS) -> Experiment:
-    texts = {
-        name: getattr(experiment.config, name) for name in needed if name not in experiment.objects
-    }
+def _with_every_object(setup: RunSetup, needed: tuple[str, ...] = _OBJECTS) -> RunSetup:
+    texts = {name: getattr(setup.config, name) for name in needed if name not in setup.objects}
     if missing := [name for name, text in texts.items() if _is_code(name, text)]:
         flags = " ".join(
             f"--{name.replace('_', '-')} file.py:{'name' if name in HOOKS else 'Name'}"
@@ -118,7 +112,7 @@ def _with_every_object(experiment: Experiment, needed: tuple[str, ...] = _OBJECT
             f"which a file may not make us import: pass {', '.join(f'{n}=' for n in missing)} "
             "in Python" + f", or {flags}" * bool(flags)
         )
-    return experiment
+    return setup
 
 
 def _texts_and_objects(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

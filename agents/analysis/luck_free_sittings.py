@@ -18,8 +18,8 @@ from fantan_env.game.play_outs import deal_values
 
 from ..agent import Player
 from ..inference.opponent_model import OpponentModel
-from .advantages import Departures, Sampling, departures_in
 from .advice import strongest
+from .luck_free_engine import Departures, Sampling, departures_in
 
 # Fresh deals for each game's baseline; worlds for each departure; the chain's steps before each.
 _AMONG_BOTS, _AMONG_OTHERS = (16, 16, 10), (8, 12, 3)

@@ -21,7 +21,7 @@ from fantan_env.game.play_outs import deal_values
 from fantan_env.notation import ACTIONS
 
 from ..agent import Player
-from ..loading.adapter import PolicyAdapter
+from ..loading.policy_adapter import PolicyAdapter
 from ..players.bots import Bot
 from ..support.seeding import borrowed_generators
 

@@ -29,7 +29,7 @@ from ..support.importing import is_ours
 from ..support.instances import Instance
 from ..support.seeding import borrowed_generators
 from ..support.user_code import blamed
-from .agreement import require_one_policy
+from .probability_check import require_one_policy
 
 _COSTLY, _LONG = 0.002, 10  # seconds to make an instance, and to make them all
 _BYTES_BETWEEN_COLLECTIONS = 2**29
@@ -209,7 +209,7 @@ class PolicyAdapter(TurnByTurn):
         """A copy if one can be had cheaply, which spares the policy's own counts and generators."""
         if not self.slow:
             with contextlib.suppress(FanTanError):
-                require_room(self.name, self.instance.holdings.size, 1)
+                require_room(self.name, self.instance.state.size, 1)
                 return copy.deepcopy(self)
         return self
 
@@ -220,7 +220,7 @@ class PolicyAdapter(TurnByTurn):
         """Asking for it also refuses a policy that cannot be copied."""
         if self._origin or not (self.keeps_notes or self.learns):
             return self._origin.footprint if self._origin else 0
-        size = max(1, self.instance.holdings.size)
+        size = max(1, self.instance.state.size)
         require_room(self.name, size, 1)
         if not self.instance.maker:
             self.instance.another(0)
