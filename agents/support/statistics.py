@@ -1,8 +1,8 @@
 """Where a result's figure gets its 95% interval.
 
 `estimate` is the usual way, from one value for each shuffle or sitting. `skewed_estimate` is for
-luck-free values, and `over_runs` for several training runs on the same shuffles. Two other intervals
-are made elsewhere: ratings are bootstrapped in `evaluation/comparison.py`, and a move's value over
+luck-free values, and `over_runs` for several training runs on the same shuffles. Two intervals are
+made elsewhere: ratings are bootstrapped in `evaluation/comparison.py`, and a move's value over
 sampled worlds is `Worlds.estimate`, in `inference/worlds.py`.
 """
 
