@@ -148,7 +148,8 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
     def figures(values: dict[str, Array], exact: Sequence[str] = ()) -> dict[str, Any]:
         return {key: estimate(values[key], bounds_of(rules, key), key in exact) for key in values}
 
-    values = samples(tallies)
+    by_seat = tuple(figures(samples(tallies[:, [seat]])) for seat in range(rules.players))
+    values = samples(tallies)  # These are kept, so they come last, to spare memory.
     places = [per_shuffle(tallies[place::length], metric) for place in range(length or 0)]
     tables = [part.tables for part in parts if part.tables is not None]
     result = Result(
@@ -158,7 +159,7 @@ def result_of(match: Match, parts: Sequence[Played]) -> Result:
         deals=match.deals,
         seed=match.seed,
         **figures(values, exact),
-        by_seat=tuple(figures(samples(tallies[:, [seat]])) for seat in range(rules.players)),
+        by_seat=by_seat,
         values=values[metric],
         replies=_replies(match, parts, own=True),
         opponent_replies=_replies(match, parts, own=False),
