@@ -37,15 +37,17 @@ _USERS_SETTINGS = {"name", "slow", "stateless", "version", "thread_safe", "libra
 
 
 def adapted(instance: Instance) -> Player:
-    """A policy as the product may ask it: itself if it is ours, or else behind the adapter.
-
-    A subclass of `TextAgent` that changes only its prompts counts as ours: it chooses no move.
-    """
-    if isinstance(policy := instance.policy, Player):
-        redefined = {name for name in _own_names(policy) if name[:2] != "__"} & {*dir(Player)}
-        if is_ours(type(policy)) or (policy.runs_users_code and redefined <= _USERS_SETTINGS):
-            return policy.under(instance.rules)
+    """A policy as the product may ask it: itself if it is ours, or else behind the adapter."""
+    policy = instance.policy
+    if isinstance(policy, Player) and (is_ours(type(policy)) or _changes_only_prompts(policy)):
+        return policy.under(instance.rules)
     return PolicyAdapter(instance.suited())
+
+
+def _changes_only_prompts(subclass: Player) -> bool:
+    """Such a subclass of `TextAgent` chooses no move, so it may be asked as ours are."""
+    redefined = {name for name in _own_names(subclass) if name[:2] != "__"} & {*dir(Player)}
+    return subclass.runs_users_code and redefined <= _USERS_SETTINGS
 
 
 def _own_names(agent: Agent) -> list[str]:
@@ -64,8 +66,8 @@ class PolicyAdapter(TurnByTurn):
     sees_forced_turns = runs_users_code = True
 
     def __init__(self, instance: Instance) -> None:
-        self.instance, policy = instance, instance.policy
         super().__init__(instance)
+        policy = instance.policy
         self.slow = instance.member("slow") is True
         libraries, version = instance.member("libraries"), instance.member("version")
         self.libraries = tuple(map(str, libraries)) if isinstance(libraries, list | tuple) else ()
