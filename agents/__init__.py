@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from .apps.contests.standings import Standings
     from .evaluation import Report, compare, evaluate, league, suite
     from .loading import load
+    from .network.arm_network import ArmNetwork
     from .network.inputs import arm_actions, features
+    from .players.choice_policy import ChoicePolicy
     from .players.experts import UntrainedRulesWarning
     from .players.language.agent import TextAgent
     from .players.language.endpoint import EndpointAgent
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "ArmNetwork",
+    "ChoicePolicy",
     "EndpointAgent",
     "Exploit",
     "PolicyError",
@@ -64,6 +68,8 @@ _HOMES = {
     "TextAgent": "players.language.agent",
     "input_shape": "training.critic",
     "load": "loading",
+    "ArmNetwork": "network.arm_network",
+    "ChoicePolicy": "players.choice_policy",
     "arm_actions": "network.inputs",
     "features": "network.inputs",
     "Population": "players.populations.population",

@@ -1,20 +1,28 @@
-"""Fan Tan for Stable-Baselines3: a fast `VecEnv`, and a trained model as an agent."""
+"""Fan Tan for Stable-Baselines3: a fast `VecEnv`, our network, and a model as an agent."""
 
 import time
 from typing import Any
 
 import numpy as np
+import torch
+from gymnasium import Space
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+from torch import Tensor
 
-from fantan_env import FanTanError
+from fantan_env import FanTanError, Rules
 from fantan_env.arrays import Array
+from fantan_env.envs import spaces
 from fantan_env.envs.single_agent import SingleAgentEnv
 from fantan_env.game import checks
 
+from .network.arm_network import WIDTH, ArmNetwork
 from .players.sb3_model import ModelPolicy
 
-__all__ = ["FanTanVecEnv", "ModelPolicy"]
+__all__ = ["ArmPolicy", "FanTanVecEnv", "ModelPolicy"]
 
 
 class FanTanVecEnv(SingleAgentEnv, VecEnv):
@@ -25,7 +33,7 @@ class FanTanVecEnv(SingleAgentEnv, VecEnv):
     """
 
     def __init__(self, num_envs: int, **keywords: Any) -> None:
-        tables = self._make_tables(num_envs, False, keywords)
+        tables = self._make_tables(num_envs, keywords)
         VecEnv.__init__(self, tables.size, tables.observation_space, tables.action_space)
 
     def reset(self) -> Array:
@@ -103,3 +111,83 @@ class FanTanVecEnv(SingleAgentEnv, VecEnv):
 
     def close(self) -> None:
         self._renderer.close()
+
+
+class ArmPolicy(MaskableActorCriticPolicy):
+    """`ArmNetwork` as the policy of MaskablePPO, PPO or A2C, on the full observation.
+
+    Its `policy_kwargs` are the network's `width`, and `optimizer_class` and `optimizer_kwargs`. It
+    reads the rules from the observation space. If a wrapper has replaced that, give `rules` too.
+
+    Attributes:
+        network: The `ArmNetwork`, whose `save` writes a checkpoint.
+    """
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        lr_schedule: Schedule,
+        *,
+        rules: Rules | None = None,
+        width: int = WIDTH,
+        optimizer_class: type[torch.optim.Optimizer] = torch.optim.Adam,
+        optimizer_kwargs: dict[str, Any] | None = None,
+        use_sde: bool = False,  # PPO passes it, and refuses True for discrete actions
+    ) -> None:
+        self._own: dict[str, Any] = {"rules": _rules_for(observation_space, rules), "width": width}
+        optimizer: Any = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
+        super().__init__(observation_space, action_space, lr_schedule, **optimizer)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.network = ArmNetwork(**self._own)
+        settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        names = "observation_space", "action_space", "optimizer_class", "optimizer_kwargs"
+        given = {name: getattr(self, name) for name in names}
+        return given | self._own | {"lr_schedule": self._dummy_schedule}
+
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        distribution, values = self._outputs(obs, action_masks)
+        actions = distribution.get_actions(deterministic)
+        return actions, values, distribution.log_prob(actions)
+
+    def evaluate_actions(
+        self, obs: Tensor, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        distribution, values = self._outputs(obs, action_masks)
+        return values, distribution.log_prob(actions), distribution.entropy()
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        return self._outputs(obs, action_masks)[0]
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.network(obs)[1][:, None]
+
+    def _outputs(self, obs: Tensor, action_masks: Any) -> tuple[MaskableDistribution, Tensor]:
+        logits, values = self.network(obs)
+        distribution = self.action_dist.proba_distribution(logits)
+        if action_masks is not None:
+            distribution.apply_masking(action_masks)
+        return distribution, values[:, None]
+
+
+def _rules_for(space: Space[Any], given: Rules | None) -> Rules:
+    found = spaces.rules_of(space)
+    if given and found and given != found:
+        raise FanTanError(f"ArmPolicy was given {given}, but its environment plays {found}")
+    if not (rules := given or found):
+        raise FanTanError(
+            "ArmPolicy cannot tell the rules from this observation space; if a wrapper has "
+            "replaced FanTan-v0's with one like it, give policy_kwargs={'rules': rules}"
+        )
+    if space != spaces.observation_space(rules):
+        raise FanTanError(
+            "ArmPolicy reads FanTan-v0's observation as it comes; for the choice view, or one that "
+            "a wrapper has changed, use 'MlpPolicy'"
+        )
+    return rules

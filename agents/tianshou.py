@@ -26,7 +26,7 @@ class FanTanVectorEnv(SingleAgentEnv):
     waiting_id = ()
 
     def __init__(self, num_envs: int, **keywords: Any) -> None:
-        tables = self._make_tables(num_envs, False, keywords)
+        tables = self._make_tables(num_envs, keywords)
         self.env_num = tables.size
         self.observation_space, self.action_space = tables.observation_space, tables.action_space
 

@@ -29,7 +29,7 @@ class FanTanTorchEnv(SingleAgentEnv, EnvBase):
     def __init__(self, num_envs: int, *, device: Any = None, **keywords: Any) -> None:
         size = whole_number("num_envs", num_envs, 1)
         EnvBase.__init__(self, batch_size=[size], device=device)
-        tables = self._make_tables(size, False, keywords)
+        tables = self._make_tables(size, keywords)
         highest = torch.as_tensor(tables.observation_space.high).float().repeat(size, 1)
         self.observation_spec = Composite(
             observation=Bounded(torch.zeros_like(highest), highest),

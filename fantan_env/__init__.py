@@ -14,13 +14,14 @@ import gymnasium
 import numpy
 import pettingzoo
 
-from .envs.aec import env, parallel_env, raw_env
+from .envs.aec import choice_env, env, parallel_env, raw_env
 from .envs.batch import BatchEnv, Step
+from .envs.choices import Choices
 from .errors import FanTanError, IllegalMoveError, MalformedError
 from .game.game import Game
 from .game.games import Games
 from .game.position_reader import read_position
-from .game.rewind import Choices
+from .game.rewind import Decisions
 from .notation import PASS
 from .observation.symmetry import Symmetries
 from .observation.view import View, decode, history, slices
@@ -28,7 +29,7 @@ from .position import POT, Payment
 from .render.describe import describe, describe_rules
 from .render.ledger import ledger
 from .render.renderer import draw
-from .rules import ENV_VERSION, Rules
+from .rules import CHOICE_GYM_ID, CHOICE_VERSION, ENV_VERSION, GYM_ID, Rules
 
 __version__ = "0.4.0"
 
@@ -37,6 +38,7 @@ __all__ = [
     "POT",
     "BatchEnv",
     "Choices",
+    "Decisions",
     "FanTanError",
     "Game",
     "Games",
@@ -47,6 +49,7 @@ __all__ = [
     "Step",
     "Symmetries",
     "View",
+    "choice_env",
     "decode",
     "describe",
     "describe_rules",
@@ -67,10 +70,14 @@ if numpy.dtype(int).itemsize < 8:  # A set of cards has 52 bits, and would silen
     )
 
 gymnasium.register(
-    f"FanTan-v{ENV_VERSION}",
-    entry_point="fantan_env.gym:FanTanGym",
-    vector_entry_point="fantan_env.gym:FanTanVector",
+    GYM_ID, "fantan_env.gym:FanTanGym", vector_entry_point="fantan_env.gym:FanTanVector"
+)
+gymnasium.register(
+    CHOICE_GYM_ID,
+    "fantan_env.gym:FanTanChoiceGym",
+    vector_entry_point="fantan_env.gym:FanTanChoiceVector",
 )
 if hasattr(pettingzoo, "register"):  # The registry came with PettingZoo 1.27.
     pettingzoo.register("aec", f"fantan/fantan-v{ENV_VERSION}", env)
+    pettingzoo.register("aec", f"fantan/fantan_choice-v{CHOICE_VERSION}", choice_env)
     pettingzoo.register("parallel", f"fantan/fantan-v{ENV_VERSION}", parallel_env)

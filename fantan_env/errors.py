@@ -50,6 +50,13 @@ def one_of(kind: str, name: object, known: Iterable[str]) -> str:
     return name.lower()
 
 
+def true_or_false(name: str, value: object) -> bool:
+    """Return `value` as a bool if it equals one."""
+    if value not in (True, False):
+        raise FanTanError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
     """Return `value` as an int if it is a whole number from `low` to `high`."""
     if isinstance(value, Integral) and not isinstance(value, bool):

@@ -10,13 +10,14 @@ from gymnasium.vector.utils import batch_space
 
 from .arrays import Array
 from .envs.action_codes import DEAL
+from .envs.choices import ChoiceTables
 from .envs.single_agent import SingleAgentEnv, TimeStep
 from .errors import FanTanError, MalformedError, unknown, whole_number
 from .game import checks
 from .game.game import Game
 from .render.renderer import RENDER_METADATA
 
-__all__ = ["FanTanGym", "FanTanVector"]
+__all__ = ["FanTanChoiceGym", "FanTanChoiceVector", "FanTanGym", "FanTanVector"]
 
 Info = dict[str, Any]
 
@@ -26,6 +27,7 @@ _UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` for a generator that was set
 class _GymnasiumBase(SingleAgentEnv):
     """What the single and the vector environment share."""
 
+    _shows_choices = False  # if so, every action is legal, and `info` has no mask
     _followed: np.random.Generator | None = None
     _np_random: np.random.Generator | None
     np_random: Any
@@ -35,7 +37,7 @@ class _GymnasiumBase(SingleAgentEnv):
         for name, route in (("seed", "pass it to reset"), ("render_seat", "it is the learner's")):
             if name in keywords:
                 raise FanTanError(f"a Gymnasium environment takes no {name}=: {route}")
-        self._make_tables(size, True, keywords)
+        self._make_tables(size, {"skip_forced": self._shows_choices} | keywords)
 
     def _follow_np_random(self, seeded: bool) -> None:
         """With no seed, the shuffles come from a generator that was set, or `np_random_seed`."""
@@ -52,7 +54,8 @@ class _GymnasiumBase(SingleAgentEnv):
 class FanTanGym(_GymnasiumBase, gymnasium.Env[Array, Any]):
     """Each of the learner's turns is a step. Its seat is drawn at each reset, unless given.
 
-    The keywords are `opponents`, `seat`, `sitting`, `on_illegal`, `render_mode` and the rules.
+    The keywords are `opponents`, `seat`, `sitting`, `skip_forced`, `on_illegal`, `render_mode` and
+    the rules.
     """
 
     metadata = dict(RENDER_METADATA)  # noqa: RUF012
@@ -84,7 +87,7 @@ class FanTanGym(_GymnasiumBase, gymnasium.Env[Array, Any]):
         return seen.observations[0], self._info(seen)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, Info]:
-        action = checks.checked_action(action)
+        action = checks.checked_action(action, self._tables.highest_action)
         if self._needs_reset:
             raise FanTanError("no episode is in progress; call reset()")
         seen = self._tables.step_alone(action)
@@ -94,7 +97,8 @@ class FanTanGym(_GymnasiumBase, gymnasium.Env[Array, Any]):
     def _info(self, seen: TimeStep) -> Info:
         if self._renderer.mode == "human":
             self.render()
-        info = {"action_mask": seen.masks[0], "seat": self._seat}
+        info: Info = {} if self._shows_choices else {"action_mask": seen.masks[0]}
+        info["seat"] = self._seat
         if self._tables.sitting:
             info["place_in_sitting"] = self._tables.places_in_sitting.item()
         return info
@@ -192,7 +196,8 @@ class FanTanVector(_GymnasiumBase, VectorEnv):
             raise FanTanError(f"table {ended.argmax()} has ended; reset it with a reset_mask")
         if self._most_steps:  # A truncated table's action is not read, though its game could go on.
             rows = np.flatnonzero(~ended)
-            codes = tables.codes(checks.checked_actions(actions, ended.shape)[rows], rows)
+            actions = checks.checked_actions(actions, ended.shape, tables.highest_action)
+            codes = tables.codes(actions[rows], rows)
         else:
             codes = tables.codes(actions)
         codes[ended] = DEAL
@@ -218,7 +223,8 @@ class FanTanVector(_GymnasiumBase, VectorEnv):
         return seen.observations, self._info(seen) | finals
 
     def _info(self, seen: TimeStep) -> Info:
-        info = {"action_mask": seen.masks, "seat": self._tables.seats}
+        info = {} if self._shows_choices else {"action_mask": seen.masks}
+        info["seat"] = self._tables.seats
         if self.sitting:
             info["place_in_sitting"] = self._tables.places_in_sitting
         return _marked(info, np.ones(self.num_envs, bool))
@@ -254,6 +260,21 @@ class FanTanVector(_GymnasiumBase, VectorEnv):
         for row, value in enumerate(values):
             self._tables.set_each(name, value, np.array([row]))
         return None
+
+
+class FanTanChoiceGym(FanTanGym):
+    """`FanTanGym` in the choice view: each step is a choice, and every action is legal.
+
+    An episode in which the learner never has a choice is a single step, whose action is not read.
+    """
+
+    _new_tables, _shows_choices = ChoiceTables, True
+
+
+class FanTanChoiceVector(FanTanVector):
+    """`FanTanChoiceGym` at many tables."""
+
+    _new_tables, _shows_choices = ChoiceTables, True
 
 
 def _marked(info: Info, present: Array) -> Info:

@@ -3,11 +3,13 @@
 import dataclasses
 from typing import Any
 
-from .errors import FanTanError, MalformedError, one_of, unknown, whole_number
+from .errors import FanTanError, MalformedError, one_of, true_or_false, unknown, whole_number
 from .notation import PASS, RANKS, ROW, SUITS, cards_in, clean_card, clean_ranks
 from .settings import setting, setting_types
 
 ENV_VERSION = 0  # changes with the observation, the rewards, or the deals that a seed gives
+CHOICE_VERSION = 0  # changes with that, or with the choice view
+GYM_ID, CHOICE_GYM_ID = f"FanTan-v{ENV_VERSION}", f"FanTanChoice-v{CHOICE_VERSION}"
 MAX_PLAYERS = 8
 MAX_STAKE = 100
 MAX_SERIES = 1000
@@ -163,9 +165,7 @@ def _cleaned(given: dict[str, Any]) -> dict[str, Any]:
     for name, (low, high) in limits.items():
         clean[name] = whole_number(name, given[name], low, high)
 
-    if given["voluntary_pass"] not in (True, False):
-        raise FanTanError(f"voluntary_pass must be True or False, not {given['voluntary_pass']!r}")
-    clean["voluntary_pass"] = bool(given["voluntary_pass"])
+    clean["voluntary_pass"] = true_or_false("voluntary_pass", given["voluntary_pass"])
     clean["scoring"] = one_of("scoring", given["scoring"], ("cards", "pips"))
     if given["reward"] is not None:
         clean["reward"] = one_of("reward", given["reward"], REWARDS)

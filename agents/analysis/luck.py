@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env import Choices, FanTanError, Games, Rules, limits
+from fantan_env import Decisions, FanTanError, Games, Rules, limits
 from fantan_env.arrays import Array
 from fantan_env.errors import whole_number
 from fantan_env.game.keys import checked_seed, child_key
@@ -91,12 +91,12 @@ def luck_free(
     return LuckFreeResult(within(found, limits.return_bounds(rules)), losses, judge.reference.name)
 
 
-def _closest(rules: Rules, choices: Choices, preferred: Sequence[Player]) -> tuple[Player, float]:
+def _closest(rules: Rules, choices: Decisions, preferred: Sequence[Player]) -> tuple[Player, float]:
     """The policy that would have made most of these choices, and the share that it would miss.
 
     It is one of `preferred`, a built-in agent, or a fitted one, in that order where they tie.
     """
-    choices = Choices(*(field[:_MOST_CHOICES] for field in choices))
+    choices = Decisions(*(field[:_MOST_CHOICES] for field in choices))
 
     def misses(agent: Player) -> int:
         probabilities = agent.chances(choices.observations, choices.masks)

@@ -71,7 +71,8 @@ class Participant:
         return [self.source, *(parse(name) for name in names if isinstance(name, str))]
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"run": None}
+        # An object travels only as it was loaded: a model, say, leaves its environment behind.
+        state = vars(self) | {"run": None, "source": self.spec}
         if self._goes_by_name:
             digests = {rules: _digests(agent) for rules, agent in self.loaded.items()}
             state |= {"loaded": {}, "digests": digests}

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from fantan_env import PASS, Choices, Rules
+from fantan_env import PASS, Decisions, Rules
 from fantan_env.arrays import Array
 from fantan_env.compile.jit import compiled, inlined
 from fantan_env.core.bits import Cards, count, has, lowest, without_lowest
@@ -66,7 +66,7 @@ class ChoiceAgent(ScoringAgent):
         return scores
 
 
-def fit_choices(rules: Rules, choices: Choices) -> ChoiceAgent:
+def fit_choices(rules: Rules, choices: Decisions) -> ChoiceAgent:
     """The player that best explains these choices, with worths that are linear in `_features`."""
     from scipy.optimize import minimize  # It is slow to import.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fantan_env import Choices, FanTanError, Game, Rules
+from fantan_env import Decisions, FanTanError, Game, Rules
 from fantan_env.arrays import Array
 from fantan_env.notation import CARDS, ROW
 
@@ -57,7 +57,9 @@ class ChoiceData(NamedTuple):
     choice: Array  # for each card, which choice it belongs to, counting from 0
 
     @classmethod
-    def of(cls, rules: Rules, choices: Choices, kept: Array | slice = slice(None)) -> "ChoiceData":
+    def of(
+        cls, rules: Rules, choices: Decisions, kept: Array | slice = slice(None)
+    ) -> "ChoiceData":
         """From the `kept` choices, which must all be among cards."""
         lies, by_lie = _lies(rules.ranks, rules.start_rank)
         rows, cards, entries = options_of(rules, choices.observations[kept], choices.masks[kept])

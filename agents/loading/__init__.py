@@ -29,7 +29,16 @@ from ..support.importing import Source, imported_class, located
 from ..support.instances import Instance, Named
 from ..support.seeding import borrowed_generators
 from .policy_adapter import PolicyAdapter, adapted
-from .spec import Kind, Spec, needs_network, parsed, stored_rules
+from .spec import (
+    Kind,
+    Spec,
+    is_arm_network,
+    is_model_policy,
+    is_sb3_model,
+    needs_network,
+    parsed,
+    stored_rules,
+)
 
 STAKES = ("ante", "short_hand_ante", "pass_stake", "card_stake", "fine", "seven_fine")
 _SEARCH_WORLDS = 384
@@ -51,12 +60,13 @@ def load(
 
     Args:
         agent: Any of those. `RUN+file.py:Net` is a run with its network, and `@WORLDS` after a
-            network makes it search. `MODEL@URL` is a language model at that address.
+            network makes it search. `MODEL@URL` is a language model at that address. A
+            Stable-Baselines3 model or an `ArmNetwork` may be given as it is.
         network: The class of your own that a run was trained with, or `file.py:Net`.
         seed: For the agent's own random draws.
         sample: Whether a network draws its moves, or takes the likeliest. By default it draws them
             only if it was trained with `samples=True`.
-        allow_pickle: Admit a MaskablePPO `.zip`, which can run code.
+        allow_pickle: Admit a Stable-Baselines3 `.zip`, which can run code.
         other_stakes: Let an agent play for other stakes and fines than it was made for.
         rules: With neither these nor rule keywords, a checkpoint plays those it was made for.
     """
@@ -141,7 +151,8 @@ class _Loader:
 
     def given(self, policy: Any) -> Player:
         made = self._wrapped(Instance.of(policy, self.rules, name_of(policy)))
-        if self.sample and not isinstance(getattr(made, "policy", made), SoftmaxAgent):
+        can_sample = made.samples or isinstance(getattr(made, "policy", made), SoftmaxAgent)
+        if self.sample and not can_sample:
             raise FanTanError(
                 f"sample=True is for a network, which {made.name} is not; it can draw for itself"
             )
@@ -214,10 +225,18 @@ class _Loader:
         from ..players.sb3_model import load_zip  # It needs torch.
 
         with borrowed_generators(0):  # Loading reseeds them.
-            policy = load_zip(file, self.rules, bool(self.sample))
-        made = PolicyAdapter(Instance(policy, self.rules, str(file)))
-        made.samples, made.sha256 = bool(self.sample), sha256(file)
-        made.version = made.sha256
+            made = self._sb3_model(load_zip(file), str(file))
+        made.version = made.sha256 = sha256(file)
+        return made
+
+    def _sb3_model(self, model: Any, name: str) -> Player:
+        from ..players.sb3_model import ModelPolicy  # It needs torch.
+
+        given = model if is_model_policy(model) else ModelPolicy(model)
+        check_rules(name, given.rules or self.rules, self.rules, ignoring=self._ignoring)
+        policy = given.ready(name, self.rules, self.sample)
+        made = PolicyAdapter(Instance(policy, self.rules, name))
+        made.samples = policy.sample
         return made
 
     def _code(self, module: str, attribute: str = "") -> Player:
@@ -229,6 +248,10 @@ class _Loader:
 
     def _wrapped(self, instance: Instance) -> Player:
         policy, rules = instance.policy, self.rules
+        if is_sb3_model(policy) or is_model_policy(policy):
+            return self._sb3_model(policy, instance.name)
+        if is_arm_network(policy):
+            return self._wrapped(Instance(policy.agent(), rules, instance.name))
         if isinstance(policy, Population):
             options = {"other_stakes": self.other_stakes, "allow_pickle": self.allow_pickle}
             members = [load_player(one, rules=rules, **options) for one in policy.members]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fantan_env import Choices, Games
+from fantan_env import Decisions, Games
 from fantan_env.arrays import Array
 from fantan_env.errors import PolicyError
 from fantan_env.game.play_outs import deal_values
@@ -41,7 +41,7 @@ def require_one_policy(player: Player, chances: Callable[[Array, Array], Array])
         )
 
 
-def _choices(player: Player, seed: int) -> Choices:
+def _choices(player: Player, seed: int) -> Decisions:
     rules = player.rules
     deals = (_CARDS_IF_SLOW if player.slow else _CARDS) // rules.deck_size
     games = Games(deals, seed=0, rules=rules)
@@ -49,7 +49,7 @@ def _choices(player: Player, seed: int) -> Choices:
     return games.choices()
 
 
-def _positions(choices: Choices) -> list[tuple[int, bytes]]:
+def _positions(choices: Decisions) -> list[tuple[int, bytes]]:
     return list(zip(choices.game.tolist(), map(bytes, choices.observations), strict=True))
 
 

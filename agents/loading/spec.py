@@ -1,12 +1,16 @@
 """An agent's name, parsed once. The `Spec` is what is loaded, sent to workers and reported."""
 
+import contextlib
 import dataclasses
 import enum
+import json
 import os
 import re
+import zipfile
 from pathlib import Path
 from typing import Any
 
+from fantan_env.envs.spaces import LABEL, rules_in, rules_of
 from fantan_env.errors import FanTanError, unknown, whole_number
 from fantan_env.rules import Rules
 
@@ -19,6 +23,7 @@ from ..players.language.endpoint import label_in, names_an_endpoint
 from ..players.populations import POPULATIONS
 from ..players.programs.entry_folder import is_entry_folder
 from ..support.importing import is_reference, located
+from ..support.seeding import imported_kinds
 
 # A name without its version means the latest. A version, once released, never changes its play.
 _VERSIONS: dict[str, tuple[str, ...]] = dict.fromkeys(BOTS, ("v1",))
@@ -115,8 +120,28 @@ def split_agents(text: str) -> list[str]:
 
 
 def stored_rules(agent: Any) -> Rules | None:
-    """The rules that an agent object, a run or a checkpoint was made for."""
-    return getattr(agent if isinstance(agent, Agent) else _stored_model(agent), "rules", None)
+    """The rules that an agent, a network, a model, a run or a checkpoint was made for."""
+    agent = parsed(agent)
+    if is_sb3_model(agent):
+        return rules_of(agent.observation_space)
+    if isinstance(agent, Spec) and agent.kind is Kind.SB3_ARCHIVE:
+        return rules_in(_label_in_archive(agent.path))
+    has_rules = isinstance(agent, Agent) or is_arm_network(agent) or is_model_policy(agent)
+    return getattr(agent if has_rules else _stored_model(agent), "rules", None)
+
+
+# Each of these needs torch, and so is imported only by those who have one.
+def is_sb3_model(given: Any) -> bool:
+    return isinstance(given, imported_kinds("stable_baselines3.common.base_class", "BaseAlgorithm"))
+
+
+def is_model_policy(given: Any) -> bool:
+    return isinstance(given, imported_kinds("fantan_agents.players.sb3_model", "ModelPolicy"))
+
+
+def is_arm_network(given: Any) -> bool:
+    kinds = imported_kinds("fantan_agents.network.arm_network", "ArmNetwork")
+    return isinstance(given, kinds) and not (hasattr(given, "act") or hasattr(given, "act_batch"))
 
 
 def needs_network(agent: Any) -> bool:
@@ -157,6 +182,13 @@ def _kind_of(text: str) -> Kind:
         return Kind.CHECKPOINT
     lacks_its_run = "+" in text and not _exists(text.rpartition(":")[0])
     return Kind.CODE if is_reference(text) and not lacks_its_run else Kind.UNKNOWN
+
+
+def _label_in_archive(path: Path) -> Any:
+    """Beside each pickle, Stable-Baselines3 writes its plain attributes as JSON."""
+    with contextlib.suppress(OSError, LookupError, TypeError, ValueError, zipfile.BadZipFile):
+        return json.loads(zipfile.Path(path, "data").read_bytes())["observation_space"][LABEL]
+    return None  # If it is damaged, loading it says so.
 
 
 def _stored_model(agent: Any) -> Model | OwnModel | None:

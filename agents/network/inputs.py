@@ -42,7 +42,7 @@ def features(
         rules: The rules of the game.
         kind: `"observation"`, `"arms"`, `"beliefs"` or `"history"`. Several give a tuple.
     """
-    kinds, (seen, leading) = kinds_in(kind), _rows(observations, rules)
+    kinds, (seen, leading) = kinds_in(kind), checked_rows(observations, rules)
     tables, to_move = recalled(rules, seen), seen[:, layout_of(rules).slices["to_move"]]
     live = to_move.any(axis=1)
     if kinds != ("observation",):
@@ -50,8 +50,7 @@ def features(
             raise MalformedError(
                 f"features are for the player to move, and observation {row} is another seat's"
             )
-        if (live & ((tables["seat"] != 0) | (tables["winner"] != NOBODY))).any():
-            raise impossible_position()
+        require_to_move(tables, live)
 
     def array(one: str) -> Array:
         if one == "observation":
@@ -66,13 +65,19 @@ def features(
     return arrays[0] if isinstance(kind, str) else arrays
 
 
+def require_to_move(tables: Array, live: Array | np.bool_ = np.True_) -> None:
+    """Refuse recalled tables whose viewers claim a turn that the moves do not give them."""
+    if (live & ((tables["seat"] != 0) | (tables["winner"] != NOBODY))).any():
+        raise impossible_position()
+
+
 def arm_actions(observations: Observation, rules: Rules) -> Array:
     """The action that each arm's score counts toward, and then the pass, as `[..., arms + 1]`.
 
     That is the arm's next card, legal or not, so a seven stands for both of its arms. A finished
     arm has its last card, which no mask allows.
     """
-    seen, leading = _rows(observations, rules)
+    seen, leading = checked_rows(observations, rules)
     rows = seen[:, layout_of(rules).slices["table"]].reshape(-1, 4, ROW)[:, : rules.suits]
     seven, top = rules.ranks.index(rules.start_rank), len(rules.ranks) - 1
     up = seven + rows[..., seven:].sum(axis=2, dtype=np.int64)
@@ -145,7 +150,7 @@ def by_arm(flat: Array, rules: Rules, per_arm: int) -> Array:
     return np.concatenate([own.reshape(rows, arms, per_arm), shared], axis=2)
 
 
-def _rows(observations: Observation, rules: Rules) -> tuple[Array, tuple[int, ...]]:
+def checked_rows(observations: Observation, rules: Rules) -> tuple[Array, tuple[int, ...]]:
     """Checked rows, and the axes that came before each observation's own."""
     if not isinstance(rules, Rules):
         raise FanTanError(f"rules must be a Rules, such as env.rules, not {rules!r:.60}")

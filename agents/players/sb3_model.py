@@ -1,80 +1,210 @@
 """A trained Stable-Baselines3 model as a policy. This needs the `train` extra."""
 
+import copy
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
+from gymnasium.spaces import Box, Discrete
+from sb3_contrib.ars.policies import ARSPolicy
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
 from fantan_env import FanTanError, Rules
 from fantan_env.arrays import Array
 from fantan_env.envs import spaces
+from fantan_env.notation import ACTIONS
+from fantan_env.observation.choice_view import MOST_PICKS
+from fantan_env.rules import CHOICE_GYM_ID, GYM_ID
 
 from ..agent import one_hot
+from .choice_policy import ChoicePolicy, choices_under
 
 
 class ModelPolicy:
-    """A MaskablePPO model in the form that `load` and `evaluate` take. It always gets its mask.
+    """A model from either environment, in the form that `load` and `evaluate` make of it.
 
-    A `VecNormalize` round the model's environment is applied too. If the model no longer has its
+    One from `FanTan-v0` plays its best legal action, even if its algorithm reads no mask. A
+    `VecNormalize` round the model's environment is applied too. If the model no longer has its
     environment, or other wrappers changed its observations, give `preprocess`: that
-    `VecNormalize`, or a function of rows of observations.
+    `VecNormalize`, or a function of rows of the environment's observations.
     """
 
     def __init__(
         self,
-        model: MaskablePPO,
+        model: BaseAlgorithm,
         *,
         sample: bool = False,
         preprocess: VecNormalize | Callable[[Array], Array] | None = None,
     ) -> None:
-        self._policy, self._sample = model.policy, sample
-        normalizer = model.get_vec_normalize_env()
-        if preprocess is None and not _saw_our_observations(model, normalizer):
-            raise FanTanError(
-                "this model learned from observations that a wrapper had changed. In Python, use "
-                "ModelPolicy(model, preprocess=...) with its VecNormalize, or with a function that "
-                "makes the same change"
-            )
-        preprocess = preprocess or normalizer
+        self.name, self._policy = type(model).__name__, model.policy
+        self.rules = spaces.rules_of(self._policy.observation_space)
+        self._in_choice_view = _is_of_the_choice_view(self._policy.action_space)
+        self._is_as_it_comes = preprocess is None
+        if preprocess is None:
+            preprocess = _normalizer_of(model)
         self._preprocess: Any = getattr(preprocess, "normalize_obs", preprocess) or np.asarray
+        self._set_sample(sample)
 
-    def act_batch(self, observations: Array, masks: Array) -> Array:
-        """An action for each row."""
-        seen, allowed = self._preprocess(observations), masks.astype(bool)
-        return self._policy.predict(seen, action_masks=allowed, deterministic=not self._sample)[0]
+    def _set_sample(self, sample: bool) -> None:
+        if sample and not hasattr(self._policy, "get_distribution"):
+            raise FanTanError(f"{self.name} has no probabilities to draw from; use sample=False")
+        self.sample = sample
 
-    def probabilities(self, observations: Array, masks: Array) -> Array:
+    def ready(self, name: str, rules: Rules, sample: bool | None) -> Any:
+        # What `load` seats, once it has checked the rules that the model says it is for.
+        own, view = self.rules or rules, choices_under(self.rules or rules)
+        wanted = view.observation_space, view.action_space
+        if not self._in_choice_view:
+            wanted = spaces.observation_space(own), spaces.action_space()
+        fits = not self._is_as_it_comes or self._policy.observation_space == wanted[0]
+        if not fits or self._policy.action_space != wanted[1]:
+            env_id = CHOICE_GYM_ID if self._in_choice_view else GYM_ID
+            raise FanTanError(f"{name} was not trained on the observations of {env_id} under {own}")
+        twin = copy.copy(self)
+        twin._set_sample(self.sample if sample is None else sample)
+        if not isinstance(self._policy, RecurrentActorCriticPolicy):
+            return twin
+        if not self._in_choice_view:
+            raise FanTanError(
+                f"{name} is recurrent and reads no mask, so train it on {CHOICE_GYM_ID}"
+            )
+        return _Recurrent(twin)
+
+    def act_batch(self, observations: Array, masks: Array, rules: Rules | None = None) -> Array:
+        """An action for each row. `load` supplies the rules."""
+        if isinstance(self._policy, RecurrentActorCriticPolicy):
+            raise FanTanError("a recurrent model holds one seat at a time; give it to load")
+        if self._in_choice_view:
+            pick = ChoicePolicy(lambda views: self._predict(views)[0])
+            return pick.act_batch(observations, masks, rules or self.rules)
+        if isinstance(self._policy, MaskableActorCriticPolicy):
+            return self._predict(observations, action_masks=masks.astype(bool))[0]
+        scores = self._scores(observations, masks)
+        drawn = torch.multinomial(scores.softmax(1), 1)[:, 0] if self.sample else scores.argmax(1)
+        return drawn.numpy()
+
+    def probabilities(self, observations: Array, masks: Array, rules: Rules | None = None) -> Array:
         """How likely it is to take each action."""
-        if not self._sample:
-            return one_hot(self.act_batch(observations, masks))
-        self._policy.set_training_mode(False)
-        with torch.no_grad():
-            seen, _ = self._policy.obs_to_tensor(self._preprocess(observations))
-            drawn_from: Any = self._policy.get_distribution(seen, masks.astype(bool))
-        return drawn_from.distribution.probs.cpu().numpy()
+        if not self.sample:
+            return one_hot(self.act_batch(observations, masks, rules))
+        if not self._in_choice_view:
+            return self._scores(observations, masks).softmax(1).numpy()
+        choices = choices_under(rules or self.rules)
+        moves = choices.moves(observations)
+        by_pick = self._scores(choices.observe(observations), np.ones_like(moves)).softmax(1)
+        summed = by_pick.new_zeros(len(moves), ACTIONS)  # Several picks may be the same move.
+        return summed.scatter_add(1, torch.from_numpy(moves), by_pick).numpy()
+
+    def _predict(self, seen: Array, **keywords: Any) -> tuple[Array, Any]:
+        seen = self._preprocess(seen)
+        return self._policy.predict(seen, deterministic=not self.sample, **keywords)
+
+    @torch.no_grad()
+    def _scores(self, seen: Array, masks: Array) -> torch.Tensor:
+        """Logits or action values, with minus infinity where the mask forbids the action."""
+        policy: Any = self._policy
+        policy.set_training_mode(False)
+        inputs, _ = policy.obs_to_tensor(self._preprocess(seen))
+        if hasattr(policy, "get_distribution"):
+            scores = policy.get_distribution(inputs).distribution.logits
+        elif hasattr(policy, "quantile_net"):
+            scores = policy.quantile_net(inputs).mean(1)
+        elif isinstance(policy, ARSPolicy):
+            scores = policy.action_net(inputs.float())
+        else:
+            scores = policy.q_net(inputs)
+        return scores.cpu().masked_fill(torch.from_numpy(masks == 0), -torch.inf)
 
 
-def _saw_our_observations(model: MaskablePPO, normalizer: VecNormalize | None) -> bool:
-    """As far as a model shows: its space keeps our bounds, and no `VecNormalize` has been lost."""
+class _Recurrent:
+    """A recurrent model in one seat. Its state lasts for an episode, as it did in training."""
+
+    def __init__(self, model: ModelPolicy) -> None:
+        self._model, self._state, self.sample = model, None, model.sample
+
+    def __deepcopy__(self, memo: object) -> "_Recurrent":
+        return copy.copy(self)  # The seats share the weights, and a state is never written to.
+
+    def deal_begins(self, rules: Rules) -> None:
+        self._state = self._state if rules.series_to else None
+
+    def act(self, observation: dict[str, Array], rules: Rules) -> int:
+        turn = observation["observation"][None], observation["action_mask"][None]
+        return ChoicePolicy(self._pick).act_batch(*turn, rules).item()
+
+    def _pick(self, views: Array) -> Array:
+        picks, self._state = self._model._predict(views, state=self._state)
+        return picks
+
+
+def _is_of_the_choice_view(actions: object) -> bool:
+    if not isinstance(actions, Discrete) or not (actions.n == ACTIONS or actions.n <= MOST_PICKS):
+        raise FanTanError(
+            f"this model's actions are {actions}, which fit neither {GYM_ID} nor {CHOICE_GYM_ID}"
+        )
+    return bool(actions.n != ACTIONS)
+
+
+def _normalizer_of(model: BaseAlgorithm) -> VecNormalize | None:
+    """Its `VecNormalize`, if any. Raises if its observations were changed in a way now unknown."""
     space: Any = model.observation_space
-    counts = hasattr(space, "low") and len(space.shape) == 1 and not space.low.any()
-    if not counts or not 1 < space.high.max() < np.inf:
-        return False
-    raw, fed = model._last_original_obs, model._last_obs
-    return normalizer is not None or raw is None or np.asarray(fed).dtype == np.asarray(raw).dtype
+    is_flat = isinstance(space, Box) and len(space.shape) == 1
+    # Each of ours begins with a 0 or a 1, and has larger numbers too.
+    if not is_flat or (space.low[0], space.high[0]) != (0, 1) or not space.high.max() > 1:
+        raise FanTanError(
+            f"this model's observations fit neither {GYM_ID} nor {CHOICE_GYM_ID}. If a wrapper "
+            "changed them, use ModelPolicy(model, preprocess=...) with a function that does too"
+        )
+    # A model has no public record of a VecNormalize, but it saves the last rows that it was fed.
+    fed, raw = vars(model).get("_last_obs"), vars(model).get("_last_original_obs")
+    if normalizer := model.get_vec_normalize_env():
+        statistics: Any = normalizer.norm_obs and normalizer.obs_rms
+        is_lost = statistics and statistics.count < 1 <= model.num_timesteps
+    elif fed is None:  # A new environment clears them. Only a VecNormalize gives PPO raw ones.
+        is_lost = raw is not None and not isinstance(model, OffPolicyAlgorithm)
+    else:
+        is_lost = not all(map(space.contains, fed)) or not np.isin(fed[:, 0], (0, 1)).all()
+    if is_lost:
+        raise FanTanError(
+            "this model learned from observations that a wrapper had changed. In Python, use "
+            "ModelPolicy(model, preprocess=...) with the VecNormalize that it trained under, or "
+            "with a function that makes the same change"
+        )
+    return normalizer
 
 
-def load_zip(path: Path, rules: Rules, sample: bool) -> ModelPolicy:
-    """Unpickle a saved MaskablePPO, which can run any code that the file holds."""
+class _Archive:
+    """As much of a model as playing needs. An archive does not say which algorithm wrote it."""
+
+    def __init__(self, path: Path) -> None:
+        data: Any
+        data, weights, _ = load_from_zip_file(path, device="cpu")
+        vars(self).update(data)
+        kind, given = data["policy_class"], [data["observation_space"], data["action_space"]]
+        no_learning = [] if issubclass(kind, ARSPolicy) else [lambda progress: 0.0]
+        self.policy = kind(*given, *no_learning, **data["policy_kwargs"])
+        self.policy.load_state_dict(weights["policy"])
+
+    def get_vec_normalize_env(self) -> None:
+        return None
+
+
+def load_zip(path: Path) -> ModelPolicy:
+    """Unpickle a saved model, which can run any code that the file holds."""
     try:
-        with torch.random.fork_rng(devices=[]):  # Loading reseeds torch.
-            model = MaskablePPO.load(path, device="cpu")
+        archive: Any = _Archive(path)
     except Exception as error:
-        raise FanTanError(f"cannot load {path} as a MaskablePPO model: {error}") from error
-    if model.observation_space != spaces.observation_space(rules):
-        raise FanTanError(f"{path} was not trained on the observations of {rules}")
-    return ModelPolicy(model, sample=sample)
+        raise FanTanError(f"cannot load {path} as a Stable-Baselines3 model: {error}") from error
+    try:
+        policy = ModelPolicy(archive)
+    except FanTanError as error:
+        raise FanTanError(f"{path}: {error}") from None
+    policy.name = str(path)
+    return policy

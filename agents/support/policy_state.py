@@ -16,7 +16,7 @@ import numpy as np
 
 from .importing import is_from_a_file, is_ours
 from .pickling import Globals
-from .seeding import GLOBAL_GENERATORS, Seeded, generator_kinds, torch_kinds
+from .seeding import GLOBAL_GENERATORS, Seeded, generator_kinds, imported_kinds
 from .user_code import is_installed
 
 Variable = tuple[Any, str]  # an attribute of a module's globals, a cell, a class or a function
@@ -82,7 +82,7 @@ class PolicyState:
             return ()
         if is_our_player and hasattr(thing, "policy"):
             return [thing.policy]
-        is_array = isinstance(thing, (np.ndarray, *torch_kinds("Tensor")))
+        is_array = isinstance(thing, (np.ndarray, *imported_kinds("torch", "Tensor")))
         self.size += thing.itemsize * np.prod(thing.shape, dtype=int).item() if is_array else 0
         self.size += object.__sizeof__(thing) if is_array else sys.getsizeof(thing, 0)
         return () if isinstance(thing, types.FrameType) else gc.get_referents(thing)

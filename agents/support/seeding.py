@@ -100,10 +100,10 @@ def reseed(generator: Any, key: int) -> None:
 
 def generator_kinds() -> tuple[type, ...]:
     of_numpy = np.random.Generator, np.random.RandomState, np.random.BitGenerator
-    return random.Random, *of_numpy, *torch_kinds("Generator")
+    return random.Random, *of_numpy, *imported_kinds("torch", "Generator")
 
 
-def torch_kinds(name: str) -> tuple[type, ...]:
-    """Torch's class of that name, or nothing if no code has imported torch."""
-    kind = getattr(sys.modules.get("torch"), name, None)
+def imported_kinds(module: str, name: str) -> tuple[type, ...]:
+    """A module's class of that name, or nothing if no code has imported the module."""
+    kind = getattr(sys.modules.get(module), name, None)
     return (kind,) if kind else ()

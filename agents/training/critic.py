@@ -8,7 +8,7 @@ from typing import Self, overload
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fantan_env.arrays import Array
 from fantan_env.errors import FanTanError
@@ -17,9 +17,9 @@ from fantan_env.observation.layout import layout_of
 from fantan_env.observation.reading import observed
 from fantan_env.rules import Rules
 
+from ..network.actor import ValueNetwork
 from ..network.inputs import by_arm, feature_sizes, features_at, features_of, kinds_in, shape_of
 from ..network.user_module import AS_A_BUFFER, Maker, UserModule
-from .actor import split_arms
 from .config import Config
 from .critic_features import critic_features, critic_sizes
 from .envs import Positions
@@ -28,24 +28,16 @@ from .foresight import FORESEEN, foresee
 Shape = tuple[int, ...]
 
 
-class Critic(nn.Module):
+class Critic(ValueNetwork):
     """Values what is still to come for every seat, counted leftward from the player to move."""
 
     def __init__(self, config: Config) -> None:
-        super().__init__()
-        self._config, rules, width = config, config.rules, config.width
-        self.arms = 2 * rules.suits
-        per_arm, overall = (critic_sizes if config.critic_sees_hands else feature_sizes)(rules)
+        rules = config.rules
+        sizes = (critic_sizes if config.critic_sees_hands else feature_sizes)(rules)
         if config.every_move:
-            per_arm, overall = open_sizes(rules, config.foresight)
-        self.arm_in = nn.Linear(per_arm, width // 2)
-        self.trunk = nn.Sequential(
-            nn.Linear(width // 2 + overall, 2 * width),
-            nn.ReLU(inplace=True),
-            nn.Linear(2 * width, width),
-            nn.ReLU(inplace=True),
-            nn.Linear(width, rules.players),
-        )
+            sizes = open_sizes(rules, config.foresight)
+        super().__init__(rules, sizes, config.width, rules.players)
+        self._config = config
 
     def read(self, positions: Positions) -> Array:
         config = self._config
@@ -54,11 +46,6 @@ class Critic(nn.Module):
         if config.every_move:
             return open_features(positions, config.foresight)
         return critic_features(config.rules, positions.tables, positions.undealt, 0)
-
-    def forward(self, features: Tensor) -> Tensor:
-        arms, table = split_arms(features, self.arms, self.arm_in.in_features)
-        pooled = self.arm_in(arms).relu_().unflatten(0, (self.arms, -1)).sum(0)
-        return self.trunk(torch.cat([pooled, table], 1))
 
 
 def open_sizes(rules: Rules, foresight: bool = True) -> tuple[int, int]:

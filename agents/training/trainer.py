@@ -13,11 +13,11 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList, Conve
 from fantan_env.errors import FanTanError
 
 from ..agent import Player
+from ..network.actor import Actor
 from ..network.checkpoint import check_rules
 from ..network.run_layout import checkpoint_steps
 from ..network.torch_generators import seeded_torch
 from ..network.user_module import ModuleActor, ModuleAgent, UserModule
-from .actor import Actor
 from .callbacks import TimedCallbacks
 from .critic import Critic, OwnCritic
 from .distributed import WorkerGroup

@@ -19,12 +19,12 @@ from ..evaluation.metrics import bounds_of, direction, headline, per_shuffle
 from ..evaluation.participants import Participant
 from ..evaluation.runner import MOST_IN_A_CHUNK, Runner
 from ..loading import load_player
+from ..network.actor import Actor
 from ..network.agent import NetworkAgent
 from ..network.torch_agent import TorchAgent
 from ..network.torch_generators import seeded_torch
 from ..players.experts import UntrainedRulesWarning
 from ..support.statistics import estimate
-from .actor import Actor
 from .config import DEFAULT_MINUTES, MOST_VALIDATION_DEALS, Config
 from .distributed import WorkerGroup
 from .hooks import Payoff

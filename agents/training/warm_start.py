@@ -9,10 +9,10 @@ import torch
 from fantan_env.errors import FanTanError
 
 from ..agent import Player
+from ..network.actor import Actor
 from ..network.agent import NetworkAgent
 from ..network.checkpoint import check_rules
 from ..network.inputs import NOBODY
-from .actor import Actor
 from .envs import TrainingEnv
 
 _SHAPE_OF_THE_GAME = ("players", "ranks", "start_rank", "suits")

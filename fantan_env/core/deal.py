@@ -86,7 +86,12 @@ def open_cards(rules: Packed, layout: Cards) -> Cards:
 
 @inlined
 def may_choose_to_pass(rules: Packed, table: Table) -> bool:
-    stalled = table.passes_in_a_row >= rules.players
+    return may_pass_after(rules, table.passes_in_a_row)
+
+
+@inlined
+def may_pass_after(rules: Packed, passes_in_a_row: int) -> bool:
+    stalled = passes_in_a_row >= rules.players
     return rules.voluntary_pass != 0 and not stalled
 
 

@@ -1,5 +1,6 @@
-"""The PettingZoo environment, in which the seats take turns."""
+"""The PettingZoo environments, in which the seats take turns."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,9 +17,10 @@ from ..game.games import Games
 from ..game.keys import checked_seed
 from ..notation import cards_in
 from ..render.renderer import RENDER_METADATA, Renderer, Rendering
-from ..rules import ENV_VERSION, Rules, resolve_rules
+from ..rules import CHOICE_VERSION, ENV_VERSION, Rules, resolve_rules
 from . import spaces
 from .action_codes import checked_on_illegal, raise_or_warn
+from .choices import Choices
 
 
 @checks.fixed_when_made()
@@ -44,13 +46,9 @@ class FanTanAEC(Rendering, AECEnv):
         self._rules = resolve_rules(rules, rule_keywords)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self.agents: list[str] = []
-        self.observation_spaces = {
-            agent: gymnasium.spaces.Dict(
-                observation=spaces.observation_space(self.rules), action_mask=spaces.mask_space()
-            )
-            for agent in self.possible_agents
-        }
-        self.action_spaces = {agent: spaces.action_space() for agent in self.possible_agents}
+        self.observation_spaces, self.action_spaces = {}, {}
+        for agent in self.possible_agents:
+            self.observation_spaces[agent], self.action_spaces[agent] = self._new_spaces()
         self.state_space = spaces.state_space(self.rules)
         self._renderer = Renderer(render_mode)
         self.render_seat, self.on_illegal = render_seat, on_illegal
@@ -59,6 +57,11 @@ class FanTanAEC(Rendering, AECEnv):
         self._np_random: np.random.Generator | None = None
         self._episodes = 0
         self._game: Game | None = None
+
+    def _new_spaces(self) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+        seen = spaces.observation_space(self.rules)
+        with_mask = gymnasium.spaces.Dict(observation=seen, action_mask=spaces.mask_space())
+        return with_mask, spaces.action_space()
 
     @property
     def rules(self) -> Rules:
@@ -111,7 +114,7 @@ class FanTanAEC(Rendering, AECEnv):
             self._seed, self._episodes, self._np_random = checked_seed(seed), 0, None
         elif self._seed is None:
             self._seed, self._episodes = int(self.np_random.integers(2**63)), 0
-        self._game = Game(
+        self._game = self._new_game(
             rules=self.rules,
             seed=self._seed,
             episode=self._episodes,
@@ -132,11 +135,14 @@ class FanTanAEC(Rendering, AECEnv):
         if self._renderer.mode == "human":
             self.render()
 
+    def _new_game(self, **keywords: Any) -> Game:
+        return Game(**keywords)
+
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         """The agent to step, until none is left. As PettingZoo's, at less cost."""
         return _Turns(self, max_iter)
 
-    def observe(self, agent: str) -> dict[str, Array]:
+    def observe(self, agent: str) -> Any:
         seat = self._seats.get(agent)
         if seat is None:
             raise FanTanError(f"{agent!r} is not one of {', '.join(self.possible_agents)}")
@@ -156,7 +162,7 @@ class FanTanAEC(Rendering, AECEnv):
             return
 
         try:
-            settled = game.play(action if type(action) is int else checks.checked_action(action))
+            settled = self._play(game, action)
         except IllegalMoveError as error:
             raise_or_warn(error, self._on_illegal)
             game.forfeit()
@@ -171,6 +177,10 @@ class FanTanAEC(Rendering, AECEnv):
         self.agent_selection = self.possible_agents[game.seat]
         if self._renderer.mode == "human":
             self.render()
+
+    def _play(self, game: Game, action: object) -> bool:
+        """Returns whether there may be rewards to pay."""
+        return game.play(action if type(action) is int else checks.checked_action(action))
 
     def _retire(self, action: int | None) -> None:
         """A game cannot go on without one of its seats, so stopping one from outside stops all."""
@@ -198,6 +208,45 @@ class FanTanAEC(Rendering, AECEnv):
         self._renderer.close()
 
 
+class FanTanChoiceAEC(FanTanAEC):
+    """`FanTanAEC` in the choice view: only a seat with a choice is asked, and any action is legal.
+
+    An episode in which nobody has a choice is a single step, whose action is not read.
+    """
+
+    metadata = FanTanAEC.metadata | {"name": f"fantan_choice_v{CHOICE_VERSION}"}
+
+    @functools.cached_property
+    def _choices(self) -> Choices:
+        return Choices(self.rules)
+
+    def _new_spaces(self) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+        own = Choices(self.rules)
+        return own.observation_space, own.action_space
+
+    def _new_game(self, **keywords: Any) -> Game:
+        game = Game(**keywords)
+        _play_forced_turns(game)
+        return game
+
+    def observe(self, agent: str) -> Array:
+        return self._choices.read(super().observe(agent)["observation"][None])[0][0]
+
+    def _play(self, game: Game, action: object) -> bool:
+        pick = checks.checked_action(action, self._choices.highest_pick)
+        if not game.over:
+            game.play(
+                self._choices.read(game.observe(game.seat)["observation"][None])[1].item(pick)
+            )
+            _play_forced_turns(game)
+        return True
+
+
+def _play_forced_turns(game: Game) -> None:
+    while len(legal := game.legal_actions()) == 1:
+        game.play(legal[0])
+
+
 class _Turns:
     def __init__(self, env: FanTanAEC, most: int) -> None:
         self._env, self._most = env, most
@@ -217,6 +266,11 @@ def raw_env(**keywords: Any) -> FanTanAEC:
 def env(*, on_illegal: str = "forfeit", **keywords: Any) -> FanTanAEC:
     """The AEC environment. An illegal move forfeits the episode."""
     return FanTanAEC(on_illegal=on_illegal, **keywords)
+
+
+def choice_env(**keywords: Any) -> FanTanChoiceAEC:
+    """The AEC environment in the choice view. It takes the keywords of `env`."""
+    return FanTanChoiceAEC(**keywords)
 
 
 def parallel_env(**keywords: Any) -> ParallelEnv:

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
 from ..core.state import new_tables
-from ..errors import FanTanError, MalformedError, whole_number
+from ..errors import FanTanError, MalformedError, true_or_false, whole_number
 from ..game import checks, dealing
 from ..game.games import Games, games_at
 from ..game.keys import Stream, checked_seed, child_key, episode_keys
@@ -63,9 +63,7 @@ class BatchEnv(OwnsArrays):
         self.num_tables = whole_number("num_tables", num_tables, 1)
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space()
-        if skip_forced not in (True, False):
-            raise FanTanError(f"skip_forced must be True or False, not {skip_forced!r}")
-        self._skip_forced = bool(skip_forced)
+        self._skip_forced = true_or_false("skip_forced", skip_forced)
         self._on_illegal = checked_on_illegal(on_illegal)
         self._threads = None if threads is None else whole_number("threads", threads, 1)
         self._layout = layout_of(self.rules)

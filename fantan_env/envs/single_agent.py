@@ -1,29 +1,41 @@
 """Many tables, at each of which the caller holds one seat against opponents."""
 
+import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, OwnsArrays
 from ..compile.threads import spread
 from ..core.state import NOBODY
-from ..errors import FanTanError, whole_number
+from ..errors import FanTanError, true_or_false, whole_number
 from ..game import checks, dealing
 from ..game.driver import Driver, lineup_of
 from ..game.games import Games, games_at
 from ..game.keys import Stream, checked_seed, episode_keys
-from ..notation import ACTIONS
+from ..notation import ACTIONS, PASS
 from ..observation.layout import layout_of
 from ..render.renderer import Renderer, Rendering
-from ..rules import RULE_TYPES, Rules, resolve_rules
+from ..rules import CHOICE_GYM_ID, RULE_TYPES, Rules, resolve_rules
 from . import spaces
-from .action_codes import AFTER_THE_PLAYERS, DEAL, LEAVE, SIT, WAIT, checked_on_illegal, codes_for
+from .action_codes import (
+    AFTER_THE_PLAYERS,
+    DEAL,
+    FORFEIT,
+    LEAVE,
+    SIT,
+    WAIT,
+    checked_on_illegal,
+    codes_for,
+)
 from .buffer_pool import BufferPool
 from .single_agent_kernel import PLACE, step_tables, write_masks
 
 _UNSEEDED = -1
-_SETTINGS = {"opponents", "seat", "sitting", "on_illegal", "rules", *RULE_TYPES}
+_SETTINGS = {"opponents", "seat", "sitting", "on_illegal", "skip_forced", "rules", *RULE_TYPES}
+_OF_THE_BATCH = "rules", "sitting", "on_illegal", "skip_forced", "observation_space", "action_space"
+_A_FEW = 5  # forfeits, after which the learner is taken to be ignoring the mask
 
 
 class NoSuchAttributeError(FanTanError, AttributeError):
@@ -49,7 +61,6 @@ class SingleAgentTables(OwnsArrays):
     def __init__(
         self,
         size: int,
-        forced_turns: bool,
         /,
         *,
         opponents: Any = "heuristic",
@@ -57,6 +68,7 @@ class SingleAgentTables(OwnsArrays):
         sitting: int | None = None,
         seed: int | None = None,
         on_illegal: str = "forfeit",
+        skip_forced: bool = True,
         rules: Rules | None = None,
         **rule_keywords: Any,
     ) -> None:
@@ -64,10 +76,12 @@ class SingleAgentTables(OwnsArrays):
         self.size = whole_number("num_envs", size, 1)
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space()
+        self.highest_action = PASS
         self.on_illegal = checked_on_illegal(on_illegal)
         self.sitting = None if sitting is None else whole_number("sitting", sitting, 1, 2**62)
+        self.skip_forced = true_or_false("skip_forced", skip_forced)
         self.driver = Driver(
-            self.rules, self.size, caller_sees_forced_turns=forced_turns, keeps_last_deals=True
+            self.rules, self.size, caller_sees_forced_turns=not skip_forced, keeps_last_deals=True
         )
         self.rows = self.driver.rows
         self._opponents = np.empty(self.size, object)  # as each table was given them
@@ -76,6 +90,7 @@ class SingleAgentTables(OwnsArrays):
         self._masks = BufferPool((self.size, ACTIONS), np.int8)
         self._places = np.zeros(self.size, PLACE)
         self._legal = np.zeros(self.size, np.int64)  # 0 where the caller cannot be asked
+        self._forfeits = 0
         self.set_each("seat", seat, self.rows)
         self.set_each("opponents", opponents, self.rows)
         self.reseed(seed)
@@ -107,7 +122,7 @@ class SingleAgentTables(OwnsArrays):
             return list(self.games())
         if name == "last_deal":
             return list(map(self.driver.last_deal, range(self.size)))
-        if name in ("rules", "sitting", "on_illegal", "observation_space", "action_space"):
+        if name in _OF_THE_BATCH:
             return [getattr(self, name)] * self.size
         raise NoSuchAttributeError(f"the tables are one batch, with no {name!r} each")
 
@@ -174,11 +189,23 @@ class SingleAgentTables(OwnsArrays):
     def codes(self, actions: object, rows: Array | None = None) -> Array:
         """Check an action for each table, or for each of `rows`, to be given to `advance`."""
         self.require_reset(rows)
-        tables = self.driver.tables
         if rows is None:
-            return codes_for(self.rules, tables, self.rows, self._legal, actions, self.on_illegal)
-        codes, legal = np.where(self._legal, WAIT, LEAVE), self._legal[rows]
-        codes[rows] = codes_for(self.rules, tables, rows, legal, actions, self.on_illegal)
+            return self._codes_for(actions, self.rows, self._legal)
+        codes = np.where(self._legal, WAIT, LEAVE)
+        codes[rows] = self._codes_for(actions, rows, self._legal[rows])
+        return codes
+
+    def _codes_for(self, actions: object, rows: Array, legal: Array) -> Array:
+        codes = codes_for(self.rules, self.driver.tables, rows, legal, actions, self.on_illegal)
+        if self._forfeits < _A_FEW:
+            self._forfeits += int(np.count_nonzero(codes == FORFEIT))
+            if self._forfeits >= _A_FEW:
+                warnings.warn(
+                    "Illegal moves have forfeited several episodes. If your algorithm does not "
+                    f'read the action mask, train on "fantan_env:{CHOICE_GYM_ID}", where every '
+                    "action is legal.",
+                    stacklevel=1,
+                )
         return codes
 
     def step(self, actions: object, rows: Array | None = None) -> TimeStep:
@@ -235,12 +262,11 @@ class SingleAgentEnv(Rendering, OwnsArrays):
     """The base of each library's environment. Setting an attribute takes effect, or is refused."""
 
     _tables: SingleAgentTables
+    _new_tables: ClassVar[type[SingleAgentTables]] = SingleAgentTables
 
-    def _make_tables(
-        self, size: int, forced_turns: bool, keywords: dict[str, Any]
-    ) -> SingleAgentTables:
+    def _make_tables(self, size: int, keywords: dict[str, Any]) -> SingleAgentTables:
         self._renderer = Renderer(keywords.pop("render_mode", None))
-        self._tables = SingleAgentTables(size, forced_turns, **keywords)
+        self._tables = self._new_tables(size, **keywords)
         return self._tables
 
     @property
@@ -267,6 +293,11 @@ class SingleAgentEnv(Rendering, OwnsArrays):
     def on_illegal(self) -> str:
         """`"forfeit"` or `"raise"`."""
         return self._tables.on_illegal
+
+    @property
+    def skip_forced(self) -> bool:
+        """Whether the learner's turns that offer no choice are made for it."""
+        return self._tables.skip_forced
 
     @property
     def games(self) -> Games:

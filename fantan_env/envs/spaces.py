@@ -1,13 +1,18 @@
 """The Gymnasium spaces, and the full state that `state()` returns."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from ..arrays import Array
+from ..errors import FanTanError
 from ..game.games import Games
 from ..notation import ACTIONS, CARDS
 from ..observation.layout import layout_of
-from ..rules import Rules
+from ..rules import CHOICE_GYM_ID, GYM_ID, Rules
+
+LABEL = "fantan"  # the attribute of an observation space that says whose it is
 
 
 def action_space() -> Discrete:
@@ -20,7 +25,29 @@ def mask_space() -> Box:
 
 def observation_space(rules: Rules) -> Box:
     layout = layout_of(rules)
-    return Box(np.zeros_like(layout.high), layout.high, dtype=layout.dtype)
+    return labelled(Box(np.zeros_like(layout.high), layout.high, dtype=layout.dtype), GYM_ID, rules)
+
+
+def labelled(space: Box, env_id: str, rules: Rules) -> Box:
+    """Libraries give a network only the spaces, and save them with it, so these say whose they are.
+
+    The label is plain data, which a saved model can hold without this package.
+    """
+    vars(space)[LABEL] = {"id": env_id, "rules": rules.keywords()}
+    return space
+
+
+def rules_in(label: Any) -> Rules | None:
+    """The rules that a space's label gives. A wrapper that makes a new space leaves it none."""
+    if label is None:
+        return None
+    if label["id"] not in (GYM_ID, CHOICE_GYM_ID):
+        raise FanTanError(f"this release has no {label['id']}; upgrade fantan-env")
+    return Rules(**label["rules"])
+
+
+def rules_of(space: object) -> Rules | None:
+    return rules_in(getattr(space, LABEL, None))
 
 
 def state_space(rules: Rules) -> Box:

@@ -21,11 +21,11 @@ def checked_seat(name: str, seat: object, rules: Rules) -> int | None:
     return None if seat is None else whole_number(name, seat, 0, rules.players - 1)
 
 
-def checked_action(action: object) -> int:
+def checked_action(action: object, highest: int = PASS) -> int:
     """One action, as a Python int."""
-    if (type(action) is int or isinstance(action, np.integer)) and 0 <= action <= PASS:
+    if (type(action) is int or isinstance(action, np.integer)) and 0 <= action <= highest:
         return int(action)
-    return int(checked_actions(action, ()))
+    return int(checked_actions(action, (), highest))
 
 
 def checked_move(rules: Rules, move: object) -> int:
@@ -33,16 +33,16 @@ def checked_move(rules: Rules, move: object) -> int:
     return rules.action(move) if isinstance(move, str) else checked_action(move)
 
 
-def checked_actions(actions: object, shape: tuple[int, ...]) -> Array:
-    """Actions of the given shape, each from 0 to 52."""
-    array = integer_actions(actions, shape)
-    outside = (array < 0) | (array > PASS)
+def checked_actions(actions: object, shape: tuple[int, ...], highest: int = PASS) -> Array:
+    """Actions of the given shape, each from 0 to the highest."""
+    array = integer_actions(actions, shape, highest)
+    outside = (array < 0) | (array > highest)
     if outside.any():
-        raise MalformedError(f"action {array[outside][0]} is outside the range 0 to {PASS}")
+        raise MalformedError(f"action {array[outside][0]} is outside the range 0 to {highest}")
     return array
 
 
-def integer_actions(actions: object, shape: tuple[int, ...]) -> Array:
+def integer_actions(actions: object, shape: tuple[int, ...], highest: int = PASS) -> Array:
     """A fresh int64 array of the given shape."""
     try:
         array = np.asarray(actions)
@@ -50,7 +50,7 @@ def integer_actions(actions: object, shape: tuple[int, ...]) -> Array:
         raise MalformedError(f"actions must have shape {shape}: {error}") from None
     if array.dtype.kind not in "iu":
         shown = array.dtype if array.ndim else f"{actions!r:.60}"
-        raise MalformedError(f"an action must be an integer from 0 to {PASS}, not {shown}")
+        raise MalformedError(f"an action must be an integer from 0 to {highest}, not {shown}")
     if array.shape != shape:
         wanted = f"actions of shape {shape}" if shape else "a single action"
         raise MalformedError(f"expected {wanted}, not an array of shape {array.shape}")

@@ -18,7 +18,7 @@ from . import checks, dealing, kernels, play_outs, rewind
 from .driver import lineup_of
 from .game import Game, game_at, table_of
 from .keys import Stream, checked_seed, episode_keys, world_keys
-from .rewind import Choices
+from .rewind import Decisions
 
 MOST_GAMES = 2_000_000
 
@@ -188,7 +188,7 @@ class Games(OwnsArrays):
             self.rules, tables, lineup, first, checked_seed(seed), imagined=False
         )
 
-    def choices(self, seats: Any = None) -> Choices:
+    def choices(self, seats: Any = None) -> Decisions:
         """Every turn so far of each game's deal that offered a choice, with what its mover saw.
 
         `seats` keeps only those of one seat, of one seat for each game, or of the seats marked in

@@ -19,7 +19,7 @@ from ..observation.layout import layout_of
 from ..rules import Rules, resolve_rules
 
 
-class Choices(NamedTuple):
+class Decisions(NamedTuple):
     """Turns on which the mover had more than one legal action. Each field has a row for each."""
 
     game: Array
@@ -39,13 +39,13 @@ def as_one_deal(rules: Rules) -> Rules:
     return resolve_rules(rules, {"series_to": None, "reward": reward})
 
 
-def choices_at(rules: Rules, tables: Array, seats: Array) -> Choices:
+def choices_at(rules: Rules, tables: Array, seats: Array) -> Decisions:
     """The choices made so far in each table's deal by the `seats`, as booleans [table, seat]."""
     layout = layout_of(rules)
     most = int((seats.sum(axis=1) * tables["round_number"]).sum())
     details, seen = np.empty((4, most), np.int64), layout.blank(most)
     found = _write_choices(*layout.packed, tables, seats, _unsettled(rules, tables), details, *seen)
-    return Choices(*details[:, :found], *(part[:found] for part in seen))
+    return Decisions(*details[:, :found], *(part[:found] for part in seen))
 
 
 def rewound(rules: Rules, tables: Array, turns: Array) -> Array:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import html
+from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,7 +80,7 @@ class State(pgx.State):
 
 
 class FanTan(pgx.Env):
-    """A `pgx.Env` for one table. `init`, `step` and `observe` run under `jit`, `vmap` and `scan`.
+    """A `pgx.Env`. `init`, `step`, `step_batch` and `observe` run under `jit`, `vmap` and `scan`.
 
     `current_player` is the seat, and `observation`, `legal_action_mask` and `rewards` are those of
     `BatchEnv`.
@@ -119,10 +120,30 @@ class FanTan(pgx.Env):
         self._require_own(state)
         return self._step(state, action, key)
 
+    def step_batch(self, states: State, actions: Any, key: Array) -> tuple[State, Array, Array]:
+        """Move at many tables, and deal again at the cost of only those that have finished.
+
+        Args:
+            states: Those of `jax.vmap(env.init)`, or of an earlier call.
+            actions: One for each table. An illegal or out-of-range one forfeits.
+            key: One key for the whole batch. Each new deal is independent of all the others.
+
+        Returns:
+            The states, which are all live; the rewards, as [table, seat]; and whether each table's
+            episode ended. Where it did, the rewards are that episode's, and the state is a new one.
+        """
+        self._require_own(states, batched=True)
+        if not isinstance(actions, Array):
+            actions = np.asarray(actions)
+            if actions.dtype.kind in "iu":  # JAX would cut them to 32 bits.
+                actions = np.where((actions < 0) | (actions > PASS), ACTIONS, actions)
+        shape = jnp.shape(states.current_player)
+        return _next_states(self.rules, states, _integers("actions", actions, shape), key)
+
     def observe(self, state: State, player_id: Any = None) -> Array:
         """What a seat sees, which by default is the seat to move. A traced seat wraps round."""
         self._require_own(state)
-        seat = _scalar("player_id", state.current_player if player_id is None else player_id)
+        seat = _integers("player_id", state.current_player if player_id is None else player_id)
         if not isinstance(seat, jax.core.Tracer):
             seat = whole_number("player_id", seat.item(), 0, self.num_players - 1)
         return self._observe(state, seat)
@@ -150,16 +171,22 @@ class FanTan(pgx.Env):
             action = action[()]  # A single number comes out of its array.
         if isinstance(action, Integral) and not isinstance(action, bool):
             action = min(max(int(action), -1), ACTIONS)  # JAX would cut it to 32 bits.
-        return _next_state(self.rules, state, _scalar("an action", action), key)
+        return _next_state(self.rules, state, _integers("an action", action), key)
 
     def _observe(self, state: State, player_id: Array) -> Array:
         return _observation(self.rules, state._table, player_id)
 
-    def _require_own(self, state: State) -> None:
+    def _require_own(self, state: State, batched: bool = False) -> None:
         if not isinstance(state, State):
             raise FanTanError(f"expected a state from init or step, not {type(state).__name__}")
         self._require_rules("state", state._rules)
-        if shape := jnp.shape(state.current_player):
+        shape = jnp.shape(state.current_player)
+        if batched and (len(shape) != 1 or not shape[0]):
+            raise MalformedError(
+                f"expected a batch of states along one axis, as from jax.vmap(env.init), not one "
+                f"of shape {shape}"
+            )
+        if shape and not batched:
             raise MalformedError(
                 f"expected one table's state, not a batch of shape {shape}. Use jax.vmap, or take "
                 "one out with jax.tree.map(lambda field: field[0], state)"
@@ -172,33 +199,87 @@ class FanTan(pgx.Env):
 
 @_compiled_for_its_rules
 def _first_state(rules: Rules, key: Array) -> State:
+    nothing = jnp.zeros(rules.players, jnp.float32)
+    return _state(rules, *_first_deal(rules, key), nothing, jnp.int32(0))
+
+
+def _first_deal(rules: Rules, key: Array) -> tuple[Table, Array]:
+    """A new episode's table, and the seed of its later shuffles."""
     now, later = jax.random.split(key)
-    seed, nothing = jax.random.bits(later, (2,), jnp.uint32), jnp.zeros(rules.players, jnp.float32)
-    return _state(rules, begin_episode(rules, now), seed, nothing, jnp.int32(0))
+    return begin_episode(rules, now), jax.random.bits(later, (2,), jnp.uint32)
 
 
 @_compiled_for_its_rules
 def _next_state(rules: Rules, state: State, action: Array, key: Array | None) -> State:
+    table, rewards, steps = _moved(rules, state, action)
+    if rules.series_to:
+        table = jax.lax.cond(
+            _is_between_deals(table),
+            lambda: next_deal(rules, table, _shuffle_key(state._seed, table, key)),
+            lambda: table,
+        )
+    after = _state(rules, table, state._seed, rewards, steps)
+    return after.replace(terminated=state.terminated | table.over, truncated=state.truncated)
+
+
+@_compiled_for_its_rules
+def _next_states(
+    rules: Rules, states: State, actions: Array, key: Array
+) -> tuple[State, Array, Array]:
+    tables, rewards, steps = jax.vmap(functools.partial(_moved, rules))(states, actions)
+    done = states.terminated | states.truncated | tables.over
+
+    def deal(row: Array, table: Table, seed: Array) -> tuple[Table, Array]:
+        own_key = _shuffle_key(seed, table, jax.random.fold_in(key, row))
+        first = _first_deal(rules, own_key)
+        if not rules.series_to:
+            return first
+        return _either(done[row], first, (next_deal(rules, table, own_key), seed))
+
+    due = done | jax.vmap(_is_between_deals)(tables)
+    # A deal takes more turns than the deck has cards, so this many is usually all that are due.
+    at_once = -(-3 * len(due) // (2 * rules.deck_size))
+    tables, seeds = _map_where(due, deal, (tables, states._seed), at_once)
+    kept = jnp.where(done[:, None], 0, rewards), jnp.where(done, 0, steps)
+    return jax.vmap(functools.partial(_state, rules))(tables, seeds, *kept), rewards, done
+
+
+def _moved(rules: Rules, state: State, action: Array) -> tuple[Table, Array, Array]:
+    """The table after a move, before any new deal; the rewards; and the episode's steps."""
     chosen = jnp.arange(ACTIONS, dtype=action.dtype) == action  # none, if it is out of range
     nothing = jnp.zeros(rules.players, jnp.float32)
     table = take_turn(rules, state._table, chosen[:PASS], chosen[PASS])
     deal_ended = (table.hand_sizes == 0).any()
     table, rewards = _either(deal_ended, settle(rules, table), (table, nothing))
-    if rules.series_to:
-        table = jax.lax.cond(
-            deal_ended & ~table.over,
-            lambda: next_deal(rules, table, _shuffle_key(state._seed, table, key)),
-            lambda: table,
-        )
     is_legal = (chosen & state.legal_action_mask).any()
     table, rewards = _either(is_legal, (table, rewards), forfeit(rules, state._table))
     # `auto_reset` clears `terminated`, even of a finished game that it did not deal again.
     idle = state.terminated | state.truncated | state._table.over
     table, rewards = _either(idle, (state._table, nothing), (table, rewards))
-    after = _state(
-        rules, table, state._seed, rewards, state._step_count + (~idle).astype(jnp.int32)
+    return table, rewards, state._step_count + (~idle).astype(jnp.int32)
+
+
+def _is_between_deals(table: Table) -> Array:
+    return (table.hand_sizes == 0).any() & ~table.over
+
+
+def _map_where(due: Array, change: Callable[..., Any], batch: Tree, at_once: int) -> Tree:
+    """Put each due row through `change(row, *its parts)`, so many at once, until none is left.
+
+    Under `vmap`, a `cond` would run it for every row.
+    """
+    size = len(due)
+    rows = jnp.flatnonzero(due, size=size + at_once, fill_value=size).astype(jnp.int32)
+
+    def change_some(number: Array, batch: Any) -> Any:
+        some = jax.lax.dynamic_slice_in_dim(rows, number * at_once, at_once)
+        inside = jnp.minimum(some, size - 1)
+        changed = jax.vmap(change)(inside, *jax.tree.map(lambda part: part[inside], batch))
+        return jax.tree.map(lambda old, new: old.at[some].set(new, mode="drop"), batch, changed)
+
+    return jax.lax.fori_loop(
+        jnp.int32(0), -(-due.sum(dtype=jnp.int32) // at_once), change_some, batch
     )
-    return after.replace(terminated=state.terminated | table.over, truncated=state.truncated)
 
 
 @_compiled_for_its_rules
@@ -252,12 +333,11 @@ def _shuffle_key(seed: Array, table: Table, key: Array | None) -> Array:
     return jax.random.fold_in(jax.random.wrap_key_data(seed, impl="threefry2x32"), deals)
 
 
-def _scalar(name: str, value: Any) -> Any:
+def _integers(name: str, value: Any, shape: tuple[int, ...] = ()) -> Any:
     found = value if isinstance(value, Array) else np.asarray(value)
-    if found.shape or not jnp.issubdtype(found.dtype, jnp.integer):
-        raise MalformedError(
-            f"{name} must be one integer, not {found.dtype} of shape {found.shape}"
-        )
+    if found.shape != shape or not jnp.issubdtype(found.dtype, jnp.integer):
+        wanted = f"integers of shape {shape}" if shape else "one integer"
+        raise MalformedError(f"{name} must be {wanted}, not {found.dtype} of shape {found.shape}")
     return found
 
 

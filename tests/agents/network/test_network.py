@@ -28,7 +28,7 @@ GAMES = [
 def test_the_compiled_pass_agrees_with_torch(rules, shape):
     import torch
 
-    from fantan_agents.training.actor import Actor
+    from fantan_agents.network.actor import Actor
 
     model = random_model(rules, *shape)
     agent, actor = NetworkAgent(rules, model), Actor(rules, model.architecture)

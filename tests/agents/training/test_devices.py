@@ -10,9 +10,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fantan_agents import load, train
+from fantan_agents.network.actor import Actor
 from fantan_agents.network.torch_generators import seeded_torch
 from fantan_agents.training import distributed
-from fantan_agents.training.actor import Actor
 from fantan_agents.training.config import Config
 from fantan_agents.training.devices import using_device
 from fantan_agents.training.envs import TrainingEnv

@@ -6,7 +6,7 @@ import torch
 from stable_baselines3.common.vec_env import VecCheckNan, VecMonitor
 
 import fantan_agents
-from fantan_agents.training.actor import Actor
+from fantan_agents.network.actor import Actor
 from fantan_agents.training.config import Config
 from fantan_agents.training.critic import Critic
 from fantan_agents.training.distributed import WorkerGroup

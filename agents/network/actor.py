@@ -1,4 +1,4 @@
-"""The built-in actor in torch. `network/forward.py` is its twin for play."""
+"""The built-in actor and value network, in torch. `forward.py` is the actor's twin for play."""
 
 from typing import Any
 
@@ -9,12 +9,12 @@ from torch.nn.functional import pad, relu
 from fantan_env.arrays import Array
 from fantan_env.rules import Rules
 
-from ..network.agent import NetworkAgent
-from ..network.features import UNOPENED
-from ..network.forward import POOLING
-from ..network.inputs import NOBODY, features_of
-from ..network.model import Architecture, Model
-from ..network.torch_agent import ILLEGAL
+from .agent import NetworkAgent
+from .features import UNOPENED
+from .forward import POOLING
+from .inputs import NOBODY, features_of
+from .model import Architecture, Model
+from .torch_agent import ILLEGAL
 
 
 class Actor(nn.Module):
@@ -84,6 +84,27 @@ class Actor(nn.Module):
             weights, wanted = tensors[f"{name}.weight"], self.architecture.layers(self.rules)[name]
             tensors[f"{name}.weight"] = pad(weights, (0, wanted[0] - weights.shape[1]))
         self.layers.load_state_dict(tensors)
+
+
+class ValueNetwork(nn.Module):
+    """Sums over the arms, so that no relabelling of the cards changes its values."""
+
+    def __init__(self, rules: Rules, sizes: tuple[int, int], width: int, values: int) -> None:
+        super().__init__()
+        self.arms, (per_arm, overall) = 2 * rules.suits, sizes
+        self.arm_in = nn.Linear(per_arm, width // 2)
+        self.trunk = nn.Sequential(
+            nn.Linear(width // 2 + overall, 2 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(2 * width, width),
+            nn.ReLU(inplace=True),
+            nn.Linear(width, values),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        arms, table = split_arms(features, self.arms, self.arm_in.in_features)
+        pooled = self.arm_in(arms).relu_().unflatten(0, (self.arms, -1)).sum(0)
+        return self.trunk(torch.cat([pooled, table], 1))
 
 
 def split_arms(features: Tensor, arms: int, size: int) -> tuple[Tensor, Tensor]:
