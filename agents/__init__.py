@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .training.api import Run, train
     from .training.critic import input_shape
     from .training.exploit import Exploit, exploit
+    from .training.soap import Soap
 
 __all__ = [
     "Agent",
@@ -31,6 +32,7 @@ __all__ = [
     "Population",
     "Report",
     "Run",
+    "Soap",
     "Standings",
     "TextAgent",
     "UntrainedRulesWarning",
@@ -74,6 +76,7 @@ _HOMES = {
     "features": "network.inputs",
     "Population": "players.populations.population",
     "Run": "training.api",
+    "Soap": "training.soap",
     "train": "training.api",
 }
 

@@ -10,24 +10,35 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from pgx.experimental import auto_reset
 
 import fantan_agents
+import fantan_env
 from fantan_env.jax import FanTan, State
 
-TABLES, TURNS, MINIBATCHES, WIDTH = 256, 64, 8, 64
-LEARNING_RATE, LAMBDA, CLIP, ENTROPY, CHIPS_PER_UNIT = 5e-3, 0.9, 0.2, 0.01, 10
-SEEN = 2 * 52  # An observation begins with the hand and then the table, each as 4 suits of 13.
+TABLES, TURNS, MINIBATCHES, WIDTH = 256, 64, 16, 64
+LEARNING_RATE, LAMBDA, CLIP, ENTROPY, CHIPS_PER_UNIT = 3e-3, 0.7, 0.2, 0.02, 10
 
 env = FanTan(players=4)
+FIELDS = fantan_env.slices(env.rules)
 Weights = dict[str, tuple[Array, Array]]
+
+
+def inputs_of(observations: Array) -> tuple[Array, Array]:
+    """For each suit, the cards of the hand and of the others; and then the counts for each seat."""
+    hand, table, sizes, passes = (
+        observations[:, FIELDS[name]].astype(jnp.float32)
+        for name in ("hand", "table", "hand_sizes", "passes")
+    )
+    suits = jnp.dstack([cards.reshape(-1, 4, 13) for cards in (hand, 1 - hand - table)])
+    return suits, jnp.hstack([sizes / 4, passes / 2])
 
 
 def new_weights(key: Array) -> Weights:
     shapes = {
         "suit": (26, WIDTH),
+        "deeper": (WIDTH, WIDTH),
         "cards": (WIDTH, 13),
-        "hand": (WIDTH, WIDTH),
+        "table": (WIDTH + 8, WIDTH),
         "value": (WIDTH, 1),
     }
     draw, keys = jax.nn.initializers.lecun_uniform(), jax.random.split(key, len(shapes))
@@ -37,17 +48,16 @@ def new_weights(key: Array) -> Weights:
     }
 
 
-def network(weights: Weights, observations: Array, masks: Array) -> tuple[Array, Array]:
+def network(weights: Weights, inputs: tuple[Array, Array], masks: Array) -> tuple[Array, Array]:
     """Log probabilities and values. Each suit has the same weights, since the suits are alike."""
 
     def layer(name: str, inputs: Array) -> Array:
         return inputs @ weights[name][0] + weights[name][1]
 
-    planes = observations[:, :SEEN].astype(jnp.float32).reshape(-1, 2, 4, 13)
-    suits = jax.nn.relu(layer("suit", planes.swapaxes(1, 2).reshape(-1, 4, 26)))
+    suits = jax.nn.relu(layer("deeper", jax.nn.relu(layer("suit", inputs[0]))))
     logits = jnp.pad(layer("cards", suits).reshape(-1, 52), ((0, 0), (0, 1)))  # the pass
-    values = layer("value", jax.nn.relu(layer("hand", suits.mean(axis=1))))
-    return jax.nn.log_softmax(jnp.where(masks, logits, -1e9)), values[:, 0]
+    table = jax.nn.relu(layer("table", jnp.hstack([suits.mean(axis=1), inputs[1]])))
+    return jax.nn.log_softmax(jnp.where(masks, logits, -1e9)), layer("value", table)[:, 0]
 
 
 def of_each(rows: Array, columns: Array) -> Array:
@@ -57,7 +67,7 @@ def of_each(rows: Array, columns: Array) -> Array:
 class Turn(NamedTuple):
     """One turn at every table."""
 
-    observations: Array
+    inputs: tuple[Array, Array]
     masks: Array
     seats: Array
     actions: Array
@@ -69,13 +79,12 @@ class Turn(NamedTuple):
 
 def play_a_turn(weights: Weights, state: State, key: Array) -> tuple[State, Turn]:
     for_moves, for_deals = jax.random.split(key)
-    seen = state.observation[:, :SEEN], state.legal_action_mask
+    seen = inputs_of(state.observation), state.legal_action_mask
     log_probs, values = network(weights, *seen)
     actions = jax.random.categorical(for_moves, log_probs)
-    step = jax.vmap(auto_reset(env.step, env.init))
-    after = step(state, actions, jax.random.split(for_deals, TABLES))
+    after, rewards, done = env.step_batch(state, actions, for_deals)
     choice = state.current_player, actions, of_each(log_probs, actions), values
-    return after, Turn(*seen, *choice, after.rewards / CHIPS_PER_UNIT, after.terminated)
+    return after, Turn(*seen, *choice, rewards / CHIPS_PER_UNIT, done)
 
 
 def lambda_returns(turns: Turn) -> Array:
@@ -98,7 +107,7 @@ def lambda_returns(turns: Turn) -> Array:
 
 def loss(weights: Weights, turns: Turn, returns: Array) -> Array:
     known, returns = jnp.isfinite(returns), jnp.nan_to_num(returns)
-    log_probs, values = network(weights, turns.observations, turns.masks)
+    log_probs, values = network(weights, turns.inputs, turns.masks)
     advantages = jax.nn.standardize(returns - turns.values, where=known)
     ratios = jnp.exp(of_each(log_probs, turns.actions) - turns.log_probs)
     gain = jnp.minimum(ratios * advantages, ratios.clip(1 - CLIP, 1 + CLIP) * advantages)
@@ -137,27 +146,32 @@ class Player:
     """What the evaluator seats. It plays the likeliest move."""
 
     def __init__(self, weights: Weights) -> None:
-        self.choose = jax.jit(lambda *seen: network(weights, *seen)[0].argmax(axis=1))
+        self.log_probs = jax.jit(lambda seen, masks: network(weights, inputs_of(seen), masks)[0])
 
     def act_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         # JAX compiles again for each number of rows, so round that up.
         spare = (0, -len(masks) % 256), (0, 0)
-        actions = self.choose(np.pad(observations, spare), np.pad(masks, spare))
-        return np.asarray(actions)[: len(masks)]
+        log_probs = self.log_probs(np.pad(observations, spare), np.pad(masks, spare))
+        return np.asarray(log_probs)[: len(masks)].argmax(axis=1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--brief", action="store_true", help="run for a few seconds")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--brief", action="store_true", help="run for a few seconds")
+    length.add_argument("--long", action="store_true", help="run for some minutes, not for one")
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
+    updates = 2 if flags.brief else 1500 if flags.long else 400
 
-    updates, deals = (2, 50) if flags.brief else (500, 2000)
     start = time.perf_counter()
     weights = jax.block_until_ready(train(jax.random.key(flags.seed), updates))
-    seconds = time.perf_counter() - start
-    print(f"{updates * TURNS * TABLES:,} steps in {seconds:.0f} s, with compilation")
-    print(fantan_agents.evaluate(Player(weights), against="random", deals=deals, seed=0))
+    print(f"{updates * TURNS * TABLES:,} steps in {time.perf_counter() - start:.0f} s")
+    print(
+        fantan_agents.evaluate(
+            Player(weights), against="heuristic", deals=50 if flags.brief else 20_000
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -1,30 +1,36 @@
-"""Train one policy in all four seats with RLlib's PPO, on several env runners."""
+"""Train our network in all four seats with RLlib's PPO, on several env runners."""
 
 import argparse
-from pathlib import Path
+import time
 
 import ray
-from network import SuitNetwork
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module import RLModuleSpec
 
 import fantan_agents
+from fantan_agents import ArmNetwork
 from fantan_agents.local_ray import join_ray, start_local_ray
 from fantan_agents.rllib import FanTanMultiAgentEnv, MaskedModule, ModulePolicy
 from fantan_env import FanTanError
+
+STEPS_PER_UPDATE = 4096
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runners", type=int, default=2, help="processes that play games")
     parser.add_argument("--address", help="a Ray cluster to join, such as auto")
-    parser.add_argument("--brief", action="store_true", help="run for a few seconds")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--brief", action="store_true", help="run for a few seconds")
+    length.add_argument("--long", action="store_true", help="run for some minutes, not for two")
+    parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
+    updates = 1 if flags.brief else 140 if flags.long else 50
 
+    start = time.perf_counter()
     if flags.address:
-        # This folder travels with the job, since the runners import `network` from it.
         try:
-            join_ray(flags.address, runtime_env={"working_dir": str(Path(__file__).parent)})
+            join_ray(flags.address)
         except FanTanError as error:
             parser.exit(1, f"{parser.prog}: error: {error}\n")
     else:
@@ -38,35 +44,33 @@ def main() -> None:
         )
         .env_runners(
             num_env_runners=flags.runners,
-            num_envs_per_env_runner=8,
+            num_envs_per_env_runner=32,
             batch_mode="complete_episodes",
         )
         .multi_agent(policies=["shared"], policy_mapping_fn=lambda agent, episode: "shared")
-        .rl_module(rl_module_spec=RLModuleSpec(MaskedModule, model_config={"network": SuitNetwork}))
+        .rl_module(rl_module_spec=RLModuleSpec(MaskedModule, model_config={"network": ArmNetwork}))
         .training(
-            train_batch_size_per_learner=2048,
-            minibatch_size=256,
+            train_batch_size_per_learner=STEPS_PER_UPDATE,
+            minibatch_size=512,
             num_epochs=2,
-            lr=3e-3,
+            lr=[[0, 4e-3], [updates * STEPS_PER_UPDATE, 0]],
             gamma=1.0,
-            lambda_=0.9,
+            lambda_=0.7,
             entropy_coeff=0.01,
-            # Values are in chips, so their errors are large.
-            vf_loss_coeff=0.005,
-            vf_clip_param=float("inf"),
+            vf_clip_param=float("inf"),  # Values are in chips, so their errors are large.
             use_kl_loss=False,
         )
-        .debugging(seed=0)
+        .debugging(seed=flags.seed)
     )
     algorithm = config.build_algo()
-    for _ in range(1 if flags.brief else 30):
+    for _ in range(updates):
         algorithm.train()
     policy = ModulePolicy(algorithm.get_module("shared"))
     algorithm.stop()
     ray.shutdown()
 
-    deals = 50 if flags.brief else 2000
-    print(fantan_agents.evaluate(policy, against="random", deals=deals, seed=0))
+    print(f"{STEPS_PER_UPDATE * updates:,} steps in {time.perf_counter() - start:.0f} s")
+    print(fantan_agents.evaluate(policy, against="heuristic", deals=50 if flags.brief else 20_000))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
-"""Train Tianshou's PPO in one seat, against three heuristic bots."""
+"""Train our network with Tianshou's PPO, in one seat, against three heuristic bots."""
 
 import argparse
+import time
 
 import numpy as np
 import torch
-from network import SuitNetwork
 from tianshou.algorithm import PPO
 from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
-from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.algorithm.optim import AdamOptimizerFactory, LRSchedulerFactoryLinear
 from tianshou.data import Collector, VectorReplayBuffer
 from tianshou.trainer import OnPolicyTrainerParams
 
 import fantan_agents
+from fantan_agents import ArmNetwork
 from fantan_agents.tianshou import Critic, FanTanVectorEnv, MaskedActor, TianshouPolicy
 
 STEPS_PER_UPDATE = 4096
@@ -19,28 +20,35 @@ STEPS_PER_UPDATE = 4096
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--brief", action="store_true", help="run for a few seconds")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--brief", action="store_true", help="run for a few seconds")
+    length.add_argument("--long", action="store_true", help="run for some minutes, not for one")
+    parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
+    steps = STEPS_PER_UPDATE * (1 if flags.brief else 240 if flags.long else 60)
 
-    torch.manual_seed(0)
-    np.random.seed(0)  # Tianshou shuffles its minibatches with this.
-    env = FanTanVectorEnv(256, opponents="heuristic", on_illegal="raise", seed=0)
+    start = time.perf_counter()
+    torch.manual_seed(flags.seed)
+    np.random.seed(flags.seed)  # Tianshou shuffles its minibatches with this.
+    env = FanTanVectorEnv(256, opponents="heuristic", on_illegal="raise", seed=flags.seed)
+    network = ArmNetwork(env.rules)
     policy = DiscreteActorPolicy(
-        actor=MaskedActor(SuitNetwork()), action_space=env.action_space, deterministic_eval=True
+        actor=MaskedActor(network), action_space=env.action_space, deterministic_eval=True
     )
+    falling = LRSchedulerFactoryLinear(1, steps, STEPS_PER_UPDATE)
     ppo = PPO(
         policy=policy,
-        critic=Critic(SuitNetwork()),
-        optim=AdamOptimizerFactory(lr=3e-3),
+        critic=Critic(network),
+        optim=AdamOptimizerFactory(lr=4e-3).with_lr_scheduler_factory(falling),
         gamma=1.0,
-        gae_lambda=0.9,
+        gae_lambda=0.5,
         max_batchsize=STEPS_PER_UPDATE,
     )
     ppo.run_training(
         OnPolicyTrainerParams(
             training_collector=Collector(ppo, env, VectorReplayBuffer(STEPS_PER_UPDATE, len(env))),
             max_epochs=1,
-            epoch_num_steps=STEPS_PER_UPDATE * (1 if flags.brief else 75),
+            epoch_num_steps=steps,
             collection_step_num_env_steps=STEPS_PER_UPDATE,
             batch_size=512,
             show_progress=False,
@@ -48,8 +56,12 @@ def main() -> None:
         )
     )
 
-    deals = 50 if flags.brief else 2000
-    print(fantan_agents.evaluate(TianshouPolicy(policy), against="random", deals=deals, seed=0))
+    print(f"{steps:,} steps in {time.perf_counter() - start:.0f} s")
+    print(
+        fantan_agents.evaluate(
+            TianshouPolicy(policy), against="heuristic", deals=50 if flags.brief else 20_000
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ class ArmNetwork(nn.Module):
         self.actor = Actor(self.rules, Architecture("arms", width, history=True, beliefs=True))
         self.critic = ValueNetwork(self.rules, feature_sizes(self.rules, beliefs=True), width, 1)
         # A fresh network's outputs are small, and returns in chips or points are not.
-        self._value_scale = 1 if self.rules.reward_mode == "win" else 5
+        self._value_scale = 1 if self.rules.reward_mode == "win" else 10
 
     def forward(self, observations: Tensor | Array) -> tuple[Tensor, Tensor]:
         """Logits as [..., 53], and values as [...]. A seat that is not to move can only pass."""

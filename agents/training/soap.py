@@ -1,4 +1,4 @@
-"""SOAP (Vyas and others, 2024): Adam, run along the principal axes of each matrix's gradients."""
+"""The SOAP optimizer."""
 
 import inspect
 from collections.abc import Iterable
@@ -14,7 +14,11 @@ _LONGEST_SIDE = 1024  # Finding the axes takes time as the cube of a side.
 
 
 class Soap(Optimizer):
-    """For a vector, or a side too long to turn, it is plain Adam."""
+    """The trainer's optimizer, SOAP (Vyas and others, 2024), which suits `ArmNetwork` too.
+
+    It is Adam, run along the principal axes of each matrix's gradients. For a vector, or a side too
+    long to turn, it is plain Adam.
+    """
 
     # Torch wraps these to shield them from its compiler, which then takes two seconds to import.
     add_param_group = inspect.unwrap(Optimizer.add_param_group)
