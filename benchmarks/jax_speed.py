@@ -1,7 +1,8 @@
 """The JAX environment's steps a second, beside two of Pgx's games and BatchEnv.
 
-It needs an idle machine. It uses the CPU, unless JAX_PLATFORMS names another device. Under
-`vmap`, `auto_reset` deals at every table on every step, so dealing is much of the cost.
+It needs an idle machine. It uses the CPU, unless JAX_PLATFORMS names another device. Each game in
+JAX plays its first legal action, since drawing one of 53 costs more than a step. Pgx's are under
+`auto_reset`, which deals at every table on every step.
 """
 
 import argparse
@@ -17,7 +18,7 @@ PEERS = ("sparrow_mahjong", "tic_tac_toe")
 
 
 def rates_at(tables: int) -> list[float]:
-    in_jax = (loops.pgx_step(tables, game) for game in ("fantan", *PEERS))
+    in_jax = (loops.pgx_step(tables, game, False) for game in ("step_batch", "fantan", *PEERS))
     return rates(*in_jax, loops.batch_step(tables, os.cpu_count()))
 
 
@@ -30,8 +31,8 @@ def main() -> None:
     device = os.environ.get("JAX_PLATFORMS", "cpu")
     print(f"{machine()}; jax {version('jax')} on {device}, pgx {version('pgx')}", flush=True)
     ours, *others = over_processes(functools.partial(rates_at, tables))
-    for name, theirs in zip((*PEERS, "BatchEnv"), others, strict=True):
-        compare(f"FanTan over {name}, {tables:,} tables", ours, theirs)
+    for name, theirs in zip(("itself under auto_reset", *PEERS, "BatchEnv"), others, strict=True):
+        compare(f"step_batch over {name}, {tables:,} tables", ours, theirs)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import fantan_env
 from fantan_env import Game, Games
 
 Work = Callable[[], int]
-GYM = "fantan_env:FanTan-v0"
+GYM, CHOICE_VIEW = "fantan_env:FanTan-v0", "fantan_env:FanTanChoice-v0"
 
 
 def aec_game(env: Any) -> Work:
@@ -59,14 +59,14 @@ def batch_step(tables: int, threads: int | None) -> Work:
 
 
 def gymnasium_game(name: str, **keywords: Any) -> Work:
-    """Ours takes its first legal action. CartPole has no mask, and is pushed left and right."""
+    """With a mask, it takes the first legal action. Without one, it takes 0 and 1 in turn."""
     env = gymnasium.make(name, **keywords)
     env.reset(seed=0)
 
     def work() -> int:
         info, steps, done = env.reset()[1], 0, False
         while not done:
-            action = info["action_mask"].argmax() if info else steps & 1
+            action = info["action_mask"].argmax() if "action_mask" in info else steps & 1
             _, _, done, _, info = env.step(action)
             steps += 1
         return steps
@@ -86,10 +86,18 @@ def vector_step(tables: int) -> Work:
     return work
 
 
-def pgx_step(tables: int, game: str = "tic_tac_toe") -> Work:
-    """One jitted call samples, steps, observes and resets, as one of ours does.
+def choice_vector_step(tables: int) -> Work:
+    env, picks = gymnasium.make_vec(CHOICE_VIEW, num_envs=tables), np.arange(tables) % 2
+    env.reset(seed=0)
+    return lambda: len(env.step(picks)[0])
 
-    It returns the whole state, so the compiler cannot leave out the observation or the mask.
+
+def pgx_step(tables: int, game: str = "tic_tac_toe", samples: bool = True) -> Work:
+    """One jitted call chooses, steps, observes and resets, as one of ours does.
+
+    It returns the whole state, so the compiler cannot leave out the observation or the mask. The
+    game `step_batch` is ours, without `auto_reset`. Unless it `samples`, it takes the first legal
+    action.
     """
     os.environ.setdefault("JAX_PLATFORMS", "cpu")
     import jax
@@ -98,23 +106,28 @@ def pgx_step(tables: int, game: str = "tic_tac_toe") -> Work:
 
     from fantan_env.jax import FanTan
 
-    env = FanTan() if game == "fantan" else pgx.make(game)
+    env = FanTan() if game in ("fantan", "step_batch") else pgx.make(game)
     step = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
     def advance(state: Any, key: Any) -> tuple[Any, Any]:
         key, for_moves, for_resets = jax.random.split(key, 3)
-        actions = act_randomly(for_moves, state.legal_action_mask)
-        return step(state, actions, jax.random.split(for_resets, tables)), key
+        masks = state.legal_action_mask
+        actions = act_randomly(for_moves, masks) if samples else masks.argmax(axis=1)
+        if game == "step_batch":
+            return env.step_batch(state, actions, for_resets), key
+        return (step(state, actions, jax.random.split(for_resets, tables)),), key
 
     key = jax.random.PRNGKey(0)
-    carried = jax.jit(jax.vmap(env.init))(jax.random.split(key, tables)), key
+    state = jax.jit(jax.vmap(env.init))(jax.random.split(key, tables))
 
     def work() -> int:
-        nonlocal carried
-        carried = jax.block_until_ready(advance(*carried))
+        nonlocal state, key
+        (state, *_), key = jax.block_until_ready(advance(state, key))
         return tables
 
+    for _ in range(150):  # until the tables are at all stages of a game
+        work()
     return work
 
 

@@ -16,6 +16,7 @@ from measuring import machine
 import fantan_env
 
 ROUNDS, SECONDS, PROCESSES = 3, 0.2, 5
+PARTS = ("single", "vectors", "environments", "games", "agents")
 SIZES = (1, 16, 256, 4096, 65_536)
 
 
@@ -56,6 +57,7 @@ def single_rates() -> list[float]:
         *map(loops.aec_game_of, ("heuristic", "expert")),
         *map(loops.gymnasium_game, ("CartPole-v1", loops.GYM)),
         loops.gymnasium_game(loops.GYM, opponents="expert"),
+        loops.gymnasium_game(loops.CHOICE_VIEW),
     )
 
 
@@ -71,20 +73,27 @@ def vector_rates() -> list[float]:
     from fantan_env.compile.threads import using_threads
 
     with using_threads(os.cpu_count()):  # A worker process would otherwise use one.
-        return rates(loops.vector_step(4096), loops.batch_step(4096, None))
+        vectors = loops.choice_vector_step(4096), loops.vector_step(4096)
+        return rates(*vectors, loops.batch_step(4096, None))
 
 
 def single_tables() -> None:
-    tictactoe, aec, heuristic, expert, cartpole, single, against = over_processes(single_rates)
+    tictactoe, aec, heuristic, expert, cartpole, *ours = over_processes(single_rates)
     compare("AEC over PettingZoo's tic-tac-toe", aec, tictactoe)
     compare("  with heuristic in every seat", heuristic, tictactoe)
     compare("  with expert in every seat", expert, tictactoe)
-    compare("Gymnasium over CartPole", single, cartpole)
-    compare("  against expert", against, cartpole)
+    compare("Gymnasium over CartPole", ours[0], cartpole)
+    compare("  against expert", ours[1], cartpole)
+    compare("  in the choice view", ours[2], cartpole)
+
+
+def vectors() -> None:
+    choice, full, batch = over_processes(vector_rates)
+    compare("Gymnasium's vector form over BatchEnv, 4,096 tables", full, batch)
+    compare("The choice view's over that", choice, full)
 
 
 def environments(plot: Path) -> None:
-    compare("Gymnasium's vector form over BatchEnv, 4,096 tables", *over_processes(vector_rates))
     by_size = over_processes(batch_rates).reshape(len(SIZES), 3, PROCESSES)
     for size, (ours, alone, peer) in zip(SIZES, by_size, strict=True):
         compare(f"BatchEnv over Pgx, {size:,} tables", ours, peer)
@@ -146,11 +155,12 @@ def agents() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=("single", "environments", "games", "agents"))
+    parser.add_argument("--only", nargs="+", choices=PARTS)
     parser.add_argument("--plot", type=Path, default=Path("results/speed.png"))
     flags = parser.parse_args()
     parts = {
         "single": single_tables,
+        "vectors": vectors,
         "environments": lambda: environments(flags.plot),
         "games": games,
         "agents": agents,

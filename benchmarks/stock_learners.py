@@ -1,7 +1,7 @@
 """What other people's learners make against `heuristic`, on three seeds and one core each.
 
-The whole of it takes some two hours of one core. It needs Linux and the examples' libraries, so run it
-with `make bench-learners`.
+The whole of it takes some 100 minutes of one core. It needs Linux and the examples' libraries, so
+run it with `make bench-learners`.
 """
 
 import argparse
@@ -17,13 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from loops import CHOICE_VIEW
 from measuring import machine
 
 import fantan_agents
 from fantan_agents.support.statistics import Estimate, student_margin, written
 from fantan_env import Choices
 
-CHOICE_VIEW, SEEDS, DEALS = "fantan_env:FanTanChoice-v0", 3, 20_000
+SEEDS, DEALS = 3, 20_000
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 

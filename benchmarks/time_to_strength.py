@@ -10,7 +10,6 @@ from stable_baselines3.common.env_util import make_vec_env
 
 import fantan_agents
 from fantan_agents.network.run_layout import read_summary
-from fantan_agents.sb3 import ModelPolicy
 
 TARGET, LEAD, SEEDS = 0.5, 20, 3
 BUDGETS = (3, 5, 7, 10, 15, 20, 30, 45, 60, 120)  # seconds
@@ -46,7 +45,7 @@ def main() -> None:
             start = time.perf_counter()
             model.learn(1, reset_num_timesteps=False)  # one rollout and its update
             spent += time.perf_counter() - start
-        chips = fantan_agents.evaluate(ModelPolicy(model), "heuristic", deals=20_000).chips
+        chips = fantan_agents.evaluate(model, "heuristic", deals=20_000).chips
         print(f"stock, {spent:.0f} s, {model.num_timesteps:,} steps: {chips}", flush=True)
 
 

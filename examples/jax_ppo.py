@@ -167,11 +167,8 @@ def main() -> None:
     start = time.perf_counter()
     weights = jax.block_until_ready(train(jax.random.key(flags.seed), updates))
     print(f"{updates * TURNS * TABLES:,} steps in {time.perf_counter() - start:.0f} s")
-    print(
-        fantan_agents.evaluate(
-            Player(weights), against="heuristic", deals=50 if flags.brief else 20_000
-        )
-    )
+    deals = 50 if flags.brief else 20_000
+    print(fantan_agents.evaluate(Player(weights), against="heuristic", deals=deals))
 
 
 if __name__ == "__main__":

@@ -105,7 +105,8 @@ def main() -> None:
         schedule.step()
 
     print(f"{updates * TURNS * TABLES:,} steps in {time.perf_counter() - start:.0f} s")
-    print(fantan_agents.evaluate(network, against="heuristic", deals=50 if flags.brief else 20_000))
+    deals = 50 if flags.brief else 20_000
+    print(fantan_agents.evaluate(network, against="heuristic", deals=deals))
 
 
 if __name__ == "__main__":

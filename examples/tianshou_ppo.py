@@ -57,11 +57,8 @@ def main() -> None:
     )
 
     print(f"{steps:,} steps in {time.perf_counter() - start:.0f} s")
-    print(
-        fantan_agents.evaluate(
-            TianshouPolicy(policy), against="heuristic", deals=50 if flags.brief else 20_000
-        )
-    )
+    deals = 50 if flags.brief else 20_000
+    print(fantan_agents.evaluate(TianshouPolicy(policy), against="heuristic", deals=deals))
 
 
 if __name__ == "__main__":

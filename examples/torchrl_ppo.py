@@ -67,11 +67,8 @@ def main() -> None:
     collector.shutdown()
 
     print(f"{FRAMES_PER_BATCH * updates:,} steps in {time.perf_counter() - start:.0f} s")
-    print(
-        fantan_agents.evaluate(
-            ActorPolicy(actor), against="heuristic", deals=50 if flags.brief else 20_000
-        )
-    )
+    deals = 50 if flags.brief else 20_000
+    print(fantan_agents.evaluate(ActorPolicy(actor), against="heuristic", deals=deals))
 
 
 if __name__ == "__main__":

@@ -24,13 +24,15 @@ def text_of(page):
 
 @pytest.mark.parametrize("page", [*filter(examples_in, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    """Those that use JAX run in `env/in_jax.py`."""
+    """Those that use JAX run in `env/in_jax.py`. Those that would take minutes learn nothing."""
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     with using_threads(1):  # Torch's threads crawl while another worker has a core.
         for example in examples_in(page):
             if "jax" not in example:
-                exec(compile(example, page.name, "exec"), names)
+                brief = re.sub(r"learn\(\d+_000\)", "learn(0)", example)
+                brief = brief.replace("evaluate(model)", "evaluate(model, deals=2)")
+                exec(compile(brief, page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

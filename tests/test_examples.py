@@ -28,7 +28,7 @@ def example(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("command", ["plain_ppo.py", "sb3_ppo.py", "sb3_ppo.py --gymnasium"])
 def test_an_example_trains_and_is_scored(command, example):
-    assert "against random-v1, 50 shuffles: chips" in example(command)
+    assert "against heuristic-v1, 50 shuffles: chips" in example(command)
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,14 @@ def stable_baselines(game):
         yield from env.step(some_move(env.action_masks(), turn))[:3]
 
 
+def in_the_choice_view(game):
+    env = gymnasium.make_vec("fantan_env:FanTanChoice-v0", num_envs=7, **game)
+    space = env.single_observation_space
+    yield from (space.low, space.high, str(space.fantan), env.reset(seed=20)[0])
+    for turn in range(60):
+        yield from env.step((np.arange(7) + turn) % env.single_action_space.n)[:3]
+
+
 def evaluated(game):
     yield fantan_agents.evaluate("random-v1", "greedy-v1", deals=20, seed=8, **game).values
 
@@ -269,6 +277,15 @@ BY_GAME = {
     "pips": [1558636275, 1729162844, 2500970831, 296172926, 2585710892, 2564769188],
     "mini": [622358770, 804812083, 3425953450, 88607946, 1931051223, 3318984595],
 }
+BY_CHOICE_VIEW = {
+    "standard": 55207394,
+    "three": 2788669568,
+    "stalling": 1525055670,
+    "series": 3854320491,
+    "race": 1231683956,
+    "pips": 1480123814,
+    "mini": 4137900594,
+}
 BY_AGENT = {
     "random-v1": 2222986858,
     "greedy-v1": 2089202081,
@@ -322,6 +339,18 @@ BY_SEARCH = [
 @pytest.mark.parametrize("play", PLAYS)
 def test_a_seed_gives_what_it_gave(game, play):
     assert digest(play(GAMES[game])) == BY_GAME[game][PLAYS.index(play)]
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_the_choice_view_is_what_stored_models_learned_from(game):
+    assert digest(in_the_choice_view(GAMES[game])) == BY_CHOICE_VIEW[game]
+
+
+def test_the_classes_that_an_archive_names_stay_where_it_looks():
+    from fantan_agents.sb3 import ArmPolicy
+
+    homes = [kind.__module__ for kind in (ArmPolicy, fantan_agents.Soap, fantan_env.Rules)]
+    assert homes == ["fantan_agents.sb3", "fantan_agents.training.soap", "fantan_env.rules"]
 
 
 @pytest.mark.parametrize("name", BY_AGENT)

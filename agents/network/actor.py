@@ -56,12 +56,12 @@ class Actor(nn.Module):
         # In place, because passes over this tensor cost more than the multiplication does.
         embedded = (shared + arm_in.bias).repeat(choices - 1, 1)
         embedded.addmm_(arms, arm_in.weight.T).relu_()
-        pooled = embedded.unflatten(0, (-1, rows)).sum(0) * POOLING
+        pooled = embedded.unflatten(0, (choices - 1, rows)).sum(0) * POOLING
         context = relu(layers["context"](pooled) + shared)
 
         # Judge only the arms that can be played. A seven counts on both of its own.
         own = torch.arange(choices - 1, device=legal.device)
-        choice = torch.where(arms[:, UNOPENED].view(-1, rows).T > 0, own & ~1, own)
+        choice = torch.where(arms[:, UNOPENED].view(choices - 1, rows).T > 0, own & ~1, own)
         row, arm = legal.gather(1, choice).nonzero(as_tuple=True)
         judged = layers["arm_out"](embedded.index_select(0, arm * rows + row))
         judged += layers["context_out"](context).index_select(0, row)

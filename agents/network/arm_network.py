@@ -74,7 +74,7 @@ class ArmNetwork(nn.Module):
         return features, choices
 
     def agent(self) -> NetworkAgent:
-        # What `load` makes of it: a player with a copy of the present weights.
+        """What `load` makes of it: an agent with a copy of the present weights."""
         player = self.actor.agent(self._model())
         player.name = type(self).__name__
         return player

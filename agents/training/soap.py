@@ -29,7 +29,7 @@ class Soap(Optimizer):
         super().__init__(params, {"lr": lr})
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Torch's would round the state to the precision of the weights."""
+        """Restore a `state_dict`. Torch's own would round it to the precision of the weights."""
         weights = [one for group in self.param_groups for one in group["params"]]
         for index, state in state_dict["state"].items():
             moved = {name: value.to(weights[index].device) for name, value in state.items()}
@@ -37,10 +37,13 @@ class Soap(Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        """Move the weights. With a `closure`, call it first, and return its loss."""
+        loss = closure and torch.enable_grad()(closure)()
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.grad is not None:
                     _step(weights, weights.grad, self.state[weights], group["lr"])
+        return loss
 
 
 def _step(weights: Tensor, gradient: Tensor, state: dict[str, Tensor], rate: float) -> None:

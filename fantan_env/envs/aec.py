@@ -20,7 +20,7 @@ from ..render.renderer import RENDER_METADATA, Renderer, Rendering
 from ..rules import CHOICE_VERSION, ENV_VERSION, Rules, resolve_rules
 from . import spaces
 from .action_codes import checked_on_illegal, raise_or_warn
-from .choices import Choices
+from .choices import Choices, views_and_moves
 
 
 @checks.fixed_when_made()
@@ -208,6 +208,7 @@ class FanTanAEC(Rendering, AECEnv):
         self._renderer.close()
 
 
+@checks.fixed_when_made()
 class FanTanChoiceAEC(FanTanAEC):
     """`FanTanAEC` in the choice view: only a seat with a choice is asked, and any action is legal.
 
@@ -230,16 +231,17 @@ class FanTanChoiceAEC(FanTanAEC):
         return game
 
     def observe(self, agent: str) -> Array:
-        return self._choices.read(super().observe(agent)["observation"][None])[0][0]
+        return self._read(super().observe(agent))[0][0]
 
     def _play(self, game: Game, action: object) -> bool:
         pick = checks.checked_action(action, self._choices.highest_pick)
         if not game.over:
-            game.play(
-                self._choices.read(game.observe(game.seat)["observation"][None])[1].item(pick)
-            )
+            game.play(self._read(game.observe(game.seat))[1].item(pick))
             _play_forced_turns(game)
         return True
+
+    def _read(self, seen: dict[str, Array]) -> tuple[Array, Array]:
+        return views_and_moves(self._choices, seen["observation"][None])
 
 
 def _play_forced_turns(game: Game) -> None:

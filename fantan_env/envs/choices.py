@@ -49,23 +49,24 @@ class Choices:
         picks = checks.checked_actions(picks, moves.shape[:-1], self.highest_pick)
         return np.take_along_axis(moves, picks[..., None], -1)[..., 0][()]
 
-    def read(self, observations: Array) -> tuple[Array, Array]:
-        # The views and the moves of rows that have been checked.
-        rows = len(observations)
-        views = np.empty((rows, len(self.names)), np.float32)
-        moves = np.empty((rows, self.highest_pick + 1), np.int8)
-        settings = *self._layout.packed, self.rules.scoring == "pips"
-        spread(choice_view.write_views, rows, *settings, observations, views, moves)
-        return views, moves
-
     def _checked_read(self, observations: Observation) -> tuple[Array, Array]:
         many = self._layout.array_in(observations).ndim > 1
         seen = self._layout.checked(observations, rows=many)
-        views, moves = self.read(seen.reshape(-1, self._layout.size))
+        views, moves = views_and_moves(self, seen.reshape(-1, self._layout.size))
         return (views, moves) if many else (views[0], moves[0])
 
     def __repr__(self) -> str:
         return f"Choices({self.rules})"
+
+
+def views_and_moves(choices: Choices, observations: Array) -> tuple[Array, Array]:
+    """Both at once, for rows that have been checked."""
+    rows = len(observations)
+    views = np.empty((rows, len(choices.names)), np.float32)
+    moves = np.empty((rows, choices.highest_pick + 1), np.int8)
+    settings = *choices._layout.packed, choices.rules.scoring == "pips"
+    spread(choice_view.write_views, rows, *settings, observations, views, moves)
+    return views, moves
 
 
 class ChoiceTables(SingleAgentTables):
@@ -81,7 +82,7 @@ class ChoiceTables(SingleAgentTables):
 
     def advance(self, codes: Array) -> TimeStep:
         seen = super().advance(codes)
-        views, self._moves = self._choices.read(seen.observations)
+        views, self._moves = views_and_moves(self._choices, seen.observations)
         return TimeStep(views, *seen[1:])
 
     def step_alone(self, action: int) -> TimeStep:

@@ -123,14 +123,9 @@ class FanTan(pgx.Env):
     def step_batch(self, states: State, actions: Any, key: Array) -> tuple[State, Array, Array]:
         """Move at many tables, and deal again at the cost of only those that have finished.
 
-        Args:
-            states: Those of `jax.vmap(env.init)`, or of an earlier call.
-            actions: One for each table. An illegal or out-of-range one forfeits.
-            key: One key for the whole batch. Each new deal is independent of all the others.
-
-        Returns:
-            The states, which are all live; the rewards, as [table, seat]; and whether each table's
-            episode ended. Where it did, the rewards are that episode's, and the state is a new one.
+        The states are from `jax.vmap(env.init)` or an earlier call, and one key serves them all.
+        It returns states that are all live; the rewards, as [table, seat]; and whether each table's
+        episode ended. Where it did, the rewards are that episode's, and the state is a new one.
         """
         self._require_own(states, batched=True)
         if not isinstance(actions, Array):

@@ -33,6 +33,15 @@ def test_copies_are_dealt_different_cards():
     assert len({str(copy.deepcopy(env).reset()[0]) for _ in range(4)}) == 4
 
 
+def test_our_network_is_a_module_that_plays_as_it_does():
+    env = FanTanMultiAgentEnv()
+    spaces = env.observation_spaces["player_0"], env.action_spaces["player_0"]
+    settings = {"network": fantan_agents.ArmNetwork}
+    module = RLModuleSpec(MaskedModule, *spaces, model_config=settings).build()
+    policies = ModulePolicy(module), module.network
+    assert len({fantan_agents.evaluate(one, deals=4).chips for one in policies}) == 1
+
+
 def test_a_module_is_masked_and_scored():
     env = FanTanMultiAgentEnv()
     spaces = env.observation_spaces["player_0"], env.action_spaces["player_0"]

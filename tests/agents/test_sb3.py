@@ -39,7 +39,7 @@ def test_a_zip_needs_the_flag_and_then_gets_its_mask(fantan):
     # Unmasked, an untrained network would make an illegal move at once.
     assert "stock.zip" in fantan("evaluate", "stock.zip", "--deals", 20, "--allow-pickle")
     other = fantan("evaluate", "stock.zip", "--players", 3, "--allow-pickle", fails=True)
-    assert "was not trained on the observations" in other
+    assert "was made for other rules: players=4, not 3" in other
 
 
 def test_the_vec_env_never_reuses_a_buffer():

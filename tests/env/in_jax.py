@@ -186,6 +186,55 @@ def test_auto_reset_runs_under_scan_and_vmap_with_no_callback():
     assert np.abs(rewards).max() < 30  # A forfeit would cost more.
 
 
+def batch_of(env, tables, seed=0):
+    return jax.vmap(env.init)(jax.random.split(key(seed), tables))
+
+
+def test_step_batch_steps_as_step_does_and_leaves_every_table_live():
+    env = FanTan(variant="mini", series_to=4, reward="chips")
+    states, step, ended, dealt = batch_of(env, 24), jax.jit(jax.vmap(env.step)), 0, 0
+    for turn in range(60):
+        actions = np.asarray(states.legal_action_mask).argmax(1)
+        actions[0] = 2**32 + actions[0] if turn == 7 else actions[0]
+        expected = jax.device_get(step(states, actions.clip(0, 53)))
+        states, rewards, done = jax.device_get(env.step_batch(states, actions, key(turn)))
+        assert_same((rewards, done), (expected.rewards, expected.terminated))
+        is_new = states._table.turn == 0
+        assert (is_new == done | (expected._table.turn == 0)).all()
+        assert_same(*(jax.tree.map(lambda f, at=~is_new: f[at], s) for s in (states, expected)))
+        scores = np.where(done[:, None], 0, expected._table.accounts.scores)
+        assert (states._table.accounts.scores == scores).all()
+        assert (states._table.dealer == expected._table.dealer)[~done].all()
+        assert not states.terminated.any()
+        assert not states._step_count[done].any()
+        for row in np.flatnonzero(is_new)[:1]:  # A search can begin from it.
+            one = jax.tree.map(lambda field, row=row: field[row], states)
+            game = env.to_game(one)
+            assert_agrees(one.replace(rewards=0 * one.rewards), game, game.returns())
+        ended, dealt = ended + done.sum(), dealt + (is_new & ~done).sum()
+    assert ended > 24 < dealt
+
+
+def test_step_batch_deals_fairly_though_all_end_at_once_and_share_a_key():
+    env, tables = FanTan(variant="mini", suits=1), 9000
+    states = jax.tree.map(lambda field: field[None].repeat(tables, 0), env.init(key(0)))
+    deals = []
+    for given in ({"truncated": np.ones(tables, bool)}, {}):  # It was cut short; it forfeits.
+        states, _, done = env.step_batch(states.replace(**given), np.full(tables, -1), key(0))
+        assert np.all(done)
+        assert not np.any(states.terminated | states.truncated)
+        rows = np.column_stack(jax.device_get((states._table.dealer, states._table.dealt_to)))
+        deals.append(np.unique(rows, axis=0, return_inverse=True)[1].ravel())
+    first, second = deals
+    for values, kinds in [
+        (first, 90),
+        (second, 90),
+        ((first - second) % 90, 90),
+        (np.diff(first) % 90, 90),
+    ]:
+        assert chisquare(np.bincount(values, minlength=kinds)).pvalue > 0.001
+
+
 def test_each_kind_of_key_and_64_bit_mode_give_the_same_state():
     env = FanTan(rules=MINI)
     state = env.init(key(3))
@@ -197,7 +246,10 @@ def test_each_kind_of_key_and_64_bit_mode_give_the_same_state():
         series = FanTan(rules=SERIES, voluntary_pass=True)
         other_key = jax.eval_shape(lambda: jax.random.key(0, impl="rbg"))
         found = jax.eval_shape(lambda key: series.step(series.init(key), 0, key), other_key)
-        return [field.dtype for field in jax.tree.leaves(found)]
+        many = jax.eval_shape(
+            lambda key: series.step_batch(batch_of(series, 3), [0] * 3, key), other_key
+        )
+        return [field.dtype for field in jax.tree.leaves((found, many))]
 
     narrow = types()
     jax.config.update("jax_enable_x64", True)
@@ -327,6 +379,9 @@ def test_bad_input_is_named():
         (lambda: env.step(state, "7h"), "an action must be one integer"),
         (lambda: env.step(state, [6]), "an action must be one integer"),
         (lambda: env.step(many, 6), "Use jax.vmap"),
+        (lambda: env.step_batch(state, 6, key(0)), "expected a batch"),
+        (lambda: env.step_batch(many, [6, 6], key(0)), r"integers of shape \(1,\)"),
+        (lambda: env.step_batch(many, [6.0], key(0)), "actions must be integers"),
         (lambda: env.step(series, 6), "expected a state"),
         (lambda: FanTan(ante=2).step(state, 6), "the state is under"),
         (lambda: env.observe(state, jnp.int32(4)), "from 0 to 3"),
@@ -363,4 +418,4 @@ def test_the_manuals_examples_run():
 def test_the_example_trains_and_is_scored(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["jax_ppo.py", "--brief"])
     runpy.run_path(str(ROOT / "examples" / "jax_ppo.py"), run_name="__main__")
-    assert "against random-v1, 50 shuffles: chips" in capsys.readouterr().out
+    assert "against heuristic-v1, 50 shuffles: chips" in capsys.readouterr().out

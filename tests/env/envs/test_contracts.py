@@ -21,6 +21,9 @@ MAKERS = {
     "batch": lambda: BatchEnv(2),
     "single": lambda: gymnasium.make(GYM),
     "vector": lambda: gymnasium.make_vec(GYM, 2),
+    "choice aec": fantan_env.choice_env,
+    "choice single": lambda: gymnasium.make("fantan_env:FanTanChoice-v0"),
+    "choice vector": lambda: gymnasium.make_vec("fantan_env:FanTanChoice-v0", 2),
 }
 each_env = pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 
