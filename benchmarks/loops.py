@@ -87,9 +87,16 @@ def vector_step(tables: int) -> Work:
 
 
 def choice_vector_step(tables: int) -> Work:
-    env, picks = gymnasium.make_vec(CHOICE_VIEW, num_envs=tables), np.arange(tables) % 2
-    env.reset(seed=0)
-    return lambda: len(env.step(picks)[0])
+    """As in `vector_step`, the time includes an `argmax` for each table, over what it was shown."""
+    env = gymnasium.make_vec(CHOICE_VIEW, num_envs=tables)
+    views = env.reset(seed=0)[0]
+
+    def work() -> int:
+        nonlocal views
+        views = env.step(views[:, 2:40:5].argmax(1))[0]
+        return tables
+
+    return work
 
 
 def pgx_step(tables: int, game: str = "tic_tac_toe", samples: bool = True) -> Work:

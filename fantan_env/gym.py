@@ -27,7 +27,7 @@ _UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` for a generator that was set
 class _GymnasiumBase(SingleAgentEnv):
     """What the single and the vector environment share."""
 
-    _shows_choices = False  # if so, every action is legal, and `info` has no mask
+    _shows_choices = False  # if so, it skips forced turns, and `info` needs no mask
     _followed: np.random.Generator | None = None
     _np_random: np.random.Generator | None
     np_random: Any

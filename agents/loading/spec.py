@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from fantan_env.envs.spaces import LABEL, rules_in, rules_of
+from fantan_env.envs.spaces import LABEL, rules_of, rules_of_label
 from fantan_env.errors import FanTanError, unknown, whole_number
 from fantan_env.rules import Rules
 
@@ -125,7 +125,7 @@ def stored_rules(agent: Any) -> Rules | None:
     if is_sb3_model(agent):
         return rules_of(agent.observation_space)
     if isinstance(agent, Spec) and agent.kind is Kind.SB3_ARCHIVE:
-        return rules_in(_label_in_archive(agent.path))
+        return rules_of_label(_label_in_archive(agent.path))
     has_rules = isinstance(agent, Agent) or is_arm_network(agent) or is_model_policy(agent)
     return getattr(agent if has_rules else _stored_model(agent), "rules", None)
 

@@ -184,7 +184,7 @@ class FanTanAEC(Rendering, AECEnv):
 
     def _retire(self, action: int | None) -> None:
         """A game cannot go on without one of its seats, so stopping one from outside stops all."""
-        if action is None and not self._dealt().over:
+        if action is None and not all(self.terminations.values()):
             self.truncations = dict.fromkeys(self.agents, True)
         self._was_dead_step(action)
 

@@ -16,16 +16,18 @@ from . import spaces
 from .single_agent import SingleAgentTables, TimeStep
 
 
+@checks.fixed_when_made("rules", "names", "highest_pick", "observation_space", "action_space")
 class Choices:
     """Turns observations into the choice view, and picks into actions.
 
     A **pick** is an action of the view. Each method takes one observation, or rows of them.
-
-    Attributes:
-        observation_space: That of one row of the view.
-        action_space: That of a pick.
-        names: What each number in a row of the view is.
     """
+
+    rules: Rules
+    observation_space: Box  # of one row of the view
+    action_space: Discrete  # of a pick
+    names: tuple[str, ...]  # of the numbers in a row
+    highest_pick: int
 
     def __init__(self, rules: Rules | None = None, **rule_keywords: Any) -> None:
         self.rules = resolve_rules(rules, rule_keywords)

@@ -37,7 +37,7 @@ def labelled(space: Box, env_id: str, rules: Rules) -> Box:
     return space
 
 
-def rules_in(label: Any) -> Rules | None:
+def rules_of_label(label: Any) -> Rules | None:
     """The rules that a space's label gives. A wrapper that makes a new space leaves it none."""
     if label is None:
         return None
@@ -47,7 +47,7 @@ def rules_in(label: Any) -> Rules | None:
 
 
 def rules_of(space: object) -> Rules | None:
-    return rules_in(getattr(space, LABEL, None))
+    return rules_of_label(getattr(space, LABEL, None))
 
 
 def state_space(rules: Rules) -> Box:

@@ -128,6 +128,9 @@ class FanTan(pgx.Env):
         episode ended. Where it did, the rewards are that episode's, and the state is a new one.
         """
         self._require_own(states, batched=True)
+        is_typed = jnp.issubdtype(getattr(key, "dtype", int), jax.dtypes.prng_key)
+        if getattr(key, "ndim", None) != (0 if is_typed else 1):
+            raise MalformedError("step_batch takes one random key, which serves all the tables")
         if not isinstance(actions, Array):
             actions = np.asarray(actions)
             if actions.dtype.kind in "iu":  # JAX would cut them to 32 bits.

@@ -73,12 +73,22 @@ def write_views(
         hand = read_cards(seen, at[0].hand)
         playable = hand & read_cards(seen, at[0].open) if seen[at[0].to_move] else 0
         may_pass = playable != 0 and may_pass_after(rules[0], seen[at[0].passes_in_a_row])
-        for index in range(slots * width):
+        for index in range(len(view)):
             view[index] = 0
         _write_slots(rules[0], hand, playable, slots, width, view, own_moves)
         if rules[0].voluntary_pass:
             own_moves[slots] = PASS if may_pass else own_moves[0]
-        _write_table(rules[0], at[0], has_pips, seen, may_pass, view[slots * width :])
+        # Play pauses only where a seat has a choice, so when it pauses would tell of that hand.
+        if not _is_waiting(rules[0], at[0], seen):
+            _write_table(rules[0], at[0], has_pips, seen, may_pass, view[slots * width :])
+
+
+@inlined
+def _is_waiting(rules: Packed, at: Offsets, seen: Array) -> bool:
+    waiting = False
+    for place in range(1, rules.players):
+        waiting |= seen[at.to_move + place] != 0
+    return waiting
 
 
 @inlined

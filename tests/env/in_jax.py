@@ -382,6 +382,8 @@ def test_bad_input_is_named():
         (lambda: env.step_batch(state, 6, key(0)), "expected a batch"),
         (lambda: env.step_batch(many, [6, 6], key(0)), r"integers of shape \(1,\)"),
         (lambda: env.step_batch(many, [6.0], key(0)), "actions must be integers"),
+        (lambda: env.step_batch(many, [6], jax.random.split(key(0), 1)), "one random key"),
+        (lambda: env.step_batch(many, [6], None), "one random key"),
         (lambda: env.step(series, 6), "expected a state"),
         (lambda: FanTan(ante=2).step(state, 6), "the state is under"),
         (lambda: env.observe(state, jnp.int32(4)), "from 0 to 3"),

@@ -118,7 +118,9 @@ def test_moving_hidden_cards_changes_nothing_that_any_seat_sees(rules):
         for seat in range(rules.players):
             both = [one.observe(seat) for one in (game, game.resample(seat, key))]
             np.testing.assert_equal(*((choices.observe(one), choices.moves(one)) for one in both))
-            assert seat == game.seat or (choices.moves(both[0]) == PASS).all()
+            if seat != game.seat:  # Where play has paused depends on the others' cards.
+                assert not choices.observe(both[0]).any()
+                assert (choices.moves(both[0]) == PASS).all()
 
 
 def test_the_environments_show_no_hidden_card():
@@ -193,6 +195,16 @@ def test_pettingzoo_asks_only_for_choices_and_pays_every_seat(rules):
         assert [*paid.values()] == pytest.approx(env.game.returns())
 
 
+def test_truncating_one_seat_ends_even_an_episode_with_no_choice():
+    env = fantan_env.choice_env(rules=CHOICELESS)
+    env.reset(seed=0)
+    env.truncations[env.agent_selection] = True
+    for _ in env.agent_iter():
+        assert env.last()[3]
+        env.step(None)
+    assert not env.agents
+
+
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 @pytest.mark.parametrize("limit", [None, 3])
 def test_the_vector_form_is_gymnasiums_own_but_faster(mode, limit):
@@ -251,6 +263,7 @@ def test_other_bad_input_is_named():
         (lambda: gymnasium.make(CHOICE).unwrapped.step(0), "reset"),
         (lambda: Choices(players=3).observe(positions(Rules())[0]), "players=3"),
         (lambda: Choices().observe(np.full((1, 650), 0.5)), "cannot produce"),
+        (lambda: setattr(Choices(), "rules", Rules(scoring="pips")), "cannot be set"),
         (lambda: Choices("mini"), "must be a fantan_env.Rules"),
     ]:
         with pytest.raises(FanTanError, match=complaint):
