@@ -18,6 +18,7 @@ from fantan_env.arrays import Array
 from fantan_env.envs import spaces
 from fantan_env.envs.single_agent import SingleAgentEnv
 from fantan_env.game import checks
+from fantan_env.rules import GYM_ID
 
 from .network.arm_network import WIDTH, ArmNetwork
 from .players.sb3_model import ModelPolicy
@@ -136,6 +137,7 @@ class ArmPolicy(MaskableActorCriticPolicy):
         use_sde: bool = False,  # PPO passes it, and refuses True for discrete actions
     ) -> None:
         self._own: dict[str, Any] = {"rules": _rules_for(observation_space, rules), "width": width}
+        spaces.labelled(observation_space, GYM_ID, self._own["rules"])  # if a wrapper lost that
         optimizer: Any = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
         super().__init__(observation_space, action_space, lr_schedule, **optimizer)
 

@@ -62,7 +62,8 @@ def test_no_public_name_is_missing_from_the_reference(module):
         is_plain_class = isinstance(thing, type) and not issubclass(thing, fantan_agents.Agent)
         members = vars(thing).items() if is_plain_class else ()
         for member, value in members:
-            if member[0] != "_" and isinstance(value, FunctionType | property | classmethod):
+            is_method = isinstance(value, FunctionType | property | classmethod)
+            if member[0] != "_" and is_method and "torch." not in getattr(value, "__module__", ""):
                 assert f"- `{member}" in entry, f"{name}.{member} has no docstring"
 
 

@@ -32,6 +32,7 @@ from .policy_adapter import PolicyAdapter, adapted
 from .spec import (
     Kind,
     Spec,
+    arm_network_in,
     is_arm_network,
     is_model_policy,
     is_sb3_model,
@@ -222,22 +223,30 @@ class _Loader:
                 f"{file} is a Stable-Baselines3 archive, and loading one can run code. "
                 "If you trust it, pass --allow-pickle (in Python, allow_pickle=True)"
             )
-        from ..players.sb3_model import load_zip  # It needs torch.
+        from ..players.sb3_model import read_archive  # It needs torch.
 
         with borrowed_generators(0):  # Loading reseeds them.
-            made = self._sb3_model(load_zip(file), str(file))
+            made = self._sb3_model(Instance(read_archive(file), self.rules, str(file)))
         made.version = made.sha256 = sha256(file)
         return made
 
-    def _sb3_model(self, model: Any, name: str) -> Player:
+    def _sb3_model(self, instance: Instance) -> Player:
         from ..players.sb3_model import ModelPolicy  # It needs torch.
 
+        model, name = instance.policy, instance.name
+        if network := arm_network_in(model):
+            return self._arm_network(network, name)
         given = model if is_model_policy(model) else ModelPolicy(model)
         check_rules(name, given.rules or self.rules, self.rules, ignoring=self._ignoring)
         policy = given.ready(name, self.rules, self.sample)
-        made = PolicyAdapter(Instance(policy, self.rules, name))
+        made = PolicyAdapter(Instance(policy, self.rules, name, None, instance.namespace))
         made.samples = policy.sample
         return made
+
+    def _arm_network(self, network: Any, name: str) -> Player:
+        made = network.agent()
+        made.name = name
+        return self._wrapped(Instance(made, self.rules, name))
 
     def _code(self, module: str, attribute: str = "") -> Player:
         """With no attribute, it is an entry, whose player only running it can show."""
@@ -249,9 +258,9 @@ class _Loader:
     def _wrapped(self, instance: Instance) -> Player:
         policy, rules = instance.policy, self.rules
         if is_sb3_model(policy) or is_model_policy(policy):
-            return self._sb3_model(policy, instance.name)
+            return self._sb3_model(instance)
         if is_arm_network(policy):
-            return self._wrapped(Instance(policy.agent(), rules, instance.name))
+            return self._arm_network(policy, instance.name)
         if isinstance(policy, Population):
             options = {"other_stakes": self.other_stakes, "allow_pickle": self.allow_pickle}
             members = [load_player(one, rules=rules, **options) for one in policy.members]

@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from fantan_env.envs.spaces import LABEL, rules_of, rules_of_label
+from fantan_env.envs.spaces import LABEL, rules_of_label
 from fantan_env.errors import FanTanError, unknown, whole_number
 from fantan_env.rules import Rules
 
@@ -123,7 +123,9 @@ def stored_rules(agent: Any) -> Rules | None:
     """The rules that an agent, a network, a model, a run or a checkpoint was made for."""
     agent = parsed(agent)
     if is_sb3_model(agent):
-        return rules_of(agent.observation_space)
+        from ..players.sb3_model import trained_rules  # It needs torch.
+
+        return trained_rules(agent)
     if isinstance(agent, Spec) and agent.kind is Kind.SB3_ARCHIVE:
         return rules_of_label(_label_in_archive(agent.path))
     has_rules = isinstance(agent, Agent) or is_arm_network(agent) or is_model_policy(agent)
@@ -142,6 +144,13 @@ def is_model_policy(given: Any) -> bool:
 def is_arm_network(given: Any) -> bool:
     kinds = imported_kinds("fantan_agents.network.arm_network", "ArmNetwork")
     return isinstance(given, kinds) and not (hasattr(given, "act") or hasattr(given, "act_batch"))
+
+
+def arm_network_in(model: Any) -> Any:
+    """The network of a model whose policy is `ArmPolicy` itself, and so plays as that does."""
+    policy: Any = getattr(model, "policy", None)
+    is_ours = type(policy) in imported_kinds("fantan_agents.sb3", "ArmPolicy")
+    return policy.network if is_ours else None
 
 
 def needs_network(agent: Any) -> bool:

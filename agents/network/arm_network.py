@@ -75,9 +75,7 @@ class ArmNetwork(nn.Module):
 
     def agent(self) -> NetworkAgent:
         """What `load` makes of it: an agent with a copy of the present weights."""
-        player = self.actor.agent(self._model())
-        player.name = type(self).__name__
-        return player
+        return self.actor.agent(self._model())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.safetensors` checkpoint, which plays without torch. It holds no values."""

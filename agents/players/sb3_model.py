@@ -12,19 +12,18 @@ from sb3_contrib.ars.policies import ARSPolicy
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
-from fantan_env import FanTanError, Rules
+from fantan_env import FanTanError, Rules, slices
 from fantan_env.arrays import Array
 from fantan_env.envs import spaces
 from fantan_env.notation import ACTIONS
 from fantan_env.observation.choice_view import MOST_PICKS
-from fantan_env.rules import CHOICE_GYM_ID, GYM_ID
+from fantan_env.rules import CHOICE_GYM_ID, GYM_ID, resolve_rules
 
 from ..agent import one_hot
-from .choice_policy import ChoicePolicy, choices_under
+from .choice_policy import ChoicePolicy, chances_by_action, choices_under
 
 
 class ModelPolicy:
@@ -33,7 +32,8 @@ class ModelPolicy:
     One from `FanTan-v0` plays its best legal action, even if its algorithm reads no mask. A
     `VecNormalize` round the model's environment is applied too. If the model no longer has its
     environment, or other wrappers changed its observations, give `preprocess`: that
-    `VecNormalize`, or a function of rows of the environment's observations.
+    `VecNormalize`, or a function of rows of the environment's observations. `rules` overrule those
+    that the model says it trained under.
     """
 
     def __init__(
@@ -42,9 +42,10 @@ class ModelPolicy:
         *,
         sample: bool = False,
         preprocess: VecNormalize | Callable[[Array], Array] | None = None,
+        rules: Rules | None = None,
     ) -> None:
-        self.name, self._policy = type(model).__name__, model.policy
-        self.rules = spaces.rules_of(self._policy.observation_space)
+        self._policy = model.policy
+        self.rules = trained_rules(model) if rules is None else resolve_rules(rules, {})
         self._in_choice_view = _is_of_the_choice_view(self._policy.action_space)
         self._is_as_it_comes = preprocess is None
         if preprocess is None:
@@ -54,20 +55,15 @@ class ModelPolicy:
 
     def _set_sample(self, sample: bool) -> None:
         if sample and not hasattr(self._policy, "get_distribution"):
-            raise FanTanError(f"{self.name} has no probabilities to draw from; use sample=False")
+            kind = type(self._policy).__name__
+            raise FanTanError(f"a {kind} has no probabilities to draw from; use sample=False")
         self.sample = sample
 
     def ready(self, name: str, rules: Rules, sample: bool | None) -> Any:
         # What `load` seats, once it has checked the rules that the model says it is for.
-        own, view = self.rules or rules, choices_under(self.rules or rules)
-        wanted = view.observation_space, view.action_space
-        if not self._in_choice_view:
-            wanted = spaces.observation_space(own), spaces.action_space()
-        fits = not self._is_as_it_comes or self._policy.observation_space == wanted[0]
-        if not fits or self._policy.action_space != wanted[1]:
-            env_id = CHOICE_GYM_ID if self._in_choice_view else GYM_ID
-            raise FanTanError(f"{name} was not trained on the observations of {env_id} under {own}")
+        self._require_spaces(name, self.rules or rules)
         twin = copy.copy(self)
+        twin.rules = rules
         twin._set_sample(self.sample if sample is None else sample)
         if not isinstance(self._policy, RecurrentActorCriticPolicy):
             return twin
@@ -77,37 +73,51 @@ class ModelPolicy:
             )
         return _Recurrent(twin)
 
-    def act_batch(self, observations: Array, masks: Array, rules: Rules | None = None) -> Array:
-        """An action for each row. `load` supplies the rules."""
+    def _require_spaces(self, name: str, rules: Rules) -> None:
+        env_id, seen, actions = GYM_ID, spaces.observation_space(rules), spaces.action_space()
+        if self._in_choice_view:
+            view = choices_under(rules)
+            env_id, seen, actions = CHOICE_GYM_ID, view.observation_space, view.action_space
+        own: Any = self._policy.observation_space
+        fits = not self._is_as_it_comes or np.array_equal(
+            [own.low, own.high], [seen.low, seen.high]
+        )
+        if not fits or self._policy.action_space != actions:
+            raise FanTanError(
+                f"{name} was not trained on the observations of {env_id} under {rules}. Give its "
+                "rules, or if a wrapper changed what it saw, use ModelPolicy(model, preprocess=...)"
+            )
+
+    def act_batch(self, observations: Array, masks: Array) -> Array:
+        """An action for each row."""
         if isinstance(self._policy, RecurrentActorCriticPolicy):
             raise FanTanError("a recurrent model holds one seat at a time; give it to load")
         if self._in_choice_view:
             pick = ChoicePolicy(lambda views: self._predict(views)[0])
-            return pick.act_batch(observations, masks, rules or self.rules)
+            return pick.act_batch(observations, masks, self.rules)
         if isinstance(self._policy, MaskableActorCriticPolicy):
             return self._predict(observations, action_masks=masks.astype(bool))[0]
         scores = self._scores(observations, masks)
         drawn = torch.multinomial(scores.softmax(1), 1)[:, 0] if self.sample else scores.argmax(1)
         return drawn.numpy()
 
-    def probabilities(self, observations: Array, masks: Array, rules: Rules | None = None) -> Array:
+    def probabilities(self, observations: Array, masks: Array) -> Array:
         """How likely it is to take each action."""
         if not self.sample:
-            return one_hot(self.act_batch(observations, masks, rules))
-        if not self._in_choice_view:
-            return self._scores(observations, masks).softmax(1).numpy()
-        choices = choices_under(rules or self.rules)
-        moves = choices.moves(observations)
-        by_pick = self._scores(choices.observe(observations), np.ones_like(moves)).softmax(1)
-        summed = by_pick.new_zeros(len(moves), ACTIONS)  # Several picks may be the same move.
-        return summed.scatter_add(1, torch.from_numpy(moves), by_pick).numpy()
+            return one_hot(self.act_batch(observations, masks))
+        if self._in_choice_view:
+            return chances_by_action(self._softmax, observations, masks, self.rules)
+        return self._softmax(observations, masks)
+
+    def _softmax(self, seen: Array, masks: Array | None = None) -> Array:
+        return self._scores(seen, masks).softmax(1).numpy()
 
     def _predict(self, seen: Array, **keywords: Any) -> tuple[Array, Any]:
         seen = self._preprocess(seen)
         return self._policy.predict(seen, deterministic=not self.sample, **keywords)
 
     @torch.no_grad()
-    def _scores(self, seen: Array, masks: Array) -> torch.Tensor:
+    def _scores(self, seen: Array, masks: Array | None) -> torch.Tensor:
         """Logits or action values, with minus infinity where the mask forbids the action."""
         policy: Any = self._policy
         policy.set_training_mode(False)
@@ -120,28 +130,41 @@ class ModelPolicy:
             scores = policy.action_net(inputs.float())
         else:
             scores = policy.q_net(inputs)
-        return scores.cpu().masked_fill(torch.from_numpy(masks == 0), -torch.inf)
+        forbidden = torch.as_tensor(masks is not None and masks == 0)
+        return scores.cpu().masked_fill(forbidden, -torch.inf)
 
 
 class _Recurrent:
     """A recurrent model in one seat. Its state lasts for an episode, as it did in training."""
 
+    keeps_notes = True  # Without this, a `deal_begins` of ours is not called.
+
     def __init__(self, model: ModelPolicy) -> None:
         self._model, self._state, self.sample = model, None, model.sample
+        self._begins_deal = False
 
     def __deepcopy__(self, memo: object) -> "_Recurrent":
         return copy.copy(self)  # The seats share the weights, and a state is never written to.
 
-    def deal_begins(self, rules: Rules) -> None:
-        self._state = self._state if rules.series_to else None
+    def deal_begins(self) -> None:
+        self._begins_deal = True
 
     def act(self, observation: dict[str, Array], rules: Rules) -> int:
+        if self._begins_deal and not observation["observation"][slices(rules)["scores"]].any():
+            self._state = None  # Nobody has scored, so it is an episode's first deal.
+        self._begins_deal = False
         turn = observation["observation"][None], observation["action_mask"][None]
         return ChoicePolicy(self._pick).act_batch(*turn, rules).item()
 
     def _pick(self, views: Array) -> Array:
         picks, self._state = self._model._predict(views, state=self._state)
         return picks
+
+
+def trained_rules(model: BaseAlgorithm) -> Rules | None:
+    """A model keeps its first observation space, even when it is given another environment."""
+    of_its_env = spaces.rules_of(getattr(model.get_env(), "observation_space", None))
+    return of_its_env or spaces.rules_of(model.observation_space)
 
 
 def _is_of_the_choice_view(actions: object) -> bool:
@@ -166,11 +189,15 @@ def _normalizer_of(model: BaseAlgorithm) -> VecNormalize | None:
     fed, raw = vars(model).get("_last_obs"), vars(model).get("_last_original_obs")
     if normalizer := model.get_vec_normalize_env():
         statistics: Any = normalizer.norm_obs and normalizer.obs_rms
-        is_lost = statistics and statistics.count < 1 <= model.num_timesteps
-    elif fed is None:  # A new environment clears them. Only a VecNormalize gives PPO raw ones.
-        is_lost = raw is not None and not isinstance(model, OffPolicyAlgorithm)
+        is_lost = statistics and statistics.count < model.num_timesteps  # They are not its own.
+    elif fed is None and raw is not None:
+        raise FanTanError(
+            "giving this model a new environment has hidden whether it learned under VecNormalize. "
+            "Load it without env=, or use ModelPolicy(model, preprocess=...) with that "
+            "VecNormalize, or with numpy.asarray if it had none"
+        )
     else:
-        is_lost = not all(map(space.contains, fed)) or not np.isin(fed[:, 0], (0, 1)).all()
+        is_lost = fed is not None and not all(row in space and row[0] in (0, 1) for row in fed)
     if is_lost:
         raise FanTanError(
             "this model learned from observations that a wrapper had changed. In Python, use "
@@ -192,19 +219,15 @@ class _Archive:
         self.policy = kind(*given, *no_learning, **data["policy_kwargs"])
         self.policy.load_state_dict(weights["policy"])
 
-    def get_vec_normalize_env(self) -> None:
+    def get_env(self) -> None:
         return None
 
+    get_vec_normalize_env = get_env
 
-def load_zip(path: Path) -> ModelPolicy:
+
+def read_archive(path: Path) -> Any:
     """Unpickle a saved model, which can run any code that the file holds."""
     try:
-        archive: Any = _Archive(path)
+        return _Archive(path)
     except Exception as error:
         raise FanTanError(f"cannot load {path} as a Stable-Baselines3 model: {error}") from error
-    try:
-        policy = ModelPolicy(archive)
-    except FanTanError as error:
-        raise FanTanError(f"{path}: {error}") from None
-    policy.name = str(path)
-    return policy

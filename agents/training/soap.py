@@ -31,6 +31,8 @@ class Soap(Optimizer):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Restore a `state_dict`. Torch's own would round it to the precision of the weights."""
         weights = [one for group in self.param_groups for one in group["params"]]
+        for group, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
+            group.update(saved, params=group["params"])
         for index, state in state_dict["state"].items():
             moved = {name: value.to(weights[index].device) for name, value in state.items()}
             self.state[weights[index]] = moved | {"step": state["step"]}

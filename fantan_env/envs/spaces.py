@@ -1,6 +1,6 @@
 """The Gymnasium spaces, and the full state that `state()` returns."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -11,6 +11,8 @@ from ..game.games import Games
 from ..notation import ACTIONS, CARDS
 from ..observation.layout import layout_of
 from ..rules import CHOICE_GYM_ID, GYM_ID, Rules
+
+Space = TypeVar("Space")
 
 LABEL = "fantan"  # the attribute of an observation space that says whose it is
 
@@ -28,7 +30,7 @@ def observation_space(rules: Rules) -> Box:
     return labelled(Box(np.zeros_like(layout.high), layout.high, dtype=layout.dtype), GYM_ID, rules)
 
 
-def labelled(space: Box, env_id: str, rules: Rules) -> Box:
+def labelled(space: Space, env_id: str, rules: Rules) -> Space:
     """Libraries give a network only the spaces, and save them with it, so these say whose they are.
 
     The label is plain data, which a saved model can hold without this package.

@@ -1,6 +1,7 @@
 """Any Stable-Baselines3 model as an agent, from either environment; and our network inside one."""
 
 import functools
+import pickle
 import random
 import zipfile
 
@@ -102,8 +103,10 @@ def test_a_recurrent_model_keeps_its_state_through_an_episode():
         for weights in model.policy.parameters():
             weights.normal_()
     env, choices, differs = gymnasium.make(FULL, rules=rules), Choices(rules), 0
+    agent = load(model)
     for seed in range(3):
-        (seen, info), agent, state, done = env.reset(seed=seed), load(model), None, False
+        (seen, info), state, done = env.reset(seed=seed), None, False
+        agent.deal_begins()
         while not done:
             action = agent.act(seen, info["action_mask"])
             if info["action_mask"].sum() > 1:
@@ -131,6 +134,28 @@ def test_a_model_plays_the_rules_that_it_trained_on_and_no_others(name, fantan):
     assert "chips" not in fantan("evaluate", "model.zip", "--deals", 2, "--allow-pickle")
 
 
+def test_a_model_that_moves_to_other_rules_can_play_them(tmp_path):
+    model, sevens = trained(A2C, CHOICE), Rules(variant="sevens")
+    model.set_env(gymnasium.make(CHOICE, rules=sevens))
+    model.learn(5).save(path := tmp_path / "model.zip")
+    for given in (model, ModelPolicy(A2C.load(path), rules=sevens)):
+        assert evaluate(given, deals=2).rules == sevens
+
+
+def test_a_policy_in_a_file_pickles_and_a_subclass_may_change_its_moves(tmp_path):
+    trained(A2C, gymnasium.wrappers.DtypeObservation(gymnasium.make(FULL), np.float32)).save(
+        path := tmp_path / "model.zip"
+    )
+    (tmp_path / "bot.py").write_text(
+        "from stable_baselines3 import A2C\nfrom fantan_agents.sb3 import ModelPolicy\n"
+        "class Lowest(ModelPolicy):\n    def act_batch(self, seen, masks): return masks.argmax(1)\n"
+        f"policy = Lowest(A2C.load({str(path)!r}))\n"
+    )
+    agent, (seen, masks) = load(f"{tmp_path / 'bot.py'}:policy"), real_choices()
+    chances = pickle.loads(pickle.dumps(agent)).probabilities(seen, masks)
+    assert (chances.argmax(1) == masks.argmax(1)).all()
+
+
 def test_a_model_whose_space_has_no_label_is_judged_by_the_space(tmp_path):
     """So are those of earlier releases."""
     env = gymnasium.make(FULL)
@@ -152,8 +177,8 @@ def test_a_model_plays_with_its_statistics_or_is_refused(algorithm, name, tmp_pa
         policy = ModelPolicy(algorithm.load(path), preprocess=preprocess)
         assert (load(policy).act_batch(seen, masks) == actions).all() == is_right
     assert (load(algorithm.load(path, env)).act_batch(seen, masks) == actions).all()
-    with_new_statistics = algorithm.load(path, VecNormalize(make_vec_env(name, 2)))
-    for lost in (path, algorithm.load(path), with_new_statistics):
+    (other := VecNormalize(make_vec_env(name, 2))).reset()
+    for lost in (path, *(algorithm.load(path, env) for env in (None, other, other.venv))):
         with pytest.raises(FanTanError, match="preprocess="):
             load(lost, allow_pickle=True)
 
@@ -191,6 +216,10 @@ def test_a_function_of_the_view_is_asked_only_about_choices():
 
     ours, greedy = (evaluate(one, deals=20, players=5) for one in (ChoicePolicy(first), "greedy"))
     assert (ours.values == greedy.values).all()
+    sure = load(ChoicePolicy(first, lambda views: np.eye(8)[first(views)]))
+    turns = positions(Rules(), tables=4)
+    assert (sure.probabilities(*turns) == load("greedy").probabilities(*turns)).all()
+    assert not load(ChoicePolicy(first)).knows_probabilities
     for pick, complaint in [(lambda v: np.full(len(v), 8), "range 0 to 7"), (len, "shape")]:
         with pytest.raises(fantan_agents.PolicyError, match=complaint):
             evaluate(ChoicePolicy(pick), deals=2)
@@ -207,18 +236,23 @@ def test_our_network_trains_in_a_stock_learner_and_never_errs(algorithm, tmp_pat
     model.save(tmp_path / "model.zip")
     model.policy.save(tmp_path / "policy")
     model.policy.network.save(tmp_path / "arm.safetensors")
-    expected = load(model, sample=True).probabilities(*turns)
+    expected = ModelPolicy(model, sample=True).probabilities(*turns)
     alone = ArmPolicy.load(tmp_path / "policy").network
-    for saved in (tmp_path / "model.zip", tmp_path / "arm.safetensors", alone):
+    moved = algorithm.load(tmp_path / "model.zip", env.venv)
+    for saved in (model, moved, alone, tmp_path / "model.zip", tmp_path / "arm.safetensors"):
         agent = load(saved, sample=True, allow_pickle=True)
         np.testing.assert_allclose(agent.probabilities(*turns), expected, atol=1e-5)
+    assert load(f"{tmp_path / 'model.zip'}@4", allow_pickle=True).slow
     resumed = algorithm.load(tmp_path / "model.zip", env).learn(16)
-    assert (load(resumed, sample=True).probabilities(*turns) != expected).any()
+    assert (ModelPolicy(resumed, sample=True).probabilities(*turns) != expected).any()
 
 
 def test_our_network_needs_the_observation_as_it_comes():
     flattened = gymnasium.wrappers.FlattenObservation(gymnasium.make(FULL))
-    assert trained(A2C, flattened, ArmPolicy, policy_kwargs={"rules": Rules()}).num_timesteps
+    told = gymnasium.wrappers.FlattenObservation(gymnasium.make(FULL, fine=2))
+    assert (
+        load(trained(A2C, told, ArmPolicy, policy_kwargs={"rules": Rules(fine=2)})).rules.fine == 2
+    )
     for env, settings, complaint in [
         (flattened, {}, "give policy_kwargs"),
         (CHOICE, {}, "use 'MlpPolicy'"),

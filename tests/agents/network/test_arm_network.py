@@ -103,3 +103,16 @@ def test_bad_input_is_named(tmp_path):
         with pytest.raises(FanTanError, match=complaint):
             call()
     assert not [*tmp_path.iterdir()]
+
+
+def test_the_optimizer_resumes_at_its_saved_rate_and_takes_a_closure():
+    weights = torch.nn.Parameter(torch.ones(2, 2))
+    first, second = (fantan_agents.Soap([weights], rate) for rate in (0.1, 1.0))
+    second.load_state_dict(first.state_dict())
+
+    def loss():
+        (total := weights.sum()).backward()
+        return total
+
+    assert second.step(loss) == 4
+    torch.testing.assert_close(weights.data, torch.full((2, 2), 0.9))
