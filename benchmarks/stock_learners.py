@@ -21,7 +21,7 @@ from loops import CHOICE_VIEW
 from measuring import machine
 
 import fantan_agents
-from fantan_agents.support.statistics import Estimate, student_margin, written
+from fantan_agents.support.statistics import Estimate, student_margin
 from fantan_env import Choices
 
 SEEDS, DEALS = 3, 20_000
@@ -73,6 +73,15 @@ def fixed_picks() -> None:
         print(f"always {pick}: {fantan_agents.evaluate(always, deals=DEALS).chips}", flush=True)
 
 
+def summary(chips: tuple[str, ...], seconds: tuple[float, ...]) -> str:
+    means = np.array([float(one.split()[0]) for one in chips])
+    mean, margin = means.mean(), student_margin(means)
+    return (
+        f"{Estimate(mean, mean - margin, mean + margin)} over the seeds, which made "
+        f"{', '.join(chips)}; {min(seconds):.0f} to {max(seconds):.0f} s"
+    )
+
+
 def keep_to_a_core(free_cores: Any) -> None:
     """JAX has no setting for its threads."""
     os.sched_setaffinity(0, {free_cores.get()})
@@ -93,14 +102,10 @@ def main() -> None:
     with ProcessPoolExecutor(len(cores), context, keep_to_a_core, (free_cores,)) as pool:
         runs = {name: pool.map(LEARNERS[name], range(SEEDS)) for name in names if name != "fixed"}
         for name, results in runs.items():
-            chips, seconds = zip(*results, strict=True)
-            means = np.array([float(one.split()[0]) for one in chips])
-            mean, margin = means.mean(), student_margin(means)
-            print(
-                f"{name}: {written(Estimate(mean, mean - margin, mean + margin))} over the seeds, "
-                f"which made {', '.join(chips)}; {min(seconds):.0f} to {max(seconds):.0f} s",
-                flush=True,
-            )
+            try:
+                print(f"{name}: {summary(*zip(*results, strict=True))}", flush=True)
+            except subprocess.CalledProcessError as error:  # The others' figures are still wanted.
+                print(f"{name}: {error}", flush=True)
 
 
 if __name__ == "__main__":
