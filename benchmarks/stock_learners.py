@@ -1,6 +1,6 @@
 """What other people's learners make against `heuristic`, on three seeds and one core each.
 
-The whole of it takes some 100 minutes of one core. It needs Linux and the examples' libraries, so
+The whole of it takes some 90 minutes of one core. It needs Linux and the examples' libraries, so
 run it with `make bench-learners`.
 """
 

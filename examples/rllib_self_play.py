@@ -13,7 +13,7 @@ from fantan_agents.local_ray import join_ray, start_local_ray
 from fantan_agents.rllib import FanTanMultiAgentEnv, MaskedModule, ModulePolicy
 from fantan_env import FanTanError
 
-STEPS_PER_UPDATE = 4096
+STEPS_PER_UPDATE = 8192
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
     length.add_argument("--long", action="store_true", help="run for some minutes, not for two")
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
-    updates = 1 if flags.brief else 140 if flags.long else 50
+    updates = 1 if flags.brief else 64 if flags.long else 25
 
     start = time.perf_counter()
     if flags.address:
@@ -51,12 +51,12 @@ def main() -> None:
         .rl_module(rl_module_spec=RLModuleSpec(MaskedModule, model_config={"network": ArmNetwork}))
         .training(
             train_batch_size_per_learner=STEPS_PER_UPDATE,
-            minibatch_size=512,
+            minibatch_size=1024,
             num_epochs=2,
-            lr=[[0, 4e-3], [updates * STEPS_PER_UPDATE, 0]],
+            lr=[[0, 3e-3], [updates * STEPS_PER_UPDATE, 0]],
             gamma=1.0,
-            lambda_=0.7,
-            entropy_coeff=0.01,
+            lambda_=0.6,
+            entropy_coeff=0.05,  # With less, it soon stops trying other moves.
             vf_clip_param=float("inf"),  # Values are in chips, so their errors are large.
             use_kl_loss=False,
         )

@@ -35,3 +35,15 @@ def test_a_wrapped_game_keeps_its_seed_and_its_rewards():
         totals[agent] += reward / 2
         env.step(None if over else seen["action_mask"].argmax())
     assert list(totals.values()) == env.unwrapped.game.returns()
+
+
+def test_the_choice_view_takes_observation_wrappers():
+    env = supersuit.frame_stack_v1(supersuit.agent_indicator_v0(fantan_env.choice_env()), 2)
+    env.reset(seed=0)
+    totals = dict.fromkeys(env.agents, 0)
+    for agent in env.agent_iter():
+        seen, reward, over, _, _ = env.last()
+        assert seen.shape == env.observation_space(agent).shape
+        totals[agent] += reward
+        env.step(None if over else 1)
+    assert list(totals.values()) == env.unwrapped.game.returns()
