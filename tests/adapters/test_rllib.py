@@ -4,11 +4,13 @@ import copy
 
 import pytest
 import torch
+from helpers import positions
 from ray.rllib.core.rl_module import RLModuleSpec
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 
 import fantan_agents
 from fantan_agents.rllib import FanTanMultiAgentEnv, MaskedModule, ModulePolicy
+from fantan_env import Rules
 
 
 class Lowest(torch.nn.Module):
@@ -38,8 +40,15 @@ def test_our_network_is_a_module_that_plays_as_it_does():
     spaces = env.observation_spaces["player_0"], env.action_spaces["player_0"]
     settings = {"network": fantan_agents.ArmNetwork}
     module = RLModuleSpec(MaskedModule, *spaces, model_config=settings).build()
-    policies = ModulePolicy(module), module.network
-    assert len({fantan_agents.evaluate(one, deals=4).chips for one in policies}) == 1
+    with torch.no_grad():
+        for weights in module.parameters():
+            weights.normal_(0, 0.2, generator=torch.Generator().manual_seed(weights.numel()))
+    turns = positions(Rules(), tables=8)
+    actions = ModulePolicy(module).act_batch(*turns)
+    # Arms that look alike tie, and the two may break a tie differently.
+    chances = fantan_agents.load(module.network, sample=True).probabilities(*turns)
+    assert (chances.max(1) - chances.min(1, where=turns[1] > 0, initial=1) > 0.1).any()
+    assert chances[range(len(actions)), actions] == pytest.approx(chances.max(1), abs=1e-4)
 
 
 def test_a_module_is_masked_and_scored():
