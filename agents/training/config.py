@@ -7,7 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from fantan_env.errors import FanTanError, MalformedError, one_of, whole_number
+from fantan_env.errors import FanTanError, MalformedError, one_of, true_or_false, whole_number
 from fantan_env.rules import RULE_TYPES, Rules
 from fantan_env.settings import read_setting, read_text, setting, setting_types
 
@@ -195,9 +195,7 @@ def _checked(name: str, kind: type, value: Any) -> Any:
         if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= highest:
             return float(value)
         raise FanTanError(f"{name} must be from 0 to {highest}, not {value!r}")
-    if kind is bool and value not in (True, False):
-        raise FanTanError(f"{name} must be True or False, not {value!r}")
-    return kind(value)
+    return true_or_false(name, value) if kind is bool else kind(value)
 
 
 def is_own(text: str) -> bool:
