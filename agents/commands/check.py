@@ -10,6 +10,7 @@ from fantan_env.settings import setting_types
 from ..apps.contests.api import LOGS, hold
 from ..apps.contests.deals import STAND_IN
 from ..apps.contests.entries import entry_at
+from ..apps.contests.standings import as_seen
 from ..players.programs.process import Limits
 from ..support.console import printable
 from . import flags
@@ -59,14 +60,18 @@ def run(arguments: argparse.Namespace) -> int:
     (row,), lines = standings.document["standings"], []
     if printed:
         last = printed.decode(errors="replace").splitlines()[-_LINES_SHOWN:]
-        lines += ["The last that it printed:", *(f"    {line[:_WIDEST]}" for line in last), ""]
+        lines += _quoted("The last that it printed:", [line[:_WIDEST] for line in last])
     for fault in row["fault_details"]:
-        if fault["kind"] != "start":
-            position = [f"    {line}" for line in fault["record"].splitlines()]
-            lines += ["The position, which `fantan replay` reads:", *position, ""]
+        if record := fault["record"]:
+            lines += _quoted("The record, which `fantan replay` reads:", record.splitlines())
+            lines += _quoted("It had been asked to move here:", as_seen(record).splitlines())
         lines.append(f"{entry.name} is not ready: {fault['message']}")
         lines.append(_ADVICE.get(fault["kind"], _ADVICE["crashed"])[not entry.is_python])
     if not row["faults"]:
         lines.append(f"{entry.name} is ready: it played {row['deals']} deals without a fault.")
     print("\n".join(map(printable, lines)))
     return row["faults"]
+
+
+def _quoted(heading: str, lines: list[str]) -> list[str]:
+    return [heading, *(f"    {line}".rstrip() for line in lines), ""]

@@ -53,6 +53,8 @@ class Report(Displayed):
         try:
             document = json.loads(Path(path).read_bytes())
             version = document["format_version"]
+            if "standings" in document:  # A contest's formats are numbered apart.
+                raise KeyError
         except (KeyError, RecursionError, TypeError, ValueError):
             raise FanTanError(f"{path} is not a result file from --json") from None
         if version != RESULT_FORMAT_VERSION:

@@ -3,7 +3,7 @@
 import dataclasses
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,9 @@ class Section:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     words: Sequence[int] = (0,)  # the columns that hold names rather than figures
-    estimates: Sequence[dict[str, Any]] = ()  # one for each row, to be drawn as a bar
+    estimates: Sequence[dict[str, Any]] = ()  # for the rows from the first, to be drawn as bars
     shades: Sequence[Sequence[float]] = ()  # for each cell, from -1 for the worst to 1 for the best
+    links: Mapping[tuple[int, int], str] = dataclasses.field(default_factory=dict)  # by row, column
 
     def __str__(self) -> str:
         from rich import cells, console, table  # They are slow to import.

@@ -207,7 +207,7 @@ class _DealDriver(Driver):
 
     def _blame(self, one: EntryPlayer, fault: Fault, position: Game) -> None:
         self._at_fault.add(one)
-        one.add_fault(fault, self._deal, position)
+        one.add_fault(fault, position)
 
     def _score(self, one: EntryPlayer, seat: int) -> None:
         names = self._contest.metrics

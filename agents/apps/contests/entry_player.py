@@ -35,12 +35,12 @@ class EntryPlayer(Player):
         if entry.problem:
             self.add_fault(Fault("start", entry.problem))
 
-    def add_fault(self, fault: Fault, deal: int | None = None, game: Game | None = None) -> None:
-        """The next question starts the entry afresh."""
+    def add_fault(self, fault: Fault, game: Game | None = None) -> None:
+        """The next question starts the entry afresh. A failure to start is in no position."""
         self.connection.reset()
-        record = game and game.record(f"{self.name} is to move, in seat {game.seat}.")
-        number = None if deal is None else deal + 1
-        self.faults += [
-            {"kind": fault.kind, "message": str(fault), "deal": number, "record": record}
-        ]
+        deal = record = None
+        if game and fault.kind != "start":
+            deal = len(self.dealt) + 1
+            record = game.record(f"{self.name} is to move, in seat {game.seat}.")
+        self.faults += [{"kind": fault.kind, "message": str(fault), "deal": deal, "record": record}]
         self.is_out = fault.kind == "start" or len(self.faults) >= self._most_faults

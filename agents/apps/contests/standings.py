@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env import Rules
+from fantan_env import Game, Rules
 from fantan_env.arrays import Array
 from fantan_env.notation import counted
+from fantan_env.render.scene import scene_of
+from fantan_env.render.text import as_text
 from fantan_env.rules import ENV_VERSION
 
 from ...evaluation.metrics import bounds_of, direction, headline
@@ -22,7 +24,7 @@ from ...support.statistics import Estimate, estimate, gaps
 from .deals import Contest, scored
 from .entry_player import EntryPlayer
 
-STANDINGS_FORMAT_VERSION = 1
+STANDINGS_FORMAT_VERSION = 2  # In 1, a deal's number counted other entries' deals too.
 KINDS = ("csv", "html", "json")  # The last to be written marks a contest as finished.
 
 
@@ -68,7 +70,7 @@ class Standings(Displayed):
     def html(self) -> str:
         """One page, which has no script and fetches nothing."""
         values = {"table": self._table(), "faults_of": _faults_of, "spaced": spaced}
-        return as_html("apps/contests/standings.html", **self.document, **values)
+        return as_html("apps/contests/standings.html", **self.document, **values, seen=as_seen)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `standings.json`, `standings.csv` and `standings.html` in a folder."""
@@ -90,27 +92,37 @@ class Standings(Displayed):
 
     def _table(self) -> Section:
         metric, against = self.document["metric"], self.document["against"]
-        ranked = [one for one in self.document["standings"] if one["ranked"]]
-        cells = [
-            [
-                f"{one['rank']}. {one['name']}",
-                figure(one[metric], metric),
-                from_to(one["best_rank"], one["worst_rank"]),
-                {True: "clearly", False: "too close to tell", None: ""}[one["clear_of_next"]],
-                str(one["faults"]),
-            ]
-            for one in ranked
-        ]
+        rows = self.document["standings"]
+        cells = [[*_placing(one, metric), str(one["faults"])] for one in rows]
         where = f"against {', '.join(against)}" if against else "at mixed tables"
         title = f"Standings: {self.document['deals']:,} deals each, {where}"
         header = ["entry", spaced(metric), "could rank", "ahead of the next", "faults"]
-        bars = [one[metric] for one in ranked]
-        return Section("standings", title, header, cells, words=(0, 3), estimates=bars)
+        bars = [one[metric] for one in rows if one["ranked"]]
+        links = {(at, 4): f"#faults-{at + 1}" for at, one in enumerate(rows) if one["faults"]}
+        return Section("standings", title, header, cells, (0, 3), estimates=bars, links=links)
+
+
+def as_seen(record: str) -> str:
+    """The table at the end of a fault's record, as the entry saw it, and its legal moves."""
+    game = Game.from_record(record, seed=0)
+    legal = " ".join(map(game.rules.name, game.legal_actions()))
+    return f"{as_text(scene_of(game, game.seat))}\nThe legal moves were: {legal}"
+
+
+def _placing(row: Row, metric: str) -> list[str]:
+    if not row["ranked"]:
+        return [row["name"], "", "put out", ""]
+    return [
+        f"{row['rank']}. {row['name']}",
+        figure(row[metric], metric),
+        from_to(row["best_rank"], row["worst_rank"]),
+        {True: "clearly", False: "too close to tell", None: ""}[row["clear_of_next"]],
+    ]
 
 
 def _faults_of(row: Row) -> str:
     kinds = ", ".join(dict.fromkeys(fault["kind"] for fault in row["fault_details"]))
-    return f"{counted(row['faults'], 'fault')} ({kinds}){'' if row['ranked'] else ', not ranked'}"
+    return f"{counted(row['faults'], 'fault')} ({kinds}){'' if row['ranked'] else ', put out'}"
 
 
 def standings_of(contest: Contest, terms: dict[str, Any]) -> Standings:
@@ -165,7 +177,11 @@ def _row(one: EntryPlayer, contest: Contest) -> Row:
         "faults": len(one.faults),
         "fault_details": one.faults,
         "worst_deals": [
-            {"deal": deal + 1, names[0]: one.scores[deal][0], "record": game.record(about)}
+            {
+                "deal": one.dealt.index(deal) + 1,
+                names[0]: one.scores[deal][0],
+                "record": game.record(about),
+            }
             for _, deal, game in one.worst
         ],
         "sha256": None if one.entry.problem else contest.journal.hashes.get(one.entry.path.name),

@@ -122,6 +122,43 @@ def test_unruly_entries_are_named_and_change_no_other_mark(tmp_path):
     assert "'=unimportable" in [row["name"] for row in table]
 
 
+def test_the_standings_have_every_entry_and_lead_to_each_fault(tmp_path, page):
+    entries = tmp_path / "entries"
+    for name in ("ann", "bob", "cy"):
+        program(entries / name)
+    program(entries / "late", "if len(told) == 5: move = 'oops'")
+    program(entries / "out", "move = 'oops'")
+    (entries / "unimportable.py").write_text("import no_such_module")
+    standings = fantan_agents.contest(entries, deals=6, players=2, max_faults=2, seed=1)
+    rows = by_name(standings)
+    assert [fault["deal"] for fault in rows["late"]["fault_details"]] == [6]
+    assert [fault["deal"] for fault in rows["out"]["fault_details"]] == [1, 2]
+    assert all(1 <= one["deal"] <= 6 for row in rows.values() for one in row["worst_deals"])
+    (fault,) = rows["unimportable"]["fault_details"]
+    assert (fault["kind"], fault["deal"], fault["record"]) == ("start", None, None)
+    assert standings.text().count("  put out  ") == 2
+
+    page.set_content(standings.html())
+    assert page.locator(".standings tbody tr").count() == 6
+    for name in ("late", "out", "unimportable"):
+        link = page.locator(f".standings tr:has(td:text-matches('^(\\\\d. )?{name}$')) a")
+        assert link.text_content() == str(rows[name]["faults"])
+        assert page.locator(link.get_attribute("href")).text_content().startswith(f"{name}: ")
+    position = Game.from_record(rows["late"]["fault_details"][0]["record"])
+    legal = " ".join(map(position.rules.name, position.legal_actions()))
+    shown = page.locator("#faults pre").first.text_content()
+    assert f"Seat {position.seat}'s view" in shown
+    assert shown.endswith(f"The legal moves were: {legal}")
+    assert "forfeited deals are left out" in page.locator("#worst").text_content()
+
+
+def test_standings_format_2_opens():
+    stored = json.loads((FIXTURES / "standings-2.json").read_text())
+    standings = fantan_agents.Standings(stored)
+    assert [row["ranked"] for row in standings.rows()] == [True, False]
+    assert "Deal 1: it raised" in standings.html()
+
+
 def test_the_clock_charges_work_and_waits_long_for_one_that_hangs():
     late = process.Fault("late", "slow")
 
