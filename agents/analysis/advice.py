@@ -31,6 +31,7 @@ from ..support.statistics import Estimate, gaps, within
 from .units import scale_of
 
 FEWEST_WORLDS, USUAL_WORLDS, MOST_WORLDS = 16, 256, 20_000
+WHY_NOT_A_PASS = "A pass is called best only if it is clearly better than every card."
 
 _FIRST_BATCH = 1 / 4  # of `worlds`, which makes the usual number a review's
 _LOOKS = (1, 3, 8, 16)  # The moves are compared after so many times the first batch of worlds.
@@ -66,7 +67,9 @@ class Advice(Displayed):
         verdict = f"Play {best}." if len(self.values) > 1 else f"The only legal move is {best}."
         if self.close:
             verdict += f" It is too close to call with {', '.join(map(rules.name, self.close))}."
-        losses = {move: scale.size(loss) for move, loss in self.losses.items()} | {self.best: ""}
+        if any(loss.mean < 0 for loss in self.losses.values()):
+            verdict += f" {WHY_NOT_A_PASS}"
+        losses = {move: scale.loss(loss) for move, loss in self.losses.items()} | {self.best: ""}
         rows = [(rules.name(one), scale.level(self.values[one]), losses[one]) for one in losses]
         values = Section("values", "", ("move", "value", "loss"), rows, words=())
         return [verdict, values, f"Values are this deal's {scale.caption}"]

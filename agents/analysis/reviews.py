@@ -25,7 +25,14 @@ from ..loading.spec import parse
 from ..players.bots import BOTS
 from ..support.sections import Block, Displayed, Folded, Section, as_paragraphs
 from ..support.statistics import Estimate
-from .advice import Advice, check_settings, players_or_strongest, require_probabilities, value_moves
+from .advice import (
+    WHY_NOT_A_PASS,
+    Advice,
+    check_settings,
+    players_or_strongest,
+    require_probabilities,
+    value_moves,
+)
 from .units import Scale, scale_of
 
 REVIEW_WORLDS, HUMAN_STRAY = 64, 0.1
@@ -316,14 +323,18 @@ def _parts_of(review: Review) -> tuple[str, str, Section, Section, str]:
     heads = (*["deal"] * series, "turn", "seat", "played", "value", "best", "value", "loss", "")
     totals = ("seat", "choices", "mistakes", "mean loss", "result", "par", "skill", "luck")
     shades = [[-0.5 * move.mistake] * len(heads) for move in review.moves]
+    notes = [
+        f"Par is what {review.judge} expects before the cards are dealt. Skill is what the choices",
+        "gained or cost, against its own. Luck is the rest of the result.",
+        *[WHY_NOT_A_PASS] * any(move.loss.mean < 0 for move in review.moves),
+    ]
     return (
         f"{counted(len(review.moves), 'choice')}, each judged on what its seat knew. "
         f"{_opponents(review)}\nFigures are {scale.caption}",
         _costliest(review, scale),
         Section("moves", "", heads, moves, words=(), shades=shades),
-        Section("totals", "", totals, [_totals(seat, scale) for seat in review.seats], words=()),
-        f"result = par + skill + luck. Par is what {review.judge} expects before the cards are "
-        "dealt.\nSkill is what the choices changed, against its own. Luck is the rest.",
+        Section("totals", "", totals, [_totals(one, review) for one in review.seats], words=()),
+        "\n".join(notes),
     )
 
 
@@ -335,7 +346,7 @@ def _row(move: ReviewedMove, rules: Rules, scale: Scale) -> tuple[str, ...]:
     if move.played == move.best:
         return (*played, "", "", "", "")
     verdict = "mistake" if move.mistake else "too close to call"
-    return (*played, *valued(move.best), scale.size(move.loss), verdict)
+    return (*played, *valued(move.best), scale.loss(move.loss), verdict)
 
 
 def _costliest(review: Review, scale: Scale) -> str:
@@ -343,9 +354,9 @@ def _costliest(review: Review, scale: Scale) -> str:
         return "No move was a clear mistake."
     name, deal = review.rules.name, f" of deal {move.deal}" * bool(review.rules.series_to)
     return (
-        f"The costliest mistake was seat {move.seat}'s {name(move.played)} at turn "
-        f"{move.turn_of_deal}{deal}. Against {name(move.best)}, it cost "
-        f"{scale.size(move.loss)}{scale.noun}."
+        f"The costliest clear mistake was seat {move.seat}'s {name(move.played)} at turn "
+        f"{move.turn_of_deal}{deal},\nwhere {name(move.best)} was better by "
+        f"{scale.loss(move.loss)}{scale.noun}."
     )
 
 
@@ -361,17 +372,15 @@ def _opponents(review: Review) -> str:
     return text
 
 
-def _totals(seat: ReviewedSeat, scale: Scale) -> tuple[str, ...]:
-    def level(reward: float | None) -> str:
-        return "" if reward is None else scale.mean(reward)
-
-    size = abs(scale.factor)
-    margin = scale.plain(size * seat.skill_margin, "")
-    return (
-        *map(str, (seat.seat, seat.choices, seat.mistakes)),
-        scale.plain(size * seat.mean_loss, ""),
-        level(seat.result),
-        level(seat.par),
-        f"{scale.plain(scale.factor * seat.skill, '+')} ± {margin}",
-        "" if seat.luck is None else scale.plain(scale.factor * seat.luck, "+"),
-    )
+def _totals(seat: ReviewedSeat, review: Review) -> tuple[str, ...]:
+    scale = scale_of(review.rules)
+    skill = f"{scale.effect(seat.skill)} ± {scale.size(seat.skill_margin)}"
+    luck = scale.effect(seat.luck or 0)
+    if review.unit == "win":  # Changes of a chance can add up to more than any chance.
+        choices = max(1, seat.choices)
+        skill = f"{scale.effect(seat.skill / choices)} ± {scale.size(seat.skill_margin / choices)}"
+        skill, luck = f"{skill} a choice", "hurt" if (seat.luck or 0) < 0 else "helped"
+    counts = *map(str, (seat.seat, seat.choices, seat.mistakes)), scale.size(seat.mean_loss)
+    if seat.result is None or seat.par is None:
+        return (*counts, "", "", skill, "")
+    return (*counts, scale.mean(seat.result), scale.mean(seat.par), skill, luck)

@@ -16,17 +16,25 @@ class Scale(NamedTuple):
     digits: int = 2
     sign: str = ""  # of a level
     mark: str = ""
+    gained: str = "gained"
 
     def level(self, value: Estimate) -> str:
         return written(scaled(value, self.factor, self.shift), self.digits, self.sign, self.mark)
 
     def mean(self, reward: float) -> str:
-        return self.plain(self.factor * reward + self.shift, self.sign)
+        return self._plain(self.factor * reward + self.shift, self.sign)
 
-    def size(self, loss: Estimate) -> str:
+    def loss(self, loss: Estimate) -> str:
         return written(scaled(loss, abs(self.factor)), self.digits, "", self.mark)
 
-    def plain(self, number: float, sign: str) -> str:
+    def size(self, change: float) -> str:
+        return self._plain(abs(self.factor * change), "")
+
+    def effect(self, change: float) -> str:
+        """A change of reward, with a verb in place of a sign that could be read either way."""
+        return f"{'cost' if change < 0 else self.gained} {self.size(change)}"
+
+    def _plain(self, number: float, sign: str) -> str:
         return f"{number:{sign}z.{self.digits}f}{self.mark}"
 
 
@@ -38,6 +46,6 @@ def scale_of(rules: Rules) -> Scale:
         caption = f"points left in hand (fewer is better){intervals}"
         if rules.has_chips:
             caption += "\nOnly points count in this game, so chips and fines are left out."
-        return Scale(caption, " points", -1)
+        return Scale(caption, " points", -1, gained="saved")
     even = 100 / rules.players
-    return Scale(f"chance of winning{intervals}", "", 100 - even, even, digits=0, mark="%")
+    return Scale(f"chance of winning{intervals}", " of a win", 100 - even, even, digits=0, mark="%")

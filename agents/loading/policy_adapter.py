@@ -160,7 +160,7 @@ class PolicyAdapter(TurnByTurn):
     def deal_over(self, deal: Game) -> None:
         if self.learns:
             key = zlib.crc32(table_of(deal).tobytes())
-            with borrowed_generators(key), blamed(f"{self.name}, in deal_over,", 0):
+            with borrowed_generators(key), blamed(f"in deal_over, {self.name}", 0):
                 self.instance.call("deal_over", deal.copy())
             self.instance.in_deal = False
 

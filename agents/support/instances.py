@@ -130,7 +130,7 @@ class Instance:
     def deal_begins(self, key: int) -> None:
         if self.method("deal_begins"):
             seed_generators(key)
-            with blamed(f"{self.name}, in deal_begins,", 0):
+            with blamed(f"in deal_begins, {self.name}", 0):
                 self.call("deal_begins")
 
     def move(self, observation: Array, mask: Array, key: int) -> int:

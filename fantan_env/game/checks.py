@@ -60,17 +60,18 @@ def integer_actions(actions: object, shape: tuple[int, ...], highest: int = PASS
 def illegal_move(rules: Rules, table: Table, action: int) -> IllegalMoveError:
     """The error that explains an illegal move, from what its player can see."""
     seat, hand = table.seat, int(table.hands[table.seat])
-    playable = card_names(rules, hand & open_cards(pack(rules), table.layout))
     if action == PASS:
+        playable = card_names(rules, hand & open_cards(pack(rules), table.layout))
         stalled = table.passes_in_a_row >= rules.players
         reason = "everyone has passed in a row, so " if stalled else ""
-        return IllegalMoveError(f"seat {seat} cannot pass: {reason}it must play one of {playable}")
+        reason += f"{' or '.join(playable.split())} must be played"
+        return IllegalMoveError(f"seat {seat} cannot pass: {reason}")
     if not pack(rules).deck >> action & 1:
         return IllegalMoveError(f"seat {seat} cannot play action {action}: it is not in this deck")
     if table.layout >> action & 1:
         reason = "it is already on the table"
     elif not hand >> action & 1:
-        reason = "it is not in that hand"
+        reason = "it is in another hand"
     elif rules.opening_card and not table.layout:
         reason = f"the deal must open with {rules.opening_card}"
     else:

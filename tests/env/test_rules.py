@@ -82,7 +82,7 @@ def test_players_pass_and_pay_until_someone_has_a_seven():
 def test_by_default_a_player_who_can_play_must():
     env = table(SUITED)
     assert legal(env) == ["7c"]
-    with pytest.raises(IllegalMoveError, match="must play one of 7c"):
+    with pytest.raises(IllegalMoveError, match="7c must be played"):
         env.step(52)
 
 

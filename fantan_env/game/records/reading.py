@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...core.deal import cards_due
+from ...core.state import pack
 from ...errors import FanTanError, IllegalMoveError, MalformedError, unknown, whole_number
 from ...notation import words
 from ...rules import RULE_TYPES, Rules
@@ -78,8 +80,8 @@ def _deal_in(rules: Rules, given: dict[str, KeyValue], before: TypedDeal | None)
     with at_line(line):
         if before and not rules.series_to:
             raise IllegalMoveError("a second deal needs a series; give series_to")
-        if before and dealer != (due := (before.dealer + 1) % rules.players):
-            raise IllegalMoveError(f"the deal moves left, so seat {due} deals, not seat {dealer}")
+        if before and dealer != (left := (before.dealer + 1) % rules.players):
+            raise IllegalMoveError(f"the deal moves left, so seat {left} deals, not seat {dealer}")
     hands = [0] * rules.players
     for item in given.values():
         if item.seat is not None:
@@ -89,6 +91,12 @@ def _deal_in(rules: Rules, given: dict[str, KeyValue], before: TypedDeal | None)
     with at_line(line):
         if 0 in hands:
             raise MalformedError(f"seat {hands.index(0)} is given no hand")
+    at_fault, where = line, ""
+    if sum(hands) != pack(rules).deck:
+        due = (cards_due(pack(rules), dealer, seat) for seat in range(rules.players))
+        short = next(seat for seat, size in enumerate(due) if hands[seat].bit_count() < size)
+        at_fault, where = given[f"seat {short}"].line, f"seat {short} has too few cards, and "
+    with at_line(at_fault, where):
         whole_deal(rules, dealer, hands)
     return TypedDeal(line, dealer, tuple(hands), moves_in(rules, given))
 

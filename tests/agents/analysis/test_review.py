@@ -1,4 +1,6 @@
+import dataclasses
 import json
+import re
 
 import numpy as np
 import pytest
@@ -69,7 +71,35 @@ def test_a_needless_fine_is_a_mistake():
     found = review(game, seat=0, **QUICK)
     assert found.moves[0].mistake  # It passes with two sevens.
     worst = max(found.moves, key=lambda move: move.mistake * move.loss.mean)
-    assert f"was seat 0's {game.rules.name(worst.played)} at turn {worst.turn + 1}." in str(found)
+    assert f"was seat 0's {game.rules.name(worst.played)} at turn {worst.turn + 1}," in str(found)
+    assert f"{game.rules.name(worst.best)} was better by {worst.loss.mean:.2f} ±" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "skill", "luck", "words"),
+    [
+        ("fantan", -3.0, 2.0, r"cost 3\.00 ± \S+ +gained 2\.00"),
+        ("badam_satti", -17.9, 12.9, r"cost 17\.90 ± \S+ +saved 12\.90"),
+        ("sevens", -1.7, 1.4, r"cost \d\d?% ± \S+ a choice +helped"),
+    ],
+)
+def test_skill_and_luck_are_in_words(name, skill, luck, words):
+    found = review((GAMES / f"{name}.txt").read_text(), seat=0, **QUICK)
+    seat = dataclasses.replace(found.seats[0], skill=skill, luck=luck)
+    assert re.search(words, str(dataclasses.replace(found, seats=(seat,))))
+
+
+def test_a_pass_that_has_the_best_value_and_is_not_called_best_is_explained():
+    games = Games(1, players=3, suits=2, voluntary_pass=True, seed=1)
+    games.play_out("random")
+    asked = (one for one in Game.replay(games[0].record()) if len(one.legal_actions()) > 1)
+    explained = set()
+    for game in asked:
+        advice = analyse(game.observe(game.seat), game.rules, opponents="random", worlds=16, seed=0)
+        is_ahead = max(one.mean for one in advice.values.values()) > advice.values[advice.best].mean
+        assert ("only if it is clearly better" in str(advice)) == is_ahead
+        explained.add(is_ahead)
+    assert explained == {True, False}
 
 
 def test_worse_play_loses_more():
@@ -86,7 +116,9 @@ def test_the_command_writes_json(fantan, tmp_path):
     data = json.loads((tmp_path / "r.json").read_text())
     assert data == review((GAMES / "fantan.txt").read_text(), seat=1, **QUICK).to_dict()
     assert {"turn": 3, "seat": 1, "played": "6d"}.items() <= data["moves"][0].items()
-    assert f"{data['seats'][0]['luck']:+.2f}" in out
+    assert (
+        f"{'cost' if (luck := data['seats'][0]['luck']) < 0 else 'gained'} {abs(luck):.2f}" in out
+    )
 
 
 def test_the_command_refuses_bad_input_and_keeps_its_record(fantan, tmp_path):

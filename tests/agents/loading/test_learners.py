@@ -110,7 +110,9 @@ def test_a_class_is_called_again_and_an_object_keeps_what_it_knows(tmp_path, mon
 def test_a_fault_in_deal_over_gives_its_file_and_line(tmp_path):
     code = "class Bot:\n act = lambda self, seen: seen['action_mask'].argmax()\n"
     Path(file := tmp_path / "bot.py").write_text(code + " def deal_over(self, deal): 1 / 0\n")
-    with pytest.raises(PolicyError, match=r"deal_over, raised ZeroDiv.*bot.py, line 3") as raised:
+    with pytest.raises(
+        PolicyError, match=r"in deal_over, .* raised ZeroDiv.*bot.py, line 3"
+    ) as raised:
         Games(2, seed=0).play_out(f"{file}:Bot")
     assert Game.from_record(raised.value.record).over
 

@@ -53,7 +53,7 @@ def test_it_may_be_typed_loosely():
         (HAND + "moves: 7h 7c\n7c", "line 4: at move 3, seat 2 cannot play 7c: it is already on"),
         (HAND + "moves: 7h 7d", "line 3: at move 2, seat 1 cannot play 7d: seat 0 holds it"),
         (HAND + "moves: 7h 9h", "line 3: at move 2, .* 8h is not on the table"),
-        (HAND + "moves: 7c", "line 3: at move 1, .* not in that hand"),
+        (HAND + "moves: 7c", "line 3: at move 1, .* in another hand"),
         (HAND + "moves: pass", "line 3: at move 1, seat 0 cannot pass"),
         (
             HAND + "moves: 7h 7c p 8c\n7d p 6h",
