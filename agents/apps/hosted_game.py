@@ -8,7 +8,10 @@ from typing import cast
 import numpy as np
 
 from fantan_env import PASS, FanTanError, Game, IllegalMoveError, Rules
+from fantan_env.core.chips import net_chips
+from fantan_env.core.state import pack
 from fantan_env.game.driver import Driver
+from fantan_env.game.game import table_of
 from fantan_env.game.keys import call_keys, child_key
 from fantan_env.notation import counted
 
@@ -21,6 +24,7 @@ class Sitting:
 
     driver: Driver
     told: int = 0  # of how many deals of this game
+    earlier: tuple[object, ...] | None = None  # the games before it that they have been shown
 
 
 class HostedGame:
@@ -52,7 +56,7 @@ class HostedGame:
         self._game = (
             Game.from_record(opening, seed=seed) if opening else Game(rules=rules, seed=seed)
         )
-        self._finished: tuple[Game, ...] = ()
+        self.finished: tuple[Game, ...] = ()  # each deal, as it ended
         self._turns, self._choices = [0] * rules.players, [0] * rules.players
         self._last_choice: int | None = None  # the step at which the person made it, in this deal
         for action in moves:
@@ -85,16 +89,16 @@ class HostedGame:
         if not self.sitting.driver.players:
             self.sitting.driver.seat(lineup, keys=np.array([self.seed]))
 
-    @property
-    def learners(self) -> list[Player]:
-        """The seated agents that learn."""
-        return [cast("Player", one) for one in self.sitting.driver.players if one.learns]
-
     def tell(self) -> None:
         """Show the agents that learn each finished deal that they have yet to see."""
-        while (told := self.sitting.told) < len(self._finished):
+        while (told := self.sitting.told) < len(self.finished):
             self.sitting.told += 1
-            self.sitting.driver.tell_of(self._finished[told])
+            self.sitting.driver.tell_of(self.finished[told])
+
+    def tell_of(self, earlier: "HostedGame") -> None:
+        """Show the agents that learn the deals of another game, which had the same seats."""
+        for deal in earlier.finished:
+            self.sitting.driver.tell_of(deal)
 
     @property
     def thinker(self) -> Player | None:
@@ -119,7 +123,7 @@ class HostedGame:
         self._choices[seat] += had_a_choice
         if ended:
             self.between_deals = not self._game.over
-            self._finished += (self.game.copy(),)
+            self.finished += (self.game.copy(),)
         if had_a_choice and seat == self.person:
             self._last_choice = self.step
         self.moves.append(action)
@@ -148,7 +152,7 @@ class HostedGame:
             else:
                 earlier.play(self.moves[len(earlier.moves)])
         # Agents that have been told of this deal know its hands, so fresh ones take their seats.
-        if self.sitting.told <= len(earlier._finished):
+        if self.sitting.told <= len(earlier.finished):
             earlier.sitting = self.sitting
         return earlier
 
@@ -179,7 +183,22 @@ def move_of(agent: Player, game: Game) -> int:
     return int(agent.act_batch(seen["observation"][None], seen["action_mask"][None])[0])
 
 
-def price_of_a_pass(rules: Rules) -> str:
-    """What a person is told who may pass by choice."""
-    more = f", and more if you hold a {rules.start_rank}" if rules.seven_fine else ""
-    return f"To pass now costs {counted(rules.fine, 'chip')}{more}."
+def refusal_of(game: Game, action: int) -> str | None:
+    """Why a move is illegal, as it is said to the person who is to move."""
+    try:
+        game.copy().play(action)
+    except IllegalMoveError as error:
+        return f"You{str(error).removeprefix(f'seat {game.seat}')}."
+    return None
+
+
+def price_of_a_pass(game: Game) -> str | None:
+    """What a person is told who may pass by choice. The hand decides it, but not who is paid."""
+    if PASS not in game.legal_actions():
+        return None
+    rules, passed = game.rules, game.copy()
+    passed.play(PASS)
+    before, after = (net_chips(pack(rules), table_of(one)[0], game.seat) for one in (game, passed))
+    price = int(before - after)
+    why = f", since you hold a {rules.start_rank}" * (price > rules.fine)
+    return f"A pass costs {counted(price, 'chip')}{why}." if price else None

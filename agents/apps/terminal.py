@@ -14,7 +14,7 @@ from fantan_env.render.scene import scene_of
 from fantan_env.render.text import as_text
 
 from ..agent import Player
-from .hosted_game import HostedGame, move_of, price_of_a_pass
+from .hosted_game import HostedGame, move_of, price_of_a_pass, refusal_of
 
 _HELP = (
     "Type a card as rank then suit, such as 7h or Td, or type pass, help or quit.\n"
@@ -64,8 +64,8 @@ class Terminal:
         game = self._hosted.game
         legal, rules = game.legal_actions(), game.rules
         self._show_table()
-        if PASS in legal and rules.has_chips:
-            self.say(price_of_a_pass(rules), "dim")
+        if price := price_of_a_pass(game):
+            self.say(price, "dim")
         if self._adviser and len(legal) > 1:
             advice = rules.name(move_of(self._adviser, game))
             self.say(f"Hint: {self._adviser.name} chooses {advice}.", "cyan")
@@ -77,10 +77,12 @@ class Terminal:
                 self.say(_HELP, "dim")
                 continue
             try:
-                game.copy().play(action := rules.action(typed))
-                return action
+                refusal = refusal_of(game, action := rules.action(typed))
             except FanTanError as error:
-                self.say(f"Try again: {error}.", "yellow")
+                refusal = f"Try again: {error}."
+            if not refusal:
+                return action
+            self.say(refusal, "yellow")
 
     def _end_deal(self) -> None:
         hosted = self._hosted

@@ -6,20 +6,22 @@ import sys
 import weakref
 from collections.abc import AsyncIterator, Sequence
 
-from fantan_env import FanTanError, Game, IllegalMoveError, Rules
+from fantan_env import FanTanError, IllegalMoveError, Rules
 from fantan_env.errors import whole_number
 from fantan_env.game.keys import checked_seed
 
 from ...analysis.reviews import players_in
 from ...support.console import printable
 from ...support.user_code import described
-from ..hosted_game import HostedGame, Sitting
+from ..hosted_game import HostedGame
+from .memory import Memory
 from .offered_agents import OfferedAgents, keep_recent
 from .page_data import Json, frame_of, state_of
+from .replays import positions_of
 from .saved_games import CHANGED_AGENT, RETRY, SEED, TAKE_BACK, GameHeader, GamesFolder, SavedGame
 from .threads import DaemonThreads
 
-_MOST_IN_MEMORY = 128
+_MOST_OPEN = 128
 
 
 class NoSuchGameError(FanTanError):
@@ -34,21 +36,17 @@ class LiveGames:
     """
 
     def __init__(self, folder: GamesFolder, agents: OfferedAgents) -> None:
-        self.folder, self.agents, self._disk = folder, agents, DaemonThreads(4)
+        self.folder, self.agents, self._replaying = folder, agents, DaemonThreads(4)
+        self._memory = Memory(folder, agents)
         saved = (name for _, one in sorted(folder.headers.items()) for name in one.players if name)
         agents.learn_spellings(dict.fromkeys(saved))
-        self._in_memory: dict[int, SavedGame] = {}
+        self._open: dict[int, SavedGame] = {}
         self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
         self._going_on: dict[tuple[int, int], asyncio.Task[Json]] = {}
-        # The opponents of finished games, who go on to the next one with what they have learned.
-        self._sittings: dict[tuple[Rules, tuple[str | None, ...]], Sitting] = {}
 
     async def start(self, rules: Rules, players: Sequence[object], seed: int | None) -> Json:
         names = tuple(None if one is None else self.agents.checked(one) for one in players)
         hosted = HostedGame(rules, names, checked_seed(seed))
-        # A seed may repeat a shuffle that the last game's opponents have been shown.
-        if seed is None and (sitting := self._sittings.pop((rules, names), None)):
-            hosted.sitting = Sitting(sitting.driver)
         return await self._begin(hosted, () if seed is None else (SEED,))
 
     async def retry(self, record: str, deal: int = 1, turn: int = 0, seat: int = 0) -> Json:
@@ -56,9 +54,7 @@ class LiveGames:
 
         Each other seat goes to a fresh copy of the agent that the record names, if it is on offer.
         """
-        positions = await self._disk.run(lambda: [g for g in Game.replay(record) if g.deal == deal])
-        if not positions:
-            raise FanTanError(f"the record has no deal {deal}")
+        positions = await self._replaying.run(positions_of, record, deal)
         position = positions[whole_number("turn", turn, 0, len(positions) - 1)]
         if position.winner is not None:
             raise IllegalMoveError("the deal is over there, so choose an earlier turn")
@@ -69,26 +65,25 @@ class LiveGames:
             for place, name in enumerate(players_in(record, rules))
         ]
         moves, opening = [action for _, action in position.moves], positions[0].record()
-        hosted = await self._disk.run(HostedGame, rules, names, checked_seed(None), moves, opening)
+        hosted = await self._replaying.run(
+            HostedGame, rules, names, checked_seed(None), moves, opening
+        )
         return await self._begin(hosted, (RETRY,))
 
     async def _begin(self, hosted: HostedGame, aids: tuple[str, ...]) -> Json:
         digests = await self.agents.digests(hosted.players, hosted.rules)
-        header = GameHeader(hosted.rules, hosted.players, digests, aids=aids)
+        header = GameHeader(hosted.rules, hosted.players, digests, hosted.seed, aids=aids)
         return state_of(await self._keep(SavedGame(self.folder.claim(), header, hosted)))
 
     async def find(self, number: int) -> SavedGame:
-        if number in self.folder.damaged:
-            raise FanTanError(self.folder.damaged[number])
-        if number not in self.folder.headers:
+        if number not in self.folder.headers and number not in self.folder.damaged:
             raise NoSuchGameError(f"there is no game {number} here")
-        while number not in self._in_memory:
-            known = self.folder.headers[number]
-            opened = await self._disk.run(self.folder.open, number)
+        while number not in self._open:
+            opened = await self.folder.open(number)
             # It may have been changed or opened meanwhile.
-            if self.folder.headers[number] is known and number not in self._in_memory:
-                keep_recent(self._in_memory, number, opened, _MOST_IN_MEMORY)
-        return self._in_memory[number]
+            if self.folder.headers.get(number) == opened.header and number not in self._open:
+                keep_recent(self._open, number, opened, _MOST_OPEN)
+        return self._open[number]
 
     async def state(self, number: int, step: int | None = None) -> Json:
         """How a game stands, or how one between agents stood at an earlier step."""
@@ -98,7 +93,7 @@ class LiveGames:
         if saved.hosted.person is not None:
             raise IllegalMoveError("only a game between agents can be stepped through")
         whole_number("step", step, 0, saved.hosted.step)
-        earlier = await self._disk.run(saved.hosted.rewound, step)
+        earlier = await self._replaying.run(saved.hosted.rewound, step)
         return state_of(saved.at(earlier)) | {"at": saved.header.revision}
 
     async def play(self, number: int, at: int, move: str) -> Json:
@@ -116,7 +111,7 @@ class LiveGames:
     async def take_back(self, number: int, at: int) -> Json:
         """A result that has been counted stands, and the game goes on under a new number."""
         async with self._changing(number, at, even_if_over=True) as (saved, hosted):
-            earlier = await self._disk.run(hosted.taken_back)
+            earlier = await self._replaying.run(hosted.taken_back)
             if saved.header.over and not saved.header.aids:
                 saved = saved._replace(number=self.folder.claim())
             return state_of(await self._keep(saved.at(earlier).aided(TAKE_BACK)))
@@ -148,6 +143,8 @@ class LiveGames:
             frames: list[Json] = []
             while True:
                 try:
+                    if hosted.game.seat != hosted.person:
+                        await self._memory.ready(saved)
                     action = await self.agents.next_move(hosted)
                 except Exception as error:
                     self._report(number, name := hosted.names[hosted.game.seat], error)
@@ -163,15 +160,12 @@ class LiveGames:
         if not deal_ended:
             return saved
         try:
-            await self.agents.ready(hosted)
+            await self._memory.ready(saved)
         except Exception as error:
-            learners = [one.name for one in hosted.learners]
-            name = next((one for one in learners if str(error).startswith(one)), "an opponent")
+            named = (one for one in hosted.players if one and f"{one} " in str(error))
+            name = next(named, "an opponent")
             self._report(saved.number, name, error)
             return saved if hosted.game.over else await self._keep(saved.at(hosted, failed=name))
-        if hosted.game.over and hosted.learners:
-            key = hosted.rules, hosted.players
-            keep_recent(self._sittings, key, hosted.sitting, _MOST_IN_MEMORY)
         return saved
 
     def _report(self, number: int, name: str, error: Exception) -> None:
@@ -200,9 +194,8 @@ class LiveGames:
             yield saved, saved.hosted.copy()
 
     async def _keep(self, saved: SavedGame) -> SavedGame:
-        await self._disk.run(self.folder.save, saved)
-        self.folder.headers[saved.number] = saved.header
-        keep_recent(self._in_memory, saved.number, saved, _MOST_IN_MEMORY)
+        await self.folder.save(saved)
+        keep_recent(self._open, saved.number, saved, _MOST_OPEN)
         return saved
 
 

@@ -27,7 +27,7 @@ _TRAITS = {
     "bluffs": "bluffs: it often pays the fine and passes when it could play, so most turns may be "
     "passes, and a pass says little about its hand.",
     "learns": "learns: it is shown every hand once a deal ends, and adapts to how you play over a "
-    "series, or over games in a row.",
+    "series, and over your finished games at this table. With a seed, it starts afresh.",
 }
 
 _catching_warnings = threading.Lock()
@@ -66,6 +66,9 @@ class OfferedAgents:
                 place = os.path.abspath(spec.agent) if is_path else spec.built_in or spec.agent
                 first = self._by_place.setdefault((place, spec.network, spec.worlds), spec.name)
                 self.spellings[name] = self.spellings[spec.name] = first
+
+    def spelled(self, names: Iterable[str | None]) -> tuple[str | None, ...]:
+        return tuple(self.spellings.get(name, name) for name in names)
 
     def checked(self, name: object) -> str:
         """An agent's full name, if it is on offer."""
@@ -124,22 +127,21 @@ class OfferedAgents:
             digests[name] = None if name in FULL_NAMES else with_neighbours or agent.sha256
         return tuple(map(digests.get, names))
 
-    async def ready(self, hosted: HostedGame) -> None:
-        """Seat a game's agents, and tell those that learn of the deals that have ended."""
+    async def lineup(self, hosted: HostedGame) -> list[Player | None]:
         names, rules = hosted.players, hosted.rules
-        lineup = [(await self._get(name, rules)).agent if name else None for name in names]
-        seats = zip(names, lineup, strict=True)
+        return [(await self._get(name, rules)).agent if name else None for name in names]
+
+    async def with_learners(
+        self, hosted: HostedGame, work: Callable[..., None], *given: Any
+    ) -> None:
+        """Do some work on a game's agents that learn, on the thread of one that needs its own."""
+        seats = zip(hosted.players, await self.lineup(hosted), strict=True)
         learners = [(name, agent) for name, agent in seats if agent and agent.learns]
-        if not learners:
-            return hosted.seat(lineup)
         name, agent = min(learners, key=lambda learner: learner[1].thread_safe)
-        await self._ask(name, agent, hosted.seat, lineup)
-        return await self._ask(name, agent, hosted.tell)
+        await self._ask(name, agent, work, *given)
 
     async def next_move(self, hosted: HostedGame) -> int:
-        if name := hosted.players[hosted.game.seat]:
-            await self.ready(hosted)
-        agent = hosted.thinker
+        name, agent = hosted.players[hosted.game.seat], hosted.thinker
         return await self._ask(name, agent, hosted.next_move) if agent else hosted.next_move()
 
     async def _ask(

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fantan_env import PASS, POT, Game, IllegalMoveError, Rules, slices
+from fantan_env import PASS, POT, Game, Rules, slices
 from fantan_env.notation import SUITS
-from fantan_env.render.ledger import counts_points, net_chips
+from fantan_env.render.ledger import net_chips
 from fantan_env.render.scene import scene_of
 
-from ..hosted_game import price_of_a_pass
-from .rule_text import keywords_of, lesson, names_under, summary, variant_title
+from ..hosted_game import price_of_a_pass, refusal_of
+from .rule_text import about_points, keywords_of, lesson, names_under, summary, variant_title
 from .saved_games import SavedGame
 
 Json = dict[str, Any]
@@ -37,7 +37,7 @@ def state_of(saved: SavedGame, on_the_way: Sequence[Json] = ()) -> Json:
         "moves": moves_of(game),
         "legal": [rules.name(action) for action in legal],
         "refusals": _refusals(game) if yours else {},
-        "price_of_a_pass": price_of_a_pass(rules) if PASS in legal else None,
+        "price_of_a_pass": price_of_a_pass(game) if yours else None,
         "can_take_back": hosted.can_take_back and not header.failed,
         "has_record": header.over or hosted.person is None or has_ended_a_deal,
         "aids": header.aids,
@@ -58,7 +58,8 @@ def setting_of(rules: Rules) -> Json:
         "suits": SUITS[: rules.suits],
         "largest_hand": rules.largest_hand,
         "has_chips": rules.has_chips,
-        "counts_points": counts_points(rules),
+        "voluntary_pass": rules.voluntary_pass,
+        "about_points": about_points(rules),
         "series_to": rules.series_to,
         "lesson": lesson(rules),
     }
@@ -159,12 +160,7 @@ def ledger_of(game: Game) -> Json | None:
     }
 
 
-def _refusals(game: Game) -> dict[str, str]:
-    """Why the seat to move may not play each of its other cards, or pass."""
-    reasons = {}
-    for action in {*game.hand(game.seat), PASS} - {*game.legal_actions()}:
-        try:
-            game.copy().play(action)
-        except IllegalMoveError as error:
-            reasons[game.rules.name(action)] = str(error).partition(": ")[2]
-    return dict(sorted(reasons.items()))
+def _refusals(game: Game) -> dict[str, str | None]:
+    """Why the person may not play each of their other cards, or pass."""
+    illegal = {*game.hand(game.seat), PASS} - {*game.legal_actions()}
+    return {game.rules.name(action): refusal_of(game, action) for action in sorted(illegal)}

@@ -5,10 +5,10 @@ import hashlib
 import itertools
 import json
 import re
+from collections.abc import Sized
 from pathlib import Path
 
-from fantan_env import Game
-from fantan_env.errors import whole_number
+from fantan_env import FanTanError, Game
 
 from ...analysis.reviews import comment_in, players_in
 from .page_data import Json, frame_of, ledger_of, moves_of, setting_of
@@ -17,7 +17,10 @@ STATIC = Path(__file__).with_name("static")
 
 _MOST_COMMENT, _MOST_NAME = 2000, 80  # characters
 # Each comes after those that it imports. They share one scope in the page.
-_MODULES = ("dom", "words", "cards", "table", "ledger", "advice", "chart", "review", "review-file")
+_MODULES = (
+    *("dom", "presses", "address", "words", "figures", "cards", "table"),
+    *("ledger", "advice", "chart", "review", "review-file"),
+)
 _STYLES = ("page", "cards", "table", "seats", "narrow", "panels")
 _IMPORT = re.compile(r'^import [^;]+ from "\./[\w-]+\.js";\n', re.MULTILINE)
 
@@ -39,7 +42,7 @@ def replay_of(record: str, only: int | None = None) -> Json:
                 }
             )
         turns += len(positions) - 1
-    whole_number("deal", only or 1, 1, last.deal)
+    _require_deal(deals, only)
     names = players_in(record, last.rules)
     return {
         "setting": setting_of(last.rules),
@@ -48,6 +51,17 @@ def replay_of(record: str, only: int | None = None) -> Json:
         "deal_numbers": list(range(1, last.deal + 1)),
         "deals": deals,
     }
+
+
+def positions_of(record: str, deal: int) -> list[Game]:
+    positions = [game for game in Game.replay(record) if game.deal == deal]
+    _require_deal(positions, deal)
+    return positions
+
+
+def _require_deal(found: Sized, deal: int | None) -> None:
+    if not found:
+        raise FanTanError(f"the record has no deal {deal}")
 
 
 def review_page(review: Json) -> str:

@@ -59,6 +59,7 @@ def app_for(games: LiveGames, rules: Rules, opponent: str | None) -> Starlette:
         _route("/api/records/review", coach.review, "record", "deal", "seat"),
         _route("/api/records/retry", games.retry, "record", "deal", "turn", "seat"),
         _route("/api/results", results.listed),
+        _route("/api/results/every-game", partial(results.listed, every_game=True)),
         _route("/api/results/luck-free", partial(results.listed, without_luck=True)),
     ]
     faults = (FanTanError, OSError, HTTPException, ClientDisconnect)
@@ -88,8 +89,7 @@ async def _download(games: LiveGames, request: Request) -> Response:
         raise HTTPException(
             409, "the record shows every hand, so it stays back until the deal ends"
         )
-    headers = {"Content-Disposition": f'attachment; filename="fantan-game-{saved.number}.txt"'}
-    return PlainTextResponse(text.encode(errors="replace"), headers=headers)
+    return PlainTextResponse(text.encode(errors="replace"))
 
 
 def _file(path: str, file: Path) -> Route:

@@ -4,6 +4,7 @@ import functools
 
 from fantan_env import Rules, describe_rules
 from fantan_env.notation import SUITS, counted
+from fantan_env.render.ledger import counts_points
 
 # Every response uses these, and finding them costs more than a move does.
 keywords_of = functools.lru_cache(256)(Rules.keywords)
@@ -21,11 +22,13 @@ def variant_title(rules: Rules) -> str:
 
 
 def summary(rules: Rules) -> str:
-    """All that sets these rules apart, as in `Fan Tan, 4 players, series to 100`."""
+    """All that sets these rules apart, as in `Fan Tan, 4 players, series to 100 points`."""
     parts = [variant_title(rules), counted(rules.players, "player")]
     for name, value in keywords_of(rules).items():
         if name == "voluntary_pass":
             parts.append("with fines" if _has_fines(rules) else "with free passes")
+        elif name == "series_to":
+            parts.append(f"series to {counted(value, 'point')}")
         elif name not in ("variant", "players"):
             parts.append(f"{name.replace('_', ' ')} {value}")
     return ", ".join(parts)
@@ -44,8 +47,22 @@ def _has_fines(rules: Rules) -> bool:
     return bool(rules.fine or rules.seven_fine)
 
 
+def about_points(rules: Rules) -> str | None:
+    """What the ledger's points are and which way is good, if it shows any."""
+    if not counts_points(rules):
+        return None
+    points = f"Points count the {'pips' if rules.scoring == 'pips' else 'cards'} left in a hand"
+    if rules.series_to:
+        return f"{points}. Once anybody has {rules.series_to}, the fewest win the series."
+    if rules.reward_mode == "points":
+        return f"{points}, and fewer are better."
+    return f"{points}. They show how near it came, but only going out first wins."
+
+
 def lesson(rules: Rules) -> list[str]:
     """The rules for a newcomer, who sees cards and need not learn how they are typed."""
     text = describe_rules(rules).replace(" T is the ten.", "")
     text = text.replace(" ".join(rules.ranks), " ".join(rules.ranks).replace("T", "10"))
-    return [line for line in text.splitlines() if not line.startswith("A card is written")]
+    lines = [line for line in text.splitlines() if not line.startswith("A card is written")]
+    decide_nothing = not rules.series_to and rules.reward_mode != "points"
+    return lines + [points] * decide_nothing if (points := about_points(rules)) else lines

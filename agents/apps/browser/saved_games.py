@@ -5,16 +5,17 @@ import dataclasses
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fantan_env import FanTanError, MalformedError, Rules
 from fantan_env.settings import read_text
 
-from ...support.files import write_atomically
+from ...support.files import discard, write_atomically
 from ..hosted_game import HostedGame
 from .rule_text import keywords_of, names_under
+from .threads import DaemonThreads
 
 FORMAT, VERSION = "fantan table", 2
 MOST_GAMES = 20_000
@@ -24,11 +25,12 @@ CHANGED_AGENT = "changed agent"  # Two versions played the game, so it counts fo
 
 @dataclasses.dataclass(frozen=True)
 class GameHeader:
-    """All that is kept about a game but its seed and moves, and all that a list of games needs."""
+    """All that is kept about a game but its moves, and all that a list of games needs."""
 
     rules: Rules
     players: tuple[str | None, ...]  # None for the person
     sha256: tuple[str | None, ...]  # of each agent's files, if the command line named it
+    seed: int
     revision: int = 0  # grows with every change that the page can see
     aids: tuple[str, ...] = ()  # with any of these, it is a practice game
     failed: str | None = None  # the agent whose fault ended it
@@ -78,13 +80,17 @@ class SavedGame(NamedTuple):
 
 
 class GamesFolder:
-    """Nothing in it is ever deleted. It takes no more games once it has `MOST_GAMES`."""
+    """No game in it is ever deleted. It takes no more once it has `MOST_GAMES`.
+
+    A game whose file is found to be missing or spoilt is set aside, until the file opens again.
+    """
 
     def __init__(self, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
-        self._path, self._highest = path, 0
+        self._path, self._highest, self._disk = path, 0, DaemonThreads(4)
         self.headers: dict[int, GameHeader] = {}
         self.damaged: dict[int, str] = {}  # why each of these games cannot be opened
+        self._modified: dict[int, int | None] = {}  # each file's time, when last read or written
         for file in path.iterdir():
             if named := re.fullmatch(r"game-([1-9][0-9]{0,8})\.(json|txt)", file.name):
                 self._highest = max(self._highest, int(named[1]))
@@ -101,48 +107,104 @@ class GamesFolder:
                 self._file(self._highest).touch(exist_ok=False)
                 return self._highest
 
-    def save(self, saved: SavedGame) -> None:
+    async def save(self, saved: SavedGame) -> None:
+        await self._disk.run(self._write, saved)
+        self._admit(saved)
+
+    async def open(self, number: int) -> SavedGame:
+        known = self.headers.get(number)
+        try:
+            saved = await self._disk.run(self._read, number)
+        except MalformedError as error:
+            self._set_aside(number, error)
+            raise
+        if self.headers.get(number) is known:  # or else it has been saved meanwhile
+            self._admit(saved)
+        return saved
+
+    async def open_all(self, numbers: Iterable[int]) -> list[SavedGame]:
+        """Those that can be opened."""
+        opened = []
+        for number in numbers:
+            with contextlib.suppress(MalformedError):
+                opened.append(await self.open(number))
+        return opened
+
+    async def look_again(self) -> None:
+        """Open each game that was set aside, or whose file has changed behind the server."""
+        seen = list(self._modified.items())
+        changed = await self._disk.run(
+            lambda: [number for number, then in seen if _modified(self._file(number)) != then]
+        )
+        await self.open_all({*self.damaged, *changed})
+
+    def _admit(self, saved: SavedGame) -> None:
+        self.headers[saved.number] = saved.header
+        self.damaged.pop(saved.number, None)
+
+    def _set_aside(self, number: int, error: MalformedError) -> None:
+        self.headers.pop(number, None)
+        self.damaged[number] = str(error)
+
+    def _write(self, saved: SavedGame) -> None:
         hosted, file = saved.hosted, self._file(saved.number)
-        if saved.header.over:
-            text = saved.record() or ""
-            write_atomically(file.with_suffix(".txt"), text.encode(errors="replace"))
         state = {"format": FORMAT, "version": VERSION, **vars(saved.header)} | {
             "rules": keywords_of(hosted.rules),
-            "seed": hosted.seed,
             "opening": hosted.opening,
             "moves": " ".join(map(names_under(hosted.rules).__getitem__, hosted.moves)),
             "between_deals": hosted.between_deals,
         }
-        write_atomically(file, json.dumps(state, indent=1).encode() + b"\n")
+        try:
+            if saved.header.over:
+                text = saved.record() or ""
+                write_atomically(file.with_suffix(".txt"), text.encode(errors="replace"))
+            write_atomically(file, json.dumps(state, indent=1).encode() + b"\n")
+        except OSError:
+            if not file.stat().st_size:  # It was only claimed, and would be taken for damaged.
+                discard(file)
+            raise
+        self._modified[saved.number] = _modified(file)
 
-    def open(self, number: int) -> SavedGame:
+    def _read(self, number: int) -> SavedGame:
         with self._reading(number) as state:
             header = _header_in(state)
-            moves, seed = map(header.rules.action, state["moves"].split()), int(state["seed"])
-            hosted = HostedGame(header.rules, header.players, seed, moves, state["opening"])
+            moves = map(header.rules.action, state["moves"].split())
+            hosted = HostedGame(header.rules, header.players, header.seed, moves, state["opening"])
             if hosted.between_deals and not state["between_deals"]:
                 hosted.deal_next()
+            if hosted.game.over != header.over and not header.failed:
+                raise FanTanError("its moves do not lead to its result")
         return SavedGame(number, header, hosted)
 
     def _index(self, number: int) -> None:
         try:
             with self._reading(number) as state:
                 self.headers[number] = _header_in(state)
-        except (FanTanError, OSError) as error:
-            self.damaged[number] = str(error)
+        except MalformedError as error:
+            self._set_aside(number, error)
             warnings.warn(f"{error}; it is left out", stacklevel=1)
 
     @contextlib.contextmanager
     def _reading(self, number: int) -> Iterator[dict[str, Any]]:
         """Gives a game's state. Any fault in making use of it is put down to the file."""
+        file = self._file(number)
+        self._modified[number] = _modified(file)
         try:
-            yield _migrated(json.loads(read_text(self._file(number))))
+            yield _migrated(json.loads(read_text(file)))
+        except OSError as error:
+            raise MalformedError(f"{file.name} cannot be read: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             cause = error if isinstance(error, FanTanError) else "it is damaged"
-            raise MalformedError(f"cannot open {self._file(number).name}: {cause}") from None
+            raise MalformedError(f"{file.name} cannot be read: {cause}") from None
 
     def _file(self, number: int) -> Path:
         return self._path / f"game-{number}.json"
+
+
+def _modified(file: Path) -> int | None:
+    with contextlib.suppress(OSError):
+        return file.stat().st_mtime_ns
+    return None
 
 
 def _migrated(state: dict[str, Any]) -> dict[str, Any]:
@@ -161,6 +223,7 @@ def _header_in(state: dict[str, Any]) -> GameHeader:
         rules=rules,
         players=tuple(name and str(name) for _, name, _ in seats),
         sha256=tuple(digest and str(digest) for _, _, digest in seats),
+        seed=int(state["seed"]),
         revision=int(state["revision"]),
         aids=tuple(map(str, state["aids"])),
         failed=state["failed"],

@@ -3,8 +3,8 @@
 import pytest
 
 import fantan_agents
-from fantan_agents.apps.hosted_game import HostedGame
-from fantan_env import Game, IllegalMoveError, Rules
+from fantan_agents.apps.hosted_game import HostedGame, price_of_a_pass
+from fantan_env import PASS, Game, IllegalMoveError, Rules
 from fantan_env.game.keys import child_key
 
 RULES = Rules(variant="mini", series_to=6)
@@ -37,3 +37,22 @@ def test_a_finished_deal_stays_on_the_table_until_the_next_is_dealt():
         hosted.play(0)
     hosted.deal_next()
     assert (hosted.game.deal, hosted.game.moves, hosted.can_take_back) == (2, [], False)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_price_of_a_pass_is_what_the_ledger_then_charges(seed):
+    game = Game(seed=seed, voluntary_pass=True)
+    while len(game.moves) < seed or len(game.legal_actions()) < 2:
+        game.play(game.legal_actions()[0])
+    seat, said = game.seat, price_of_a_pass(game)
+    game.play(PASS)
+    while not game.over:
+        game.play(min(game.legal_actions()))
+    fines = sum(one.chips for one in game.payments() if one.payer == seat and one.is_fine)
+    price = game.rules.pass_stake + fines
+    assert said == f"A pass costs {price} chips{', since you hold a 7' * (price > 3)}."
+
+
+def test_a_pass_that_is_free_or_not_allowed_has_no_price():
+    assert price_of_a_pass(Game(variant="sevens", voluntary_pass=True, seed=0)) is None
+    assert price_of_a_pass(Game(variant="sevens", seed=0)) is None

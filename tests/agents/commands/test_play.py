@@ -103,10 +103,10 @@ def test_cards_are_in_colour_on_a_terminal(play):
     [
         ("seven", "'seven' is not a card"),
         ("[/bold]", "'[/bold]' is not a card"),
-        ("Kc", "cannot play Kc: it is not in that hand"),
+        ("Kc", "You cannot play Kc: it is in another hand."),
         ("3c", "cannot play 3c: 4c is not on the table yet"),
         ("7c", "cannot play 7c: it is already on the table"),
-        ("pass", "cannot pass: it must play one of 8c 7d 7h 7s"),
+        ("pass", "You cannot pass: 8c or 7d or 7h or 7s must be played."),
         ("", "Type a card as rank then suit"),
     ],
 )
@@ -128,7 +128,7 @@ def test_enter_plays_an_only_move_and_a_forced_pass_is_not_asked_for(play):
 
 def test_a_voluntary_pass_is_priced_and_allowed(play):
     _, screen = play(*SEEDED, "--voluntary-pass", typed=["P", "quit"])
-    assert "To pass now costs 3 chips, and more if you hold a 7." in screen
+    assert "A pass costs 28 chips, since you hold a 7." in screen
     assert moves()[3] == "pass"
 
 

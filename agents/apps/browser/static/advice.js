@@ -1,18 +1,19 @@
 // Showing the values of moves and the guesses at hidden cards, for the coach and the review.
 
+import { address, amend } from "./address.js";
 import { moveTag } from "./cards.js";
 import { chooser, html } from "./dom.js";
-import { intervalText, moveSpoken, moveText } from "./words.js";
+import { percentOf } from "./figures.js";
+import { listed, moveSpoken, moveText, seatWithin } from "./words.js";
 
 const bestFirst = (advice) => Object.entries(advice.values);
 
-const listed = (parts) => new Intl.ListFormat("en-GB").format(parts.map(String));
-
 /** Whom the figures of one seat assume, and what they leave out. */
-export function assumptionsOf({ opponents, stand_ins: standIns = [], unit }, viewer, setting) {
+export function assumptionsOf(advice, viewer, { setting, players }) {
+  const { opponents, stand_ins: standIns = [], unit } = advice;
   const names = new Set(opponents.filter((_, seat) => seat !== viewer));
   const unknown = standIns.filter((seat) => seat !== viewer);
-  const seats = `${unknown.length > 1 ? "seats" : "seat"} ${listed(unknown)}`;
+  const seats = listed(unknown.map((seat) => seatWithin(players, seat)));
   return [
     unit === "points" &&
       setting.has_chips &&
@@ -26,9 +27,15 @@ export function assumptionsOf({ opponents, stand_ins: standIns = [], unit }, vie
 /** How sure the star is. */
 export function verdictOf({ best, close, values }) {
   if (Object.keys(values).length === 1) return `${moveText(best)} is your only legal move.`;
-  if (!close.length) return `${moveText(best)} is clearly best.`;
+  if (!close.length) return `${best === "pass" ? "A pass" : moveText(best)} is clearly best.`;
   return `Too close to call: ${listed([best, ...close].map(moveText))}.`;
 }
+
+/** Whether a pass has the best figure and yet not the star. */
+export const passLacksStar = ({ best, values }) => values.pass?.mean > values[best].mean;
+
+export const valueOfPass = ({ best, values }, scale) =>
+  values.pass && `${best === "pass" ? "★ " : ""}${scale.worded("level", values.pass.mean)}`;
 
 /** A label for each card that can be played. */
 export function marksOf(advice, scale) {
@@ -60,35 +67,48 @@ export function valuesTable(advice, scale) {
       html("th", { scope: "row" }, moveTag(move)),
       html("td.notes", {}, notes.filter(Boolean).join(", ")),
       html("td.range", {}, html("div", range)),
-      html("td", {}, scale.level(mean), html("small", {}, intervalText(value, scale))),
+      html("td", {}, scale.level(mean), " ", html("small", {}, scale.interval(value))),
     );
   });
-  const caption = html("caption", {}, `Expected ${scale.caption}, with 95% intervals`);
+  const caption = html(
+    "caption",
+    {},
+    `Expected ${scale.caption}, with 95% intervals. `,
+    passLacksStar(advice) && "A pass gets the ★ only if it is clearly better than every card.",
+  );
   return html("table.values", {}, caption, html("tbody", {}, rows));
 }
 
-/** For each hidden card, the chance of one seat, or of the "likeliest". */
-export function guessesOf(advice, whose) {
-  if (whose === "none") return {};
-  const guess = ([card, chances]) => {
-    const seat = whose === "likeliest" ? chances.indexOf(Math.max(...chances)) : whose;
-    const each = chances.flatMap((chance, holder) =>
-      chance > 0 ? `seat ${holder} ${Math.round(100 * chance)}%` : [],
-    );
-    return [
-      card,
-      { seat, chance: chances[seat], title: `${moveSpoken(card)}: ${each.join(", ")}` },
+/** Whose chance of holding each hidden card is shown: one seat's, the "likeliest", or "none". */
+export class GuessChooser {
+  constructor(players, viewer, usual, onchange) {
+    const seats = [...players.keys()].filter((seat) => seat !== viewer);
+    const whoseChance = (seat) => (players[seat] === null ? "Your" : `Seat ${seat}'s`);
+    const choices = [
+      ["none", "Don't show"],
+      ["likeliest", "Likeliest holder"],
+      ...seats.map((seat) => [seat, `${whoseChance(seat)} chance`]),
     ];
-  };
-  return Object.fromEntries(Object.entries(advice.beliefs).map(guess));
-}
+    this.players = players;
+    this.whose = choices.some(([whose]) => whose === address.guess) ? address.guess : usual;
+    this.element = chooser("Hidden cards", choices, this.whose, (whose) => {
+      this.whose = whose;
+      amend({ guess: whose });
+      onchange();
+    });
+  }
 
-export function guessChooser(players, viewer, whose, onchange) {
-  const seats = [...players.keys()].filter((seat) => seat !== viewer);
-  const choices = [
-    ["none", "Don't show"],
-    ["likeliest", "Likeliest holder"],
-    ...seats.map((seat) => [seat, `Seat ${seat}'s chance`]),
-  ];
-  return chooser("Hidden cards", choices, whose, onchange);
+  guessesOf(advice) {
+    const { whose, players } = this;
+    if (whose === "none") return {};
+    const guess = ([card, chances]) => {
+      const seat = whose === "likeliest" ? chances.indexOf(Math.max(...chances)) : whose;
+      const each = chances.flatMap((chance, holder) =>
+        chance > 0 ? `${seatWithin(players, holder)} ${percentOf(chance)}%` : [],
+      );
+      const title = `${moveSpoken(card)}: ${each.join(", ")}`;
+      return [card, { seat, chance: chances[seat], title }];
+    };
+    return Object.fromEntries(Object.entries(advice.beliefs).map(guess));
+  }
 }

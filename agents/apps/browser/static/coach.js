@@ -1,98 +1,81 @@
 // The coach's panel. It asks the server for nothing until it is switched on.
 
+import { address, amend } from "./address.js";
 import {
   assumptionsOf,
-  guessChooser,
-  guessesOf,
+  GuessChooser,
   marksOf,
+  passLacksStar,
   valuesTable,
   verdictOf,
 } from "./advice.js";
-import { patiently, post } from "./api.js";
-import { button, fill, html, panel } from "./dom.js";
-import { scaleOf, sentence } from "./words.js";
+import { fill, html, panel } from "./dom.js";
+import { Scale } from "./figures.js";
+import { within } from "./requests.js";
 
 const OFFER =
-  "The coach values each of your moves, guesses who holds each card, and lets you take a move " +
-  "back. It sees only what you see. Using it makes this a practice game.";
+  "The coach values each of your moves, and guesses who holds each card. It sees only what you " +
+  "see. Using it makes this a practice game.";
+
+const thinking = () => html("span.waiting", {}, "The coach is thinking…");
 
 export class Coach {
   constructor(play) {
     const { players, you, aids } = play.state;
-    // Only a switch may turn a game into practice, never a reload.
-    const on = aids.length > 0 && Boolean(play.recall("coach"));
-    Object.assign(this, { play, on, whose: "likeliest", advice: null, trouble: null });
+    // Only a switch may turn a game into practice, never an address.
+    Object.assign(this, { play, on: aids.length > 0 && address.coach === "on", advice: null });
     this.body = html("div");
-    this.chooser = guessChooser(players, you, this.whose, (whose) => {
-      this.whose = whose;
-      this.show();
-    });
-    this.element = panel("Coach", this.body, this.chooser);
+    this.chooser = new GuessChooser(players, you, "likeliest", () => this.show());
+    this.element = panel("Coach", this.body, this.chooser.element);
+  }
+
+  get isWanted() {
+    return this.on && !this.play.busy && this.play.state.status === "your_move";
   }
 
   /** The advice, if it is about the position on show. */
   get current() {
-    const { state, busy } = this.play;
-    return this.on && !busy && this.advice?.at === state.at ? this.advice : null;
+    return this.isWanted && this.advice?.at === this.play.state.at ? this.advice : null;
   }
 
   get scale() {
-    return scaleOf(this.advice.unit, this.play.state.players.length);
+    return new Scale(this.advice.unit, this.play.state.players.length);
+  }
+
+  /** A line for under the hand, since a phone has the panel below the screen. */
+  get hint() {
+    return this.current ? this.scale.hint : this.isWanted && thinking();
   }
 
   toggle() {
     this.on = !this.on;
-    this.play.remember("coach", this.on);
-    this.play.showControls();
     this.update();
   }
 
   async update() {
     const { play } = this;
-    const { at, status } = play.state;
+    const { at } = play.state;
+    amend({ coach: this.on ? "on" : null });
+    this.asking?.abort();
+    this.asking = within(play.signal);
     this.show();
-    if (!this.on || play.busy || status !== "your_move" || this.askedAt === at) return;
-    Object.assign(this, { askedAt: at, trouble: null });
+    if (!this.isWanted || this.current) return;
+    const request = { signal: this.asking.signal, failure: "The coach has no advice" };
+    this.advice = { ...(await play.post("coach", { at }, request)), at };
+    play.state.aids = this.advice.aids;
+    play.showAbout();
     this.show();
-    const wanted = () => this.on && !play.closed && at === play.state.at;
-    const complain = (error, final = false) => {
-      if (!wanted()) return false;
-      this.trouble = { at, final, text: sentence(error.message) };
-      this.show();
-      return true;
-    };
-    try {
-      const advice = await patiently(() => post(`${play.path}/coach`, { at }), complain);
-      play.state.aids = [...new Set([...play.state.aids, ...advice.aids])];
-      if (play.closed || at !== play.state.at) return;
-      this.advice = { ...advice, at };
-      this.show();
-      play.showControls();
-      play.showAbout();
-    } catch (error) {
-      if (this.askedAt === at) this.askedAt = null;
-      complain(error, true);
-    }
-  }
-
-  valueOfPass() {
-    const mark = this.current && marksOf(this.current, this.scale).pass;
-    return mark && ` ${mark.text}`;
   }
 
   show() {
     const { table, state, busy } = this.play;
     const advice = this.current;
-    this.chooser.hidden = !this.on;
+    this.chooser.element.hidden = !this.on;
     this.body.classList.toggle("now", this.on);
+    this.play.showControls();
     if (!advice) {
-      const waiting = state.status === "your_move" ? "Thinking…" : "Advice comes on your turn.";
-      const trouble = this.on && this.trouble?.at === state.at ? this.trouble : null;
-      fill(
-        this.body,
-        html("p.note", {}, trouble?.text ?? (this.on ? waiting : OFFER)),
-        trouble?.final && button("Ask again", () => this.update()),
-      );
+      const waiting = this.isWanted ? thinking() : "Advice comes on your turn.";
+      fill(this.body, html("p.note", {}, this.on ? waiting : OFFER));
       if (!busy && state.status === "your_move") table.show(table.frame);
       return;
     }
@@ -100,10 +83,11 @@ export class Coach {
       this.body,
       html("p", {}, verdictOf(advice)),
       valuesTable(advice, this.scale),
-      html("p.note", {}, assumptionsOf(advice, state.you, state.setting)),
+      html("p.note", {}, assumptionsOf(advice, state.you, state)),
     );
-    const guesses = guessesOf(advice, this.whose);
+    const guesses = this.chooser.guessesOf(advice);
     table.show(table.frame, { marks: marksOf(advice, this.scale), guesses });
-    if (advice.close.length) table.say("Your turn: a close call.");
+    if (passLacksStar(advice)) table.say("Your turn. Pass is not clearly better than ★.");
+    else if (advice.close.length) table.say("Your turn: a close call.");
   }
 }

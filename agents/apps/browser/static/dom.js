@@ -12,7 +12,7 @@ function filled(element, attributes, children) {
 
 /** Replace an element's children. Lists are flattened, and null and false are left out. */
 export function fill(element, ...children) {
-  const kept = children.flat(3).filter((child) => child || child === 0);
+  const kept = children.flat(Number.POSITIVE_INFINITY).filter((child) => child || child === 0);
   element.replaceChildren(...kept);
   return element;
 }
@@ -51,45 +51,4 @@ export function update(control, properties) {
   for (const [name, value] of Object.entries(properties)) {
     if (control[name] !== value) control[name] = value;
   }
-}
-
-// A control that was clicked has the focus, but nobody means it to have the keys.
-let focusIsByPointer = false;
-addEventListener("pointerdown", () => {
-  focusIsByPointer = true;
-});
-addEventListener("keydown", ({ key }) => {
-  if (key === "Tab") focusIsByPointer = false;
-});
-
-// The second click of a double click may land on a control that has just come under the pointer.
-let lastClicked = null;
-addEventListener(
-  "click",
-  (event) => {
-    const control = event.target.closest("button, a");
-    if (event.detail < 2) lastClicked = control;
-    else if (control && control !== lastClicked) {
-      event.preventDefault();
-      event.stopPropagation();
-    }
-  },
-  { capture: true },
-);
-
-/** Call `actions[key]` for a bare key press, unless a dialog or a field has the keyboard. */
-export function onKeys(actions, signal) {
-  const listen = (event) => {
-    const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
-    const held = event.ctrlKey || event.metaKey || event.altKey;
-    const control = event.target.closest(
-      event.key === " " ? "select, input, button, summary" : "select, input",
-    );
-    const taken = (control && !focusIsByPointer) || document.querySelector("dialog[open]");
-    if (!action || held || taken) return;
-    control?.blur();
-    event.preventDefault();
-    action();
-  };
-  document.addEventListener("keydown", listen, { signal });
 }

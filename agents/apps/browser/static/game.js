@@ -1,9 +1,12 @@
 // What playing and watching share: asking the server for a change, and showing what comes back.
 
-import { get, post, RETRY_MS, Refusal, sleep, tell } from "./api.js";
+import { address, go, linkTo } from "./address.js";
 import { moveTag, seatBadge } from "./cards.js";
-import { button, chooser, fill, html, onKeys, panel, update } from "./dom.js";
+import { button, chooser, fill, html, panel, update } from "./dom.js";
 import { ledgerHeading, ledgerTable } from "./ledger.js";
+import { onKeys } from "./presses.js";
+import { downloadButton } from "./records.js";
+import { ask, begin, tell } from "./requests.js";
 import { Table } from "./table.js";
 
 const PACES = [
@@ -17,20 +20,22 @@ const THINKING_MS = 1500;
 export const hasEnded = ({ status }) => status === "over" || status === "failed";
 
 export class GameView {
-  /** `again(state)` starts a game like this one. */
-  constructor({ felt, side }, state, again) {
-    Object.assign(this, { side, state, again, busy: false, stuck: false });
-    this.closing = new AbortController();
+  /** The `signal` aborts when the view is left. */
+  constructor({ felt, side }, state, signal) {
+    Object.assign(this, { side, state, signal, busy: false });
     this.path = `games/${state.game}`;
     this.pace = Number(localStorage.getItem("pace") ?? PACES[1][0]);
     this.shownAt = performance.now();
-    const { setting, players, you } = state;
+    const { setting, rules, players, you } = state;
     const onCard = you === null ? null : (card, event) => this.choose(card, event);
     this.table = new Table(felt, { setting, players, near: you ?? 0, onCard });
     this.log = html("div.log", { "--seats": players.length, tabindex: 0 });
     this.about = html("div");
     this.review = html("a.button", { hidden: true }, "Review");
-    this.download = html("a.button", { href: `api/${this.path}/record`, download: "" }, "Download");
+    this.download = downloadButton(state.game, signal);
+    const dealAgain = () =>
+      begin("games", { body: { rules, players }, signal, control: this.again });
+    this.again = button("Deal again", dealAgain, { class: "button primary" });
     this.ledger = button("Ledger", () => this.showEnding());
   }
 
@@ -55,55 +60,29 @@ export class GameView {
         html("div.buttons", {}, this.download, this.ledger),
       ),
     );
-    onKeys(keys, this.closing.signal);
+    onKeys(keys, this.signal);
     this.showControls();
   }
 
-  close() {
-    this.closing.abort();
-  }
-
-  get closed() {
-    return this.closing.signal.aborted;
-  }
-
-  /** A setting of this game in this tab, which outlasts a reload. */
-  remember(name, value, game = this.state.game) {
-    sessionStorage.setItem(`${game}/${name}`, JSON.stringify(value));
-  }
-
-  recall(name) {
-    return JSON.parse(sessionStorage.getItem(`${this.state.game}/${name}`));
+  /** Ask about the game as it stood `at` some revision. If it has moved on, show how it stands. */
+  post(action, body, request = {}) {
+    const ifStale = () => {
+      tell("The game had moved on, so here is how it stands now.");
+      go(address, { inPlace: true });
+    };
+    const usual = { signal: this.signal, failure: "The game has stopped" };
+    return ask(`${this.path}/${action}`, { ...usual, ...request, body, ifStale });
   }
 
   /** Ask for a change from a state, and give the state that the game is then in. */
   async change(from, action, fields = {}) {
-    let slow = false;
-    const thinking = setTimeout(() => {
-      slow = true;
-      this.table.say("Thinking…");
-    }, THINKING_MS);
-    const state = await post(`${this.path}/${action}`, { at: from.at, ...fields }).catch((error) =>
-      this.recover(from, error),
-    );
+    const waiting = html("span.waiting", {}, "Thinking…");
+    const thinking = setTimeout(() => this.table.say(waiting), THINKING_MS);
+    const state = await this.post(action, { at: from.at, ...fields });
     clearTimeout(thinking);
-    if (slow) this.table.say(this.table.whatNext()); // After a pause, the answer is not shown.
+    // After a pause, the answer is not shown.
+    if (waiting.isConnected) this.table.say(this.table.whatNext());
     return state;
-  }
-
-  /** After a failure, find out how the game stands, as soon as the server can say. */
-  async recover(from, error) {
-    while (!this.closed) {
-      tell(error.message);
-      const state = await get(this.path).catch((next) => next instanceof Refusal && from);
-      if (state) {
-        this.stuck = error instanceof Refusal && state.at === from.at;
-        if (!(error instanceof Refusal)) await sleep(RETRY_MS);
-        return state;
-      }
-      await sleep(RETRY_MS);
-    }
-    return from;
   }
 
   /** The time that is left of some beats of the pace, counted from the frame on show. */
@@ -135,8 +114,9 @@ export class GameView {
     const sheet = (heading, body) =>
       html("section.sheet", {}, html("header", {}, html("h2", {}, heading), hide), body);
     if (failed) {
-      const more = "Its record is saved, and the server's terminal gives the cause.";
-      fill(overlay, sheet("The game has ended early", html("p", {}, `${failed} failed. ${more}`)));
+      const why = `It was stopped by a fault in ${failed}. Its record is saved, and the server's `;
+      const body = html("p", {}, why, "terminal gives the cause.");
+      fill(overlay, sheet("The game has ended early", body));
       this.table.say("The game has ended early.");
     } else {
       const accounts = ledger && ledgerTable(ledger, players, setting);
@@ -147,8 +127,10 @@ export class GameView {
 
   showControls() {
     const { game, frames, ledger, failed, status } = this.state;
-    this.review.href = `#review/${game}/${frames.at(-1).deal}`;
+    const { coach, step } = address;
+    this.review.href = linkTo({ place: "review", id: game, deal: frames.at(-1).deal, coach, step });
     update(this.review, { hidden: !ledger && !failed });
+    update(this.again, { hidden: !hasEnded(this.state) });
     this.table.felt.dataset.status = this.busy ? "busy" : status;
   }
 

@@ -2,35 +2,33 @@
 
 import { seatBadge } from "./cards.js";
 import { html } from "./dom.js";
-import { counted, seatName, signed } from "./words.js";
+import { signed } from "./figures.js";
+import { counted, listed, seatName, seatWithin } from "./words.js";
 
 export function ledgerHeading(ledger, players) {
   const names = ledger.starred.map((seat) => seatName(players, seat));
   const verb = names.length > 1 || names[0] === "You" ? "win" : "wins";
   const prize = ledger.series_winners.length ? "series" : "deal";
-  return `${new Intl.ListFormat("en-GB").format(names)} ${verb} the ${prize}`;
+  return `${listed(names)} ${verb} the ${prize}`;
 }
 
 export function ledgerTable(ledger, players, setting) {
   const series = Boolean(setting.series_to);
   const columns = [
-    setting.has_chips && ["Chips", (seat) => signed(seat.chips)],
-    setting.has_chips && series && ["All deals", (seat) => signed(seat.total_chips)],
-    setting.counts_points && ["Points", (seat) => seat.points],
-    series && ["Total", (seat) => seat.total_points],
+    setting.has_chips && ["Net chips", (seat) => signed(seat.chips)],
+    setting.has_chips && series && ["Total chips", (seat) => signed(seat.total_chips)],
+    setting.about_points && ["Points", (seat) => seat.points],
+    series && ["Total points", (seat) => seat.total_points],
   ].filter(Boolean);
 
   const item = ({ chips, reason, other }) => {
-    const party = other === null ? "" : ` (${chips < 0 ? "to" : "from"} seat ${other})`;
+    const way = chips < 0 ? "to" : "from";
+    const party = other === null ? "" : ` (${way} ${seatWithin(players, other)})`;
     return html("span", {}, `${reason}${party} `, html("b", {}, signed(chips)));
   };
   const rows = ledger.seats.map((seat, number) => {
-    const who = html(
-      "div.who",
-      {},
-      seatBadge(number),
-      players[number] || seatName(players, number),
-    );
+    const name = players[number] || seatName(players, number);
+    const who = html("div.who", { title: name }, seatBadge(number), html("span.agent", {}, name));
     const items = setting.has_chips ? seat.items.map(item) : `${counted(seat.cards, "card")} left`;
     const figures = columns.map(([, cell]) => html("td", {}, cell(seat)));
     return html(
@@ -44,6 +42,7 @@ export function ledgerTable(ledger, players, setting) {
   return html(
     "table.ledger",
     {},
+    html("caption", {}, setting.has_chips && "Payments are in chips. ", setting.about_points),
     html(
       "thead",
       {},

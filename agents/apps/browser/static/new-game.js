@@ -1,17 +1,15 @@
 // The form that starts a game. The server says which agents can play the rules in it.
 
-import { patiently, post } from "./api.js";
 import { fill, html, update } from "./dom.js";
-import { sentence } from "./words.js";
+import { ask, begin, within } from "./requests.js";
+import { withStop } from "./words.js";
 
 const MOST_SEATS = 8;
 
 export class NewGame {
-  /** `start(request)` begins a game. */
-  constructor(menu, start) {
-    Object.assign(this, { menu, start, offer: null, asked: 0, playersChosen: false });
-    this.dialog = document.getElementById("new-game");
-    this.form = this.dialog.querySelector("form");
+  constructor(menu) {
+    Object.assign(this, { menu, offer: null, playersChosen: false });
+    this.form = document.querySelector("#new-game form");
     this.fields = this.form.elements;
     this.note = this.form.querySelector(".trouble");
     this.wanted = Array(MOST_SEATS).fill(menu.first.opponent);
@@ -21,7 +19,7 @@ export class NewGame {
     );
     this.fields.variant.value = menu.first.variant;
     this.fields.players.value = this.variant.rules.players;
-    this.fields.fines.checked = Boolean(this.variant.rules.voluntary_pass);
+    this.wantsFines = Boolean(this.variant.rules.voluntary_pass);
     this.fields.series.value = this.variant.rules.series_to ?? "";
     this.takeVariant();
     this.showSeats();
@@ -32,8 +30,9 @@ export class NewGame {
     });
   }
 
-  open() {
-    if (!this.dialog.open) this.dialog.showModal();
+  /** The `signal` aborts when the form is closed, and no game comes of it after that. */
+  open({ signal, notices }) {
+    Object.assign(this, { signal, notices });
     this.refresh();
   }
 
@@ -56,9 +55,8 @@ export class NewGame {
     return [...Array(this.rules.players).keys()].slice(this.fields.role.value === "watch" ? 0 : 1);
   }
 
-  /** The setting of the rules that are in the form now, unless they are at fault. */
-  async setting() {
-    return this.fields.series.reportValidity() && (await this.currentOffer())?.setting;
+  isValid() {
+    return this.fields.series.reportValidity();
   }
 
   /** A variant's own number of players replaces none that was chosen, and is announced. */
@@ -70,11 +68,12 @@ export class NewGame {
     this.aboutPlayers =
       differs && `${title} is usually for ${rules.players}, so that is now chosen`;
     this.fields.fines.disabled = !fines.allowed;
-    this.fields.fines.checked &&= fines.allowed;
+    this.fields.fines.checked = this.wantsFines && fines.allowed;
     document.getElementById("fines").textContent = fines.text;
   }
 
-  changed({ name, value, dataset: { seat } }) {
+  changed({ name, value, checked, dataset: { seat } }) {
+    if (name === "fines") this.wantsFines = checked;
     if (name === "variant") this.takeVariant();
     if (name === "players") Object.assign(this, { playersChosen: true, aboutPlayers: null });
     if (seat === "all") this.wanted.fill(value);
@@ -84,32 +83,22 @@ export class NewGame {
     else this.showAgents();
   }
 
-  refresh() {
-    this.refreshing = this.askForOffer(++this.asked);
-    return this.refreshing;
+  /** The agents and the setting for the rules that are in the form now. */
+  offerFor(request) {
+    const failure = "These rules were not looked up";
+    return ask("offer", { failure, ...request, body: { rules: this.rules } });
   }
 
-  async currentOffer() {
-    return (await this.refreshing) ?? (await this.refresh());
-  }
-
-  /** The offer for the rules in the form, or null with a note that says why there is none. */
-  async askForOffer(asked) {
+  /** Ask for the offer, in place of whatever the form was asking. Gives it, if it comes. */
+  async refresh(request = {}) {
+    this.asking?.abort();
+    this.asking = within(this.signal);
     if (!this.fields.series.checkValidity()) return null;
-    const complain = (error) => {
-      if (asked === this.asked) this.note.textContent = sentence(error.message);
-      return asked === this.asked && this.dialog.open;
-    };
-    try {
-      const offer = await patiently(() => post("offer", { rules: this.rules }), complain);
-      if (asked !== this.asked) return this.refreshing;
-      this.offer = offer;
-      this.showAgents();
-      return offer;
-    } catch (error) {
-      complain(error);
-      return null;
-    }
+    const { notices } = this;
+    const offer = await this.offerFor({ ...request, signal: this.asking.signal, notices });
+    this.offer = offer ?? this.offer;
+    this.showAgents();
+    return offer;
   }
 
   wantedIn(seat) {
@@ -153,25 +142,16 @@ export class NewGame {
       return [replaced && `${wanted} cannot play these rules, so ${name} takes its place`, note];
     });
     const said = new Set([this.aboutPlayers, ...notes].filter(Boolean));
-    this.note.textContent = [...said].map((note) => note.replace(/\.?$/, ".")).join(" ");
+    this.note.textContent = [...said].map(withStop).join(" ");
   }
 
   async submit() {
-    const { deal, seed } = this.fields;
-    deal.disabled = true;
-    try {
-      if (await this.currentOffer()) {
-        const players = Array(this.rules.players).fill(null);
-        for (const seat of this.seats) players[seat] = this.agentIn(seat).name;
-        await this.start({ rules: this.rules, players, seed: seed.value.trim() || null });
-        seed.value = "";
-        this.dialog.close();
-      }
-    } catch (error) {
-      this.note.textContent = sentence(error.message);
-    } finally {
-      deal.disabled = false;
-      this.note.scrollIntoView({ block: "nearest" });
-    }
+    const { deal: control, seed } = this.fields;
+    const request = { control, notices: this.notices, failure: "The game was not dealt" };
+    if (control.ariaBusy || !(await this.refresh(request))) return;
+    const players = Array(this.rules.players).fill(null);
+    for (const seat of this.seats) players[seat] = this.agentIn(seat).name;
+    const body = { rules: this.rules, players, seed: seed.value.trim() || null };
+    if (await begin("games", { ...request, body, signal: this.asking.signal })) seed.value = "";
   }
 }

@@ -1,12 +1,22 @@
 // Stepping through a record, with the value of each choice.
 
-import { assumptionsOf, guessChooser, guessesOf, marksOf, valuesTable } from "./advice.js";
+import { address, amend, go } from "./address.js";
+import {
+  assumptionsOf,
+  GuessChooser,
+  marksOf,
+  passLacksStar,
+  valueOfPass,
+  valuesTable,
+} from "./advice.js";
 import { moveTag } from "./cards.js";
 import { dealChart } from "./chart.js";
-import { button, chooser, fill, html, onKeys, panel } from "./dom.js";
+import { button, chooser, fill, html, panel } from "./dom.js";
+import { Scale } from "./figures.js";
 import { ledgerHeading, ledgerTable } from "./ledger.js";
+import { onKeys } from "./presses.js";
 import { Table } from "./table.js";
-import { counted, scaleOf, seatName, sentence } from "./words.js";
+import { counted, seatName } from "./words.js";
 
 /** Only this deal's choices, with turns counted from its start. */
 function withinDeal(review, deal) {
@@ -20,12 +30,16 @@ export const costliestOf = (choices) =>
 
 export class Review {
   /**
-   * `source.replay(deal)` gives a replay of one deal, and `source.review(deal, seat)` a review
-   * that covers it. Either may take a while. `source.tryAgain`, if there is one, plays on from a turn.
+   * The `replay` is of one deal. `source.review(seat, signal)` gives a review that covers it, and
+   * may take a while. `source.tryAgain`, if there is one, plays on from a turn.
    */
-  constructor({ felt, side }, source, { seat = null, tools = [] } = {}) {
-    Object.assign(this, { felt, side, source, seat, tools, whose: "none", conceal: false });
-    this.closing = new AbortController();
+  constructor({ felt, side }, replay, source, { signal, firstSeat, back, tools }) {
+    const { players, deals } = replay;
+    Object.assign(this, { felt, side, replay, deal: deals[0], source, back, tools });
+    const seat = address.seat in players ? address.seat : firstSeat;
+    this.seat = seat ?? Math.max(0, players.indexOf(null));
+    this.turn = Math.max(0, Math.min((address.turn ?? 1) - 1, this.deal.moves.length));
+    this.guesses = new GuessChooser(players, null, "none", () => this.show());
     const keys = {
       ArrowLeft: () => this.goTo(this.turn - 1),
       ArrowRight: () => this.goTo(this.turn + 1),
@@ -34,37 +48,23 @@ export class Review {
       Home: () => this.goTo(0),
       End: () => this.goTo(Number.POSITIVE_INFINITY),
     };
-    onKeys(keys, this.closing.signal);
+    onKeys(keys, signal);
+    signal.addEventListener("abort", () => this.judging.abort());
+    this.judgeSeat();
   }
 
-  close() {
-    this.closing.abort();
-  }
-
-  /** Show a deal's replay at once, and its review when that comes. */
-  async open(replay) {
-    const [deal] = replay.deals;
-    Object.assign(this, { replay, deal, turn: 0 });
-    this.seat ??= Math.max(0, replay.players.indexOf(null));
-    await this.judgeSeat();
-  }
-
-  /** Go to the seat's costliest mistake when its review comes, unless the reader has moved on. */
+  /** Show the replay at once. Its review goes to the costliest mistake, if no turn is chosen. */
   async judgeSeat() {
-    const { deal, seat, turn } = this;
-    Object.assign(this, { review: null, trouble: null });
+    this.judging?.abort();
+    Object.assign(this, { judging: new AbortController(), review: null });
     this.build();
-    const [outcome] = await Promise.allSettled([this.source.review(deal.number, seat)]);
-    if (this.deal !== deal || this.seat !== seat || this.closing.signal.aborted) return;
-    if (outcome.reason) this.trouble = outcome.reason.message;
-    else this.review = withinDeal(outcome.value, deal);
-    if (this.turn === turn) this.turn = costliestOf(this.choices)?.turn ?? turn;
+    this.review = withinDeal(await this.source.review(this.seat, this.judging.signal), this.deal);
     this.showVerdict();
-    this.show();
+    this.goTo(address.turn ? this.turn : (costliestOf(this.choices)?.turn ?? this.turn));
   }
 
   get scale() {
-    return scaleOf(this.review.unit, this.replay.setting.players);
+    return new Scale(this.review.unit, this.replay.setting.players);
   }
 
   get choices() {
@@ -75,7 +75,7 @@ export class Review {
     const { setting, players, comment } = this.replay;
     this.table = new Table(this.felt, { setting, players, near: this.seat });
     const step = (label, name, action) =>
-      button(label, action, { "aria-label": name, title: name });
+      button(label, action, { "aria-label": name, title: name, "data-press": "step" });
     this.slider = html("input", {
       type: "range",
       min: 0,
@@ -91,18 +91,24 @@ export class Review {
       step("›", "Next turn", () => this.goTo(this.turn + 1)),
       step("»", "Next choice", () => this.goToChoice(1)),
     );
+    const back = ["Back", html("span.wide", {}, "\u00a0to the game")];
+    this.headline = html("p.headline");
+    fill(
+      this.table.lead,
+      this.back && html("a.button", { href: this.back, "aria-label": "Back to the game" }, back),
+      this.headline,
+    );
     this.now = html("div.now");
     this.verdict = html("div");
-    this.again = button("Try again from here", ({ detail: clicks }) => {
-      const position = { deal: this.deal.number, turn: this.turn, seat: this.seat };
-      if (clicks < 2) this.source.tryAgain(position);
-    });
+    this.again = button("Try again from here", () =>
+      this.source.tryAgain(this.seat, this.turn, this.again),
+    );
     const { ledger } = this.deal;
     fill(
       this.side,
       panel("This turn", this.now, this.source.tryAgain && this.again),
-      panel("Review", this.verdict),
       panel("View", this.viewFields(), html("div.buttons", {}, this.tools)),
+      panel("Review", this.verdict),
       ledger && panel(ledgerHeading(ledger, players), ledgerTable(ledger, players, setting)),
       comment && panel("Comment", html("p.comment", {}, comment)),
     );
@@ -112,35 +118,45 @@ export class Review {
 
   viewFields() {
     const { players, deal_numbers: numbers } = this.replay;
-    const deals = numbers.map((number) => [number, `${number} of ${numbers.length}`]);
+    const deals = numbers.map((number) => [number, `${number} of ${numbers.at(-1)}`]);
     const seats = players.map((name, seat) => [
       seat,
       [seatName(players, seat), name].filter(Boolean).join(": "),
     ]);
-    const setting = (name, then) => (value) => {
-      this[name] = value;
-      then.call(this);
-    };
-    const openDeal = async (number) => {
-      const replay = await this.source.replay(number);
-      if (replay && !this.closing.signal.aborted) this.open(replay);
-    };
     const hands = [
-      [false, "Face up"],
-      [true, "Face down"],
+      [null, "Face up"],
+      ["down", "Face down"],
     ];
+    const setDeal = (deal) => go({ ...address, deal, turn: null }, { inPlace: true });
+    const setSeat = (seat) => {
+      this.seat = seat;
+      amend({ seat, turn: null });
+      this.judgeSeat();
+      scrollTo(0, 0);
+    };
+    const setHands = (way) => {
+      amend({ hands: way });
+      this.show();
+    };
     return [
-      deals.length > 1 && chooser("Deal", deals, this.deal.number, openDeal),
-      chooser("Seat", seats, this.seat, setting("seat", this.judgeSeat)),
-      chooser("Other hands", hands, this.conceal, setting("conceal", this.show)),
-      guessChooser(players, null, this.whose, setting("whose", this.show)),
+      deals.length > 1 && chooser("Deal", deals, this.deal.number, setDeal),
+      chooser("Seat", seats, this.seat, setSeat),
+      chooser("Other hands", hands, address.hands, setHands),
+      this.guesses.element,
     ];
   }
 
   goTo(turn) {
     const from = this.turn;
     this.turn = Math.max(0, Math.min(turn, this.deal.moves.length));
+    amend({ deal: this.deal.number, seat: this.seat, turn: this.turn + 1 });
     this.show(this.turn === from + 1);
+  }
+
+  /** On a phone, the table is far above the chart and the list. */
+  goToOnTable(turn) {
+    this.goTo(turn);
+    scrollTo(0, 0);
   }
 
   goToChoice(direction) {
@@ -154,10 +170,13 @@ export class Review {
     const choice = this.review?.moves.find((move) => move.turn === turn);
     this.table.show(this.deal.frames[turn], {
       animate,
-      conceal: this.conceal,
+      conceal: address.hands === "down",
       marks: choice ? marksOf(choice, this.scale) : {},
-      guesses: choice ? guessesOf(choice, this.whose) : {},
+      guesses: choice ? this.guesses.guessesOf(choice) : {},
     });
+    const pass = choice && valueOfPass(choice, this.scale);
+    const why = pass && passLacksStar(choice) ? ", not clearly better than ★" : "";
+    this.table.showHints(choice && this.scale.hint, pass && `Pass: ${pass}${why}.`);
     this.slider.value = turn;
     this.chart?.point(turn);
     for (const row of this.verdict.querySelectorAll("[data-turn]")) {
@@ -189,59 +208,59 @@ export class Review {
   /** The interval that decides the verdict. It is narrower than those of the values. */
   aboutLoss({ played, best, loss, loss_low: low, loss_high: high }) {
     if (played === best) return null;
-    const { cost, size, least } = this.scale;
-    const gap = `${cost(Math.abs(loss))} (±${size(Math.max((high - low) / 2, least))})`;
+    const gap = `${this.scale.worded("size", loss)} (${this.scale.margin((high - low) / 2)})`;
     return html("p.note", {}, `On the same hidden cards, this move and ★ differ by ${gap}.`);
   }
 
-  judgement(choice) {
-    const { seat, played, best, loss, mistake, close } = choice;
-    const chose = [`${seatName(this.replay.players, seat)} chose `, moveTag(played)];
-    if (played === best) return [chose, close.length ? " (★, in a close call)" : " (★ best)"];
-    if (!mistake) return [chose, " (too close to call)"];
-    const kind = choice === costliestOf(this.choices) ? "the costliest mistake" : "a mistake";
-    return [chose, ` (${kind}, costing ${this.scale.cost(loss)})`];
+  better({ best, loss }) {
+    return [moveTag(best), ` was better by ${this.scale.worded("size", loss)}.`];
   }
 
-  headline() {
-    const worst = costliestOf(this.choices);
-    if (!worst) return html("p.headline", {}, "No move was a clear mistake.");
-    return html(
-      "p.headline",
-      {},
-      "The costliest mistake was ",
-      moveTag(worst.played),
-      ` at turn ${worst.turn + 1}. Against `,
-      moveTag(worst.best),
-      `, it cost ${this.scale.cost(worst.loss)}.`,
-    );
+  judgement(choice) {
+    const { seat, played, best, mistake, close } = choice;
+    const chose = [`${seatName(this.replay.players, seat)} chose `, moveTag(played)];
+    if (played === best) return [chose, close.length ? " (★, in a close call)" : " (★ best)"];
+    return mistake ? [chose, ", but ", this.better(choice)] : [chose, " (too close to call)"];
   }
 
   showVerdict() {
     const total = this.review?.seats.find((one) => one.seat === this.seat);
     this.chart = null;
+    this.verdict.parentNode.hidden = !total;
     if (!total) {
-      const waiting = this.review ? "This seat was not reviewed." : "Weighing every choice…";
-      fill(this.verdict, html("p.note", {}, this.trouble ? sentence(this.trouble) : waiting));
+      const waiting = html("span.waiting", {}, "Weighing every choice…");
+      fill(this.headline, this.review ? "This seat was not reviewed." : waiting);
       return;
     }
     const { choices, scale, review } = this;
-    const onTurn = (turn) => this.goTo(turn);
+    const worst = costliestOf(choices);
+    fill(
+      this.headline,
+      worst
+        ? [
+            "The costliest clear mistake was ",
+            moveTag(worst.played),
+            ` at turn ${worst.turn + 1}: `,
+            this.better(worst),
+          ]
+        : "No move was a clear mistake.",
+    );
+    const onTurn = (turn) => this.goToOnTable(turn);
     const result = this.deal.ledger?.seats[this.seat].worth[review.unit] ?? null;
     this.chart = dealChart({ choices, turns: this.deal.moves.length, result, scale, onTurn });
     const mistakes = choices.filter((choice) => choice.mistake).length;
     fill(
       this.verdict,
-      this.headline(),
       total.result !== null && this.split(total),
       this.chart.element,
       html(
         "p.note",
         {},
-        `${counted(choices.length, "choice")}, ${counted(mistakes, "clear mistake")}. `,
+        `The chart shows the expected ${scale.caption}. `,
         "Slopes are luck, and drops are what a choice cost. Each is judged on what the seat knew. ",
-        assumptionsOf(review, this.seat, this.replay.setting),
+        assumptionsOf(review, this.seat, this.replay),
       ),
+      html("h3", {}, `${counted(choices.length, "choice")}, ${counted(mistakes, "clear mistake")}`),
       html(
         "div.choices",
         {},
@@ -251,24 +270,31 @@ export class Review {
   }
 
   /** The result of all the deals that the review covers, as par, skill and luck. */
-  split({ result, par, skill, luck, skill_margin: margin }) {
+  split({ choices, result, par, skill, luck, skill_margin: margin }) {
     const { scale } = this;
-    const { finished_deals: deals = 1, judge } = this.review;
-    const figure = (name, text) => html("div", {}, html("dt", {}, name), html("dd", {}, text));
+    const { finished_deals: deals = 1, judge, unit } = this.review;
+    // Changes of a chance can add up to more than any chance, so those are given for one choice.
+    const [isWin, shares] = unit === "win" ? [true, Math.max(1, choices)] : [false, 1];
+    const name = seatName(this.replay.players, this.seat);
+    const strong = (...text) => html("b", {}, text);
     return [
       html(
-        "dl.split",
+        "p.outcome",
         {},
-        figure(deals > 1 ? `${deals} deals` : "Result", scale.level(result)),
-        figure("Par", scale.level(par)),
-        figure("Skill", [scale.change(skill), " ", html("small", {}, `±${scale.size(margin)}`)]),
-        figure("Luck", scale.change(luck)),
+        deals > 1 ? `Over ${deals} deals, the result was ` : "The result was ",
+        strong(isWin ? (result > 0 ? "a win" : "a loss") : scale.worded("level", result)),
+        `, and par was ${scale.worded("level", par)}. `,
+        name === "You" ? "Your choices " : `${name}'s choices `,
+        strong(scale.worded("effect", skill / shares), isWin && " each"),
+        ` (${scale.margin(margin / shares)}), and luck `,
+        strong(isWin ? (luck < 0 ? "hurt" : "helped") : scale.worded("effect", luck)),
+        ".",
       ),
       html(
         "p.note",
         {},
-        `Figures are ${scale.caption}. Par is what ${judge} expects before the cards are dealt. `,
-        "Skill is what the choices changed, against its own. Luck is the rest.",
+        `Par is what ${judge} expects before the cards are dealt. `,
+        "The choices are measured against its own, and luck is the rest.",
       ),
     ];
   }
@@ -276,13 +302,14 @@ export class Review {
   choiceRow(choice) {
     const { turn, played, best, loss, mistake } = choice;
     const verdict = mistake ? html("b", {}, "Mistake. ") : "Too close to call. ";
+    const onclick = () => this.goToOnTable(turn);
     return html(
       mistake ? "button.mistake" : "button",
-      { type: "button", "data-turn": turn, onclick: () => this.goTo(turn) },
+      { type: "button", "data-turn": turn, "data-press": "step", onclick },
       html("span.turn", {}, turn + 1),
       moveTag(played),
       html("span", {}, played === best ? "★" : [verdict, "★ ", moveTag(best)]),
-      html("span.loss", {}, mistake && this.scale.cost(loss)),
+      html("span.loss", {}, mistake && this.scale.worded("effect", -loss)),
     );
   }
 }

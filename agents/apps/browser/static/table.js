@@ -2,6 +2,7 @@
 
 import { cardFace, moveTag, seatBadge, suitIcon } from "./cards.js";
 import { fill, html } from "./dom.js";
+import { percentOf } from "./figures.js";
 import { counted, moveSpoken, rankText, seatName } from "./words.js";
 
 const FLIGHT = { duration: 320, easing: "cubic-bezier(.2, .7, .3, 1)" };
@@ -10,7 +11,7 @@ const MOST_IN_A_ROW = 14;
 const COLUMNS = [
   "calc(var(--card) + 2 * var(--aisle))",
   "var(--card)",
-  "minmax(0, calc(var(--card) * 0.8))",
+  "minmax(0, max(var(--card) * 0.8, 24px))",
 ];
 
 const wantsStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -26,6 +27,7 @@ export class Table {
     this.inSlots = new Map();
     this.held = new Map();
     this.hand = html("div.hand", { role: "group", "aria-label": "Hand" });
+    this.lead = html("div.lead");
     this.pot = html("div.pot");
     this.message = html("p.message", { role: "status" });
     this.progress = html("div.progress");
@@ -36,14 +38,16 @@ export class Table {
     const columns = others.length > 4 ? Math.ceil(others.length / 2) : others.length;
     fill(
       felt,
+      this.lead,
       html("div.others", { "--count": others.length, "--narrow-count": columns }, others),
-      html("div.centre", { "--rows": setting.suits.length }, this.makeLayout()),
+      html("div.centre", {}, this.makeLayout()),
       html("div.status", {}, this.pot, this.message, this.progress),
       this.hand,
       this.overlay,
       html("div.near", {}, this.plates[near], this.hint, this.controls),
     );
     felt.classList.toggle("long-hand", setting.largest_hand > MOST_IN_A_ROW);
+    felt.style.setProperty("--rows", setting.suits.length);
     felt.style.setProperty("--largest-hand", setting.largest_hand);
     felt.classList.toggle("crowded", others.length > 3);
   }
@@ -67,6 +71,15 @@ export class Table {
   /** Replace what the status line says is to happen next. */
   say(next) {
     fill(this.message, html("span", {}, this.whatHappened()), " ", html("strong", {}, next));
+  }
+
+  /** Lines under the hand, on what the controls cost and what the figures mean. */
+  showHints(...hints) {
+    this.hint.style.setProperty("--lines", this.setting.voluntary_pass ? 2 : 1);
+    fill(
+      this.hint,
+      hints.map((hint) => hint && html("span", {}, hint)),
+    );
   }
 
   /** The near hand's cards arrive one after another. */
@@ -100,7 +113,8 @@ export class Table {
     const out = this.ranks.indexOf(card[0]) - this.ranks.indexOf(this.setting.start_rank);
     const side = ["left", "middle", "right"][Math.sign(out) + 1];
     const onclick = (event) => event.currentTarget.matches(".ready") && this.onCard?.(card, event);
-    return html(`div.slot.${side}`, { "data-slot": card, "--depth": Math.abs(out), onclick });
+    const place = { "data-slot": card, "data-press": "card", "--depth": Math.abs(out) };
+    return html(`div.slot.${side}`, { ...place, onclick });
   }
 
   showSlot(card, guess) {
@@ -127,7 +141,7 @@ export class Table {
       : { "aria-hidden": "true" };
     const holder = guess && [
       seatBadge(guess.seat),
-      html("span.chance", {}, Math.round(100 * guess.chance)),
+      html("span.chance", {}, percentOf(guess.chance), html("small", {}, "%")),
     ];
     const name = html("span.name", {}, rankText(card), suitIcon(card[1]));
     fill(slot, html(guess ? "span.space.guess" : "span.space", label, name, holder));
@@ -165,7 +179,7 @@ export class Table {
         "div.tallies",
         {},
         tally(cards, "card"),
-        setting.counts_points && tally(score, "point"),
+        setting.about_points && tally(score, "point"),
         tally(passes, "pass"),
       ),
       faceUp && this.openHand(hand),
@@ -217,7 +231,8 @@ export class Table {
   makeHeld(card) {
     if (!this.onCard) return html("span.held", { role: "img", "data-card": card }, cardFace(card));
     const onclick = (event) => this.onCard(card, event);
-    return html("button.held", { type: "button", "data-card": card, onclick }, cardFace(card));
+    const attributes = { type: "button", "data-card": card, "data-press": "card", onclick };
+    return html("button.held", attributes, cardFace(card));
   }
 
   showStatus() {
@@ -227,8 +242,11 @@ export class Table {
       this.pot,
       setting.has_chips && [chips, html("span", {}, "Pot ", html("b", {}, frame.pot))],
     );
-    const series = [html("b", {}, `Deal ${frame.deal}`), ` to ${setting.series_to}`];
-    fill(this.progress, setting.series_to && series);
+    const limit = setting.series_to && `Limit: ${counted(setting.series_to, "point")}`;
+    fill(
+      this.progress,
+      limit && [html("b", {}, `Deal ${frame.deal}`), " ", html("span.wide", {}, limit)],
+    );
     this.say(this.whatNext());
   }
 

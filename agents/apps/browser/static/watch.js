@@ -1,25 +1,26 @@
 // A game between agents. The step on show may be behind the server's, which only goes forward.
 
-import { get, persistently, sleep, tell } from "./api.js";
+import { address, amend } from "./address.js";
 import { button, update } from "./dom.js";
 import { GameView, hasEnded } from "./game.js";
+import { ask, sleep } from "./requests.js";
 
 const LEDGER_BEATS = 6;
 
 export class Watch extends GameView {
-  constructor(page, state, again) {
-    super(page, state, again);
+  constructor(page, state, signal) {
+    super(page, state, signal);
     this.latest = state;
-    this.pausedAt = this.recall("paused");
+    this.pausedAt = address.step ?? null;
+    const repeatable = { "data-press": "step" };
     this.buttons = {
-      back: button("Back", () => this.stepBy(-1)),
-      pause: button("Pause", () => this.togglePause()),
-      again: button("Deal again", () => again(this.state), { class: "button primary" }),
-      step: button("Step", () => this.stepBy(1)),
+      back: button("Back", () => this.stepBy(-1), repeatable),
+      pause: button("Pause", () => this.togglePause(), repeatable),
+      step: button("Step", () => this.stepBy(1), repeatable),
     };
     const { back, pause, step } = this.buttons;
     this.setOut({
-      places: [[this.review], [back], [pause, this.buttons.again], [step]],
+      places: [[this.review], [back], [pause, this.again], [step]],
       keys: {
         " ": () => this.togglePause(),
         ArrowLeft: () => this.stepBy(-1),
@@ -45,8 +46,8 @@ export class Watch extends GameView {
 
   /** Go to a step and stay there, or play on if it is null. */
   pauseAt(step) {
-    Object.assign(this, { pausedAt: step, stuck: false });
-    this.remember("paused", step);
+    this.pausedAt = step;
+    amend({ step });
     this.showControls();
     this.interrupt?.();
     if (!this.busy) this.goOn();
@@ -55,7 +56,7 @@ export class Watch extends GameView {
   /** The step to show next, or null if the one on show stays. */
   get wanted() {
     const { step } = this.state;
-    if (this.closed || this.stuck || this.pausedAt === step) return null;
+    if (this.signal.aborted || this.pausedAt === step) return null;
     if (this.paused && this.pausedAt < step) return this.pausedAt;
     return hasEnded(this.state) ? null : step + 1;
   }
@@ -69,8 +70,8 @@ export class Watch extends GameView {
       if (step === this.wanted) this.show(state);
     }
     this.busy = false;
-    if (this.closed) return;
-    if (this.stuck || this.pausedAt > this.state.step) this.pauseAt(this.state.step);
+    if (this.signal.aborted) return;
+    if (this.pausedAt > this.state.step) this.pauseAt(this.state.step);
     this.showControls();
   }
 
@@ -80,18 +81,15 @@ export class Watch extends GameView {
       this.latest = await this.change(this.latest, action);
     }
     if (step >= this.latest.step) return this.latest;
-    const earlier = () => get(`${this.path}/steps/${step}`);
-    return persistently(earlier, () => !this.closed).catch((error) => {
-      tell(error.message);
-      this.stuck = true;
-    });
+    const failure = "That move was not shown";
+    return ask(`${this.path}/steps/${step}`, { signal: this.signal, failure });
   }
 
   /** Leave the frame on show for its time, unless a control is used. */
   rest() {
     return new Promise((wake) => {
       this.interrupt = wake;
-      sleep(this.timeLeft(this.state.ledger ? LEDGER_BEATS : 1)).then(wake);
+      sleep(this.timeLeft(this.state.ledger ? LEDGER_BEATS : 1), this.signal).then(wake);
     });
   }
 
@@ -102,11 +100,10 @@ export class Watch extends GameView {
 
   showControls() {
     super.showControls();
-    const { back, pause, again, step } = this.buttons;
+    const { back, pause, step } = this.buttons;
     const ended = hasEnded(this.state);
     update(back, { disabled: this.state.step === 0 });
     update(pause, { hidden: ended, textContent: this.paused ? "Play on" : "Pause" });
-    update(again, { hidden: !ended });
     update(step, { disabled: ended });
   }
 }

@@ -1,4 +1,4 @@
-"""Real servers on loopback, each in a thread and with a folder of its own."""
+"""Real servers on loopback, each in a thread and with a folder of its own, and real Chromium."""
 
 import contextlib
 import http.client
@@ -9,6 +9,7 @@ import types
 from functools import partial
 
 import pytest
+from needs import installed
 
 from fantan_agents.apps.browser import coach
 from fantan_agents.apps.browser.live_games import LiveGames
@@ -17,6 +18,17 @@ from fantan_agents.apps.browser.routes import app_for
 from fantan_agents.apps.browser.saved_games import GamesFolder
 from fantan_agents.apps.browser.server import Server
 from fantan_env import Rules
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# The page's clock moves on by `gap` at each press, however busy the machine is.
+PRESSES_APART = """
+let now = 0;
+window.gap = 2000;
+performance.now = () => now;
+for (const kind of ["pointerdown", "keydown", "input"]) {
+  addEventListener(kind, () => { now += gap; }, { capture: true });
+}
+"""
 
 
 class Client:
@@ -105,3 +117,41 @@ def policies(monkeypatch):
     module = types.ModuleType("policies")
     monkeypatch.setitem(sys.modules, "policies", module)
     return module
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = installed("chromium", "chromium-browser")
+    with sync_playwright() as playwright:
+        flags = [*OFFLINE, "--disable-gpu"]  # To emulate one costs more than it saves.
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def visit(browser, quick_coach):
+    """Open a page. It must leave nothing in the console, and fetch nothing from elsewhere."""
+    from pages import PATIENCE_MS
+
+    pages = []
+
+    def open_page(url, device, pace=0, at=""):
+        page = browser.new_context(
+            reduced_motion="no-preference" if pace else "reduce", **device
+        ).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.add_init_script(PRESSES_APART)
+        page.add_init_script(f"if (location.host) localStorage.pace ??= {pace}")
+        page.faults = []
+        page.on("console", lambda message: page.faults.append(message.text))
+        page.on("pageerror", lambda error: page.faults.append(error.message))
+        page.on("request", lambda one: one.url.startswith(url) or page.faults.append(one.url))
+        page.goto(url + at)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.context.close()
+        assert page.faults == []

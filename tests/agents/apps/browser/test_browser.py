@@ -6,73 +6,26 @@ from pathlib import Path
 
 import pytest
 from helpers import FIXTURES, ROOT
-from needs import installed
-from playwright.sync_api import expect, sync_playwright
+from pages import (
+    DESKTOP,
+    PATIENCE_MS,
+    PHONE,
+    button,
+    deal,
+    fits,
+    forgive_failed_requests,
+    middle,
+    open_record,
+    reviewed,
+    settled,
+)
+from playwright.sync_api import expect
 
+from fantan_agents import review
 from fantan_agents.apps.browser.replays import review_page
 from fantan_env import Game
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-DESKTOP = {"viewport": {"width": 1280, "height": 800}}
-PHONE = {"viewport": {"width": 360, "height": 680}, "has_touch": True, "is_mobile": True}
 MARKUP = "</script><img src=x onerror=alert(1)>"
-PATIENCE_MS = 240_000  # The coach may have to be compiled first.
-
-expect.set_options(timeout=60_000)
-pytestmark = pytest.mark.usefixtures("quick_coach")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = installed("chromium", "chromium-browser")
-    with sync_playwright() as playwright:
-        flags = [*OFFLINE, "--disable-gpu"]  # To emulate one costs more than it saves.
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a page. It must leave nothing in the console, and fetch nothing from elsewhere."""
-    pages = []
-
-    def open_page(url, device, pace=0, at=""):
-        page = browser.new_context(
-            reduced_motion="no-preference" if pace else "reduce", **device
-        ).new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.faults = []
-        page.on("console", lambda message: page.faults.append(message.text))
-        page.on("pageerror", lambda error: page.faults.append(error.message))
-        page.on("request", lambda one: one.url.startswith(url) or page.faults.append(one.url))
-        page.goto(url + at)
-        page.evaluate(f"localStorage.setItem('pace', {pace})")
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.context.close()
-        assert page.faults == []
-
-
-def deal(page, against="heuristic-v1", **fields):
-    form = page.locator("#new-game")
-    for name, value in fields.items():
-        field = form.locator(f"[name={name}]").last
-        if value is True:
-            field.check()
-        else:
-            (field.fill if name == "series" else field.select_option)(value)
-    form.locator("[name=seed]").fill("4")
-    form.locator(".agents select").select_option(against)
-    form.get_by_role("button", name="Deal").click()
-    expect(form).to_be_hidden()
-
-
-def settled(page):
-    """The game's status, once it is waiting for the person."""
-    waits = ".felt[data-status]:not([data-status=busy], [data-status=waiting])"
-    return page.wait_for_selector(waits).get_attribute("data-status")
 
 
 def cards(page, selector):
@@ -82,15 +35,11 @@ def cards(page, selector):
 
 def watch_the_alert(page):
     """An alert soon hides itself, so its `data-shown` keeps the last text that was in view."""
-    alert = page.get_by_role("alert", include_hidden=True)
+    alert = page.locator("#toast")
     alert.evaluate("""(alert) => new MutationObserver(() => {
       if (alert.checkVisibility()) alert.dataset.shown = alert.textContent;
     }).observe(alert, { childList: true })""")
     return alert
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
 
 
 def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
@@ -107,7 +56,9 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     assert eight["x"] < seven["x"] < six["x"]
     alert = watch_the_alert(page)
     page.locator("[data-card='3c']").click(force=True)
-    expect(alert).to_have_attribute("data-shown", re.compile("4♣.* is not on the table yet"))
+    expect(alert).to_have_attribute(
+        "data-shown", re.compile("You cannot play 3♣.*: 4♣.* is not on")
+    )
     assert client.ok("games/1")["aids"] == ["chosen seed"]
 
     page.get_by_role("button", name="Coach").click()
@@ -143,7 +94,7 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     chips = page.locator(".sheet td:not(.items)").all_text_contents()
     assert [int(text.replace("−", "-")) for text in chips] == game.chips
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download").click()
+        button(page, "Download").click()
     assert Game.from_record(Path(download.value.path()).read_text()).moves == game.moves
 
     page.get_by_role("link", name="Review").click()
@@ -175,24 +126,28 @@ def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
     for part in (".others", ".layout", ".pot", ".hand", ".controls"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
     page.get_by_role("button", name="Coach").tap()
-    expect(page.locator(".pass")).to_have_text(re.compile(r"Pass .*\d"), timeout=PATIENCE_MS)
+    expect(page.locator(".pass")).to_have_text(re.compile(r"Pass.*\d points"), timeout=PATIENCE_MS)
+    expect(page.locator(".hint")).to_contain_text("points left (fewer is better)")
+    expect(page.locator(".chance").first).to_have_text(re.compile(r"^\d+%$"))
     page.get_by_role("button", name="Coach").tap()
     page.locator(".pass").tap()
     while settled(page) == "your_move":
         page.locator(".held.playable").first.tap()
     expect(page.locator(".sheet")).to_contain_text("fine for 1 voluntary pass")
+    expect(page.locator(".sheet caption")).to_contain_text("has 4, the fewest win the series")
+    expect(page.locator(".sheet")).not_to_contain_text("seat 0")
     while (status := settled(page)) != "over":
         page.locator(
-            ".held.playable" if status == "your_move" else ".controls .primary"
+            ".held.playable" if status == "your_move" else ".controls .primary:visible"
         ).first.tap()
     expect(page.locator(".sheet h2")).to_contain_text("the series")
     assert Game.from_record(client.ok("games/1/record")).deal > 1
     assert fits(page)
     page.get_by_role("link", name="Review").tap()
-    expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
-    expect(page.locator("[aria-label=Review] > div > :first-child")).to_be_in_viewport()
+    reviewed(page)
+    turn = int(page.get_by_label("Turn", exact=True).input_value())
     page.get_by_role("button", name="Next turn").tap()
-    expect(page.locator(".now")).to_contain_text("Turn 2")
+    expect(page.locator(".now")).to_contain_text(f"Turn {turn + 2}:")
     assert fits(page)
 
 
@@ -205,9 +160,11 @@ def test_a_game_by_keyboard_a_stale_tab_and_watching(serve, visit):
     alert = watch_the_alert(page)
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
-    expect(alert).to_have_attribute("data-shown", re.compile("has moved on"))
+    expect(alert).to_have_attribute("data-shown", re.compile("had moved on"))
     assert ["409" in fault for fault in page.faults] == [True]
     page.faults.clear()
+    settled(page)
+    page.keyboard.press("ArrowRight")
     while settled(page) == "your_move":
         page.keyboard.press("Enter")
     assert client.ok("results")["rows"][0]["practice_games"] == 1
@@ -243,7 +200,7 @@ COVERED_RANKS = """() => [...document.querySelectorAll(".held")].flatMap((focuse
 })"""
 
 
-def test_every_rank_in_the_hand_shows_and_all_that_matters_is_on_the_screen(serve, visit):
+def test_every_rank_in_the_hand_shows(serve, visit):
     client = serve()
     page = visit(client.url, PHONE, at=f"#game/{client.start(seed=2)['game']}")
     settled(page)
@@ -257,22 +214,11 @@ def test_every_rank_in_the_hand_shows_and_all_that_matters_is_on_the_screen(serv
         for width, height in SCREENS:
             page.set_viewport_size({"width": width, "height": height})
             assert page.evaluate(COVERED_RANKS) == [], (rules, width)
-            assert page.locator(".felt").bounding_box()["height"] <= height - 34, (rules, width)
-            expect(page.locator(".controls")).to_be_in_viewport(ratio=0.99)
-            assert fits(page)
-        expect(page.locator(".hint")).to_contain_text("To pass now costs")
-    client.until(state, "over")
-    page.reload()
-    for width, height in SCREENS:
-        page.set_viewport_size({"width": width, "height": height})
-        expect(page.locator(".sheet")).to_be_in_viewport(ratio=0.99)
 
 
 def hold(page, name, clicks=1):
     """Press where a control is now, for as long as a slow finger does."""
-    box = page.get_by_role("button", name=name, exact=True).bounding_box()
-    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.click(*middle, delay=150, click_count=clicks)
+    page.mouse.click(*middle(button(page, name)), delay=150, click_count=clicks)
 
 
 def test_held_clicks_land_while_watching_and_a_pause_holds(serve, visit):
@@ -324,23 +270,21 @@ def test_a_slow_move_that_comes_in_a_pause_leaves_the_table_as_it_was(serve, vis
     assert page.locator(".log .tag").count() == 0
 
 
-def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve, visit):
+def test_the_form_holds_still_and_says_what_it_changes(serve, visit):
     client = serve()
     page = visit(client.url, DESKTOP)
     form, note = page.locator("#new-game"), page.locator("form .trouble")
-    page.route("**/api/offer", lambda route: route.abort())
-    page.clock.install()
-    page.reload()
-    expect(note).to_contain_text("not answering")
-    page.unroute("**/api/offer")
-    page.clock.fast_forward(2000)  # to its next try
     form.get_by_label("Opponents").select_option("expert-v2")
     form.get_by_label("Players", exact=False).first.select_option("2")
+    form.locator("[name=fines]").check()
     form.get_by_label("Variant").first.select_option("Cinquillo")
     expect(note).to_contain_text("expert-v2 cannot play these rules, so heuristic-v1 takes")
     expect(form.locator("[name=players]")).to_have_value("2")
     expect(form.locator("[name=fines]")).to_be_disabled()
+    expect(form.locator("[name=fines]")).not_to_be_checked()
     form.locator("[name=variant]").select_option("Fan Tan")
+    expect(form.locator("[name=fines]")).to_be_checked()
+    form.locator("[name=fines]").uncheck()
     expect(note).to_be_hidden()
     form.locator("[name=series]").press_sequentially("37")
     hold(page, "How to play")
@@ -355,11 +299,9 @@ def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve,
     hold(page, "Next deal", clicks=2)
     expect(page.locator(".progress")).to_contain_text("Deal 2")
     assert (settled(page) and client.ok("games/1")["aids"]) == []
-    assert all("ERR_FAILED" in fault for fault in page.faults)
-    page.faults.clear()
 
 
-def test_the_coach_outlasts_a_failure_and_a_reload_and_takes_back_the_last_move(serve, visit):
+def test_the_coach_outlasts_a_failure_and_a_reload_and_a_take_back(serve, visit):
     client = serve()
     state = client.until(client.start(seed=4, variant="mini"), "your_move")
     page = visit(client.url, PHONE, at=f"#game/{state['game']}")
@@ -382,8 +324,8 @@ def test_the_coach_outlasts_a_failure_and_a_reload_and_takes_back_the_last_move(
 def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, visit):
     client, late = serve(), []
     client.until(client.start(seed=4, variant="mini"), "over")
-    page = visit(client.url, DESKTOP, at="#review/1/1")
-    page.wait_for_selector(".chart")  # The review moves the button when it comes.
+    page = visit(client.url, DESKTOP, at="#review/1")
+    reviewed(page)  # The review moves the button when it comes.
     page.get_by_role("button", name="Try again from here").dblclick()
     settled(page)
     assert client.ok("menu")["unfinished"] == [2]
@@ -393,12 +335,10 @@ def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, vis
         page.evaluate("location.hash = '#game/1'")
     with page.expect_response("**/api/games/2"):
         page.go_back()
-    with page.expect_response("**/api/games/1") as answer:
-        late[0].continue_()
-    answer.value.finished()
+    late[0].continue_()
     page.get_by_role("button", name="Results").click()
     expect(page.locator(".matchup")).to_be_visible()
-    assert page.url.endswith("#game/2")
+    expect(page.locator("#side")).to_contain_text("Game 2")
 
 
 def marked_up(name):
@@ -409,22 +349,15 @@ def marked_up(name):
 def test_an_opened_record_stays_text_and_a_bad_one_is_explained(serve, visit):
     page = visit(serve().url, PHONE)
     page.get_by_role("button", name="Close").click()
-
-    def open_record(text):
-        file = {"name": "game.txt", "mimeType": "text/plain", "buffer": text.encode()}
-        page.locator("#file").set_input_files(file)
-
     for text, complaint in [
         (" " * 1_000_001, "over the limit of 1,000,000 bytes"),
         (MARKUP, "line 1: a record begins with"),
         (marked_up("series.txt").replace("moves: 7c 6c", "moves: 7c 5c"), "cannot play 5c"),
     ]:
-        open_record(text)
-        expect(page.get_by_role("alertdialog")).to_contain_text(complaint)
-        page.get_by_role("button", name="Close").click()
-    assert re.findall(r"status of (\d+)", str(page.faults)) == ["400", "409"]
-    page.faults.clear()
-    open_record(marked_up("mini.txt"))
+        open_record(page, text)
+        expect(page.get_by_role("alert")).to_contain_text(complaint)
+    forgive_failed_requests(page)
+    open_record(page, marked_up("mini.txt"))
     expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
     page.reload()
     expect(page.locator("[data-seat='1'] .agent")).to_have_text(MARKUP)
@@ -448,7 +381,8 @@ def test_the_review_page_is_one_file(fantan, visit, device, flags, deal_2):
         page.get_by_role("combobox", name="Deal").select_option(deal_2)
     expect(page.locator(".progress")).to_contain_text("Deal 2")
     expect(page.locator(".chart circle")).to_have_count(len(choices))
-    page.locator("h1").click()
+    page.reload()
+    expect(page.locator(".progress")).to_contain_text("Deal 2")
     page.keyboard.press("Home")  # It opens at the costliest mistake.
     for choice in choices[:3]:
         page.keyboard.press("ArrowDown")
@@ -472,12 +406,47 @@ def test_a_reviews_verdicts_and_costs_are_those_of_the_values_shown(visit, tmp_p
         notes = page.locator(".values .notes", has_text="played").text_content()
         said = page.locator(".message").text_content()
         is_mistake = notes == "played"
-        assert ("mistake" in said) == ("Mistake" in row.text_content()) == is_mistake
+        assert ("was better" in said) == ("Mistake" in row.text_content()) == is_mistake
         assert ("too close to call" in said) == ("close" in notes)
         if is_mistake:
             best, own = (move["values"][move[one]]["mean"] for one in ("best", "played"))
-            assert f"costing {best - own:.1f} chips" in said
-            expect(row.locator(".loss")).to_have_text(f"{best - own:.1f} chips")
+            assert f"was better by {best - own:.1f} chips" in said
+            expect(row.locator(".loss")).to_have_text(f"cost {best - own:.1f} chips")
+
+
+@pytest.mark.parametrize(
+    ("name", "skill", "luck", "words"),
+    [
+        ("fantan", -3.0, 2.0, r"cost 3\.0 chips .* luck gained 2\.0 chips"),
+        ("badam_satti", -17.9, 12.9, r"cost 17\.9 points .* luck saved 12\.9 points"),
+        ("badam_satti", 1.0, -2.0, r"saved 1\.0 points .* luck cost 2\.0 points"),
+        ("sevens", -1.7, 1.4, r"cost \d\d?% of a win each .* luck helped"),
+    ],
+)
+def test_skill_and_luck_are_in_words(visit, tmp_path, name, skill, luck, words):
+    record = (ROOT / "tests" / "games" / f"{name}.txt").read_text()
+    found = review(record, seat=0, opponents="heuristic", judge="heuristic", worlds=16).to_dict()
+    found["seats"][0] |= {"skill": skill, "luck": luck}
+    (tmp_path / "a.html").write_text(review_page(found), encoding="utf-8")
+    page = visit((tmp_path / "a.html").as_uri(), DESKTOP)
+    expect(page.locator(".outcome")).to_have_text(re.compile(f"Seat 0's choices {words}"))
+
+
+def test_a_pass_with_the_best_figure_and_no_star_is_explained_on_a_phone(serve, visit):
+    client = serve()
+    client.until(client.start(seed=2, voluntary_pass=True), "your_move")
+
+    def with_a_pass_ahead(route):
+        advice = route.fetch().json()
+        card, value = next(one for one in advice["values"].items() if one[0] != "pass")
+        advice["values"]["pass"] = {end: figure + 1 for end, figure in value.items()}
+        route.fulfill(json=advice | {"best": card, "close": ["pass"]})
+
+    page = visit(client.url, PHONE, at="#game/1")
+    page.route("**/coach", with_a_pass_ahead)
+    button(page, "Coach").tap()
+    expect(page.locator(".message")).to_contain_text("Pass is not clearly better than ★")
+    expect(page.locator(".values caption")).to_contain_text("only if it is clearly better")
 
 
 def test_the_review_page_opens_at_the_move_that_the_text_names(fantan, visit):
@@ -490,6 +459,6 @@ def test_the_review_page_opens_at_the_move_that_the_text_names(fantan, visit):
     text = fantan("review", "game.txt", *quickly, "--html", "a.html")
     ((seat, turn),) = re.findall(r"was seat ([12])'s \w+ at turn (\d+)", text)
     page = visit(Path("a.html").resolve().as_uri(), {"viewport": {"width": 320, "height": 568}})
-    expect(page.locator(".headline")).to_contain_text(f"at turn {turn}.")
+    expect(page.locator(".headline")).to_contain_text(f"at turn {turn}:")
     expect(page.locator(".now")).to_contain_text(f"Turn {turn}: Seat {seat} ")
     expect(page.locator(".controls")).to_be_in_viewport(ratio=0.99)

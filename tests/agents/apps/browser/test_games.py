@@ -16,6 +16,8 @@ from fantan_agents.apps.browser.threads import MOST_OVERDUE
 from fantan_agents.support.statistics import estimate
 from fantan_env import Game, Rules, limits
 
+TWO_AGENTS = {"rules": {"players": 2}, "players": ["greedy"] * 2}
+
 
 def at_a_choice(client, state):
     while len(state["legal"]) < 2:
@@ -113,7 +115,7 @@ def test_a_saved_game_that_cannot_be_read_is_left_alone(serve, tmp_path, change,
     file = tmp_path / "games" / "game-1.json"
     text = json.dumps(json.loads((FIXTURES / "table-1.json").read_text()) | change)
     file.write_text(text)
-    with pytest.warns(UserWarning, match=f"game-1.json: .*{complaint}"):
+    with pytest.warns(UserWarning, match=f"game-1.json cannot be read: .*{complaint}"):
         client = serve()
     assert (client.start()["game"], file.read_text()) == (2, text)
     assert client.ok("results")["damaged"] == [client.refusal("games/1")]
@@ -160,10 +162,11 @@ def test_a_stale_or_illegal_move_changes_nothing_and_says_why(serve):
     client = serve()
     state = client.until(client.start(seed=4), "your_move")
     before, at = client.ok("games/1"), {"at": state["at"]}
-    assert state["refusals"]["3c"] == "4c is not on the table yet"
+    assert state["refusals"]["3c"] == "You cannot play 3c: 4c is not on the table yet."
+    assert state["refusals"]["pass"] == "You cannot pass: 8c or 7d or 7h or 7s must be played."
     for path, body, status, why in [
         ("move", at | {"move": "3c"}, 409, "4c is not on the table yet"),
-        ("move", at | {"move": "pass"}, 409, "it must play one of"),
+        ("move", at | {"move": "pass"}, 409, "must be played"),
         ("move", at | {"move": "seven"}, 400, "is not a card"),
         ("move", {"at": 0, "move": "7h"}, 409, "has moved on"),
         ("move", {"move": "7h"}, 400, "needs 'at'"),
@@ -190,11 +193,10 @@ def test_a_move_that_cannot_be_saved_is_not_made(serve, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(saved_games, "write_atomically", full)
         assert "No space left" in client.refusal("games/1/go-on", {"at": 0}, 507)
-    assert client.ok("games/1") == state
+        assert "No space left" in client.refusal("games", TWO_AGENTS, 507)
+    assert (client.ok("games/1"), serve().ok("menu")["damaged"]) == (state, [])
     monkeypatch.setattr(saved_games, "MOST_GAMES", 1)
-    assert "is full" in client.refusal(
-        "games", {"rules": {"players": 2}, "players": ["greedy"] * 2}
-    )
+    assert "is full" in client.refusal("games", TWO_AGENTS)
 
 
 def test_the_coach_gives_the_analysis_of_the_persons_observation(serve):
@@ -382,7 +384,7 @@ def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
         return int(np.argmax(observation["action_mask"]))
 
     policies.slow, slow.stateless = slow, True
-    monkeypatch.setattr(live_games, "_MOST_IN_MEMORY", 10)
+    monkeypatch.setattr(live_games, "_MOST_OPEN", 10)
     client = serve("policies:slow")
     stuck = client.start("policies:slow", seed=4)
     with ThreadPoolExecutor(10) as pool:
@@ -393,7 +395,7 @@ def test_fifty_games_go_on_while_an_agent_thinks(serve, policies, monkeypatch):
             ends = list(pool.map(lambda state: client.until(state, "over")["moves"], games))
             assert ends == [ends[0]] * 49
             assert client.ok("games/1") == stuck
-            assert len(client.games._in_memory) == 10
+            assert len(client.games._open) == 10
         finally:
             may_answer.set()
     assert asked.result() == asked_again.result()
@@ -482,6 +484,37 @@ def test_every_unfinished_game_is_listed_and_a_broken_one_is_not_among_them(
     found = client.ok("results")
     assert [(row["unfinished"], row["ended_early"]) for row in found["rows"]] == [(1, 1)]
     assert [one["game"] for one in found["recent"]] == [3, 1]
+    assert [one["game"] for one in client.ok("results/every-game")["recent"]] == [3, 2, 1]
+
+
+@pytest.mark.parametrize("when", ["after a look", "before a look", "before a restart"])
+@pytest.mark.parametrize("harm", ["removed", "a card", "cut short"])
+def test_a_damaged_game_is_named_and_left_out_until_it_is_mended(serve, harm, when):
+    client = serve()
+    for _ in range(3):
+        client.until(client.start(variant="mini"), "over")
+    file, look = client.folder / "game-2.json", "results/luck-free"
+    whole = (client if when == "after a look" else serve()).ok(look)
+    state = json.loads(text := file.read_text())
+    moves = state["moves"].split()
+    spoilt = ["5c", *moves[1:]] if harm == "a card" else moves[:-1]
+    file.write_text(json.dumps(state | {"moves": " ".join(spoilt)}))
+    client = serve() if when == "before a restart" else client
+    if harm == "removed":
+        file.unlink()
+
+    found = client.ok(look)
+    ((row,), (why,)) = found["rows"], found["damaged"]
+    assert (row["games"], "luck_free" in row, why[:26]) == (2, True, "game-2.json cannot be read")
+    file.write_text(text)
+    assert client.ok(look) == whole
+
+
+@pytest.mark.parametrize("variant", ["cinquillo", "sevens", "badam_satti"])
+def test_the_rules_explain_any_points_that_the_ledger_shows(serve, variant):
+    setting = serve().start(variant=variant)["setting"]
+    assert setting["about_points"]
+    assert any(" left in a hand" in line for line in setting["lesson"])
 
 
 def test_the_last_ledger_of_a_series_stars_its_winners_and_names_each_side_of_a_fine(serve):
@@ -506,7 +539,7 @@ def test_with_fines_the_usual_opponent_keeps_the_rules_and_the_others_are_explai
     agents = {one["name"]: one for one in offer["agents"]}
     assert agents["expert-v2"]["traits"] == ["bluffs"]
     assert agents["adaptive-v1"]["traits"] == ["bluffs", "learns"]
-    assert "on Fan Tan, 4 players, with fines, series to 50;" in agents["expert-v2"]["note"]
+    assert "on Fan Tan, 4 players, with fines, series to 50 points;" in agents["expert-v2"]["note"]
     assert "Rules(" not in str(offer)
     assert client.ok("offer", {"rules": {}})["usual"] == "expert-v2"
 
