@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 RUN := $(or $(RUN),runs/train-$(shell date +%Y%m%d-%H%M%S))
 
-.PHONY: train test floors floors-short adapters firefox jax windows cluster lint lint-js lint-workflow docs bench bench-learners baselines examples leaderboard expert
+.PHONY: train test floors floors-short adapters firefox webkit jax windows cluster lint lint-js lint-workflow docs bench bench-learners baselines examples leaderboard expert
 
 train: .venv/has-train
 	$(BIN)/python train.py --out $(RUN) $(FLAGS)
@@ -29,6 +29,10 @@ floors-short: .venv-floors-short/has-libraries
 # A whole game at the browser table. It needs firefox-esr or firefox on the PATH.
 firefox: .venv/has-dev
 	$(BIN)/pytest --quiet tests/agents/apps/browser/in_firefox.py
+
+# The same by taps, at a phone's size. It needs Debian's webkit2gtk-driver, xvfb and xauth.
+webkit: .venv/has-dev
+	xvfb-run --auto-servernum $(BIN)/pytest --quiet tests/agents/apps/browser/in_webkit.py
 
 # The tests of fantan_env.jax, fully compiled. `make test` runs them with little optimisation.
 jax: .venv/has-dev

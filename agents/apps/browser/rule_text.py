@@ -56,7 +56,7 @@ def about_points(rules: Rules) -> str | None:
         return f"{points}. Once anybody has {rules.series_to}, the fewest win the series."
     if rules.reward_mode == "points":
         return f"{points}, and fewer are better."
-    return f"{points}. They show how near it came, but only going out first wins."
+    return f"{points}. Fewer are better, but only going out first wins."
 
 
 def lesson(rules: Rules) -> list[str]:

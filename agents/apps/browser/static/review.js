@@ -107,8 +107,8 @@ export class Review {
     fill(
       this.side,
       panel("This turn", this.now, this.source.tryAgain && this.again),
-      panel("View", this.viewFields(), html("div.buttons", {}, this.tools)),
       panel("Review", this.verdict),
+      panel("View", this.viewFields(), html("div.buttons", {}, this.tools)),
       ledger && panel(ledgerHeading(ledger, players), ledgerTable(ledger, players, setting)),
       comment && panel("Comment", html("p.comment", {}, comment)),
     );
@@ -261,6 +261,7 @@ export class Review {
         assumptionsOf(review, this.seat, this.replay),
       ),
       html("h3", {}, `${counted(choices.length, "choice")}, ${counted(mistakes, "clear mistake")}`),
+      mistakes > 0 && html("p.note", {}, "Beside each mistake are the best move, and the cost."),
       html(
         "div.choices",
         {},
@@ -286,6 +287,7 @@ export class Review {
         `, and par was ${scale.worded("level", par)}. `,
         name === "You" ? "Your choices " : `${name}'s choices `,
         strong(scale.worded("effect", skill / shares), isWin && " each"),
+        isWin && ", on average",
         ` (${scale.margin(margin / shares)}), and luck `,
         strong(isWin ? (luck < 0 ? "hurt" : "helped") : scale.worded("effect", luck)),
         ".",
@@ -309,7 +311,7 @@ export class Review {
       html("span.turn", {}, turn + 1),
       moveTag(played),
       html("span", {}, played === best ? "★" : [verdict, "★ ", moveTag(best)]),
-      html("span.loss", {}, mistake && this.scale.worded("effect", -loss)),
+      html("span.loss", {}, mistake && this.scale.worded("size", loss)),
     );
   }
 }

@@ -411,7 +411,7 @@ def test_a_reviews_verdicts_and_costs_are_those_of_the_values_shown(visit, tmp_p
         if is_mistake:
             best, own = (move["values"][move[one]]["mean"] for one in ("best", "played"))
             assert f"was better by {best - own:.1f} chips" in said
-            expect(row.locator(".loss")).to_have_text(f"cost {best - own:.1f} chips")
+            expect(row.locator(".loss")).to_have_text(f"{best - own:.1f} chips")
 
 
 @pytest.mark.parametrize(
@@ -420,7 +420,7 @@ def test_a_reviews_verdicts_and_costs_are_those_of_the_values_shown(visit, tmp_p
         ("fantan", -3.0, 2.0, r"cost 3\.0 chips .* luck gained 2\.0 chips"),
         ("badam_satti", -17.9, 12.9, r"cost 17\.9 points .* luck saved 12\.9 points"),
         ("badam_satti", 1.0, -2.0, r"saved 1\.0 points .* luck cost 2\.0 points"),
-        ("sevens", -1.7, 1.4, r"cost \d\d?% of a win each .* luck helped"),
+        ("sevens", -1.7, 1.4, r"cost \d\d?% of a win each, on average .* luck helped"),
     ],
 )
 def test_skill_and_luck_are_in_words(visit, tmp_path, name, skill, luck, words):
