@@ -8,10 +8,8 @@ from typing import cast
 import numpy as np
 
 from fantan_env import PASS, FanTanError, Game, IllegalMoveError, Rules
-from fantan_env.core.chips import net_chips
-from fantan_env.core.state import pack
 from fantan_env.game.driver import Driver
-from fantan_env.game.game import table_of
+from fantan_env.game.game import chips_to_pass
 from fantan_env.game.keys import call_keys, child_key
 from fantan_env.notation import counted
 
@@ -193,12 +191,8 @@ def refusal_of(game: Game, action: int) -> str | None:
 
 
 def price_of_a_pass(game: Game) -> str | None:
-    """What a person is told who may pass by choice. The hand decides it, but not who is paid."""
-    if PASS not in game.legal_actions():
+    """What a person is told who may pass by choice, if that costs anything."""
+    if PASS not in game.legal_actions() or not (price := chips_to_pass(game)):
         return None
-    rules, passed = game.rules, game.copy()
-    passed.play(PASS)
-    before, after = (net_chips(pack(rules), table_of(one)[0], game.seat) for one in (game, passed))
-    price = int(before - after)
-    why = f", since you hold a {rules.start_rank}" * (price > rules.fine)
-    return f"A pass costs {counted(price, 'chip')}{why}." if price else None
+    why = f", since you hold a {game.rules.start_rank}" * (price > game.rules.fine)
+    return f"A pass costs {counted(price, 'chip')}{why}."

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..core import episode
+from ..core.chips import net_chips
 from ..core.state import TABLE, pack
 from ..errors import FanTanError, IllegalMoveError, whole_number
 from ..notation import PASS, cards_in, counted
@@ -278,6 +279,14 @@ def deal_for(rules: Rules, finished: Array, seat: int) -> Game:
     """A table's finished deal as a game by itself, with that seat as seat 0."""
     alone = rewind.as_one_deal(rules)
     return game_at(alone, rewind.seen_from(alone, finished, seat))
+
+
+def chips_to_pass(game: Game) -> int:
+    """What a pass would cost the seat to move, with its fines. That depends on no hidden card."""
+    passed, rules = game.copy(), pack(game.rules)
+    passed.play(PASS)
+    before, after = (net_chips(rules, one._tables[0], game.seat) for one in (game, passed))
+    return int(before - after)
 
 
 def table_of(game: Game) -> Array:

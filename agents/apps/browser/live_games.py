@@ -140,11 +140,11 @@ class LiveGames:
             digests = await self.agents.digests(hosted.players, hosted.rules)
             if digests != saved.header.sha256:
                 saved = saved.with_header(sha256=digests).aided(CHANGED_AGENT)
+            if failed := await self._failing_to_get_ready(saved):
+                return state_of(await self._keep(saved.at(hosted, failed)))
             frames: list[Json] = []
             while True:
                 try:
-                    if hosted.game.seat != hosted.person:
-                        await self._memory.ready(saved)
                     action = await self.agents.next_move(hosted)
                 except Exception as error:
                     self._report(number, name := hosted.names[hosted.game.seat], error)
@@ -156,17 +156,21 @@ class LiveGames:
 
     async def _played(self, saved: SavedGame, deal_ended: bool) -> SavedGame:
         """Keep a game after some moves, and tell its agents of any deal that those ended."""
-        hosted = (await self._keep(saved)).hosted
-        if not deal_ended:
-            return saved
+        await self._keep(saved)
+        failed = await self._failing_to_get_ready(saved) if deal_ended else None
+        if failed and not saved.header.over:
+            return await self._keep(saved.at(saved.hosted, failed))
+        return saved
+
+    async def _failing_to_get_ready(self, saved: SavedGame) -> str | None:
+        """Seat a game's agents and show them the finished deals. Names any that fails."""
         try:
             await self._memory.ready(saved)
         except Exception as error:
-            named = (one for one in hosted.players if one and f"{one} " in str(error))
-            name = next(named, "an opponent")
-            self._report(saved.number, name, error)
-            return saved if hosted.game.over else await self._keep(saved.at(hosted, failed=name))
-        return saved
+            named = (one for one in saved.header.players if one and f" {one} " in f" {error}")
+            self._report(saved.number, name := next(named, "an opponent"), error)
+            return name
+        return None
 
     def _report(self, number: int, name: str, error: Exception) -> None:
         """The cause goes to the terminal, not to the page: it may hold a path or a key."""

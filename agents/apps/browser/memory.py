@@ -1,9 +1,12 @@
 """What the agents that learn remember: the folder's finished games at the same table, in order."""
 
 import itertools
+import sys
 
 from fantan_env import Rules
+from fantan_env.errors import PolicyError
 
+from ...support.console import printable
 from ..hosted_game import HostedGame, Sitting
 from .offered_agents import OfferedAgents, keep_recent
 from .saved_games import RETRY, SEED, GameHeader, GamesFolder, SavedGame
@@ -29,24 +32,31 @@ class Memory:
             known = self._take_over(hosted, table, due)
             await self._agents.with_learners(hosted, hosted.seat, lineup)
             for number, _ in due[known:]:
-                for game in await self._folder.open_all([number]):
-                    await self._agents.with_learners(hosted, hosted.tell_of, game.hosted)
+                await self._recall(hosted, number)
             hosted.sitting.earlier = due
         await self._agents.with_learners(hosted, hosted.tell)
-        # A population's members are drawn afresh for each game.
-        if saved.header.over and not any(one and one.is_population for one in lineup):
+        is_drawn = any(one and one.is_population for one in lineup)  # afresh, for each game
+        if saved.header.over and not (is_drawn or _may_repeat_a_shuffle(saved.header)):
             shown = (*hosted.sitting.earlier, (saved.number, saved.header.revision))
             keep_recent(self._kept, table, Sitting(hosted.sitting.driver, 0, shown), _MOST_KEPT)
         return None
 
-    def _earlier_games(self, saved: SavedGame) -> tuple[tuple[int, int], ...]:
-        """Their numbers and revisions. None of them can have had one of this game's shuffles.
+    async def _recall(self, hosted: HostedGame, number: int) -> None:
+        """A fault over one earlier game must not end every later one."""
+        for earlier in await self._folder.open_all([number]):
+            try:
+                await self._agents.with_learners(hosted, hosted.tell_of, earlier.hosted)
+            except PolicyError as error:
+                print(printable(f"Game {number} is not remembered: {error}"), file=sys.stderr)
 
-        A game with a chosen seed or from a record may repeat any, so it has none. One that was
-        taken back after it had counted has the seed of its first number, and stops short of that.
+    def _earlier_games(self, saved: SavedGame) -> tuple[tuple[int, int], ...]:
+        """The number and revision of each game to be shown, none of which has this one's shuffle.
+
+        A shuffle is drawn for the first game with its seed, and only later games can repeat it. So
+        the list ends before that first game: this one, or the one from which it was taken back.
         """
         header, table = saved.header, self._table_of(saved.header)
-        if {SEED, RETRY} & {*header.aids}:
+        if _may_repeat_a_shuffle(header):
             return ()
         in_order = sorted(self._folder.headers.items())
         return tuple(
@@ -66,3 +76,7 @@ class Memory:
 
     def _table_of(self, header: GameHeader) -> tuple[Rules, tuple[str | None, ...]]:
         return header.rules, self._agents.spelled(header.players)
+
+
+def _may_repeat_a_shuffle(header: GameHeader) -> bool:
+    return SEED in header.aids or RETRY in header.aids

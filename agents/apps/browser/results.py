@@ -87,12 +87,12 @@ class Results:
     async def _modelled(self, matchup: Matchup) -> list[Player | None]:
         rules, names, digests = matchup
         if rules.series_to:
-            raise FanTanError("it is only for single deals")
+            raise FanTanError("It is only for single deals")
         if await self._agents.digests(names, rules) != digests:
-            raise FanTanError("an opponent's file has changed since these games")
+            raise FanTanError("An opponent's file has changed since these games")
         opponents = [await self._agents.modelled(name, rules) for name in names]
         if not all(opponents):
-            raise FanTanError("it needs opponents that are bots or networks, with no search")
+            raise FanTanError("It needs opponents that are bots or networks, with no search")
         return opponents
 
 
@@ -104,7 +104,7 @@ def _counted(games: dict[int, GameHeader]) -> list[int]:
 
 def _estimate(opponents: list[Player], played: list[SavedGame]) -> Json:
     if len(played) < 2:
-        raise FanTanError("it needs two games")
+        raise FanTanError("It needs two games")
     games, seats = (
         Games.of(one.hosted.game for one in played),
         [one.hosted.person for one in played],

@@ -64,5 +64,7 @@ def lesson(rules: Rules) -> list[str]:
     text = describe_rules(rules).replace(" T is the ten.", "")
     text = text.replace(" ".join(rules.ranks), " ".join(rules.ranks).replace("T", "10"))
     lines = [line for line in text.splitlines() if not line.startswith("A card is written")]
-    decide_nothing = not rules.series_to and rules.reward_mode != "points"
-    return lines + [points] * decide_nothing if (points := about_points(rules)) else lines
+    points_decide = rules.series_to or rules.reward_mode == "points"
+    if (points := about_points(rules)) and not points_decide:  # or else the rules have them already
+        lines.append(points)
+    return lines

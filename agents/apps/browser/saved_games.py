@@ -22,6 +22,8 @@ MOST_GAMES = 20_000
 COACH, TAKE_BACK, SEED, RETRY = "coach", "take-back", "chosen seed", "retry"
 CHANGED_AGENT = "changed agent"  # Two versions played the game, so it counts for neither.
 
+_NAME = re.compile(r"game-([1-9][0-9]{0,8})\.(json|txt)")
+
 
 @dataclasses.dataclass(frozen=True)
 class GameHeader:
@@ -87,15 +89,15 @@ class GamesFolder:
 
     def __init__(self, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
-        self._path, self._highest, self._disk = path, 0, DaemonThreads(4)
+        self._path, self._disk = path, DaemonThreads(4)
         self.headers: dict[int, GameHeader] = {}
         self.damaged: dict[int, str] = {}  # why each of these games cannot be opened
         self._modified: dict[int, int | None] = {}  # each file's time, when last read or written
-        for file in path.iterdir():
-            if named := re.fullmatch(r"game-([1-9][0-9]{0,8})\.(json|txt)", file.name):
-                self._highest = max(self._highest, int(named[1]))
-                if named[2] == "json":
-                    self._index(int(named[1]))
+        named = (_NAME.fullmatch(file.name) for file in path.iterdir())
+        numbers = sorted({int(one[1]) for one in named if one})
+        self._highest = max(numbers, default=0)
+        for number in numbers:
+            self._index(number)
 
     def claim(self) -> int:
         """A number for a new game, which not even another server in this folder will use."""
@@ -172,9 +174,12 @@ class GamesFolder:
             hosted = HostedGame(header.rules, header.players, header.seed, moves, state["opening"])
             if hosted.between_deals and not state["between_deals"]:
                 hosted.deal_next()
-            if hosted.game.over != header.over and not header.failed:
+            saved = SavedGame(number, header, hosted)
+            reached = saved.at(hosted, header.failed).header
+            error = abs((reached.reward or 0) - (header.reward or 0))
+            if reached.over != header.over or not error < 1e-6:
                 raise FanTanError("its moves do not lead to its result")
-        return SavedGame(number, header, hosted)
+        return saved
 
     def _index(self, number: int) -> None:
         try:

@@ -4,7 +4,7 @@ import { address, amend } from "./address.js";
 import { moveTag } from "./cards.js";
 import { chooser, html } from "./dom.js";
 import { percentOf } from "./figures.js";
-import { listed, moveSpoken, moveText, seatWithin } from "./words.js";
+import { listed, moveSpoken, moveText, seatsOwn, seatWithin } from "./words.js";
 
 const bestFirst = (advice) => Object.entries(advice.values);
 
@@ -83,11 +83,10 @@ export function valuesTable(advice, scale) {
 export class GuessChooser {
   constructor(players, viewer, usual, onchange) {
     const seats = [...players.keys()].filter((seat) => seat !== viewer);
-    const whoseChance = (seat) => (players[seat] === null ? "Your" : `Seat ${seat}'s`);
     const choices = [
       ["none", "Don't show"],
       ["likeliest", "Likeliest holder"],
-      ...seats.map((seat) => [seat, `${whoseChance(seat)} chance`]),
+      ...seats.map((seat) => [seat, `${seatsOwn(players, seat)} chance`]),
     ];
     this.players = players;
     this.whose = choices.some(([whose]) => whose === address.guess) ? address.guess : usual;

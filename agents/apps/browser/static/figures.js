@@ -9,10 +9,11 @@ export function signed(number, places = 0) {
 export const percentOf = (chance) =>
   chance > 0 && chance < 1 ? Math.min(99, Math.max(1, Math.round(100 * chance))) : 100 * chance;
 
+// For one deal's reward, and for the mean of many games.
 const CAPTIONS = {
-  chips: "net chips",
-  points: "points left (fewer is better)",
-  win: "chance of winning",
+  chips: ["net chips", "net chips a game"],
+  points: ["points left (fewer is better)", "points a game (fewer is better)"],
+  win: ["chance of winning", "the share of games won"],
 };
 
 /** How rewards of one unit are shown: points with the ledger's sign, and a win as its chance. */
@@ -21,7 +22,8 @@ export class Scale {
     const even = 100 / players;
     const [factor, shift] = { chips: [1, 0], points: [-1, 0], win: [100 - even, even] }[unit];
     const mark = unit === "win" ? "%" : "";
-    Object.assign(this, { unit, places, factor, shift, mark, caption: CAPTIONS[unit] });
+    const [caption, captionOfMean] = CAPTIONS[unit];
+    Object.assign(this, { unit, places, factor, shift, mark, caption, captionOfMean });
   }
 
   /** For the figures on the cards. */
@@ -44,7 +46,7 @@ export class Scale {
   worded(kind, value) {
     const text = kind === "level" ? this.level(value) : this.size(value);
     const counted = /^\D?1$/.test(text) ? this.unit.slice(0, -1) : this.unit;
-    const unit = this.unit === "win" ? (kind === "level" ? "to win" : "of a win") : counted;
+    const unit = this.unit === "win" ? (kind === "level" ? "chance" : "of a win") : counted;
     const verb = value < 0 ? "cost" : this.unit === "points" ? "saved" : "gained";
     return kind === "effect" ? `${verb} ${text} ${unit}` : `${text} ${unit}`;
   }

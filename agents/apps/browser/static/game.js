@@ -70,7 +70,7 @@ export class GameView {
       tell("The game had moved on, so here is how it stands now.");
       go(address, { inPlace: true });
     };
-    const usual = { signal: this.signal, failure: "The game has stopped" };
+    const usual = { signal: this.signal, failure: "The game cannot go on yet" };
     return ask(`${this.path}/${action}`, { ...usual, ...request, body, ifStale });
   }
 

@@ -30,7 +30,7 @@ export class NewGame {
     });
   }
 
-  /** The `signal` aborts when the form is closed, and no game comes of it after that. */
+  /** The `signal` aborts when the form is closed, and the table then stays as it is. */
   open({ signal, notices }) {
     Object.assign(this, { signal, notices });
     this.refresh();

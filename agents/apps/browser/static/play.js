@@ -42,8 +42,10 @@ export class Play extends GameView {
   choose(move, event) {
     const { state } = this;
     this.byKeyboard = isByKeyboard(event);
-    if (this.busy || state.status !== "your_move") {
+    if (state.status !== "your_move") {
       tell(state.ledger || state.failed ? "The deal is over." : "It is not your turn yet.");
+    } else if (this.busy) {
+      tell("The server has yet to answer.");
     } else if (!state.legal.includes(move)) {
       this.table.refuse(move);
       tell(withSigns(state.refusals[move]));
@@ -52,10 +54,9 @@ export class Play extends GameView {
     }
   }
 
+  /** Only among the cards, since Enter on Pass would pay a fine. */
   moveFocus(direction) {
-    const choices = [".held.playable", ".pass:enabled"].flatMap((kind) => [
-      ...this.table.felt.querySelectorAll(kind),
-    ]);
+    const choices = [...this.table.felt.querySelectorAll(".held.playable")];
     const at = choices.indexOf(document.activeElement);
     choices.at(at < 0 ? Math.min(direction, 0) : (at + direction) % choices.length)?.focus();
   }
@@ -86,7 +87,6 @@ export class Play extends GameView {
     this.busy = false;
     this.showState(state);
     this.coach.update();
-    // The focus goes to Pass only by an arrow.
     const first = this.table.felt.querySelector(".held.playable, .primary:not([hidden])");
     if (this.byKeyboard) first?.focus();
     if (state.status === "waiting") this.send("go-on");

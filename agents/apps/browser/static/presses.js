@@ -5,30 +5,50 @@ const FINGER_PX = 24;
 
 let lastPress = {};
 
-/**
- * A press repeats the last if it comes soon and in the same place, or from a double click or a held
- * key. A "step" is meant to be repeated, and one "card" may follow another as fast as a hand can.
- */
-function isRepeat(press) {
-  const { kind, key, x, y, at, isRunOn } = press;
+/** Whether a press comes soon after the last, and in its place. */
+function followsLast({ key, x, y }) {
   const samePlace = key
     ? key === lastPress.key
-    : !lastPress.key && Math.hypot(x - lastPress.x, y - lastPress.y) < FINGER_PX;
-  const mayFollow = kind === lastPress.kind && (kind === "step" || (kind === "card" && !isRunOn));
-  if (!mayFollow && (isRunOn || (samePlace && at - lastPress.at < REPEAT_MS))) return true;
-  lastPress = press;
+    : Math.hypot(x - lastPress.x, y - lastPress.y) < FINGER_PX;
+  const follows = samePlace && performance.now() - lastPress.at < REPEAT_MS;
+  // A run of presses counts once, however long it is. But a run of cards is how a hand is played.
+  if (follows && lastPress.kind !== "card") lastPress.at = performance.now();
+  return follows;
+}
+
+/**
+ * A press is a repeat if it follows the last, or runs on from it as a double click or a held key
+ * does. But a "step" is meant to be repeated, and Enter may play one "card" after another.
+ */
+function isRepeat(press) {
+  const { kind, key, isRunOn } = press;
+  const isMeant = kind === "step" || (kind === "card" && key && !isRunOn);
+  if (!(isMeant && kind === lastPress.kind) && (followsLast(press) || isRunOn)) return true;
+  lastPress = { ...press, at: performance.now() };
   return false;
 }
 
 let keyIsHeld = false;
 // A control that was clicked has the focus, but nobody means it to have the keys.
 let focusIsByPointer = false;
+let heldSlider = null;
 
-addEventListener("pointerdown", () => {
+// A disabled control gives no click, and a slider has moved before it gives one.
+addEventListener("pointerdown", ({ target, clientX: x, clientY: y }) => {
   focusIsByPointer = true;
+  heldSlider = followsLast({ x, y }) && target.type === "range" ? [target, target.value] : null;
 });
+addEventListener(
+  "input",
+  (event) => {
+    if (event.target !== heldSlider?.[0]) return;
+    event.target.value = heldSlider[1];
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 addEventListener("keydown", ({ key, repeat }) => {
-  keyIsHeld = repeat;
+  [keyIsHeld, heldSlider] = [repeat, null];
   if (key === "Tab") [focusIsByPointer, lastPress] = [false, {}];
 });
 addEventListener("keyup", () => {
@@ -45,7 +65,7 @@ addEventListener(
     const place = isByKeyboard(event)
       ? { key: "Enter", isRunOn: keyIsHeld }
       : { x: event.clientX, y: event.clientY, isRunOn: event.detail > 1 };
-    if (isRepeat({ ...place, kind: control.dataset.press, at: performance.now() })) {
+    if (isRepeat({ ...place, kind: control.dataset.press })) {
       event.preventDefault();
       event.stopPropagation();
     }
@@ -69,7 +89,7 @@ export function onKeys(actions, signal) {
     if (!actions[key] || modified || taken) return;
     control?.blur();
     event.preventDefault();
-    const press = { key, isRunOn: event.repeat, at: performance.now() };
+    const press = { key, isRunOn: event.repeat };
     if (!isRepeat(isLetter ? press : { ...press, kind: "step" })) actions[key](event);
   };
   document.addEventListener("keydown", listen, { signal });

@@ -59,12 +59,14 @@ export function ask(path, { body, signal, failure, notices, control, ifStale }) 
       asking.abort();
       resolve(answer);
     };
-    const again = button("Try again", () => {
+    const sendAgain = () => {
       notice.remove();
       send();
-    });
+    };
+    const again = button("Try again", sendAgain, { "data-press": "step" });
     const dismiss = control && button("×", () => finish(null), { "aria-label": "Dismiss" });
     const notice = html("div.failure", { role: "alert" }, html("p"), again, dismiss);
+    notice.classList.toggle("needed", !control);
     let isSending = false;
     const setSending = (value) => {
       isSending = value;

@@ -6,12 +6,6 @@ import { Scale } from "./figures.js";
 import { ask } from "./requests.js";
 import { counted, withStop } from "./words.js";
 
-const UNITS = {
-  chips: "net chips a game",
-  points: "points a game (fewer is better)",
-  win: "the share of games won",
-};
-
 /** The plain figures come at once, and the luck-free ones when they are ready. */
 export async function showResults(request) {
   const [trouble, matchups, games] = [html("div.trouble"), html("div"), html("div")];
@@ -63,7 +57,9 @@ function matchup(row) {
       ),
       html("dd.note", {}, note),
     );
-  const lacking = row.luck_free_note ?? html("span.waiting", {}, "Working it out…");
+  const lacking = row.luck_free_note
+    ? withStop(row.luck_free_note)
+    : html("span.waiting", {}, "Working it out…");
   const left = [
     row.unfinished > 0 && `; ${counted(row.unfinished, "game")} unfinished`,
     row.ended_early > 0 && `; ${counted(row.ended_early, "game")} ended early by an agent`,
@@ -72,7 +68,7 @@ function matchup(row) {
     "section.matchup",
     {},
     html("h3", {}, `Against ${row.against}`),
-    html("p.note", {}, row.rules, left, `. Figures are ${UNITS[row.unit]}.`),
+    html("p.note", {}, row.rules, left, `. Figures are ${scale.captionOfMean}.`),
     html(
       "dl.split",
       {},

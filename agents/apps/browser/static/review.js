@@ -16,7 +16,7 @@ import { Scale } from "./figures.js";
 import { ledgerHeading, ledgerTable } from "./ledger.js";
 import { onKeys } from "./presses.js";
 import { Table } from "./table.js";
-import { counted, seatName } from "./words.js";
+import { counted, seatName, seatsOwn } from "./words.js";
 
 /** Only this deal's choices, with turns counted from its start. */
 function withinDeal(review, deal) {
@@ -276,19 +276,18 @@ export class Review {
     const { finished_deals: deals = 1, judge, unit } = this.review;
     // Changes of a chance can add up to more than any chance, so those are given for one choice.
     const [isWin, shares] = unit === "win" ? [true, Math.max(1, choices)] : [false, 1];
-    const name = seatName(this.replay.players, this.seat);
-    const strong = (...text) => html("b", {}, text);
+    const whose = seatsOwn(this.replay.players, this.seat);
+    const strong = (text) => html("b", {}, text);
     return [
       html(
         "p.outcome",
         {},
         deals > 1 ? `Over ${deals} deals, the result was ` : "The result was ",
         strong(isWin ? (result > 0 ? "a win" : "a loss") : scale.worded("level", result)),
-        `, and par was ${scale.worded("level", par)}. `,
-        name === "You" ? "Your choices " : `${name}'s choices `,
-        strong(scale.worded("effect", skill / shares), isWin && " each"),
-        isWin && ", on average",
-        ` (${scale.margin(margin / shares)}), and luck `,
+        `, and par was ${isWin ? "a " : ""}${scale.worded("level", par)}. `,
+        isWin ? `On average, each of ${whose.toLowerCase()} choices ` : `${whose} choices `,
+        strong(scale.worded("effect", skill / shares)),
+        ` (${scale.margin(margin / shares)}). Luck `,
         strong(isWin ? (luck < 0 ? "hurt" : "helped") : scale.worded("effect", luck)),
         ".",
       ),
@@ -307,7 +306,7 @@ export class Review {
     const onclick = () => this.goToOnTable(turn);
     return html(
       mistake ? "button.mistake" : "button",
-      { type: "button", "data-turn": turn, "data-press": "step", onclick },
+      { type: "button", "data-turn": turn, onclick },
       html("span.turn", {}, turn + 1),
       moveTag(played),
       html("span", {}, played === best ? "★" : [verdict, "★ ", moveTag(best)]),

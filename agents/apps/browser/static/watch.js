@@ -20,7 +20,7 @@ export class Watch extends GameView {
     };
     const { back, pause, step } = this.buttons;
     this.setOut({
-      places: [[this.review], [back], [pause, this.again], [step]],
+      places: [[this.review], [back], [pause], [step, this.again]],
       keys: {
         " ": () => this.togglePause(),
         ArrowLeft: () => this.stepBy(-1),
@@ -104,6 +104,6 @@ export class Watch extends GameView {
     const ended = hasEnded(this.state);
     update(back, { disabled: this.state.step === 0 });
     update(pause, { hidden: ended, textContent: this.paused ? "Play on" : "Pause" });
-    update(step, { disabled: ended });
+    update(step, { hidden: ended });
   }
 }

@@ -31,3 +31,5 @@ export const seatName = (players, seat) => (players[seat] === null ? "You" : `Se
 
 /** The same, in the middle of a sentence. */
 export const seatWithin = (players, seat) => seatName(players, seat).toLowerCase();
+
+export const seatsOwn = (players, seat) => (players[seat] === null ? "Your" : `Seat ${seat}'s`);

@@ -417,10 +417,10 @@ def test_a_reviews_verdicts_and_costs_are_those_of_the_values_shown(visit, tmp_p
 @pytest.mark.parametrize(
     ("name", "skill", "luck", "words"),
     [
-        ("fantan", -3.0, 2.0, r"cost 3\.0 chips .* luck gained 2\.0 chips"),
-        ("badam_satti", -17.9, 12.9, r"cost 17\.9 points .* luck saved 12\.9 points"),
-        ("badam_satti", 1.0, -2.0, r"saved 1\.0 points .* luck cost 2\.0 points"),
-        ("sevens", -1.7, 1.4, r"cost \d\d?% of a win each, on average .* luck helped"),
+        ("fantan", -3.0, 2.0, r"cost 3\.0 chips .* Luck gained 2\.0 chips"),
+        ("badam_satti", -17.9, 12.9, r"cost 17\.9 points .* Luck saved 12\.9 points"),
+        ("badam_satti", 1.0, -2.0, r"saved 1\.0 points .* Luck cost 2\.0 points"),
+        ("sevens", -1.7, 1.4, r"cost \d\d?% of a win .* Luck helped"),
     ],
 )
 def test_skill_and_luck_are_in_words(visit, tmp_path, name, skill, luck, words):
@@ -429,7 +429,7 @@ def test_skill_and_luck_are_in_words(visit, tmp_path, name, skill, luck, words):
     found["seats"][0] |= {"skill": skill, "luck": luck}
     (tmp_path / "a.html").write_text(review_page(found), encoding="utf-8")
     page = visit((tmp_path / "a.html").as_uri(), DESKTOP)
-    expect(page.locator(".outcome")).to_have_text(re.compile(f"Seat 0's choices {words}"))
+    expect(page.locator(".outcome")).to_have_text(re.compile(f"[Ss]eat 0's choices {words}"))
 
 
 def test_a_pass_with_the_best_figure_and_no_star_is_explained_on_a_phone(serve, visit):

@@ -338,7 +338,7 @@ def test_practice_is_kept_apart_from_the_running_result(serve):
     reward(client.start("greedy"))
 
     greedy, row = serve().ok("results/luck-free")["rows"]
-    assert (greedy["against"], greedy["luck_free_note"]) == ("greedy-v1", "it needs two games")
+    assert (greedy["against"], greedy["luck_free_note"]) == ("greedy-v1", "It needs two games")
     assert (row["games"], row["practice_games"], row["unfinished"]) == (len(counted), 3, 1)
     assert row["plain"] == pytest.approx(
         vars(estimate(np.array(counted), limits.return_bounds(Rules())))
@@ -487,8 +487,9 @@ def test_every_unfinished_game_is_listed_and_a_broken_one_is_not_among_them(
     assert [one["game"] for one in client.ok("results/every-game")["recent"]] == [3, 2, 1]
 
 
+@pytest.mark.filterwarnings("ignore:game-2.json cannot be read")
 @pytest.mark.parametrize("when", ["after a look", "before a look", "before a restart"])
-@pytest.mark.parametrize("harm", ["removed", "a card", "cut short"])
+@pytest.mark.parametrize("harm", ["removed", "a card", "cut short", "its reward"])
 def test_a_damaged_game_is_named_and_left_out_until_it_is_mended(serve, harm, when):
     client = serve()
     for _ in range(3):
@@ -497,11 +498,11 @@ def test_a_damaged_game_is_named_and_left_out_until_it_is_mended(serve, harm, wh
     whole = (client if when == "after a look" else serve()).ok(look)
     state = json.loads(text := file.read_text())
     moves = state["moves"].split()
-    spoilt = ["5c", *moves[1:]] if harm == "a card" else moves[:-1]
-    file.write_text(json.dumps(state | {"moves": " ".join(spoilt)}))
-    client = serve() if when == "before a restart" else client
+    spoilt = {"moves": " ".join(["5c", *moves[1:]] if harm == "a card" else moves[:-1])}
+    file.write_text(json.dumps(state | ({"reward": 99} if harm == "its reward" else spoilt)))
     if harm == "removed":
         file.unlink()
+    client = serve() if when == "before a restart" else client
 
     found = client.ok(look)
     ((row,), (why,)) = found["rows"], found["damaged"]

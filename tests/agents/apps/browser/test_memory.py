@@ -16,7 +16,7 @@ class Table:
     """A person against one agent, which notes the moves of each deal that it is shown."""
 
     def __init__(self, serve, policies):
-        self.known, self.shown, table = [], [], self
+        self.known, self.shown, self.fatal, table = [], [], [], self
 
         class Noting:
             deals = ()
@@ -26,6 +26,8 @@ class Table:
                 return int(np.argmax(seen["action_mask"]))
 
             def deal_over(self, deal):
+                if cards_of(deal) in table.fatal:
+                    raise KeyError("that deal")
                 self.deals += (cards_of(deal),)
                 table.shown.append(self.deals[-1])
 
@@ -59,7 +61,25 @@ def table(serve, policies, monkeypatch):
 
 def test_games_in_a_row_are_each_shown_once(table):
     assert [table.finish(table.begin()) for _ in range(3)] == [[], [1], [1, 2]]
-    assert len(table.shown) == 3
+    assert table.finish(table.begin(seed=7)) == []
+    assert table.finish(table.begin()) == [1, 2, 3, 4]
+    assert len(table.shown) == 6  # The seeded game was shown to its own agent too.
+
+
+def test_a_fault_over_an_earlier_game_costs_only_that_memory(table, capsys):
+    assert [table.finish(table.begin()) for _ in range(2)] == [[], [1]]
+    table.fatal = table.shown[:1]
+    table.restart()
+    assert table.finish(table.begin()) == [2]
+    assert f"Game 1 is not remembered: in deal_over, {NAME} raised" in capsys.readouterr().err
+
+
+def test_a_fault_over_a_deal_of_this_game_is_put_down_to_the_agent_that_learns(table):
+    request = {"rules": {"players": 3, "series_to": 99}, "players": [None, "greedy", NAME]}
+    state = table.client.until(table.client.ok("games", request), "between_deals")
+    table.fatal = table.shown
+    table.restart()
+    assert table.client.until(state, "failed", "over")["failed"] == NAME
 
 
 def test_it_remembers_past_a_restart_even_in_the_middle_of_a_game(table):

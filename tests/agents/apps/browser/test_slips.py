@@ -114,11 +114,11 @@ def own_moves(client, game=1):
     return [one["move"] for one in client.ok(f"games/{game}")["moves"] if one["seat"] == 0]
 
 
-def twice(page, way, name, key):
-    """Press again 0.55 s later by the page's clock, but only once the game is ready for it."""
+def thrice(page, way, name, key):
+    """The presses are 0.55 s apart by the page's clock, and the game is ready for each."""
     spot = middle(page.get_by_role("button", name=name))
     page.evaluate("gap = 550")
-    for count in (1, 2):
+    for count in (1, 2, 3):
         if way == "taps":
             page.touchscreen.tap(*spot)
         elif way == "a double click":
@@ -144,12 +144,37 @@ def test_a_repeated_press_passes_or_undoes_once(serve, visit, way):
         page.locator(".held.playable").first.click(position={"x": 5, "y": 5})
     settled(page)
     before = own_moves(client)
-    twice(page, way, "Pass", "p")
+    thrice(page, way, "Pass", "p")
     assert own_moves(client) == [*before, "pass"]
     expect(page.locator(".pass")).to_be_enabled()
-    twice(page, way, "Take back", "u")
+    thrice(page, way, "Take back", "u")
     assert own_moves(client) == before
     expect(button(page, "Take back")).to_be_enabled()
+
+
+def test_a_repeated_tap_plays_one_card_and_leaves_a_reviews_slider_alone(serve, visit):
+    client = serve()
+    state = client.until(client.start(players=2, seed=1), "your_move")
+    for _ in range(3):
+        state = client.until(client.step(state), "your_move")
+    page = visit(client.url, PHONE, at="#game/1")
+    box, before = page.locator("[data-card='9d']").bounding_box(), own_moves(client)
+    page.evaluate("gap = 700")
+    for _ in range(2):
+        page.touchscreen.tap(box["x"] + 10, box["y"] + 25)
+        settled(page)
+    assert own_moves(client) == [*before, "9d"]
+    assert "Td" in client.ok("games/1")["legal"]
+
+    client.until(client.ok("games/1"), "over")
+    page.reload()
+    spot = middle(page.get_by_role("link", name="Review"))
+    page.evaluate("gap = 550")
+    page.touchscreen.tap(*spot)
+    view = view_of(page)
+    assert page.evaluate("(spot) => document.elementFromPoint(...spot).type", spot) == "range"
+    page.touchscreen.tap(*spot)
+    assert view_of(page) == view
 
 
 def test_nothing_that_costs_takes_the_place_of_next_deal(serve, visit):
@@ -164,19 +189,20 @@ def test_nothing_that_costs_takes_the_place_of_next_deal(serve, visit):
     assert (client.ok("games/1")["aids"], own_moves(client)) == (["chosen seed"], [])
 
 
-@pytest.mark.parametrize("keys", [["ArrowRight", "p"], ["ArrowLeft", "Enter"]])
-def test_after_a_pass_the_focus_is_on_a_card(serve, visit, keys):
+@pytest.mark.parametrize("keys", [["ArrowRight", "p"], ["ArrowLeft", "Tab", "Enter"]])
+@pytest.mark.parametrize("arrows", [[], ["ArrowLeft"]])
+def test_after_a_pass_the_focus_is_on_a_card(serve, visit, keys, arrows):
     client = serve()
     client.start(players=8, **FINES)
     page = visit(client.url, DESKTOP, at="#game/1")
-    for key in (*keys, "Enter"):
+    for key in (*keys, *arrows, "Enter"):
         settled(page)
         page.keyboard.press(key)
     settled(page)
     assert [move == "pass" for move in own_moves(client)[:2]] == [True, False]
 
 
-def test_a_form_that_is_closed_deals_no_game(serve, visit):
+def test_a_form_that_is_closed_leaves_the_table_as_it_is(serve, visit):
     client, late = serve(), []
     client.until(client.start(seed=4), "your_move")
     page = visit(client.url, DESKTOP, at="#game/1?dialog=new-game")
@@ -373,7 +399,8 @@ def test_a_failed_request_can_be_tried_again(serve, visit, path, at, act, outcom
         act(page)
     for _ in range(2):
         expect(page.locator(".failure")).to_contain_text("the server failed, with status 500")
-        assert page.evaluate(OUT_OF_REACH, ".failure > *") == []
+        page.evaluate("scrollTo(0, 0)")
+        assert page.evaluate(OUT_OF_REACH, ".failure > *, main:not([inert]) .lead a") == []
         expect(page.locator(":is(.waiting, main[inert]):visible")).to_have_count(0)
         with page.expect_response(f"**/api/{path}"):
             button(page, "Try again").click()
