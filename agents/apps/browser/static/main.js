@@ -57,11 +57,11 @@ async function showRules(request) {
 
 // Views.
 
-async function openGame(_, signal) {
+async function openGame(onto, signal) {
   const { id } = address;
   const state = await ask(`games/${id}`, { signal, failure: `Game ${id} was not opened` });
   localStorage.setItem("game", id);
-  return new (state.you === null ? Watch : Play)(page, state, signal);
+  return new (state.you === null ? Watch : Play)(onto, state, signal);
 }
 
 function welcome() {
