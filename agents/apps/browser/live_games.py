@@ -147,7 +147,7 @@ class LiveGames:
                 try:
                     action = await self.agents.next_move(hosted)
                 except Exception as error:
-                    self._report(number, name := hosted.names[hosted.game.seat], error)
+                    self._report(saved, name := hosted.names[hosted.game.seat], error)
                     return state_of(await self._keep(saved.at(hosted, failed=name)), frames)
                 ended = hosted.play(action)
                 if ended or hosted.person in (None, hosted.game.seat):
@@ -168,16 +168,17 @@ class LiveGames:
             await self._memory.ready(saved)
         except Exception as error:
             named = (one for one in saved.header.players if one and f" {one} " in f" {error}")
-            self._report(saved.number, name := next(named, "an opponent"), error)
+            self._report(saved, name := next(named, "an agent that learns"), error)
             return name
         return None
 
-    def _report(self, number: int, name: str, error: Exception) -> None:
+    def _report(self, saved: SavedGame, name: str, error: Exception) -> None:
         """The cause goes to the terminal, not to the page: it may hold a path or a key."""
         cause = str(error) if isinstance(error, FanTanError) else f"{name}: {described(error)}"
         if isinstance(error, TimeoutError):
-            cause = f"{name} made no move in {self.agents.patience:g} seconds; see --patience"
-        print(f"Game {number} has ended early: {printable(cause)}", file=sys.stderr, flush=True)
+            cause = f"{name} gave no answer in {self.agents.patience:g} seconds; see --patience"
+        outcome = "is not remembered" if saved.header.over else "has ended early"
+        print(f"Game {saved.number} {outcome}: {printable(cause)}", file=sys.stderr, flush=True)
 
     @contextlib.asynccontextmanager
     async def _changing(

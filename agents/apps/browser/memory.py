@@ -42,7 +42,7 @@ class Memory:
         return None
 
     async def _recall(self, hosted: HostedGame, number: int) -> None:
-        """A fault over one earlier game must not end every later one."""
+        """An exception over one earlier game must not end every later one."""
         for earlier in await self._folder.open_all([number]):
             try:
                 await self._agents.with_learners(hosted, hosted.tell_of, earlier.hosted)

@@ -5,7 +5,7 @@ import { cardFace } from "./cards.js";
 import { button, fill, html } from "./dom.js";
 import { NewGame } from "./new-game.js";
 import { Play } from "./play.js";
-import { onKeys } from "./presses.js";
+import { onKeys, onTooSoon } from "./presses.js";
 import { openRecord, reviewGame, reviewOpenedRecord } from "./records.js";
 import { ask, hush, tell } from "./requests.js";
 import { showResults } from "./results.js";
@@ -111,6 +111,7 @@ byId("file").addEventListener("change", ({ target }) => {
   target.value = "";
 });
 onKeys({ n: actions["new-game"], "?": actions.rules });
+onTooSoon(() => tell("That press came too soon after the last. Wait a second, and press again."));
 
 if (!location.hash) {
   const id = Number(localStorage.getItem("game"));

@@ -5,7 +5,7 @@ import { valueOfPass } from "./advice.js";
 import { Coach } from "./coach.js";
 import { button, html, update } from "./dom.js";
 import { GameView, hasEnded } from "./game.js";
-import { isByKeyboard } from "./presses.js";
+import { forgetPress, isByKeyboard } from "./presses.js";
 import { hush, sleep, tell } from "./requests.js";
 import { withSigns } from "./words.js";
 
@@ -47,6 +47,7 @@ export class Play extends GameView {
     } else if (this.busy) {
       tell("The server has yet to answer.");
     } else if (!state.legal.includes(move)) {
+      forgetPress();
       this.table.refuse(move);
       tell(withSigns(state.refusals[move]));
     } else {

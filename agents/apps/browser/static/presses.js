@@ -4,6 +4,17 @@ const REPEAT_MS = 1000;
 const FINGER_PX = 24;
 
 let lastPress = {};
+let whenTooSoon = null;
+
+/** A press that moved nothing under the finger leaves the next one free. */
+export function forgetPress() {
+  lastPress = {};
+}
+
+/** Call `action` when a press is dropped that may have been meant. */
+export function onTooSoon(action) {
+  whenTooSoon = action;
+}
 
 /** Whether a press comes soon after the last, and in its place. */
 function followsLast({ key, x, y }) {
@@ -23,7 +34,10 @@ function followsLast({ key, x, y }) {
 function isRepeat(press) {
   const { kind, key, isRunOn } = press;
   const isMeant = kind === "step" || (kind === "card" && key && !isRunOn);
-  if (!(isMeant && kind === lastPress.kind) && (followsLast(press) || isRunOn)) return true;
+  if (!(isMeant && kind === lastPress.kind) && (followsLast(press) || isRunOn)) {
+    if (!isRunOn) whenTooSoon?.();
+    return true;
+  }
   lastPress = { ...press, at: performance.now() };
   return false;
 }

@@ -14,7 +14,7 @@ import { dealChart } from "./chart.js";
 import { button, chooser, fill, html, panel } from "./dom.js";
 import { Scale } from "./figures.js";
 import { ledgerHeading, ledgerTable } from "./ledger.js";
-import { onKeys } from "./presses.js";
+import { forgetPress, onKeys } from "./presses.js";
 import { Table } from "./table.js";
 import { counted, seatName, seatsOwn } from "./words.js";
 
@@ -156,7 +156,8 @@ export class Review {
   /** On a phone, the table is far above the chart and the list. */
   goToOnTable(turn) {
     this.goTo(turn);
-    scrollTo(0, 0);
+    if (scrollY) scrollTo(0, 0);
+    else forgetPress();
   }
 
   goToChoice(direction) {

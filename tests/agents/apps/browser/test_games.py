@@ -420,7 +420,7 @@ def test_a_hung_move_costs_its_own_game_and_only_a_few_threads_may_hang(serve, p
     assert after_the_first_replies(60) == "your_move"
     hangs.set()
     assert after_the_first_replies(0.2) == "failed"
-    assert "made no move in 0.2 seconds" in capsys.readouterr().err
+    assert "gave no answer in 0.2 seconds" in capsys.readouterr().err
     wait_until(lambda: hung)
     hangs.clear()
     assert after_the_first_replies(60) == "your_move"

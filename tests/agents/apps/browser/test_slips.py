@@ -147,6 +147,8 @@ def test_a_repeated_press_passes_or_undoes_once(serve, visit, way):
     thrice(page, way, "Pass", "p")
     assert own_moves(client) == [*before, "pass"]
     expect(page.locator(".pass")).to_be_enabled()
+    if way == "keys":
+        assert "too soon" in page.locator("#toast").text_content()
     thrice(page, way, "Take back", "u")
     assert own_moves(client) == before
     expect(button(page, "Take back")).to_be_enabled()
@@ -175,6 +177,29 @@ def test_a_repeated_tap_plays_one_card_and_leaves_a_reviews_slider_alone(serve, 
     assert page.evaluate("(spot) => document.elementFromPoint(...spot).type", spot) == "range"
     page.touchscreen.tap(*spot)
     assert view_of(page) == view
+
+
+def test_a_press_that_moved_nothing_leaves_the_next_one_free(serve, visit):
+    client = serve()
+    client.start(seed=4)
+    page = visit(client.url, PHONE, at="#game/1")
+    settled(page)
+    page.evaluate("gap = 700")
+    box = page.locator("[data-card='8c']").bounding_box()
+    for across in (-8, 8):  # on the queen, which cannot be played, and then on the eight
+        page.mouse.click(box["x"] + across, box["y"] + 40)
+    expect(page.locator(".held")).to_have_count(12)
+
+    client.until(client.ok("games/1"), "over")
+    page = visit(client.url, DESKTOP, at="#review/1")
+    reviewed(page)
+    page.evaluate("gap = 700")
+    rows = page.locator(".choices button")
+    rows.nth(1).evaluate("(row) => row.scrollIntoView({ block: 'center' })")
+    rows.nth(0).click(position={"x": 9, "y": 26})
+    top = rows.nth(1).bounding_box()
+    page.mouse.click(top["x"] + 9, top["y"] + 6)
+    expect(rows.nth(1)).to_have_attribute("aria-current", "true")
 
 
 def test_nothing_that_costs_takes_the_place_of_next_deal(serve, visit):
