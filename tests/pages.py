@@ -1,10 +1,14 @@
-"""Driving the browser table in Chromium."""
+"""Driving the browser table in Chromium, and what the other browsers' tests share with that."""
 
 from playwright.sync_api import expect
+
+from fantan_env import Game
 
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 680}, "has_touch": True, "is_mobile": True}
 PATIENCE_MS = 240_000  # The coach may have to be compiled first.
+SETTLED = ".felt[data-status]:not([data-status=busy], [data-status=waiting])"
+LEDGER = "[...document.querySelectorAll('.sheet td:not(.items)')].map((one) => one.textContent)"
 
 expect.set_options(timeout=60_000)
 
@@ -25,8 +29,13 @@ def deal(page, against="heuristic-v1", **fields):
 
 def settled(page):
     """The game's status, once it is waiting for the person."""
-    waits = ".felt[data-status]:not([data-status=busy], [data-status=waiting])"
-    return page.wait_for_selector(waits).get_attribute("data-status")
+    return page.wait_for_selector(SETTLED).get_attribute("data-status")
+
+
+def assert_ledger_is_the_records(client, cells):
+    """`cells` are what the script `LEDGER` gives at the end of game 1."""
+    game = Game.from_record(client.ok("games/1/record"))
+    assert (game.over, [int(cell.replace("−", "-")) for cell in cells]) == (True, game.chips)
 
 
 def reviewed(page):

@@ -373,14 +373,12 @@ def _opponents(review: Review) -> str:
 
 
 def _totals(seat: ReviewedSeat, review: Review) -> tuple[str, ...]:
-    scale = scale_of(review.rules)
-    skill = f"{scale.effect(seat.skill)} ± {scale.size(seat.skill_margin)}"
-    luck = scale.effect(seat.luck or 0)
-    if review.unit == "win":  # Changes of a chance can add up to more than any chance.
-        choices = max(1, seat.choices)
-        skill = f"{scale.effect(seat.skill / choices)} ± {scale.size(seat.skill_margin / choices)}"
-        skill, luck = f"{skill} a choice", "hurt" if (seat.luck or 0) < 0 else "helped"
+    scale, is_win = scale_of(review.rules), review.unit == "win"
+    # Changes of a chance can add up to more than any chance, so those are given for one choice.
+    shares, each = (max(1, seat.choices), " a choice") if is_win else (1, "")
+    skill = f"{scale.effect(seat.skill / shares)} ± {scale.size(seat.skill_margin / shares)}{each}"
     counts = *map(str, (seat.seat, seat.choices, seat.mistakes)), scale.size(seat.mean_loss)
-    if seat.result is None or seat.par is None:
+    if seat.result is None or seat.par is None or seat.luck is None:
         return (*counts, "", "", skill, "")
+    luck = ("hurt" if seat.luck < 0 else "helped") if is_win else scale.effect(seat.luck)
     return (*counts, scale.mean(seat.result), scale.mean(seat.par), skill, luck)

@@ -38,11 +38,10 @@ class Results:
         """A row for each matchup, the latest games with every unfinished one, and the damaged."""
         await self._folder.look_again()
         # These come first, since a game that they find to be damaged is in no other figure.
-        luck_free = {
-            matchup: await self._without_luck(matchup, _counted(games))
-            for matchup, games in self._matchups().items()
-            if without_luck
-        }
+        luck_free = {}
+        if without_luck:
+            for matchup, games in self._matchups().items():
+                luck_free[matchup] = await self._without_luck(matchup, _counted(games))
         latest_first = sorted(self._folder.headers.items(), reverse=True)
         return {
             "rows": [

@@ -68,3 +68,10 @@ export function followAddress(show) {
   addEventListener("popstate", arrive);
   arrive();
 }
+
+/** A controller for one part of a view's work, which also aborts when `signal` does. */
+export function within(signal) {
+  const inner = new AbortController();
+  signal?.addEventListener("abort", () => inner.abort(), { signal: inner.signal });
+  return inner;
+}

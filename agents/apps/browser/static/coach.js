@@ -1,6 +1,6 @@
 // The coach's panel. It asks the server for nothing until it is switched on.
 
-import { address, amend } from "./address.js";
+import { address, amend, within } from "./address.js";
 import {
   assumptionsOf,
   GuessChooser,
@@ -11,7 +11,6 @@ import {
 } from "./advice.js";
 import { fill, html, panel } from "./dom.js";
 import { Scale } from "./figures.js";
-import { within } from "./requests.js";
 
 const OFFER =
   "The coach values each of your moves, and guesses who holds each card. It sees only what you " +

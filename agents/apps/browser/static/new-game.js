@@ -1,7 +1,8 @@
 // The form that starts a game. The server says which agents can play the rules in it.
 
+import { within } from "./address.js";
 import { fill, html, update } from "./dom.js";
-import { ask, begin, within } from "./requests.js";
+import { ask, begin } from "./requests.js";
 import { withStop } from "./words.js";
 
 const MOST_SEATS = 8;

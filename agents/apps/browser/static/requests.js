@@ -1,18 +1,11 @@
 // The one way to ask the server for something, and to offer it again if that fails.
 
-import { amend, go } from "./address.js";
+import { amend, go, within } from "./address.js";
 import { button, html, update } from "./dom.js";
 import { withStop } from "./words.js";
 
 const RETRY_MS = 1500;
 const UNREACHABLE = 503;
-
-/** A controller that also aborts when `signal` does. */
-export function within(signal) {
-  const inner = new AbortController();
-  signal?.addEventListener("abort", () => inner.abort(), { signal: inner.signal });
-  return inner;
-}
 
 /** Like an answer, the end of a sleep never comes once the signal has aborted. */
 export const sleep = (ms, signal) =>

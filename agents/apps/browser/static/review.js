@@ -1,6 +1,6 @@
 // Stepping through a record, with the value of each choice.
 
-import { address, amend, go } from "./address.js";
+import { address, amend, go, within } from "./address.js";
 import {
   assumptionsOf,
   GuessChooser,
@@ -35,10 +35,10 @@ export class Review {
    */
   constructor({ felt, side }, replay, source, { signal, firstSeat, back, tools }) {
     const { players, deals } = replay;
-    Object.assign(this, { felt, side, replay, deal: deals[0], source, back, tools });
+    Object.assign(this, { felt, side, replay, deal: deals[0], source, signal, back, tools });
     const seat = address.seat in players ? address.seat : firstSeat;
     this.seat = seat ?? Math.max(0, players.indexOf(null));
-    this.turn = Math.max(0, Math.min((address.turn ?? 1) - 1, this.deal.moves.length));
+    this.turn = this.turnNearest((address.turn ?? 1) - 1);
     this.guesses = new GuessChooser(players, null, "none", () => this.show());
     const keys = {
       ArrowLeft: () => this.goTo(this.turn - 1),
@@ -49,14 +49,13 @@ export class Review {
       End: () => this.goTo(Number.POSITIVE_INFINITY),
     };
     onKeys(keys, signal);
-    signal.addEventListener("abort", () => this.judging.abort());
     this.judgeSeat();
   }
 
   /** Show the replay at once. Its review goes to the costliest mistake, if no turn is chosen. */
   async judgeSeat() {
     this.judging?.abort();
-    Object.assign(this, { judging: new AbortController(), review: null });
+    Object.assign(this, { judging: within(this.signal), review: null });
     this.build();
     this.review = withinDeal(await this.source.review(this.seat, this.judging.signal), this.deal);
     this.showVerdict();
@@ -146,9 +145,13 @@ export class Review {
     ];
   }
 
+  turnNearest(turn) {
+    return Math.max(0, Math.min(turn, this.deal.moves.length));
+  }
+
   goTo(turn) {
     const from = this.turn;
-    this.turn = Math.max(0, Math.min(turn, this.deal.moves.length));
+    this.turn = this.turnNearest(turn);
     amend({ deal: this.deal.number, seat: this.seat, turn: this.turn + 1 });
     this.show(this.turn === from + 1);
   }

@@ -11,7 +11,6 @@ export class Watch extends GameView {
   constructor(page, state, signal) {
     super(page, state, signal);
     this.latest = state;
-    this.pausedAt = address.step ?? null;
     const repeatable = { "data-press": "step" };
     this.buttons = {
       back: button("Back", () => this.stepBy(-1), repeatable),
@@ -31,6 +30,10 @@ export class Watch extends GameView {
     this.pauseAt(this.paused ? Math.min(this.pausedAt, state.step) : null);
   }
 
+  get pausedAt() {
+    return address.step ?? null;
+  }
+
   get paused() {
     return this.pausedAt !== null;
   }
@@ -46,7 +49,6 @@ export class Watch extends GameView {
 
   /** Go to a step and stay there, or play on if it is null. */
   pauseAt(step) {
-    this.pausedAt = step;
     amend({ step });
     this.showControls();
     this.interrupt?.();

@@ -7,9 +7,8 @@ import subprocess
 import time
 
 import pytest
+from pages import LEDGER, SETTLED, assert_ledger_is_the_records
 from websockets.sync.client import connect
-
-from fantan_env import Game
 
 
 class Firefox:
@@ -51,7 +50,7 @@ class Firefox:
         self.send("input.releaseActions", context=self.tab)  # The next is no double click.
 
     def status(self):
-        felt = self.find(".felt[data-status]:not([data-status=busy], [data-status=waiting])")
+        felt = self.find(SETTLED)
         return felt["value"]["attributes"]["data-status"]
 
 
@@ -77,10 +76,7 @@ def test_a_whole_game_and_its_review(serve, firefox):
     firefox.click("[name=deal]")
     while firefox.status() == "your_move":
         firefox.click(".held.playable")
-    game = Game.from_record(client.ok("games/1/record"))
-    cells = "[...document.querySelectorAll('.sheet td:not(.items)')].map((one) => one.textContent)"
-    chips = [int(cell["value"].replace("−", "-")) for cell in firefox.value(cells)["value"]]
-    assert (game.over, chips) == (True, game.chips)
+    assert_ledger_is_the_records(client, [cell["value"] for cell in firefox.value(LEDGER)["value"]])
     firefox.click(".controls a")
     firefox.find(".chart")
     assert firefox.console == []

@@ -11,8 +11,7 @@ import time
 
 import pytest
 from helpers import wait_until
-
-from fantan_env import Game
+from pages import LEDGER, PATIENCE_MS, SETTLED, assert_ledger_is_the_records
 
 SPOT_IF_IN_REACH = """
 const control = document.querySelector(arguments[0]);
@@ -40,12 +39,9 @@ class WebKit:
         return self.send("/execute/sync", script=script, args=arguments)
 
     def text(self, selector):
-        deadline = time.monotonic() + 240  # The review may have to be compiled first.
         script = "return document.querySelector(arguments[0])?.textContent ?? null"
-        while (found := self.value(script, selector)) is None:
-            assert time.monotonic() < deadline, selector
-            time.sleep(0.1)
-        return found
+        wait_until(lambda: self.value(script, selector) is not None, PATIENCE_MS / 1000)
+        return self.value(script, selector)
 
     def tap(self, selector):
         """It must be on the screen, since nothing is scrolled to."""
@@ -61,7 +57,7 @@ class WebKit:
         self.send("/actions", actions=[finger | {"actions": steps}])
 
     def status(self):
-        self.text(".felt[data-status]:not([data-status=busy], [data-status=waiting])")
+        self.text(SETTLED)
         return self.value("return document.querySelector('.felt').dataset.status")
 
 
@@ -103,10 +99,7 @@ def test_a_whole_game_with_fines_and_its_review(serve, webkit):
     webkit.tap(".pass")
     while webkit.status() == "your_move":
         webkit.tap(".held.playable")
-    game = Game.from_record(client.ok("games/1/record"))
-    cells = "[...document.querySelectorAll('.sheet td:not(.items)')].map((one) => one.textContent)"
-    chips = [int(cell.replace("−", "-")) for cell in webkit.value(f"return {cells}")]
-    assert (game.over, chips) == (True, game.chips)
+    assert_ledger_is_the_records(client, webkit.value(f"return {LEDGER}"))
     assert "1 voluntary pass" in webkit.text(".sheet")
 
     webkit.tap(".controls a")

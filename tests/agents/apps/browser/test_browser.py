@@ -8,8 +8,10 @@ import pytest
 from helpers import FIXTURES, ROOT
 from pages import (
     DESKTOP,
+    LEDGER,
     PATIENCE_MS,
     PHONE,
+    assert_ledger_is_the_records,
     button,
     deal,
     fits,
@@ -91,8 +93,7 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     page.reload()
     assert settled(page) == "over"
     game = Game.from_record(client.ok("games/1/record"))
-    chips = page.locator(".sheet td:not(.items)").all_text_contents()
-    assert [int(text.replace("−", "-")) for text in chips] == game.chips
+    assert_ledger_is_the_records(client, page.evaluate(LEDGER))
     with page.expect_download() as download:
         button(page, "Download").click()
     assert Game.from_record(Path(download.value.path()).read_text()).moves == game.moves
