@@ -27,12 +27,13 @@ class Scale(NamedTuple):
     def loss(self, loss: Estimate) -> str:
         return written(scaled(loss, abs(self.factor)), self.digits, "", self.mark)
 
-    def size(self, change: float) -> str:
-        return self._plain(abs(self.factor * change), "")
+    def size(self, loss: float) -> str:
+        """A loss or a margin. A pass that is not called best can lose less than nothing."""
+        return self._plain(abs(self.factor) * loss, "")
 
     def effect(self, change: float) -> str:
         """A change of reward, with a verb in place of a sign that could be read either way."""
-        return f"{'cost' if change < 0 else self.gained} {self.size(change)}"
+        return f"{'cost' if change < 0 else self.gained} {self.size(abs(change))}"
 
     def _plain(self, number: float, sign: str) -> str:
         return f"{number:{sign}z.{self.digits}f}{self.mark}"

@@ -89,6 +89,12 @@ def test_skill_and_luck_are_in_words(name, skill, luck, words):
     assert re.search(words, str(dataclasses.replace(found, seats=(seat,))))
 
 
+def test_a_mean_loss_below_zero_keeps_its_sign():
+    found = review((GAMES / "fines.txt").read_text(), seat=0, **QUICK)
+    seat = dataclasses.replace(found.seats[0], mean_loss=-77.25)
+    assert " -77.25 " in str(dataclasses.replace(found, seats=(seat,)))
+
+
 def test_a_pass_that_has_the_best_value_and_is_not_called_best_is_explained():
     games = Games(1, players=3, suits=2, voluntary_pass=True, seed=1)
     games.play_out("random")
