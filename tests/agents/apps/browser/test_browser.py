@@ -15,7 +15,6 @@ from pages import (
     button,
     deal,
     fits,
-    forgive_failed_requests,
     middle,
     open_record,
     reviewed,
@@ -59,7 +58,7 @@ def test_a_game_by_mouse_with_the_coach_a_restart_and_a_review(serve, visit):
     alert = watch_the_alert(page)
     page.locator("[data-card='3c']").click(force=True)
     expect(alert).to_have_attribute(
-        "data-shown", re.compile("You cannot play 3♣.*: 4♣.* is not on")
+        "data-shown", re.compile("You cannot play 3♣.*: 4♣.* is not on the table yet")
     )
     assert client.ok("games/1")["aids"] == ["chosen seed"]
 
@@ -146,6 +145,7 @@ def test_a_series_with_fines_by_touch_on_a_phone(serve, visit):
     assert fits(page)
     page.get_by_role("link", name="Review").tap()
     reviewed(page)
+    expect(page.locator(".headline")).to_be_in_viewport()
     turn = int(page.get_by_label("Turn", exact=True).input_value())
     page.get_by_role("button", name="Next turn").tap()
     expect(page.locator(".now")).to_contain_text(f"Turn {turn + 2}:")
@@ -201,7 +201,7 @@ COVERED_RANKS = """() => [...document.querySelectorAll(".held")].flatMap((focuse
 })"""
 
 
-def test_every_rank_in_the_hand_shows(serve, visit):
+def test_every_rank_in_the_hand_shows_and_all_that_matters_is_on_the_screen(serve, visit):
     client = serve()
     page = visit(client.url, PHONE, at=f"#game/{client.start(seed=2)['game']}")
     settled(page)
@@ -215,6 +215,16 @@ def test_every_rank_in_the_hand_shows(serve, visit):
         for width, height in SCREENS:
             page.set_viewport_size({"width": width, "height": height})
             assert page.evaluate(COVERED_RANKS) == [], (rules, width)
+            assert page.locator(".felt").bounding_box()["height"] <= height - 34, (rules, width)
+            expect(page.locator(".controls")).to_be_in_viewport(ratio=0.99)
+            assert fits(page)
+        priced = "A pass costs" in page.locator(".hint").text_content()
+        assert priced == state["setting"]["has_chips"]
+    client.until(state, "over")
+    page.reload()
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        expect(page.locator(".sheet")).to_be_in_viewport(ratio=0.99)
 
 
 def hold(page, name, clicks=1):
@@ -271,10 +281,14 @@ def test_a_slow_move_that_comes_in_a_pause_leaves_the_table_as_it_was(serve, vis
     assert page.locator(".log .tag").count() == 0
 
 
-def test_the_form_holds_still_and_says_what_it_changes(serve, visit):
+def test_the_form_holds_still_says_what_it_changes_and_outlasts_a_failure(serve, visit):
     client = serve()
     page = visit(client.url, DESKTOP)
     form, note = page.locator("#new-game"), page.locator("form .trouble")
+    page.route("**/api/offer", lambda route: route.abort())
+    page.reload()
+    expect(form.locator(".failure")).to_contain_text("not answering")
+    page.unroute("**/api/offer")
     form.get_by_label("Opponents").select_option("expert-v2")
     form.get_by_label("Players", exact=False).first.select_option("2")
     form.locator("[name=fines]").check()
@@ -300,6 +314,8 @@ def test_the_form_holds_still_and_says_what_it_changes(serve, visit):
     hold(page, "Next deal", clicks=2)
     expect(page.locator(".progress")).to_contain_text("Deal 2")
     assert (settled(page) and client.ok("games/1")["aids"]) == []
+    assert all("ERR_FAILED" in fault for fault in page.faults)
+    page.faults.clear()
 
 
 def test_the_coach_outlasts_a_failure_and_a_reload_and_a_take_back(serve, visit):
@@ -340,6 +356,7 @@ def test_a_double_click_tries_again_once_and_a_late_answer_is_dropped(serve, vis
     page.get_by_role("button", name="Results").click()
     expect(page.locator(".matchup")).to_be_visible()
     expect(page.locator("#side")).to_contain_text("Game 2")
+    assert page.url.endswith("#game/2?dialog=results")
 
 
 def marked_up(name):
@@ -357,7 +374,8 @@ def test_an_opened_record_stays_text_and_a_bad_one_is_explained(serve, visit):
     ]:
         open_record(page, text)
         expect(page.get_by_role("alert")).to_contain_text(complaint)
-    forgive_failed_requests(page)
+    assert re.findall(r"status of (\d+)", str(page.faults)) == ["400", "409"]
+    page.faults.clear()
     open_record(page, marked_up("mini.txt"))
     expect(page.locator(".chart")).to_be_visible(timeout=PATIENCE_MS)
     page.reload()

@@ -166,7 +166,7 @@ def test_a_stale_or_illegal_move_changes_nothing_and_says_why(serve):
     assert state["refusals"]["pass"] == "You cannot pass: 8c or 7d or 7h or 7s must be played."
     for path, body, status, why in [
         ("move", at | {"move": "3c"}, 409, "4c is not on the table yet"),
-        ("move", at | {"move": "pass"}, 409, "must be played"),
+        ("move", at | {"move": "pass"}, 409, "8c or 7d or 7h or 7s must be played"),
         ("move", at | {"move": "seven"}, 400, "is not a card"),
         ("move", {"at": 0, "move": "7h"}, 409, "has moved on"),
         ("move", {"move": "7h"}, 400, "needs 'at'"),

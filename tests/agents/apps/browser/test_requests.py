@@ -141,11 +141,14 @@ def test_a_bad_record_is_told_why(serve):
         ("", b"", "a record begins with"),
         ("", b"\xff\xfe", "not UTF-8"),
         ("", SERIES.replace(b"moves: 7c 6c", b"moves: 7c 5c"), "line 9: seat 0 cannot play 5c"),
-        ("?deal=99", SERIES, " 99"),
         ("?deal=x", SERIES, "must be a whole number"),
     ]:
         for path in ("replay", "review"):
             assert why in client.call(f"/api/records/{path}{query}", record)[1]["error"]
+    assert client.refusal("records/replay?deal=99", SERIES) == "the record has no deal 99"
+    assert "deal must be a whole number from 1 to" in client.refusal(
+        "records/review?deal=99", SERIES
+    )
 
 
 @pytest.mark.parametrize(
